@@ -8,33 +8,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* False with errno set. Leaves fd open. */
-static bool write_through(int fd, file_writer *writer, const void *context)
+/* False with errno set. */
+static bool write_bytes(int fd, const struct buffer *bytes)
 {
-    FILE *out = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
-    if (!out)
-        return false;
     /* Past `ulimit -f` we want EFBIG, as for a full disk, and not the default of dying. */
     struct sigaction before;
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
-    writer(out, context);
-    const int writing_error = ferror(out) ? errno : 0;
-    const bool failed = ferror(out);
-    const bool closed = fclose(out) == 0;
+    const bool written = file_write_all(fd, buffer_text(bytes), bytes->length);
     sigaction(SIGXFSZ, &before, NULL);
-    if (failed)
-        errno = writing_error ? writing_error : EIO;
-    return closed && !failed;
+    return written;
 }
 
-static bool write_in_place(const char *path, file_writer *writer, const void *context)
+static bool write_in_place(const char *path, const struct buffer *bytes)
 {
     /* With O_NONBLOCK, a FIFO that nobody reads is an error and not a hang. */
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    return fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0 && write_through(fd, writer, context);
+    return fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0 && write_bytes(fd, bytes);
 }
 
 /* A file with no name yet, or -1 where the file system or a missing /proc does not allow one. */
@@ -51,7 +44,7 @@ static bool give_name(int fd, const char *name)
     return linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-static bool replace(const char *path, file_writer *writer, const void *context)
+static bool replace(const char *path, const struct buffer *bytes)
 {
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(text_basename(path) - path), path);
     AUTO_FREE char *temporary =
@@ -62,7 +55,7 @@ static bool replace(const char *path, file_writer *writer, const void *context)
         fd = open(temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
-    if (write_through(fd, writer, context) && (fsync(fd) == 0 || errno == EINVAL) &&
+    if (write_bytes(fd, bytes) && (fsync(fd) == 0 || errno == EINVAL) &&
         (!unnamed || give_name(fd, temporary)) && rename(temporary, path) == 0)
         return true;
     const int cause = errno;
@@ -85,15 +78,13 @@ static const char *advice_for(int cause)
     return cause == ENOENT ? "create its folder, or choose another" : "choose another name";
 }
 
-bool atomic_file_write(const char *path, file_writer *writer, const void *context,
-                       struct error *err)
+bool atomic_file_write(const char *path, const struct buffer *bytes, struct error *err)
 {
     struct stat status;
     const bool exists = stat(path, &status) == 0;
     AUTO_FREE char *target = exists ? realpath(path, NULL) : NULL;
     const bool in_place = exists && (!S_ISREG(status.st_mode) || names_descriptor(path));
-    if (in_place ? write_in_place(path, writer, context)
-                 : replace(target ? target : path, writer, context))
+    if (in_place ? write_in_place(path, bytes) : replace(target ? target : path, bytes))
         return true;
     const int cause = errno;
     return error_set(err, ERROR_FAILED, "cannot write %s: %s; %s%s", path, strerror(cause),

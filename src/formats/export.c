@@ -1,6 +1,5 @@
 #include "formats/export.h"
 
-#include "formats/atomic_file.h"
 #include "formats/dot.h"
 #include "formats/folded.h"
 #include "formats/session_json.h"
@@ -28,21 +27,14 @@ enum export_format export_format_of(const char *path)
     return EXPORT_SESSION;
 }
 
-struct export
+static void write_tree(FILE *out, const struct export_source *source, enum export_format format)
 {
-    const struct export_source *source;
-    enum export_format format;
-};
-
-static void write_tree(FILE *out, const void *context)
-{
-    const struct export *export = context;
-    const struct tree *tree = export->source->tree;
-    if (export->format == EXPORT_DOT) {
-        dot_write(out, tree, export->source->suspects);
-    } else if (export->format == EXPORT_FOLDED) {
+    const struct tree *tree = source->tree;
+    if (format == EXPORT_DOT) {
+        dot_write(out, tree, source->suspects);
+    } else if (format == EXPORT_FOLDED) {
         folded_write(out, tree);
-    } else if (export->format == EXPORT_JSON) {
+    } else if (format == EXPORT_JSON) {
         struct json json = json_begin(out);
         json_write_tree(&json, tree);
         json_end(&json);
@@ -52,15 +44,22 @@ static void write_tree(FILE *out, const void *context)
     }
 }
 
-bool export_file(const struct export_source *source, const char *path, struct buffer *said,
-                 struct error *err)
+bool export_render(const struct export_source *source, const char *path, struct buffer *bytes,
+                   struct buffer *said, struct error *err)
 {
-    const struct export export = {source, export_format_of(path)};
-    if (export.format == EXPORT_SESSION)
-        return session_file_save(source->session, path, source->save, said, err);
-    if (!atomic_file_write(path, write_tree, &export, err))
-        return false;
+    const enum export_format format = export_format_of(path);
+    if (format == EXPORT_SESSION)
+        return session_file_render(source->session, path, source->save, bytes, said, err);
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (out)
+        write_tree(out, source, format);
+    if (!out || fclose(out) != 0)
+        return error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`",
+                         path);
+    buffer_append(bytes, text, length);
     if (said)
-        buffer_printf(said, "wrote the tree to %s as %s", path, descriptions[export.format]);
+        buffer_printf(said, "wrote the tree to %s as %s", path, descriptions[format]);
     return true;
 }

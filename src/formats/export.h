@@ -1,4 +1,4 @@
-/* Writes a session's tree to a file, in the format that the file's suffix names. */
+/* A session or its tree, in the format that a file's suffix names. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,7 @@ struct export_source {
     const struct save_options *save; /* for a session; may be NULL */
 };
 
-/* Writes `path` atomically with mode 0600, and appends a sentence for the user to `said`, unless
- * that is NULL. On failure an older file there is left whole. */
-bool export_file(const struct export_source *source, const char *path, struct buffer *said,
-                 struct error *err);
+/* Appends what the file `path` is to hold to `bytes`, and what to tell the user once it is written
+ * to `said`, unless that is NULL. Fails past the size limit of a session, or for want of memory. */
+bool export_render(const struct export_source *source, const char *path, struct buffer *bytes,
+                   struct buffer *said, struct error *err);

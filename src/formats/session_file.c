@@ -64,28 +64,23 @@ static void describe(struct buffer *said, const struct session *session, const c
         buffer_puts(said, "with stacks and MPI state only");
 }
 
-static void write_packed(FILE *out, const void *context)
-{
-    const struct buffer *packed = context;
-    fwrite(packed->data, 1, packed->length, out);
-}
-
-static bool save_encoded(const struct buffer *encoded, const char *path, struct error *err)
+static bool pack(const struct buffer *encoded, const char *path, struct buffer *packed,
+                 struct error *err)
 {
     if (encoded->length > LIMIT_SESSION_BYTES)
         return error_set(err, ERROR_FAILED,
                          "cannot write %s: the session is past the limit of %d MiB; take fewer "
                          "samples or ranks",
                          path, (int)(LIMIT_SESSION_BYTES >> 20));
-    AUTO_BUFFER packed = {0};
-    if (!container_pack(encoded, &packed))
+    if (!container_pack(encoded, packed))
         return error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`",
                          path);
-    return atomic_file_write(path, write_packed, &packed, err);
+    return true;
 }
 
-bool session_file_save(const struct session *session, const char *path,
-                       const struct save_options *options, struct buffer *said, struct error *err)
+bool session_file_render(const struct session *session, const char *path,
+                         const struct save_options *options, struct buffer *bytes,
+                         struct buffer *said, struct error *err)
 {
     static const struct save_options everything;
     if (!options)
@@ -97,9 +92,17 @@ bool session_file_save(const struct session *session, const char *path,
         add_sources(&overlay, session, options->search);
     AUTO_BUFFER encoded = {0};
     session_encode(&overlay, options->without_values ? ENCODE_WITHOUT_VARIABLES : 0, &encoded);
-    const bool saved = save_encoded(&encoded, path, err);
-    if (saved && said)
+    const bool packed = pack(&encoded, path, bytes, err);
+    if (packed && said)
         describe(said, &overlay, path, !options->without_values && has_values(session));
     overlay_end(&overlay);
-    return saved;
+    return packed;
+}
+
+bool session_file_save(const struct session *session, const char *path,
+                       const struct save_options *options, struct buffer *said, struct error *err)
+{
+    AUTO_BUFFER bytes = {0};
+    return session_file_render(session, path, options, &bytes, said, err) &&
+           atomic_file_write(path, &bytes, err);
 }

@@ -18,10 +18,15 @@ struct save_options {
 };
 
 /* Writes `path` atomically with mode 0600: on any failure an older file there is left whole.
- * Appends to `said`, unless it is NULL, one sentence that names the file and says whether source
- * lines and values are in it. `options` may be NULL. */
+ * Appends to `said`, unless it is NULL, a sentence for the case of success, which names the file
+ * and says whether source lines and values are in it. `options` may be NULL. */
 bool session_file_save(const struct session *session, const char *path,
                        const struct save_options *options, struct buffer *said, struct error *err);
+
+/* The same, but appends the file's bytes to `bytes`, and does not touch `path`. */
+bool session_file_render(const struct session *session, const char *path,
+                         const struct save_options *options, struct buffer *bytes,
+                         struct buffer *said, struct error *err);
 
 /* Saves into the user's state folder, for when the terminal has gone, and leaves a notice for the
  * next start. Does no terminal I/O. */

@@ -1,5 +1,6 @@
 #include "formats/source_search.h"
 
+#include "base/probe.h"
 #include "base/text.h"
 
 #include <fts.h>
@@ -7,6 +8,8 @@
 
 /* A folder may be a whole home on a slow file system. */
 enum { WALK_MAX_ENTRIES = 20000, WALK_MAX_DEPTH = 8 };
+
+enum { ANSWER_WAIT_MS = 2000 };
 
 void source_search_add(struct source_search *search, const char *folders)
 {
@@ -32,7 +35,8 @@ void source_search_free(struct source_search *search)
 static bool is_regular(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return path_answers(path, ANSWER_WAIT_MS) && stat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
 }
 
 static char *find_tail(const struct source_search *search, const char *recorded)

@@ -120,8 +120,9 @@ struct session *app_destroy(struct app *app)
 {
     feed_free(&app->feed);
     /* A save that is still queued must not be dropped. */
-    if (app->saves_under_way)
+    if (saves_are_under_way(&app->saves))
         worker_finish(app->worker, NULL, -1);
+    saves_finish(&app->saves, &app->failure);
     worker_destroy(app->worker);
     /* A thread that is stuck on a file system is left to the end of the process. */
     if (app->reader && worker_finish(app->reader, NULL, READER_PATIENCE_MS))
@@ -144,6 +145,7 @@ void app_advance(struct app *app)
 {
     worker_collect(app->worker, app);
     worker_collect(app->reader, app);
+    saves_advance(app);
     if (app->opened && !worker_is_busy(app->worker)) {
         struct session *opened = app->opened;
         app->opened = NULL;

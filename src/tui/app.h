@@ -6,6 +6,7 @@
 #include "tui/feed.h"
 #include "tui/pane.h"
 #include "tui/prompt.h"
+#include "tui/save.h"
 #include "tui/scene.h"
 #include "tui/tui.h"
 #include "tui/worker.h"
@@ -50,8 +51,7 @@ struct app {
     bool message_is_error;
 
     bool unsaved; /* there are samples that no file has */
-    unsigned saves_under_way;
-    bool quits_after_saving;
+    struct saves saves;
     struct session *opened; /* replaces the session once no task reads that */
     bool done;
     struct error failure; /* why it is done, if not at the user's wish */
@@ -61,7 +61,8 @@ struct app {
 bool app_init(struct app *app, const struct tui_setup *setup, struct session *session,
               struct error *err);
 
-/* Returns the session, which may no longer be the one that was given. */
+/* Returns the session, which may no longer be the one that was given. Sets `failure` if a save
+ * that was under way does not end well. */
 struct session *app_destroy(struct app *app);
 
 /* Replaces the session, and starts on its saved view or else on the first suspect. */

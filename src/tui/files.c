@@ -1,24 +1,10 @@
 #include "tui/files.h"
 
 #include "base/text.h"
-#include "formats/export.h"
 #include "formats/open.h"
 #include "tui/app.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
-
-struct save_task {
-    struct task task;
-    struct scene *scene;
-    struct save_options options;
-    struct rankset suspects, shown;
-    bool narrowed; /* to the shown ranks */
-    char *path, *view;
-    bool saved;
-    struct buffer said;
-    struct error err;
-};
 
 struct open_task {
     struct task task;
@@ -26,75 +12,6 @@ struct open_task {
     struct session *session;
     struct error err;
 };
-
-static void save(struct task *task)
-{
-    struct save_task *saving = (struct save_task *)task;
-    const struct tree *tree = saving->scene->tree;
-    struct tree_options options = tree->options;
-    options.ranks = &saving->shown;
-    struct tree *narrowed = saving->narrowed ? tree_build(tree->session, &options) : NULL;
-    struct export_source source = {tree->session, narrowed ? narrowed : tree, &saving->suspects,
-                                   &saving->options};
-    saving->saved = export_file(&source, saving->path, &saving->said, &saving->err);
-    tree_destroy(narrowed);
-}
-
-static void finish_save(struct task *task, struct app *app)
-{
-    struct save_task *saving = (struct save_task *)task;
-    if (app)
-        app->saves_under_way--;
-    if (app && saving->saved) {
-        app_say(app, "%s", buffer_text(&saving->said));
-        app->unsaved &= export_format_of(saving->path) != EXPORT_SESSION;
-        if (app->quits_after_saving && !app->saves_under_way) {
-            app->quits_after_saving = false;
-            files_quit(app);
-        }
-    } else if (app) {
-        app->quits_after_saving = false;
-        app_complain(app, "%s", saving->err.message);
-    }
-    scene_release(saving->scene);
-    rankset_free(&saving->suspects);
-    rankset_free(&saving->shown);
-    buffer_free(&saving->said);
-    free(saving->path);
-    free(saving->view);
-    free(saving);
-}
-
-/* The chain of questions keeps "quit" or "stay", and then the path. */
-static void start_save(struct app *app)
-{
-    const string_list *answers = &app->prompt.earlier;
-    struct save_task *saving = xcalloc(1, sizeof *saving);
-    saving->task = (struct task){.run = save, .finish = finish_save};
-    saving->scene = scene_hold(app->scene);
-    app->quits_after_saving = text_equal(answers->items[0], "quit");
-    saving->path = xstrdup(answers->items[1]);
-    saving->view = view_begin(&app->view);
-    saving->options = app->setup->save;
-    saving->options.view = saving->view;
-    saving->suspects = rankset_copy(&app->diagnosis.suspects);
-    saving->narrowed = export_format_of(saving->path) != EXPORT_SESSION &&
-                       view_shown_ranks(&app->view, &saving->shown);
-    app_say(app, "Writing %s...", saving->path);
-    app->saves_under_way++;
-    /* Never on the key loop: a file system that hangs the job would hang the screen too. */
-    worker_submit(app->worker, &saving->task);
-}
-
-static bool answer_overwrite(struct app *app, const char *text, struct error *err)
-{
-    (void)err;
-    if (*text == 'y')
-        start_save(app);
-    else
-        app_say(app, "Nothing was saved.");
-    return true;
-}
 
 static char *default_path(const struct session *session)
 {
@@ -109,19 +26,10 @@ static char *default_path(const struct session *session)
 
 static bool answer_save_path(struct app *app, const char *text, struct error *err)
 {
-    static const struct question overwrite = {PROMPT_YES_NO, "That file exists.", answer_overwrite,
-                                              NULL};
+    (void)err;
     AUTO_FREE char *typed = editor_path(text);
     AUTO_FREE char *path = *typed ? xstrdup(typed) : default_path(app->session);
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        return error_set(err, ERROR_USAGE, "%s is a folder; add a file name", path);
-    prompt_keep(app, path);
-    if (exists)
-        prompt_ask(app, &overwrite, "Overwrite %s?", text_basename(path));
-    else
-        start_save(app);
+    save_begin(app, path, text_equal(app->prompt.earlier.items[0], "quit"));
     return true;
 }
 
@@ -161,10 +69,11 @@ void files_quit(struct app *app)
     static const struct question unseen = {
         PROMPT_YES_NO, "The job may have ended since ranktree detached. Esc stays.",
         answer_save_first, NULL};
-    if (app->saves_under_way && !app->quits_after_saving) {
-        app->quits_after_saving = true;
+    const bool is_saving = saves_are_under_way(&app->saves);
+    if (is_saving && !app->saves.quits_afterwards) {
+        app->saves.quits_afterwards = true;
         app_say(app, "Quitting once the file is written. Q again closes the screen now.");
-    } else if (!app->saves_under_way && app->unsaved && !app->setup->saves_on_exit &&
+    } else if (!is_saving && app->unsaved && !app->setup->saves_on_exit &&
                feed_job_may_be_gone(&app->feed)) {
         prompt_ask(app, app->feed.state == FEED_ENDED ? &ended : &unseen,
                    "Save the session before quitting?");

@@ -16,6 +16,7 @@ static void wait_for_events(struct app *app, bool keys_left, bool *hung_up)
         {.fd = terminal_signal_fd(), .events = POLLIN},
         {.fd = worker_descriptor(app->worker), .events = POLLIN},
         {.fd = worker_descriptor(app->reader), .events = POLLIN},
+        {.fd = saves_descriptor(&app->saves), .events = POLLIN},
         {.fd = feed_descriptor(&app->feed), .events = POLLIN},
     };
     int timeout = keys_left ? 0 : feed_timeout_ms(&app->feed, AGE_TICK_MS);
@@ -88,7 +89,7 @@ bool tui_run(const struct tui_setup *setup, struct session **session, struct err
         rescue(&app);
     feed_close(&app.feed);
     terminal_close();
-    *err = app.failure;
     *session = app_destroy(&app);
+    *err = app.failure;
     return err->code == ERROR_NONE;
 }

@@ -114,8 +114,7 @@ TEST(the_suffix_chooses_the_format)
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         AUTO_BUFFER text = {0};
         const struct export_source source = {.session = session, .tree = tree};
-        assert_true(export_file(&source, starts[i][0], NULL, NULL));
-        assert_true(file_read(starts[i][0], SIZE_MAX, &text, NULL));
+        assert_true(export_render(&source, starts[i][0], &text, NULL, NULL));
         assert_true(text_starts_with(text.data, starts[i][1]));
     }
     tree_destroy(tree);

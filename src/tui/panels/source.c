@@ -1,4 +1,5 @@
 /* A source file, with the number of ranks on every line where some stand. */
+#include "base/probe.h"
 #include "base/text.h"
 #include "tree/label.h"
 #include "tree/view/line_marks.h"
@@ -153,7 +154,7 @@ static void open_editor(struct source_panel *panel, struct app *app)
     string_list words = {0};
     struct stat status;
     struct error err = {0};
-    if (!path || stat(path, &status) != 0) {
+    if (!path || !path_answers(path, EDITOR_PATH_WAIT_MS) || stat(path, &status) != 0) {
         app_complain(app, "The file is not on this machine, so it cannot be edited here.");
         return;
     }
@@ -180,6 +181,9 @@ static bool answer_folder(struct app *app, const char *text, struct error *err)
     struct stat status;
     if (!*folder)
         return true;
+    if (!path_answers(folder, EDITOR_PATH_WAIT_MS))
+        return error_set(err, ERROR_FAILED, "%s does not answer; try again, or name a copy",
+                         folder);
     if (stat(folder, &status) != 0)
         return error_errno(err, "cannot use %s", folder);
     if (!S_ISDIR(status.st_mode) && strrchr(folder, '/'))

@@ -1,6 +1,7 @@
 #include "tui/widgets/editor.h"
 
 #include "base/paths.h"
+#include "base/probe.h"
 #include "base/text.h"
 #include "tui/actions.h"
 
@@ -98,6 +99,8 @@ void editor_complete_path(struct editor *editor)
 {
     AUTO_FREE char *typed = editor_path(buffer_text(&editor->text));
     AUTO_BUFFER wanted = {0};
+    if (!path_answers(typed, EDITOR_PATH_WAIT_MS))
+        return;
     for (const char *at = typed; *at; at++)
         buffer_printf(&wanted, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
     buffer_putc(&wanted, '*');

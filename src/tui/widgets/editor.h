@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "tui/term/canvas.h"
 
+/* How long a key may wait for a file system to answer about a path. */
+enum { EDITOR_PATH_WAIT_MS = 300 };
+
 struct editor {
     struct buffer text;
     size_t cursor;       /* a byte offset */

@@ -37,7 +37,8 @@ static void settle(struct app *app)
         worker_finish(app->reader, app, -1);
         app_advance(app);
         app_draw(app);
-    } while (worker_is_busy(app->worker) || worker_is_busy(app->reader));
+    } while (worker_is_busy(app->worker) || worker_is_busy(app->reader) ||
+             saves_are_under_way(&app->saves));
 }
 
 const char *script_press(struct script *script, const char *keys)
