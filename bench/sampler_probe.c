@@ -23,6 +23,7 @@ struct bare_thread {
     pid_t pid;
     pid_t tid;
     size_t stack_size;
+    struct stop_guard guard;
 };
 
 typedef ARRAY(struct bare_thread) bare_list;
@@ -70,8 +71,9 @@ static bare_list list_threads(const struct sampler_target *targets, size_t count
         process_refresh(process);
         array_each (thread, &process->threads) {
             thread_peek(*thread);
-            array_push(&threads, (struct bare_thread){process->pid, (*thread)->snapshot.tid,
-                                                      (*thread)->snapshot.stack_size});
+            array_push(&threads,
+                       (struct bare_thread){process->pid, (*thread)->snapshot.tid,
+                                            (*thread)->snapshot.stack_size, (*thread)->guard});
         }
         process_destroy(process);
     }
@@ -79,9 +81,10 @@ static bare_list list_threads(const struct sampler_target *targets, size_t count
     return threads;
 }
 
-static bool always(void *owner)
+static enum stop_way always(void *owner, bool is_polled)
 {
-    return owner != NULL;
+    (void)owner, (void)is_polled;
+    return WAY_INTERRUPT;
 }
 
 static void copy_stack(const struct bare_thread *thread, uintptr_t sp)
@@ -104,8 +107,8 @@ static double timed_bare_capture(const bare_list *threads)
 {
     AUTO_FREE struct stop *stops = xcalloc(threads->count, sizeof *stops);
     for (size_t i = 0; i < threads->count; i++)
-        stops[i] = (struct stop){threads->items[i].pid, threads->items[i].tid, NO_CORE,
-                                 &threads->items[i], STOP_LATE};
+        stops[i] = (struct stop){
+            .guard = &threads->items[i].guard, .core = NO_CORE, .owner = &threads->items[i]};
     int64_t start = clock_ns();
     tracer_stop_each(stops, threads->count, &(struct stop_handler){always, copy_bare});
     return ms_since(start);

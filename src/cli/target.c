@@ -275,8 +275,7 @@ static bool save(const struct target *target)
     return saved;
 }
 
-/* Returns whether there were any. */
-static bool report_unread_ranks(struct target *target)
+bool target_report_unread(struct target *target)
 {
     const struct sample *sample = session_last_sample(target->session);
     const struct rankset *chosen = target_ranks(target);
@@ -298,7 +297,7 @@ static bool report_unread_ranks(struct target *target)
 
 int target_finish(struct target *target)
 {
-    const bool partial = report_unread_ranks(target);
+    const bool partial = target_report_unread(target);
     if (target->options->save_path && !save(target))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_DONE;

@@ -59,7 +59,10 @@ struct tree *target_tree(struct target *target);
 /* How --color and --locals want the text on standard output. */
 struct text_style target_text_style(const struct target *target);
 
-/* Writes --save, and says which ranks could not be sampled. EXIT_DONE, _PARTIAL or _FAILED. */
+/* Says which ranks could not be sampled, and returns whether there were any. */
+bool target_report_unread(struct target *target);
+
+/* The same, and writes --save. EXIT_DONE, _PARTIAL or _FAILED. */
 int target_finish(struct target *target);
 
 void target_close(struct target *target);

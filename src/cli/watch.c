@@ -113,12 +113,12 @@ static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
     print_summary(target);
     if (end == MONITOR_KILL)
         return killed ? EXIT_HANG : EXIT_FAILED;
-    if (end == MONITOR_STOPPED)
-        return target_finish(target);
-    message("the job has ended");
-    if (target->options->save_path && !monitor->is_saved)
-        monitor_save(monitor);
-    return !target->options->save_path || monitor->is_saved ? EXIT_DONE : EXIT_FAILED;
+    const bool partial = end == MONITOR_STOPPED && target_report_unread(target);
+    if (end != MONITOR_STOPPED)
+        message("the job has ended");
+    if (target->options->save_path && !evidence_finish(&monitor->evidence, target))
+        return EXIT_FAILED;
+    return partial ? EXIT_PARTIAL : EXIT_DONE;
 }
 
 static int watch_job(struct target *target)
@@ -147,7 +147,7 @@ static int watch_job(struct target *target)
     read_signals(&monitor);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     change_log_free(&log);
-    free(monitor.default_path);
+    monitor_free(&monitor);
     return status;
 }
 

@@ -40,9 +40,9 @@ struct diagnosis {
     ARRAY(struct finding) findings; /* in the order of enum finding_kind */
     char *next_command;             /* for a shell; NULL if there is nothing to do */
 
-    /* Part of the job is at work, or may be where we cannot see it, as on a GPU or a silent host.
-     * That can be so in a hang, too. Such a job must not be ended on this diagnosis. */
-    bool may_be_alive;
+    /* Why part of the job is at work, or may be where we cannot see it, as on a GPU; else NULL.
+     * That can be so in a hang, too. Such a job must not be ended. The text is static. */
+    const char *may_be_alive;
 
     /* Private: ask diagnosis_waits_for(). */
     uint32_t rank_count;

@@ -79,22 +79,40 @@ static bool wait_is_firm(const struct situation *situation, const struct wait *w
            (!comm || session_comm(situation->session, comm)->members);
 }
 
-/* Whether what we take for a wait may be work: a kernel, a slow transfer, or short computations
- * between polls. */
-static bool may_hide_work(const struct situation *situation, const struct wait *wait)
+/* Why what we take for a wait may be work, or NULL. */
+static const char *hidden_work(const struct situation *situation, const struct wait *wait)
 {
     enum { IF_UNEXPLAINED = DOUBT_LARGE | DOUBT_MATCHED | DOUBT_STARVED | DOUBT_UNMEASURED };
     const struct activity_row *activity = wait->activity;
     if (wait->doubts & DOUBT_DEVICE) {
         const char *device = thread_place(situation, wait->thread)->device;
-        return !strstr(device, "CCL") && !strstr(device, "SHMEM");
+        bool communicates = strstr(device, "CCL") || strstr(device, "SHMEM");
+        return communicates ? NULL : "a rank waits for a device, which may be at work";
     }
     if (wait->doubts & DOUBT_POLLS && activity && activity->life == LIFE_ALIVE &&
         2 * activity->running_outside_mpi > activity->snapshots)
-        return true;
-    return wait->doubts & DOUBT_OTHER_JOB ||
-           (wait->doubts & IF_UNEXPLAINED &&
-            node_at(situation, wait->node)->outlook == OUTLOOK_UNSURE);
+        return "a rank may be computing between its polls";
+    if (wait->doubts & DOUBT_OTHER_JOB)
+        return "a rank waits for processes of another job";
+    if (wait->doubts & IF_UNEXPLAINED && node_at(situation, wait->node)->outlook == OUTLOOK_UNSURE)
+        return "some MPI call may yet return by itself";
+    return NULL;
+}
+
+/* The first reason stands. Accepts NULL. */
+static void note_life(struct situation *situation, const char *reason)
+{
+    if (!situation->may_be_alive)
+        situation->may_be_alive = reason;
+}
+
+/* Its partners in the same exchange may be as busy as it is, where we cannot see that. */
+static bool works_in_exchange(const struct situation *situation, const struct rank_state *state)
+{
+    const struct mpi_call *call = thread_place(situation, state->thread)->call;
+    return rank_is_at_work(state) && call && call->kind == CALL_COLLECTIVE &&
+           situation->doubts & DOUBT_LARGE && state->activity &&
+           2 * state->activity->in_mpi > state->activity->snapshots;
 }
 
 static void find_awaited(struct situation *situation)
@@ -107,7 +125,8 @@ static void find_awaited(struct situation *situation)
 
     for (uint32_t rank = 0; rank < situation->size; rank++) {
         const struct rank_state *state = &situation->ranks[rank];
-        if (!awaited[rank])
+        situation->exchanges |= works_in_exchange(situation, state);
+        if (!awaited[rank] || works_in_exchange(situation, state))
             continue;
         /* Calls that return on one rank alone, as in a checkpoint by MPI-IO, are serial work. */
         bool alone = rank_is_at_work(state) && situation->stance_counts[STANCE_ADVANCING] <= 1;
@@ -207,7 +226,8 @@ static enum verdict judge_live_job(struct situation *situation)
     rankset_free(&situation->suspects);
     memset(situation->parts, PART_NONE, situation->size);
     situation->victims = 0;
-    if (situation->stance_counts[STANCE_ADVANCING] || 2 * situation->at_work >= situation->size)
+    if (situation->stance_counts[STANCE_ADVANCING] || situation->exchanges ||
+        2 * situation->at_work >= situation->size)
         return VERDICT_PROGRESSING;
     return VERDICT_UNKNOWN;
 }
@@ -227,32 +247,36 @@ void judge(struct situation *situation)
     struct census census = take_census(situation);
     situation->suspended =
         census.stopped && census.stopped + census.dead + counts[STANCE_UNSEEN] == situation->size;
-    situation->may_be_alive =
-        census.at_work || counts[STANCE_UNSEEN] || counts[STANCE_UNCLEAR] || census.debugged;
+    situation->may_be_alive = census.at_work          ? "some ranks are at work"
+                              : counts[STANCE_UNSEEN] ? "some ranks are out of sight"
+                              : counts[STANCE_UNCLEAR]
+                                  ? "the signs of life of some ranks are unknown"
+                              : census.debugged ? "a rank is under a debugger"
+                                                : NULL;
     situation->at_work = census.at_work;
     find_cycles(situation);
     find_standoffs(situation);
     if (!situation->sample->observed_ms || situation->suspended) {
-        situation->may_be_alive = true;
+        note_life(situation, "the job was not seen running");
         return;
     }
 
     find_awaited(situation);
     blame_idle_job(situation);
     situation->inferred = rests_on_inference(situation);
-    situation->may_be_alive |= situation->inferred;
     array_each (wait, &situation->waits)
-        situation->may_be_alive |= may_hide_work(situation, wait);
+        note_life(situation, hidden_work(situation, wait));
     if (has_part(situation, PART_DEADLOCKED)) {
         situation->verdict = VERDICT_DEADLOCK;
         accuse(situation, PART_DEADLOCKED);
     } else if (has_part(situation, PART_AWAITED_STILL)) {
         situation->verdict = VERDICT_STALLED;
-        situation->may_be_alive |= !accuse(situation, PART_AWAITED_STILL) && situation->victims;
+        if (!accuse(situation, PART_AWAITED_STILL) && situation->victims)
+            note_life(situation, "it is not certain whom the other ranks wait for");
     } else if (situation->causes.count) {
         situation->verdict = VERDICT_STALLED;
     } else {
         situation->verdict = judge_live_job(situation);
-        situation->may_be_alive = true;
+        note_life(situation, "the job is not hung");
     }
 }

@@ -58,6 +58,11 @@ static bool moves_data(const struct activity_row *activity)
     return activity && activity->bytes_read + activity->bytes_written >= TRANSFER_BYTES;
 }
 
+static bool computes_outside_mpi(const struct activity_row *activity)
+{
+    return activity->life == LIFE_ALIVE && 2 * activity->running_outside_mpi > activity->snapshots;
+}
+
 static bool works_between_polls(const struct thread_view *view)
 {
     const struct activity_row *activity = view->activity;
@@ -72,7 +77,7 @@ static bool works_between_polls(const struct thread_view *view)
      * no naps, a mere poller is hardly ever found running outside MPI. */
     if (gap && activity->running_outside_mpi >= LEAST_SIGHTINGS_AT_WORK)
         return true;
-    return activity->life == LIFE_ALIVE && 2 * activity->running_outside_mpi > activity->snapshots;
+    return computes_outside_mpi(activity);
 }
 
 static enum doing doing_outside_mpi(const struct situation *situation,
@@ -87,10 +92,11 @@ static enum doing doing_outside_mpi(const struct situation *situation,
         return DOING_WAIT;
     if (place->in_openmp || thread->wait_kind != THREAD_WAIT_NONE)
         return DOING_PASSIVE;
+    if (view->activity && activity_ran(view->activity) && state->activity &&
+        state->activity->flags & ACTIVITY_MEMORY)
+        return DOING_WORK;
     if (life == LIFE_UNKNOWN)
         return DOING_UNCLEAR;
-    if (thread->state == 'R' && state->activity && state->activity->flags & ACTIVITY_GLOBALS)
-        return DOING_WORK;
     bool in_futex = text_starts_with(session_string(situation->session, thread->syscall), "futex");
     return in_futex ? DOING_PASSIVE : DOING_STUCK;
 }
@@ -131,7 +137,8 @@ static enum doing doing_inside_mpi(const struct situation *situation,
     if (!activity)
         return DOING_WAIT;
     bool copies = activity->copying > 1 && 3 * activity->copying >= activity->in_mpi;
-    if (copies || moves_data(activity))
+    /* A profiler's wrapper has the name of an MPI call, but its work is the application's. */
+    if (copies || moves_data(activity) || computes_outside_mpi(activity))
         return DOING_WORK;
     /* Only a breakpoint outweighs a change in the application's stack, as a receive can make. */
     if (!view->call || view->call->progress != PROGRESS_BLOCKED) {
@@ -304,7 +311,8 @@ static bool is_stopped(const struct rank_state *state, const thread_views *views
         return false;
     /* A rank that was stopped only part of the way through has not been still all the time. */
     array_each (view, views)
-        if (view->doing >= DOING_WORK)
+        if (view->doing >= DOING_WORK ||
+            (view->activity && view->activity->cpu_us >= THREAD_RAN_US))
             return false;
     return true;
 }
@@ -318,6 +326,10 @@ static void read_rank(struct situation *situation, struct rank_state *state, thr
         state->stance = STANCE_STILL;
         return;
     }
+    /* A thread that is left alone because it moves data has no stack, but shows life enough. */
+    if (process->problem == PROBLEM_IN_KERNEL && views->count && state->activity &&
+        state->activity->life == LIFE_ALIVE)
+        state->stance = STANCE_WORKING;
     if (process->problem != PROBLEM_NONE || process->flags & PROCESS_PAUSED || !views->count)
         return;
 

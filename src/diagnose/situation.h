@@ -128,11 +128,12 @@ struct situation {
     ARRAY(struct cause) causes;
     uint8_t *parts; /* enum part, for each rank */
     struct rankset suspects;
-    uint32_t victims; /* how many other ranks wait for the suspects, in the end */
-    uint32_t at_work; /* ranks with any sign of life */
-    bool suspended;   /* every rank that we can see is stopped */
-    bool inferred;    /* the verdict rests on waits of which wait_is_inferred() */
-    bool may_be_alive;
+    uint32_t victims;         /* how many other ranks wait for the suspects, in the end */
+    uint32_t at_work;         /* ranks with any sign of life */
+    bool suspended;           /* every rank that we can see is stopped */
+    bool exchanges;           /* a large collective is seen to move data */
+    bool inferred;            /* the verdict rests on waits of which wait_is_inferred() */
+    const char *may_be_alive; /* see struct diagnosis */
 };
 
 /* Fills everything in. The session must outlive the situation. */

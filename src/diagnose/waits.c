@@ -10,9 +10,20 @@ enum {
     SLOWEST_TRANSFER = 100000,
     /* Copying less than this is over too soon to be caught in a snapshot. */
     BULK_BYTES = 65536,
+    /* More than the kernel's NUMA balancing causes in a loop that waits. */
+    MANY_PAGE_FAULTS = 1024,
     /* A runnable thread that had less CPU than this may not have looked at its messages. */
     STARVED_CPU_US = 100,
 };
+
+/* A library that only waits copies nothing, touches no new pages and leaves its buffers alone. */
+static bool may_be_copying(const struct situation *situation, const struct wait *wait)
+{
+    const struct activity_row *thread = wait->activity;
+    const struct activity_row *rank = situation->ranks[wait->thread->rank].activity;
+    return (thread && (thread->copying || thread->page_faults >= MANY_PAGE_FAULTS)) ||
+           (rank && rank->flags & ACTIVITY_SHARED_MEMORY);
+}
 
 /* Whether a thread could still be busy with so much data. Time spent waiting for a core is lost. */
 static bool is_large(const struct situation *situation, const struct wait *wait, uint64_t bytes,
@@ -21,7 +32,7 @@ static bool is_large(const struct situation *situation, const struct wait *wait,
     uint64_t window = situation->sample->observed_ms, least = window / 8;
     uint64_t lost = wait->activity ? wait->activity->queued_us / 1000 : 0;
     uint64_t usable = window > lost + least ? window - lost : least;
-    if (wait->activity && wait->activity->copying && bytes >= BULK_BYTES)
+    if (bytes >= BULK_BYTES && may_be_copying(situation, wait))
         return true;
     return bytes > SLOWEST_TRANSFER * usable / (copies ? copies : 1);
 }

@@ -1,5 +1,6 @@
 #include "diagnose/watchdog.h"
 
+#include "diagnose/kill_proof.h"
 #include "session/session.h"
 
 enum { LEAST_GAP_LIMIT_MS = 2000, MOST_GAP_LIMIT_MS = 60000, LONGEST_PAUSE_MS = 60000 };
@@ -22,6 +23,11 @@ int64_t watchdog_next_ms(const struct watchdog *watchdog)
     return watchdog->last_end_ms + clamp(watchdog->hang_after_ms / 10, 0, LONGEST_PAUSE_MS);
 }
 
+bool watchdog_is_in_time(const struct watchdog *watchdog, int64_t start_ms)
+{
+    return start_ms - watchdog_next_ms(watchdog) <= watchdog_longest_gap_ms(watchdog);
+}
+
 static void run_clock(struct watchdog_clock *clock, bool holds, bool continues, int64_t start_ms)
 {
     if (!holds || !continues || !clock->running)
@@ -36,8 +42,8 @@ static bool has_run_for(const struct watchdog_clock *clock, int64_t end_ms, int6
 enum watchdog_action watchdog_step(struct watchdog *watchdog, enum watchdog_outcome outcome,
                                    int64_t start_ms, int64_t end_ms)
 {
-    const bool in_time = start_ms - watchdog_next_ms(watchdog) <= watchdog_longest_gap_ms(watchdog);
-    const bool same_hang = outcome == SEEN_SAME_HANG && in_time && watchdog->hang.running;
+    const bool in_time = watchdog_is_in_time(watchdog, start_ms);
+    const bool same_hang = outcome >= SEEN_SAME_HANG && in_time && watchdog->hang.running;
     run_clock(&watchdog->idle, outcome >= SEEN_NO_PROGRESS, true, start_ms);
     run_clock(&watchdog->hang, outcome >= SEEN_HANG, same_hang, start_ms);
     watchdog->warned &= same_hang;
@@ -51,7 +57,8 @@ enum watchdog_action watchdog_step(struct watchdog *watchdog, enum watchdog_outc
     }
     if (has_run_for(&watchdog->hang, end_ms, limit)) {
         if (watchdog->hang.reported)
-            return watchdog->may_kill ? WATCHDOG_KILL : WATCHDOG_NOTHING;
+            return watchdog->may_kill && outcome == SEEN_PROVED_HANG ? WATCHDOG_KILL
+                                                                     : WATCHDOG_NOTHING;
         watchdog->hang.reported = watchdog->idle.reported = true;
         return WATCHDOG_REPORT;
     }
@@ -75,41 +82,6 @@ static bool is_suspended(const struct sample *sample)
     return seen && stopped == seen;
 }
 
-/* Python keeps most of its state in objects, which signs of life do not compare. */
-static bool wakes_in_python(const struct session *session, const struct sample *sample,
-                            const struct activity_row *activity)
-{
-    if (!activity->wakeups)
-        return false;
-    rows_each (thread, &sample->threads, activity->rank)
-        for (stack_id stack = thread->stack; stack && thread->tid == activity->tid;
-             stack = session_stack(session, stack)->caller)
-            if (session_stack_frame(session, stack)->flags & FRAME_PYTHON)
-                return true;
-    return false;
-}
-
-/* Reasons to spare a job that are too weak to change its verdict. */
-static bool has_doubt(const struct session *session, const struct sample *sample,
-                      const struct diagnosis *diagnosis)
-{
-    array_each (process, &sample->processes)
-        if (process->problem != PROBLEM_NONE && process->problem != PROBLEM_GONE)
-            return true;
-    if (diagnosis->verdict == VERDICT_STALLED && !rankset_is_empty(&diagnosis->suspects)) {
-        array_each (activity, &sample->activity)
-            if (rankset_contains(&diagnosis->suspects, activity->rank) &&
-                (activity->flags & ACTIVITY_GLOBALS || wakes_in_python(session, sample, activity)))
-                return true;
-        return false;
-    }
-    /* No rank outside MPI explains this hang, so it rests on the calls alone. */
-    array_each (call, &sample->calls)
-        if (call->progress == PROGRESS_UNCHANGED)
-            return true;
-    return false;
-}
-
 static const struct sample *observed_before(const struct session *session,
                                             const struct sample *sample)
 {
@@ -119,21 +91,23 @@ static const struct sample *observed_before(const struct session *session,
     return NULL;
 }
 
-enum watchdog_outcome watchdog_judge(const struct session *session,
-                                     const struct diagnosis *diagnosis)
+enum watchdog_outcome watchdog_judge(const struct watchdog *watchdog, const struct session *session,
+                                     const struct diagnosis *diagnosis, struct buffer *why)
 {
     const struct sample *sample = session_last_sample(session);
     if (is_suspended(sample))
         return SEEN_SUSPENDED;
     if (diagnosis->verdict == VERDICT_PROGRESSING)
         return SEEN_PROGRESS;
-    if (!verdict_is_hang(diagnosis->verdict) || diagnosis->may_be_alive ||
-        has_doubt(session, sample, diagnosis))
+    const int64_t proved_ms = kill_proof_ms(session, diagnosis, why);
+    if (proved_ms < 0)
         return SEEN_NO_PROGRESS;
     const struct sample *before = observed_before(session, sample);
     const bool reaches_back =
         before && before->time_ms < sample->time_ms &&
         diagnosis->observed_ms > sample->observed_ms &&
         diagnosis->observed_ms >= sample->time_ms - before->time_ms + before->observed_ms;
-    return reaches_back ? SEEN_SAME_HANG : SEEN_HANG;
+    if (!reaches_back)
+        return SEEN_HANG;
+    return proved_ms >= watchdog->hang_after_ms ? SEEN_PROVED_HANG : SEEN_SAME_HANG;
 }

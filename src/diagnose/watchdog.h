@@ -11,6 +11,7 @@ enum watchdog_outcome {
     SEEN_NO_PROGRESS, /* waiting, unknown, a failed sample, or a hang with any doubt */
     SEEN_HANG,        /* beyond doubt, but perhaps not the hang of the observation before */
     SEEN_SAME_HANG,   /* and nothing has moved since the observation before */
+    SEEN_PROVED_HANG, /* nor, by kill_proof_ms, for all of the time that a kill takes */
 };
 
 /* In order of weight. */
@@ -33,7 +34,7 @@ struct watchdog {
 };
 
 /* Takes in an observation that ran from `start_ms` to `end_ms`. A kill comes only after a warning
- * and a report, and then one more observation of the same hang. */
+ * and a report, and then only on SEEN_PROVED_HANG. */
 enum watchdog_action watchdog_step(struct watchdog *watchdog, enum watchdog_outcome outcome,
                                    int64_t start_ms, int64_t end_ms);
 
@@ -42,7 +43,9 @@ int64_t watchdog_next_ms(const struct watchdog *watchdog);
 
 /* A longer time between two observations restarts the hang's clock: anything may have happened. */
 int64_t watchdog_longest_gap_ms(const struct watchdog *watchdog);
+bool watchdog_is_in_time(const struct watchdog *watchdog, int64_t start_ms);
 
-/* The outcome of the session's last sample, which was observed and gave `diagnosis`. */
-enum watchdog_outcome watchdog_judge(const struct session *session,
-                                     const struct diagnosis *diagnosis);
+/* The outcome of the session's last sample, which was observed and gave `diagnosis`. With
+ * SEEN_NO_PROGRESS, `why` gets a phrase that says what is in doubt. */
+enum watchdog_outcome watchdog_judge(const struct watchdog *watchdog, const struct session *session,
+                                     const struct diagnosis *diagnosis, struct buffer *why);

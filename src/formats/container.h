@@ -4,7 +4,7 @@
 #include "formats/read/input.h"
 #include "session/session.h"
 
-enum { CONTAINER_VERSION = 1 };
+enum { CONTAINER_VERSION = 2 };
 
 /* Also true of a file that ends within the magic number, so that it is reported as cut short. */
 bool container_recognise(const char *head, size_t length);

@@ -10,6 +10,9 @@ enum library_role {
     LIBRARY_DEVICE,    /* waits for state that cannot be seen from outside: CUDA, NCCL */
 };
 
+/* Bindings and profilers define some PMPI_ names too, but only the implementation has this one. */
+#define MPI_IMPLEMENTATION_SYMBOL "PMPI_Group_translate_ranks"
+
 enum library_role library_role(const char *path);
 
 /* True for LIBRARY_MPI and LIBRARY_TRANSPORT. */

@@ -82,7 +82,7 @@ const char *process_environment(struct process *process, const char *name);
  * value when it is replaced or dropped. A process slot is dropped when the process execs or is no
  * longer a target; a host slot is shared by all processes and lasts as long as the sampler.
  */
-enum plugin_slot { SLOT_PYTHON, SLOT_VARIABLES, SLOT_RECORDER, SLOT_COUNT };
+enum plugin_slot { SLOT_PYTHON, SLOT_VARIABLES, SLOT_RECORDER, SLOT_PROOF, SLOT_COUNT };
 void *process_slot(const struct process *process, enum plugin_slot slot);
 void process_set_slot(struct process *process, enum plugin_slot slot, void *value,
                       void (*destroy)(void *));

@@ -114,7 +114,7 @@ static struct capture_options options_for(const struct sampler *sampler,
     return (struct capture_options){
         .no_stop = request->no_stop,
         .all_registers = reads_values || request->observe_ms,
-        .stopped_too = request->contents & SAMPLE_VARIABLES,
+        .variables = request->contents & SAMPLE_VARIABLES,
         .begins_sample = true,
         .pause = sampler->pause,
     };
@@ -158,7 +158,7 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     open_cpu_window(&chosen, request);
 
     struct observation_plan plan = {
-        .window_ms = request->observe_ms,
+        .request = request,
         .capture = options_for(sampler, request),
         .cancel_fd = sampler->cancel_fd,
     };

@@ -21,9 +21,10 @@ struct native_frame {
 };
 
 enum snapshot_source {
-    SNAPSHOT_NONE,    /* /proc's figures only: no registers and no frames */
-    SNAPSHOT_PEEKED,  /* not stopped: the registers that are known, at least sp and pc */
-    SNAPSHOT_STOPPED, /* every register; also a thread of a core file */
+    SNAPSHOT_NONE,     /* /proc's figures only: no registers and no frames */
+    SNAPSHOT_PEEKED,   /* asleep: the registers that are known, at least sp and pc */
+    SNAPSHOT_PROFILED, /* running: the general registers, and a stack without its red zone */
+    SNAPSHOT_STOPPED,  /* every register; also a thread of a core file */
 };
 
 struct snapshot {
@@ -40,6 +41,7 @@ struct snapshot {
     /* Only when source is SNAPSHOT_STOPPED. */
     uint64_t thread_pointer;                          /* fs_base */
     unsigned char vectors[VECTOR_REGISTER_COUNT][16]; /* xmm0-15 */
+    uint64_t extended_hash; /* of all floating-point, vector and mask registers */
 
     uint64_t stack_start; /* the copy begins at the red zone and may end before the stack does */
     unsigned char *stack;
@@ -52,6 +54,9 @@ struct snapshot {
 
 /* Reads from the copied stack where that has the bytes, else from the process as it is now. */
 bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buffer, size_t size);
+
+/* Also of a thread that was not stopped. 0 if it cannot be found. */
+uint64_t snapshot_thread_pointer(const struct snapshot *snapshot);
 
 /*
  * The registers as they were in frame `index`: sp, pc and the callee-saved ones that are known,

@@ -47,7 +47,7 @@ enum call_progress {
     PROGRESS_NOT_MEASURED, /* a glance or a core file */
     PROGRESS_BLOCKED,      /* a breakpoint shows that this very call never returned */
     /* Without breakpoints: the same call and stack from first to last, and the library's own count
-     * shows that the rank posted no receive. Enough for a verdict, but not for ending a job. */
+     * shows that the rank posted no receive. */
     PROGRESS_UNCHANGED,
     PROGRESS_ONLY_POLLS, /* polls were entered, and no other communication was seen */
     PROGRESS_MOVED,      /* a call returned, or one that is not a poll was entered */

@@ -64,6 +64,14 @@ static const struct column activity_columns[] = {
 };
 const struct schema activity_schema = SCHEMA("activity", struct activity_row, activity_columns);
 
+static const struct column proof_columns[] = {
+    COLUMN_RANK(struct proof_row, 1, rank),
+    COLUMN_UP_TO(struct proof_row, 2, finding, PROOF_FINDING_COUNT - 1),
+    COLUMN_BOOL(struct proof_row, 3, is_suspect),
+    COLUMN_UP_TO(struct proof_row, 4, unchanged_ms, (uint64_t)1 << 48),
+};
+const struct schema proof_schema = SCHEMA("proofs", struct proof_row, proof_columns);
+
 bool signal_is_fault(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL;

@@ -12,6 +12,7 @@ enum rank_problem {
     PROBLEM_SILENT,      /* its host did not answer */
     PROBLEM_NOT_STARTED, /* or not found on any host */
     PROBLEM_NOT_STOPPED, /* it runs, and the request forbade stopping it */
+    PROBLEM_IN_KERNEL,   /* it may be in a system call that a stop would cut short */
     PROBLEM_COUNT,
 };
 
@@ -101,9 +102,11 @@ enum activity_flags {
     ACTIVITY_SIGNS = (1 << 7) - 1,
 
     /* Not signs of life by themselves. */
-    ACTIVITY_SEVERAL_PATHS = 1 << 8, /* it was seen on more than one call path */
-    ACTIVITY_GLOBALS = 1 << 9,       /* the executable's static data changed */
-    ACTIVITY_STARVED = 1 << 10,      /* why life is unknown: runnable, but short of CPU */
+    ACTIVITY_SEVERAL_PATHS = 1 << 8,  /* it was seen on more than one call path */
+    ACTIVITY_MEMORY = 1 << 9,         /* outside MPI: the application changed its private memory */
+    ACTIVITY_STARVED = 1 << 10,       /* why life is unknown: runnable, but short of CPU */
+    ACTIVITY_SAME_MEMORY = 1 << 11,   /* outside MPI: all of that was compared, and is the same */
+    ACTIVITY_SHARED_MEMORY = 1 << 12, /* in MPI: memory that it shares with others changed */
 };
 
 /*
@@ -140,7 +143,41 @@ struct activity_row {
     uint64_t file_bytes;
 };
 
+/* More CPU time than our stops cost a thread. */
+enum { THREAD_RAN_US = 5000 };
+
+/* Whether the thread ran code of its own accord, rather than sleeping throughout. */
+static inline bool activity_ran(const struct activity_row *activity)
+{
+    return activity->wakeups || activity->asleep < activity->snapshots ||
+           activity->cpu_us >= THREAD_RAN_US;
+}
+
+/* Why a rank may yet go on. The numbers are saved: add at the end. */
+enum proof_finding {
+    PROOF_HOLDS,
+    PROOF_BYTES_MOVED,
+    PROOF_BYTES_UNREAD,
+    PROOF_TRANSFER_UNCOUNTED, /* a thread ran that sends or receives where nothing counts bytes */
+    PROOF_REGISTERS_CHANGED,  /* or its own frames */
+    PROOF_REGISTERS_UNREAD,
+    PROOF_RAN_IN_BETWEEN, /* a thread that was stopped or in disk wait whenever we looked */
+    PROOF_MEMORY_CHANGED,
+    PROOF_MEMORY_UNREAD,
+    PROOF_DEVICE_UNREAD,
+    PROOF_CHILD_RAN,
+    PROOF_FINDING_COUNT,
+};
+
+/* One for each live rank, in an observation that seeks the proof for a kill. */
+struct proof_row {
+    uint32_t rank;
+    uint8_t finding;       /* since the observation before */
+    bool is_suspect;       /* else only its bytes were counted */
+    uint64_t unchanged_ms; /* how long all of that is known to have stayed the same */
+};
+
 /* Whether a fatal signal came from the rank's own code, not from abort() or another process. */
 bool signal_is_fault(int signal);
 
-extern const struct schema process_schema, thread_schema, activity_schema;
+extern const struct schema process_schema, thread_schema, activity_schema, proof_schema;

@@ -4,12 +4,14 @@ struct sample_request request_copy(const struct sample_request *request)
 {
     struct sample_request copy = *request;
     copy.ranks = rankset_copy(&request->ranks);
+    copy.suspects = rankset_copy(&request->suspects);
     return copy;
 }
 
 void request_free(struct sample_request *request)
 {
     rankset_free(&request->ranks);
+    rankset_free(&request->suspects);
 }
 
 bool request_wants_rank(const struct sample_request *request, uint32_t rank)
@@ -24,6 +26,8 @@ void request_encode(const struct sample_request *request, struct buffer *out)
     codec_put_number(out, request->no_stop);
     codec_put_number(out, request->measure_cpu);
     codec_put_rankset(out, &request->ranks);
+    codec_put_number(out, request->seeks_proof);
+    codec_put_rankset(out, &request->suspects);
 }
 
 struct sample_request request_decode(struct decoder *in)
@@ -34,5 +38,7 @@ struct sample_request request_decode(struct decoder *in)
     request.no_stop = codec_get_bounded(in, 1);
     request.measure_cpu = codec_get_bounded(in, 1);
     request.ranks = codec_get_rankset(in);
+    request.seeks_proof = codec_get_bounded(in, 1);
+    request.suspects = codec_get_rankset(in);
     return request;
 }

@@ -10,6 +10,9 @@ struct sample_request {
     bool measure_cpu;     /* take a moment to measure CPU shares, unless the last sample serves */
     bool no_stop;         /* never stop a thread */
     struct rankset ranks; /* empty: all */
+    /* With observe_ms: add proof rows. An observation without this starts the proof afresh. */
+    bool seeks_proof;
+    struct rankset suspects; /* whose memory and registers the proof covers */
     /* If set, other hosts are not waited for. Borrowed, and not sent to the agents. */
     const string_list *hosts;
 };

@@ -20,6 +20,7 @@ const struct table_kind sample_tables[] = {
     {8, offsetof(struct sample, traffic), &traffic_schema},
     {9, offsetof(struct sample, history), &history_schema},
     {10, offsetof(struct sample, collectives), &collective_schema},
+    {11, offsetof(struct sample, proofs), &proof_schema},
 };
 const size_t sample_table_count = COUNT_OF(sample_tables);
 

@@ -34,6 +34,7 @@ struct sample {
     ARRAY(struct traffic_row) traffic;
     ARRAY(struct history_row) history;
     ARRAY(struct collective_row) collectives;
+    ARRAY(struct proof_row) proofs;
 };
 
 /* The tables of a sample or of a session, for code that treats them all alike. */

@@ -112,6 +112,15 @@ enum code_role role_of_function(const char *function)
     return system ? CODE_SYSTEM : CODE_APPLICATION;
 }
 
+bool function_stands_in_for_libc(const char *symbol)
+{
+    static const char *const names[] = {"sched_yield",  "usleep", "nanosleep", "poll",
+                                        "epoll_wait",   "read",   "recv",      "pthread_cond_wait",
+                                        "clock_gettime"};
+    return symbol &&
+           (fits_any(names, COUNT_OF(names), symbol, false) || strstr(symbol, "__interceptor_"));
+}
+
 enum code_role role_of_python_file(const char *path)
 {
     bool standard = (strstr(path, "/lib/python3.") || strstr(path, "/lib64/python3.")) &&

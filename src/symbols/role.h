@@ -16,6 +16,8 @@ enum code_role role_of_module(const char *path);
  * symbol or the programmer's spelling, or NULL.
  */
 enum code_role role_of_function(const char *function);
+/* Sanitizers and profilers bring their own versions of the functions that MPI waits in. */
+bool function_stands_in_for_libc(const char *symbol);
 /* Python's standard library and mpi4py's own scripts are CODE_SYSTEM. */
 enum code_role role_of_python_file(const char *path);
 

@@ -199,10 +199,11 @@ def test_another_users_process_says_so(cluster, jobs):
     assert "another user" in tree(cluster.login, process, expect=3)["ranks"][0]["error"]
 
 
-def test_no_stop_gives_sleepers_only(host, jobs):
+def test_no_stop_gives_runners_only_by_perf(host, jobs):
     program = compile_program("stacks.c", flags="-O0 -g")
     processes = [jobs.spawn(program, place, ready="ready") for place in ("rest", "spin")]
     await_sleep(processes[0])
-    result = tree(host, *processes, options=["--no-stop"], expect=3)
+    assert_passes_through(names_of(tree(host, *processes, options=["--no-stop"]), 1), ["spin"])
+    result = tree(host, *processes, options=["--no-stop"], env={"RANKTREE_NO_PERF": "1"}, expect=3)
     assert_passes_through(names_of(result, 0), ["main", "rest"])
     assert "--no-stop" in result["ranks"][1]["error"]

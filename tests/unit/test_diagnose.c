@@ -64,7 +64,7 @@ TEST(a_cycle_needs_calls_that_were_seen_not_to_return)
     AUTO_SESSION *job = crossed_receives();
     assert_true(expect(job, "deadlock", "0-1", "receive from each other"));
     first_call(job)->progress = PROGRESS_UNCHANGED;
-    assert_false(expect(job, "deadlock", "0-1", "less certain than a breakpoint"));
+    assert_true(expect(job, "deadlock", "0-1", "less certain than a breakpoint"));
     first_call(job)->progress = PROGRESS_NOT_MEASURED;
     expect(job, "unknown", "", "could not be watched");
     first_call(job)->progress = PROGRESS_ONLY_POLLS;
@@ -132,7 +132,7 @@ TEST(a_rank_stopped_inside_a_collective_is_the_cause_of_what_looks_like_a_cycle)
     AUTO_SESSION *job = stage_job(3);
     stage_collective(job, "0,2", "MPI_Allreduce", stage_world(job), 0);
     stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 1);
-    stage_process(job, 2)->state = 'T';
+    stage_stop(job, 2);
     expect(job, "stalled", "2", "Next: ssh -t node0 kill -CONT 102");
 }
 
@@ -140,7 +140,7 @@ TEST(a_suspended_or_paused_job_is_not_hung)
 {
     AUTO_SESSION *job = crossed_receives();
     for (uint32_t rank = 0; rank < 4; rank++)
-        stage_process(job, rank)->state = 'T';
+        stage_stop(job, rank);
     assert_false(expect(job, "unknown", "", "suspended"));
     for (uint32_t rank = 0; rank < 4; rank++)
         stage_process(job, rank)->flags = PROCESS_PAUSED;
@@ -371,7 +371,43 @@ TEST(a_job_that_only_sleeps_is_unknown_and_one_that_only_spins_is_stalled)
     expect(job, "unknown", "", "waiting for input");
     session_last_sample(job)->threads.items[1].state = 'R';
     stage_activity(job, 1)[1].asleep = 0;
+    expect(job, "stalled", "1", "with the same registers and stack at each turn");
+    expect(job, "stalled", "1", "Not all the memory of rank 1 was compared");
+    stage_activity(job, 1)->flags = ACTIVITY_SAME_MEMORY;
     expect(job, "stalled", "1", "spins in place");
+    stage_activity(job, 1)->flags = ACTIVITY_MEMORY;
+    expect(job, "progressing", "", "data in memory changes");
+}
+
+TEST(a_rank_that_ran_between_stops_is_not_stalled)
+{
+    AUTO_SESSION *job = stage_job(2);
+    stage_collective(job, "0", "MPI_Barrier", stage_world(job), 0);
+    stage_thread(job, 1, "main:1 integrate:3", LIFE_UNKNOWN);
+    stage_process(job, 1)->state = 'T';
+    expect(job, "unknown", "", "stopped and continued");
+}
+
+TEST(a_collective_of_unknown_size_is_not_motionless_while_shared_memory_changes)
+{
+    AUTO_SESSION *job = stage_job(2);
+    stage_collective(job, "0-1", "MPI_Alltoallv", stage_world(job), 0);
+    array_each (call, &session_last_sample(job)->calls)
+        call->has_bytes = false;
+    expect(job, "stalled", "", "no data was seen to move");
+    stage_activity(job, 1)->flags = ACTIVITY_SHARED_MEMORY;
+    expect(job, "unknown", "", "on its way");
+}
+
+TEST(a_rank_that_moves_data_is_at_work_even_without_a_stack)
+{
+    AUTO_SESSION *job = stage_job(2);
+    stage_collective(job, "0", "MPI_Barrier", stage_world(job), 0);
+    stage_thread(job, 1, "main:1", LIFE_ALIVE)->stack = 0;
+    stage_process(job, 1)->problem = PROBLEM_IN_KERNEL;
+    expect(job, "waiting", "1", "is at work");
+    stage_activity(job, 1)->life = LIFE_UNKNOWN;
+    expect(job, "unknown", "", "could have disturbed");
 }
 
 TEST(calls_that_return_on_one_rank_alone_are_serial_work)
@@ -496,6 +532,10 @@ int main(void)
         cmocka_unit_test(a_shared_mutex_is_followed_to_another_rank),
         cmocka_unit_test(a_lock_with_a_timeout_makes_no_cycle),
         cmocka_unit_test(a_job_that_only_sleeps_is_unknown_and_one_that_only_spins_is_stalled),
+        cmocka_unit_test(a_rank_that_ran_between_stops_is_not_stalled),
+        cmocka_unit_test(
+            a_collective_of_unknown_size_is_not_motionless_while_shared_memory_changes),
+        cmocka_unit_test(a_rank_that_moves_data_is_at_work_even_without_a_stack),
         cmocka_unit_test(calls_that_return_on_one_rank_alone_are_serial_work),
         cmocka_unit_test(a_hang_reaches_back_until_something_moved),
         cmocka_unit_test(many_causes_make_a_short_report),

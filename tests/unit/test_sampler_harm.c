@@ -2,7 +2,6 @@
 #include "support/subject.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "sampler/process/procfs.h"
 
 #include <errno.h>
@@ -187,7 +186,9 @@ static void sample_for_ever(struct board *board)
     for (board->ready = 1;; board->turns++) {
         if (board->turns % 16 == 15 && sampler_pause(sampler, NULL))
             sampler_resume(sampler);
-        session_destroy(sample_plainly(sampler));
+        session_destroy(sampler_sample(
+            sampler,
+            &(struct sample_request){.contents = board->turns % 2 ? SAMPLE_VARIABLES : 0}));
     }
 }
 
@@ -334,14 +335,13 @@ static void a_runner_under_a_debugger_is_read_but_not_paused(void **state)
     struct subject subjects[] = {subject_start(count_turns), victim = subject_start(spin)};
     struct subject debugger = subject_start(debug_victim);
     struct sampler *sampler = sampler_of(subjects, 2);
+    require_perf();
     AUTO_SESSION *session = sample_plainly(sampler);
-    const struct process_row *row = process_row_of(session, 1);
-    AUTO_BUFFER paranoia = {0};
-    if (file_read("/proc/sys/kernel/perf_event_paranoid", 16, &paranoia, NULL) &&
-        strtol(buffer_text(&paranoia), NULL, 10) <= 2)
-        assert_stack_has(session, 1, "spin");
-    else if (row->problem)
-        assert_non_null(strstr(session_string(session, row->problem_text), "under a debugger"));
+    assert_stack_has(session, 1, "spin");
+    forbid_perf();
+    AUTO_SESSION *without = sample_plainly(sampler);
+    const struct process_row *row = process_row_of(without, 1);
+    assert_non_null(strstr(session_string(without, row->problem_text), "under a debugger"));
     assert_int_equal(row->tracer, debugger.pid);
     struct error err;
     assert_false(sampler_pause(sampler, &err));
@@ -349,23 +349,109 @@ static void a_runner_under_a_debugger_is_read_but_not_paused(void **state)
     subject_await_turn(subjects[0]);
 }
 
+static uint64_t sleeps_of(struct subject subject)
+{
+    char status[PROC_STATUS_SIZE];
+    proc_read(subject.pid, 0, "status", status, sizeof status);
+    return proc_field_number(status, "voluntary_ctxt_switches");
+}
+
 static void no_stop_reads_sleepers_and_leaves_runners_alone(void **state)
 {
     (void)state;
+    forbid_perf();
     next_call = IN_NANOSLEEP;
     struct subject subjects[] = {subject_start(block_once), subject_start(spin)};
     subject_await_state(subjects[0], 'S');
-    char before[PROC_STATUS_SIZE];
-    char after[PROC_STATUS_SIZE];
-    proc_read(subjects[1].pid, 0, "status", before, sizeof before);
+    uint64_t before = sleeps_of(subjects[1]);
     AUTO_SESSION *session = sampler_sample(
         sampler_of(subjects, 2), &(struct sample_request){.no_stop = true, .observe_ms = 40});
-    proc_read(subjects[1].pid, 0, "status", after, sizeof after);
     assert_stack_has(session, 0, "block_once");
     assert_int_equal(process_row_of(session, 1)->problem, PROBLEM_NOT_STOPPED);
     assert_int_equal(rows_find(&session_last_sample(session)->activity, 1)->life, LIFE_UNKNOWN);
-    assert_int_equal(proc_field_number(after, "voluntary_ctxt_switches"),
-                     proc_field_number(before, "voluntary_ctxt_switches"));
+    assert_int_equal(sleeps_of(subjects[1]), before);
+}
+
+/* Each stop would be a voluntary switch. */
+static void with_perf_a_runner_is_sampled_without_a_stop(void **state)
+{
+    (void)state;
+    require_perf();
+    struct subject subject = subject_start(spin);
+    struct sampler *sampler = sampler_of(&subject, 1);
+    subject_await_turn(subject);
+    uint64_t before = sleeps_of(subject);
+    for (int i = 0; i < 20; i++) {
+        AUTO_SESSION *session = sampler_sample(sampler, &(struct sample_request){.no_stop = i % 2});
+        assert_stack_has(session, 0, "spin");
+    }
+    assert_int_equal(sleeps_of(subject), before);
+}
+
+static void without_perf_a_thread_that_computes_is_still_sampled(void **state)
+{
+    (void)state;
+    forbid_perf();
+    struct subject subject = subject_start(spin);
+    AUTO_SESSION *session = sample_plainly(sampler_of(&subject, 1));
+    assert_stack_has(session, 0, "spin");
+}
+
+SUBJECT void draw_random_bytes(struct board *board)
+{
+    for (board->ready = 1;; board->turns++) {
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+        board->faults += syscall(SYS_getrandom, block, 1 << 16, 0) != 1 << 16;
+    }
+}
+
+/* Variables need every register, and so a stop each time. */
+static void with_perf_a_stop_never_lands_in_a_system_call(void **state)
+{
+    (void)state;
+    require_perf();
+    struct subject subject = subject_start(draw_random_bytes);
+    struct sampler *sampler = sampler_of(&subject, 1);
+    uint64_t before = sleeps_of(subject);
+    for (int i = 0; i < 100; i++) {
+        AUTO_SESSION *session =
+            sampler_sample(sampler, &(struct sample_request){.contents = SAMPLE_VARIABLES});
+        assert_stack_has(session, 0, "draw_random_bytes");
+    }
+    assert_true(sleeps_of(subject) - before >= 100);
+    sample_every_way(sampler);
+    subject_await_turn(subject);
+    assert_int_equal(subject.board->faults, 0);
+}
+
+SUBJECT void spin_with_handlers(struct board *board)
+{
+    signal_board = board;
+    signal(SIGURG, count_signal);
+    signal(SIGWINCH, count_signal);
+    spin(board);
+}
+
+static void a_stop_uses_no_signal_that_the_program_handles(void **state)
+{
+    (void)state;
+    struct subject subject = subject_start(spin_with_handlers);
+    AUTO_SESSION *session = sampler_sample(sampler_of(&subject, 1),
+                                           &(struct sample_request){.contents = SAMPLE_VARIABLES});
+    assert_stack_has(session, 0, "spin");
+    subject_await_turn(subject);
+    assert_int_equal(subject.board->signals, 0);
+}
+
+static void without_perf_a_thread_that_is_much_in_the_kernel_is_left_alone(void **state)
+{
+    (void)state;
+    forbid_perf();
+    struct subject subject = subject_start(draw_random_bytes);
+    AUTO_SESSION *session = sample_plainly(sampler_of(&subject, 1));
+    assert_int_equal(process_row_of(session, 0)->problem, PROBLEM_IN_KERNEL);
+    assert_int_equal(subject.board->faults, 0);
 }
 
 SUBJECT void stream_through_a_pipe(struct board *board)
@@ -413,6 +499,11 @@ int main(void)
         SUBJECT_TEST(two_samplers_at_once_both_get_stacks),
         SUBJECT_TEST(a_runner_under_a_debugger_is_read_but_not_paused),
         SUBJECT_TEST(no_stop_reads_sleepers_and_leaves_runners_alone),
+        SUBJECT_TEST(with_perf_a_runner_is_sampled_without_a_stop),
+        SUBJECT_TEST(with_perf_a_stop_never_lands_in_a_system_call),
+        SUBJECT_TEST(a_stop_uses_no_signal_that_the_program_handles),
+        SUBJECT_TEST(without_perf_a_thread_that_computes_is_still_sampled),
+        SUBJECT_TEST(without_perf_a_thread_that_is_much_in_the_kernel_is_left_alone),
         SUBJECT_TEST(a_busy_writer_gets_no_short_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

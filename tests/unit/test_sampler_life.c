@@ -74,6 +74,22 @@ SUBJECT void compute_in_a_register(struct board *board)
         __asm__ volatile("" : "+x"(x));
 }
 
+SUBJECT void compute_in_x87(struct board *board)
+{
+    board->ready = 1;
+    for (long double x = 1; !board->flag; x += 1e-3L)
+        __asm__ volatile("" : "+t"(x));
+}
+
+/* Nothing changes but the upper half of one register. */
+__attribute__((target("avx"))) SUBJECT void compute_in_avx(struct board *board)
+{
+    typedef double four_doubles __attribute__((vector_size(32)));
+    board->ready = 1;
+    for (four_doubles x = {0}; !board->flag; x += (four_doubles){0, 0, 0, 1})
+        __asm__ volatile("" : "+x"(x));
+}
+
 SUBJECT void count_between_sleeps(struct board *board)
 {
     board->ready = 1;
@@ -220,6 +236,17 @@ static void work_of_any_kind_is_alive(void **state)
     assert_int_not_equal(summary_of(second, PARENT)->child, 0);
 }
 
+static void every_kind_of_register_counts(void **state)
+{
+    (void)state;
+    struct subject subjects[] = {
+        subject_start(compute_in_x87),
+        subject_start(__builtin_cpu_supports("avx") ? compute_in_avx : compute_in_a_register)};
+    AUTO_SESSION *session = observe(sampler_of(subjects, 2));
+    for (uint32_t rank = 0; rank < 2; rank++)
+        assert_true(summary_of(session, rank)->flags & ACTIVITY_REGISTERS);
+}
+
 /* The name makes it a call into MPI. */
 SUBJECT void PMPI_Alltoallv(struct board *board, size_t size)
 {
@@ -361,6 +388,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SUBJECT_TEST(waiting_in_any_style_is_still),
         SUBJECT_TEST(work_of_any_kind_is_alive),
+        SUBJECT_TEST(every_kind_of_register_counts),
         SUBJECT_TEST(copying_inside_mpi_is_told_from_spinning),
         SUBJECT_TEST(a_starved_process_is_never_called_still),
         SUBJECT_TEST(an_observation_can_be_cut_short),

@@ -23,7 +23,7 @@ static struct step take_step(struct watchdog *watchdog, enum watchdog_outcome ou
 static void check_kill(const struct watchdog *watchdog, const struct step *steps, size_t last)
 {
     size_t first = last;
-    while (first > 0 && steps[first].outcome == SEEN_SAME_HANG &&
+    while (first > 0 && steps[first].outcome >= SEEN_SAME_HANG &&
            steps[first - 1].outcome >= SEEN_HANG &&
            steps[first].start_ms - steps[first - 1].end_ms <= watchdog_longest_gap_ms(watchdog))
         first--;
@@ -33,12 +33,13 @@ static void check_kill(const struct watchdog *watchdog, const struct step *steps
         report = steps[i].action == WATCHDOG_REPORT ? i : report;
     }
     assert_true(watchdog->may_kill);
+    assert_int_equal(steps[last].outcome, SEEN_PROVED_HANG);
     assert_true(warning < report && report < last);
     assert_true(steps[warning].end_ms - steps[first].start_ms >= watchdog->hang_after_ms / 2);
     assert_true(steps[report].end_ms - steps[first].start_ms >= watchdog->hang_after_ms);
 }
 
-TEST(a_kill_needs_one_unbroken_hang_a_warning_and_a_report)
+TEST(a_kill_needs_one_unbroken_hang_a_warning_a_report_and_the_proof)
 {
     uint64_t seed = 1;
     size_t kills = 0;
@@ -47,7 +48,8 @@ TEST(a_kill_needs_one_unbroken_hang_a_warning_and_a_report)
                                     .may_kill = draw(&seed, 4) > 0};
         struct step steps[STEPS];
         for (size_t i = 0; i < STEPS; i++) {
-            const uint32_t outcome = draw(&seed, 8) ? SEEN_SAME_HANG : draw(&seed, SEEN_SAME_HANG);
+            const uint32_t outcome =
+                draw(&seed, 8) ? SEEN_SAME_HANG + draw(&seed, 2) : draw(&seed, SEEN_SAME_HANG);
             steps[i] = take_step(&watchdog, outcome, draw(&seed, draw(&seed, 16) ? 100 : 100000),
                                  draw(&seed, 3000));
             if (steps[i].action == WATCHDOG_KILL) {
@@ -64,7 +66,7 @@ TEST(a_lasting_hang_is_ended_soon_after_its_time)
 {
     struct watchdog watchdog = {.hang_after_ms = 600000, .may_kill = true};
     const int64_t start_ms = take_step(&watchdog, SEEN_HANG, 0, 1000).start_ms;
-    while (take_step(&watchdog, SEEN_SAME_HANG, 50, 1000).action != WATCHDOG_KILL)
+    while (take_step(&watchdog, SEEN_PROVED_HANG, 50, 1000).action != WATCHDOG_KILL)
         assert_true(watchdog.last_end_ms - start_ms < 603000);
 }
 
@@ -106,22 +108,58 @@ static struct session *two_observations(void)
     return session;
 }
 
+static void expect_outcome(const struct session *session, const struct diagnosis *diagnosis,
+                           enum watchdog_outcome outcome, const char *reason)
+{
+    const struct watchdog watchdog = {.hang_after_ms = 2000, .may_kill = true};
+    AUTO_BUFFER why = {0};
+    assert_int_equal(watchdog_judge(&watchdog, session, diagnosis, &why), outcome);
+    assert_string_equal(buffer_text(&why), reason);
+}
+
 TEST(only_a_hang_that_reaches_back_is_the_same_hang)
 {
     AUTO_SESSION *session = two_observations();
     static const struct {
         struct diagnosis diagnosis;
         enum watchdog_outcome outcome;
+        const char *reason;
     } cases[] = {
-        {{VERDICT_DEADLOCK, .observed_ms = 2000}, SEEN_SAME_HANG},
-        {{VERDICT_STALLED, .observed_ms = 1000}, SEEN_HANG},
-        {{VERDICT_STALLED, .observed_ms = 2000, .may_be_alive = true}, SEEN_NO_PROGRESS},
-        {{VERDICT_WAITING, .observed_ms = 2000}, SEEN_NO_PROGRESS},
-        {{VERDICT_UNKNOWN, .observed_ms = 2000}, SEEN_NO_PROGRESS},
-        {{VERDICT_PROGRESSING, .observed_ms = 2000}, SEEN_PROGRESS},
+        {{VERDICT_DEADLOCK, .observed_ms = 2000}, SEEN_SAME_HANG, ""},
+        {{VERDICT_STALLED, .observed_ms = 1000}, SEEN_HANG, ""},
+        {{VERDICT_STALLED, .observed_ms = 2000, .may_be_alive = "a GPU"},
+         SEEN_NO_PROGRESS,
+         "a GPU"},
+        {{VERDICT_WAITING, .observed_ms = 2000}, SEEN_NO_PROGRESS, "the verdict is \"waiting\""},
+        {{VERDICT_UNKNOWN, .observed_ms = 2000}, SEEN_NO_PROGRESS, "the verdict is \"unknown\""},
+        {{VERDICT_PROGRESSING, .observed_ms = 2000}, SEEN_PROGRESS, ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(watchdog_judge(session, &cases[i].diagnosis), cases[i].outcome);
+        expect_outcome(session, &cases[i].diagnosis, cases[i].outcome, cases[i].reason);
+}
+
+TEST(the_proof_must_cover_every_rank_for_the_whole_time)
+{
+    AUTO_SESSION *session = two_observations();
+    struct sample *sample = session_last_sample(session);
+    struct diagnosis hang = {VERDICT_STALLED, .observed_ms = 2000};
+    array_push(&sample->proofs, (struct proof_row){0, .unchanged_ms = 2000});
+    rankset_add(&hang.suspects, 1);
+    expect_outcome(session, &hang, SEEN_SAME_HANG, "");
+
+    struct proof_row *suspect =
+        array_push(&sample->proofs, (struct proof_row){1, .unchanged_ms = 2000});
+    expect_outcome(session, &hang, SEEN_SAME_HANG, "");
+    suspect->is_suspect = true;
+    expect_outcome(session, &hang, SEEN_PROVED_HANG, "");
+    suspect->unchanged_ms--;
+    expect_outcome(session, &hang, SEEN_SAME_HANG, "");
+    suspect->unchanged_ms++;
+
+    /* With no suspect, every rank's memory counts. */
+    diagnosis_free(&hang);
+    expect_outcome(session, &(struct diagnosis){VERDICT_STALLED, .observed_ms = 2000},
+                   SEEN_SAME_HANG, "");
 }
 
 TEST(any_doubt_spares_the_job)
@@ -129,46 +167,42 @@ TEST(any_doubt_spares_the_job)
     AUTO_SESSION *session = two_observations();
     struct sample *sample = session_last_sample(session);
     struct process_row *processes = sample->processes.items;
-    struct diagnosis hang = {VERDICT_STALLED, .observed_ms = 2000};
+    const struct diagnosis hang = {VERDICT_STALLED, .observed_ms = 2000};
+    for (uint32_t rank = 0; rank < 2; rank++)
+        array_push(&sample->proofs,
+                   (struct proof_row){rank, .is_suspect = true, .unchanged_ms = 2000});
+    expect_outcome(session, &hang, SEEN_PROVED_HANG, "");
 
-    sample->calls.items[0].progress = PROGRESS_UNCHANGED;
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_NO_PROGRESS);
-    rankset_add(&hang.suspects, 1);
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_SAME_HANG);
-
-    sample->activity.items[1].flags = ACTIVITY_GLOBALS;
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_NO_PROGRESS);
-    sample->activity.items[1].flags = 0;
-
-    const frame_id python = session_add_frame(session, &(struct frame){.flags = FRAME_PYTHON});
-    array_push(&sample->threads,
-               (struct thread_row){.rank = 1, .stack = session_add_stack(session, 0, python)});
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_SAME_HANG);
-    sample->activity.items[1].wakeups = 1;
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_NO_PROGRESS);
-    sample->activity.items[1].wakeups = 0;
+    for (enum proof_finding finding = PROOF_HOLDS + 1; finding < PROOF_FINDING_COUNT; finding++) {
+        AUTO_BUFFER why = {0};
+        sample->proofs.items[1].finding = (uint8_t)finding;
+        assert_int_equal(watchdog_judge(&(struct watchdog){0}, session, &hang, &why),
+                         SEEN_NO_PROGRESS);
+        assert_non_null(strstr(buffer_text(&why), " of rank 1"));
+    }
+    sample->proofs.items[1].finding = PROOF_HOLDS;
 
     processes[0].problem = PROBLEM_SILENT;
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_NO_PROGRESS);
+    expect_outcome(session, &hang, SEEN_NO_PROGRESS, "rank 0 could not be sampled");
     processes[0].problem = PROBLEM_NONE;
 
     processes[0].flags = PROCESS_FROZEN;
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_SUSPENDED);
+    expect_outcome(session, &hang, SEEN_SUSPENDED, "");
     processes[0].flags = 0;
     processes[1].state = 'T';
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_SAME_HANG);
+    expect_outcome(session, &hang, SEEN_PROVED_HANG, "");
     processes[0].state = 'T';
-    assert_int_equal(watchdog_judge(session, &hang), SEEN_SUSPENDED);
-    diagnosis_free(&hang);
+    expect_outcome(session, &hang, SEEN_SUSPENDED, "");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_kill_needs_one_unbroken_hang_a_warning_and_a_report),
+        cmocka_unit_test(a_kill_needs_one_unbroken_hang_a_warning_a_report_and_the_proof),
         cmocka_unit_test(a_lasting_hang_is_ended_soon_after_its_time),
         cmocka_unit_test(each_spell_of_trouble_is_reported_once),
         cmocka_unit_test(only_a_hang_that_reaches_back_is_the_same_hang),
+        cmocka_unit_test(the_proof_must_cover_every_rank_for_the_whole_time),
         cmocka_unit_test(any_doubt_spares_the_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

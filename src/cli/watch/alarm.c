@@ -4,9 +4,7 @@
 #include "cli/message.h"
 #include "cli/report.h"
 
-#include <ctype.h>
 #include <poll.h>
-#include <unistd.h>
 
 enum { ASK_FOR_END_MS = 1000, KILL_WAIT_MS = 5000 };
 
@@ -20,8 +18,9 @@ static char *duration_text(int64_t ms)
 void alarm_warn(const struct monitor *monitor, const struct diagnosis *diagnosis)
 {
     AUTO_FREE char *limit = duration_text(monitor->watchdog.hang_after_ms);
-    message("warning: the job looks hung, and will be killed once that has lasted %s. %s: %s",
-            limit, diagnosis->label, diagnosis->summary);
+    message(
+        "warning: the job looks hung, and will be killed if nothing in it changes for %s. %s: %s",
+        limit, diagnosis->label, diagnosis->summary);
 }
 
 /* In one write, so that the job's own output does not cut into it. */
@@ -53,43 +52,13 @@ void alarm_report(struct monitor *monitor, const struct diagnosis *diagnosis)
         message("no progress has been seen for %s, and the job cannot be sampled: %s", length,
                 monitor->error.message);
     }
-    monitor_save(monitor);
-    if (watchdog->may_kill && !watchdog->hang.reported)
-        message("the job runs on: only a job that has been hung beyond doubt for all of that time "
-                "is ended");
-}
-
-/* Never the name of a file that an earlier run left. */
-static char *default_path(const struct session *session)
-{
-    char *id = xstrdup(session_string(session, session->job.id));
-    for (char *at = id; *at; at++)
-        *at = isalnum((unsigned char)*at) || *at == '.' ? *at : '-';
-    char *path = xasprintf("ranktree-%s.ranktree", *id ? id : "job");
-    for (unsigned copy = 2; access(path, F_OK) == 0; copy++) {
-        free(path);
-        path = xasprintf("ranktree-%s-%u.ranktree", *id ? id : "job", copy);
-    }
-    free(id);
-    return path;
-}
-
-void monitor_save(struct monitor *monitor)
-{
-    const struct target *target = monitor->target;
-    if (target->session->samples.count == 0)
-        return;
-    if (!target->options->save_path && !monitor->default_path)
-        monitor->default_path = default_path(target->session);
-    const char *path =
-        target->options->save_path ? target->options->save_path : monitor->default_path;
-    const struct save_options how = options_for_saving(target->options);
-    AUTO_BUFFER said = {0};
-    struct error err;
-    monitor->is_saved = session_file_save(target->session, path, &how, &said, &err);
-    message("%s", monitor->is_saved ? buffer_text(&said) : err.message);
-    if (!monitor->is_saved && session_file_rescue(target->session, &how, &err))
-        message("it is saved in your state folder instead; the next ranktree command says where");
+    evidence_save(&monitor->evidence, monitor->target, true);
+    if (watchdog->may_kill && watchdog->hang.reported)
+        message("the job will be ended once its registers, memory and I/O are proved unchanged for "
+                "that long");
+    else if (watchdog->may_kill)
+        message("the job runs on, since it is not proved to be hung%s%s",
+                monitor->doubt.length ? ": " : "", buffer_text(&monitor->doubt));
 }
 
 static bool is_in_time(const struct live_progress *progress, void *deadline_ms)

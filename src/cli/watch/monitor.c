@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/message.h"
 #include "cli/watch/alarm.h"
+#include "diagnose/kill_proof.h"
 #include "sampler/process/procfs.h"
 #include "sampler/sampler.h"
 #include "session/absorb.h"
@@ -78,6 +79,8 @@ static struct sample_request request_for(struct monitor *monitor, bool observes)
         request.observe_ms = 0;
         request.contents &= SAMPLE_SYSTEM_LINES;
     }
+    request.seeks_proof = observes && !rankset_is_empty(&monitor->suspects);
+    request.suspects = rankset_copy(&monitor->suspects);
     if (observes || clock_ms() >= monitor->recorder_due_ms) {
         request.contents |= SAMPLE_RECORDER;
         monitor->recorder_due_ms = clock_ms() + RECORDER_INTERVAL_MS;
@@ -125,6 +128,33 @@ static int64_t watched_ms(const struct target *target)
     return observed < asked * SAMPLER_MAX_STRETCH ? observed : asked * SAMPLER_MAX_STRETCH;
 }
 
+/* The next observation seeks the proof of this hang. */
+static void aim_proof(struct monitor *monitor, const struct diagnosis *diagnosis)
+{
+    rankset_free(&monitor->suspects);
+    if (monitor->watchdog.may_kill && verdict_is_hang(diagnosis->verdict) &&
+        !diagnosis->may_be_alive)
+        monitor->suspects = kill_proof_suspects(monitor->target->session, diagnosis);
+}
+
+static void note_doubt(struct monitor *monitor, enum watchdog_outcome outcome, int64_t start_ms,
+                       const char *why)
+{
+    const struct watchdog *watchdog = &monitor->watchdog;
+    if (outcome == SEEN_SUSPENDED)
+        why = "the job was suspended or warned";
+    else if (outcome == SEEN_PROGRESS)
+        why = "it makes progress";
+    else if (outcome == SEEN_HANG && watchdog->hang.running)
+        why = "the hung ranks are not as they were";
+    else if (outcome > SEEN_HANG && !watchdog_is_in_time(watchdog, start_ms))
+        why = "it was not watched for a while";
+    if (*why) {
+        buffer_truncate(&monitor->doubt, 0);
+        buffer_puts(&monitor->doubt, why);
+    }
+}
+
 /* Returns whether to end the job. */
 static bool consult_watchdog(struct monitor *monitor, bool has_sample, int64_t asked_ms)
 {
@@ -132,24 +162,30 @@ static bool consult_watchdog(struct monitor *monitor, bool has_sample, int64_t a
     const int64_t end_ms = clock_ms();
     struct diagnosis diagnosis = {0};
     enum watchdog_outcome outcome = SEEN_NO_PROGRESS;
+    AUTO_BUFFER why = {0};
     if (has_sample) {
         diagnosis = diagnose(session, session_last_sample(session));
-        outcome = watchdog_judge(session, &diagnosis);
+        outcome = watchdog_judge(&monitor->watchdog, session, &diagnosis, &why);
+    } else {
+        buffer_puts(&why, "it could not be sampled");
     }
+    aim_proof(monitor, &diagnosis);
     handle_events(monitor, 0);
     /* A warning signal may set off a checkpoint. */
     if (monitor->suspended || monitor->warning || launcher_is_stopped(monitor))
         outcome = SEEN_SUSPENDED;
     monitor->suspended = false;
-    monitor->is_saved &= outcome != SEEN_PROGRESS;
+    monitor->evidence.holds_trouble &= outcome != SEEN_PROGRESS;
     const int64_t start_ms = has_sample ? end_ms - watched_ms(monitor->target) : asked_ms;
+    note_doubt(monitor, outcome, start_ms, buffer_text(&why));
     const bool had_warned = monitor->watchdog.warned;
     const enum watchdog_action action =
         watchdog_step(&monitor->watchdog, outcome, start_ms, end_ms);
     if (action == WATCHDOG_WARN)
         alarm_warn(monitor, &diagnosis);
     else if (had_warned && !monitor->watchdog.warned)
-        message("the job may not be hung after all, so it will not be ended now");
+        message("the job may not be hung after all, so it will not be ended now: %s",
+                buffer_text(&monitor->doubt));
     if (action == WATCHDOG_REPORT)
         alarm_report(monitor, has_sample ? &diagnosis : NULL);
     diagnosis_free(&diagnosis);
@@ -168,9 +204,16 @@ static void answer_warning(struct monitor *monitor)
 {
     monitor->warning = false;
     monitor->suspended = true;
-    monitor_save(monitor);
+    evidence_save(&monitor->evidence, monitor->target, false);
     if (monitor->on_warning)
         monitor->on_warning(monitor);
+}
+
+void monitor_free(struct monitor *monitor)
+{
+    evidence_free(&monitor->evidence);
+    rankset_free(&monitor->suspects);
+    buffer_free(&monitor->doubt);
 }
 
 enum monitor_end monitor_run(struct monitor *monitor)

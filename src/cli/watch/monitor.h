@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/target.h"
+#include "cli/watch/evidence.h"
 #include "diagnose/watchdog.h"
 
 #include <signal.h>
@@ -34,10 +35,11 @@ struct monitor {
     bool suspended; /* we were stopped, so the job may have been */
 
     uint32_t taken;
-    bool is_saved; /* the file holds the job's trouble, which later samples must not replace */
+    struct evidence evidence;
+    struct rankset suspects; /* of a hang that --kill is to prove */
+    struct buffer doubt;     /* the last reason to start the hang's clock again */
     struct error error;
     int64_t recorder_due_ms;
-    char *default_path; /* the caller frees it */
 };
 
 /* For `launcher`. */
@@ -52,8 +54,7 @@ void monitor_wait(struct monitor *monitor, int64_t until_ms);
 /* One more sample with the recorder's counts and, for --save, a verdict's evidence. */
 void monitor_take_last(struct monitor *monitor);
 
-/* Writes --save, or a file named after the job, and says so. */
-void monitor_save(struct monitor *monitor);
+void monitor_free(struct monitor *monitor);
 
 /* SIGTERM, and SIGKILL after --grace. False, with a message, if the job was not seen to end. */
 bool monitor_end_job(struct monitor *monitor);

@@ -25,8 +25,6 @@ struct watcher {
     pid_t command;
     char *job_id; /* of the job that the session holds */
     bool checked_recorder;
-    bool holds_evidence; /* --save has an earlier job's trouble, which a healthy one must not
-                            replace */
 };
 
 bool watcher_say(int channel, enum watcher_word word)
@@ -88,13 +86,13 @@ static void begin_job(struct watcher *watcher, const struct job *job)
     monitor->launcher = monitor_local_launcher(job);
     if (watcher->job_id && strcmp(watcher->job_id, job->id) == 0)
         return;
-    watcher->holds_evidence |= monitor->is_saved;
     free(watcher->job_id);
     watcher->job_id = xstrdup(job->id);
     session_destroy(monitor->target->session);
     monitor->target->session = session_create();
-    free(monitor->default_path);
-    monitor->default_path = NULL;
+    evidence_next_job(&monitor->evidence);
+    rankset_free(&monitor->suspects);
+    buffer_free(&monitor->doubt);
     monitor->watchdog = (struct watchdog){
         .hang_after_ms = options->hang_after_ms ? options->hang_after_ms : DEFAULT_HANG_AFTER_MS,
         .may_kill = options->kill};
@@ -178,14 +176,14 @@ void watcher_run(const struct options *options, pid_t command, int channel,
     if (!target_load_models(&target, &err))
         message("%s", err.message);
     follow_jobs(&watcher);
-    if (tally_folder && !watcher.monitor.is_saved)
+    if (tally_folder && !watcher.monitor.evidence.holds_trouble)
         tallies_add(target.session, tally_folder);
     tallies_remove_folder(tally_folder);
     if (options->save_path && target.session->samples.count == 0)
         message("no sample of an MPI job was taken, so %s is not written", options->save_path);
-    else if (options->save_path && !watcher.monitor.is_saved && !watcher.holds_evidence)
-        monitor_save(&watcher.monitor);
-    free(watcher.monitor.default_path);
+    else if (options->save_path)
+        evidence_finish(&watcher.monitor.evidence, &target);
+    monitor_free(&watcher.monitor);
     free(watcher.job_id);
     target_close(&target);
 }

@@ -237,7 +237,8 @@ static void explain_motionless(struct buffer *out, const struct situation *situa
                                const struct cause *cause)
 {
     append_side(out, situation, &cause->ranks, 0);
-    buffer_puts(out, ". Every member is there and nothing moves, so no rank is to blame. Suspect "
+    buffer_puts(out, ". Every member is there, no call returns and no data was seen to move, so no "
+                     "rank is to blame. Suspect "
                      "the network or the MPI library; or counts, types or operations that differ "
                      "between the ranks.");
     rankset_each (rank, &cause->ranks) {

@@ -190,7 +190,25 @@ static void add_unseen(const struct situation *situation, struct diagnosis *diag
                 "or try a longer --timeout.";
     else if (first->problem == PROBLEM_NOT_STOPPED)
         after = " without a brief stop. Leave out --no-stop.";
+    else if (first->problem == PROBLEM_IN_KERNEL)
+        after = ", which a stop could have disturbed in a system call. Look again.";
     add_note(diagnosis, "Nothing is known of", &unseen, after);
+}
+
+/* A suspect that runs or wakes could be getting on in memory that was not compared. */
+static void add_uncompared_memory(const struct situation *situation, struct diagnosis *diagnosis)
+{
+    AUTO_RANKSET ranks = {0};
+    rankset_each (rank, &situation->suspects) {
+        const struct rank_state *state = &situation->ranks[rank];
+        const struct activity_row *activity = thread_activity(situation->sample, state->thread);
+        if (state->stance == STANCE_STILL && !state->stopped && activity && state->activity &&
+            activity_ran(activity) && !(state->activity->flags & ACTIVITY_SAME_MEMORY))
+            rankset_add(&ranks, rank);
+    }
+    add_note(
+        diagnosis, "Not all the memory of", &ranks,
+        " was compared, so a loop that changes only its heap or its arrays would look the same.");
 }
 
 static void add_general_note(const struct situation *situation, struct diagnosis *diagnosis,
@@ -213,7 +231,7 @@ static void add_inference(const struct situation *situation, struct diagnosis *d
             break;
         }
     }
-    buffer_puts(&note, ". --kill does not act on it.");
+    buffer_putc(&note, '.');
     add_general_note(situation, diagnosis, buffer_text(&note));
 }
 
@@ -240,8 +258,10 @@ void words_add_missing(const struct situation *situation, struct diagnosis *diag
         return;
     AUTO_RANKSET unclear = ranks_with_stance(situation, STANCE_UNCLEAR);
     add_note(diagnosis, "Signs of life could not be judged in", &unclear,
-             ", for want of CPU time or because the work is inside a library. Watch for longer, "
+             ", for want of CPU time, or because the work is inside a library or is stopped and "
+             "continued. Watch for longer, "
              "with --observe.");
+    add_uncompared_memory(situation, diagnosis);
     add_devices(situation, diagnosis);
     add_other_jobs(situation, diagnosis);
     add_unknown_peers(situation, diagnosis);

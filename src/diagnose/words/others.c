@@ -213,6 +213,16 @@ static void describe_death(struct buffer *out, const struct subject *subject)
     }
 }
 
+static uint32_t shared_signs(const struct subject *subject)
+{
+    uint32_t flags = UINT32_MAX;
+    rankset_each (rank, subject->ranks) {
+        const struct activity_row *activity = subject->situation->ranks[rank].activity;
+        flags &= activity ? activity->flags : 0;
+    }
+    return flags;
+}
+
 static void describe_motionless(struct buffer *out, const struct subject *subject)
 {
     const struct rank_state *state = subject->state;
@@ -236,8 +246,12 @@ static void describe_motionless(struct buffer *out, const struct subject *subjec
         say(out, subject, "is", "are");
     }
     append_where(out, subject);
-    if (runs && state->stance == STANCE_STILL && !state->stopped && thread->state != 'D')
+    if (!runs || state->stance != STANCE_STILL || state->stopped || thread->state == 'D')
+        return;
+    if (shared_signs(subject) & ACTIVITY_SAME_MEMORY)
         say(out, subject, ", but spins in place", ", but spin in place");
+    else
+        buffer_puts(out, ", with the same registers and stack at each turn");
 }
 
 static void describe_file_work(struct buffer *out, const struct subject *subject)
@@ -265,7 +279,7 @@ static void append_signs(struct buffer *out, uint32_t flags)
         {ACTIVITY_WRITES, "data is being written"},   {ACTIVITY_READS, "data is being read"},
         {ACTIVITY_MOVES_ON, "the call path changes"}, {ACTIVITY_STACK, "local variables change"},
         {ACTIVITY_REGISTERS, "registers change"},     {ACTIVITY_THREADS, "threads begin and end"},
-        {ACTIVITY_GLOBALS, "static data changes"},
+        {ACTIVITY_MEMORY, "data in memory changes"},
     };
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (flags & signs[i].flag) {
@@ -278,27 +292,23 @@ static void append_signs(struct buffer *out, uint32_t flags)
 static void describe_work(struct buffer *out, const struct subject *subject)
 {
     const struct activity_row *activity = subject->state->activity;
-    uint32_t shared_signs = UINT32_MAX;
-    rankset_each (rank, subject->ranks) {
-        const struct activity_row *other = subject->situation->ranks[rank].activity;
-        shared_signs &= other ? other->flags : 0;
-    }
+    uint32_t signs = shared_signs(subject);
     say(out, subject, "is at work", "are at work");
     if (activity && activity->file) {
         buffer_truncate(out, 0);
         describe_file_work(out, subject);
-        shared_signs = 0;
+        signs = 0;
     } else if (activity && activity->child) {
         buffer_printf(out, " through the child process %s,", text_of(subject, activity->child));
     } else if (activity && 2 * activity->in_mpi > activity->snapshots) {
         const struct mpi_call *call =
             thread_place(subject->situation, subject->state->thread)->call;
         buffer_printf(out, " inside %s,", call ? call->name : "MPI");
-    } else if (subject->state->thread->state == 'R') {
+    } else if (subject->state->thread->state == 'R' && subject->state->thread->stack) {
         buffer_puts(out, ", computing");
     }
     append_where(out, subject);
-    append_signs(out, shared_signs);
+    append_signs(out, signs);
 }
 
 static void describe_unseen(struct buffer *out, const struct subject *subject)

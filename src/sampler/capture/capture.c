@@ -1,87 +1,32 @@
 #include "sampler/capture/capture.h"
 
 #include "base/clock.h"
-#include "sampler/capture/patience.h"
 #include "sampler/capture/pause.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/profile.h"
+#include "sampler/capture/stop.h"
 #include "sampler/capture/tracer.h"
 #include "sampler/python/python.h"
 #include "sampler/unwind/unwind.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {
-    RETRY_WINDOW_MS = 2000, /* for a thread that another ranktree holds */
+    RETRY_WINDOW_MS = 2000, /* for a thread that another ranktree holds, or that keeps waking */
     RETRY_PAUSE_US = 500,
     LEAST_ATTEMPTS = 4,
-    PROFILE_WINDOW_MS = 500,
     LARGE_COPIES_BUDGET = 24 << 20,
     WHOLE_COPY_WHILE_RUNNING = 16 << 20,
     KEPT_STACK_BYTES = 64 << 10,
     KEPT_FRAMES = 512,
 };
 
-static bool is_signal_stopped(const struct thread *thread)
-{
-    return thread->snapshot.state == 'T';
-}
-
-/* Looks again at the last instant, because the thread may have gone to sleep since. */
-static bool confirm_stop(void *owner)
-{
-    struct thread *thread = owner;
-    struct process *process = thread->snapshot.process;
-    pid_t pid = process->pid;
-    pid_t tid = thread->snapshot.tid;
-    /* Looking up its stack now, and reading from it, takes that cost out of the hold. */
-    uint64_t word;
-    process_read(process,
-                 thread->stack_end ? thread->stack_end - sizeof word : process->stat.stack_start,
-                 &word, sizeof word);
-    struct sleep_state state;
-    enum peek_result result = sleep_state_read(&thread->syscall_fd, pid, tid, &state);
-    if (result != PEEK_ASLEEP)
-        return result == PEEK_RUNNING;
-    return is_signal_stopped(thread) || sleep_stop_effect(pid, tid, &state) == STOP_HARMLESS;
-}
-
-static void take_stopped(void *owner, const struct machine_state *state)
-{
-    struct thread *thread = owner;
-    struct snapshot *snapshot = &thread->snapshot;
-    machine_fill_snapshot(state, snapshot);
-    thread_copy_stack(thread);
-    python_capture(snapshot);
-    thread->finished_syscall = machine_finished_syscall(state);
-    thread->obstacle = OBSTACLE_NONE;
-    thread->own_switches += snapshot->syscall == NO_SYSCALL ? 1 : 2;
-    if (snapshot->state == 'R' || snapshot->state == 'S')
-        snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';
-}
-
-/* The caller frees the outcomes. */
-static struct stop *stop_threads(const thread_list *threads)
-{
-    static const struct stop_handler handler = {confirm_stop, take_stopped};
-    struct stop *stops = xcalloc(threads->count + 1, sizeof *stops);
-    for (size_t i = 0; i < threads->count; i++) {
-        const struct snapshot *snapshot = &threads->items[i]->snapshot;
-        int core = snapshot->state == 'R' ? threads->items[i]->stat.processor : NO_CORE;
-        stops[i] = (struct stop){snapshot->process->pid, snapshot->tid, core, threads->items[i],
-                                 STOP_LATE};
-    }
-    tracer_stop_each(stops, threads->count, &handler);
-    return stops;
-}
-
 static bool take_paused(struct thread *thread, struct pause *pause)
 {
     struct machine_state state;
     if (!pause || !pause_registers(pause, thread->snapshot.tid, &state))
         return false;
-    take_stopped(thread, &state);
+    thread_take_stopped(thread, &state);
     thread->is_paused = true;
     return true;
 }
@@ -95,89 +40,82 @@ static bool tracer_will_leave(struct thread *thread)
            !proc_stat_read(thread->tracer, 0, &stat);
 }
 
-enum next_move { MOVE_DONE, MOVE_STOP, MOVE_LOOK_AGAIN };
-
-static enum next_move look(struct thread *thread, const struct capture_options *options)
+/* Python's frames are on the heap, and match the native ones only while the thread is held. */
+static bool is_stopped_first(const struct thread *thread, const struct capture_options *options)
 {
-    enum peek_result result = thread_peek(thread);
-    if (result == PEEK_GONE || result == PEEK_DENIED) {
-        thread->obstacle = result == PEEK_GONE ? OBSTACLE_ENDED : OBSTACLE_REFUSED;
-        return MOVE_DONE;
-    }
-    if (result == PEEK_FAILED) {
-        thread->obstacle = OBSTACLE_UNREAD;
-        return MOVE_DONE;
-    }
-    if (take_paused(thread, options->pause))
-        return MOVE_DONE;
-    if (result == PEEK_RUNNING) {
-        thread->obstacle = OBSTACLE_RUNNING;
-        return options->no_stop ? MOVE_DONE : MOVE_STOP;
-    }
-    if (thread->snapshot.state != 't')
-        return MOVE_DONE;
-    /* Another ranktree's stop must not be reported as the state of the rank. */
-    if (tracer_will_leave(thread))
-        return MOVE_LOOK_AGAIN;
-    thread->is_paused = tracer_is_pausing(thread->tracer);
-    return MOVE_DONE;
+    return !options->no_stop && (thread->needs_stop || options->variables ||
+                                 python_process_info(thread->snapshot.process));
 }
 
-/* Whether another attempt could succeed where this one did not. */
-static bool settle(struct thread *thread, enum stop_outcome outcome, int attempt)
+/* Each way of reading a runner is the other's second choice. */
+static void read_runners(const thread_list *threads, const struct capture_options *options)
 {
-    if (outcome == STOP_TAKEN)
-        return false;
-    if (outcome == STOP_REFUSED) {
+    thread_list to_profile = {0};
+    thread_list to_stop = {0};
+    array_each (thread, threads)
+        if ((*thread)->obstacle == OBSTACLE_RUNNING)
+            array_push(is_stopped_first(*thread, options) ? &to_stop : &to_profile, *thread);
+    size_t stopped_first = to_stop.count;
+    profile_threads(&to_profile);
+    array_each (refused, &to_profile)
+        if (!options->no_stop)
+            array_push(&to_stop, *refused);
+    stop_runners(&to_stop);
+
+    to_profile.count = 0;
+    for (size_t i = 0; i < stopped_first; i++) {
+        struct thread *thread = to_stop.items[i];
+        if (thread->obstacle == OBSTACLE_IN_KERNEL ||
+            (thread->obstacle == OBSTACLE_TRACED && !tracer_will_leave(thread)))
+            array_push(&to_profile, thread);
+    }
+    profile_threads(&to_profile);
+    array_free(&to_profile);
+    array_free(&to_stop);
+}
+
+/* Whether another attempt could do better. Notes who else traces the thread. */
+static bool is_worth_retrying(struct thread *thread, int attempt)
+{
+    if (thread->obstacle == OBSTACLE_TRACED) {
         bool passing = tracer_will_leave(thread);
         thread->obstacle = thread->tracer ? OBSTACLE_TRACED : OBSTACLE_REFUSED;
         return passing && (thread->tracer || attempt < LEAST_ATTEMPTS);
     }
-    enum peek_result result = thread_peek(thread);
-    if (result != PEEK_ASLEEP)
-        thread->obstacle = result == PEEK_GONE ? OBSTACLE_ENDED : OBSTACLE_LATE;
-    return result == PEEK_RUNNING;
+    if (thread->snapshot.state != 't' || thread->is_paused)
+        return thread->obstacle == OBSTACLE_LATE && thread->snapshot.state == 'R';
+    /* Another ranktree's stop must not be reported as the state of the rank. */
+    if (tracer_will_leave(thread))
+        return true;
+    thread->is_paused = tracer_is_pausing(thread->tracer);
+    return false;
 }
 
 /* Leaves in `threads` those that are worth another attempt. */
 static void capture_attempt(thread_list *threads, const struct capture_options *options,
                             int attempt)
 {
-    thread_list running = {0};
+    array_each (thread, threads)
+        if (thread_peek(*thread) <= PEEK_RUNNING)
+            take_paused(*thread, options->pause);
+    read_runners(threads, options);
     size_t kept = 0;
-    array_each (thread, threads) {
-        enum next_move move = look(*thread, options);
-        if (move == MOVE_STOP)
-            array_push(&running, *thread);
-        else if (move == MOVE_LOOK_AGAIN)
+    array_each (thread, threads)
+        if (is_worth_retrying(*thread, attempt))
             threads->items[kept++] = *thread;
-    }
-    catch_napping(&running);
-    AUTO_FREE struct stop *stops = stop_threads(&running);
-    for (size_t i = 0; i < running.count; i++)
-        if (settle(running.items[i], stops[i].outcome, attempt))
-            threads->items[kept++] = running.items[i];
     threads->count = kept;
-    array_free(&running);
 }
 
-/* A thread that a debugger lets run cannot be stopped by us, but it can be profiled. */
-static void capture_traced(const thread_list *threads)
+static void unwind_threads(const thread_list *threads)
 {
-    int64_t deadline = clock_ms() + PROFILE_WINDOW_MS;
     array_each (item, threads) {
         struct thread *thread = *item;
-        pid_t tracer = thread->tracer;
-        while (thread->obstacle == OBSTACLE_TRACED && clock_ms() < deadline) {
-            enum profile_result result = thread_profile(thread, deadline);
-            if (result == PROFILE_TAKEN)
-                python_capture(&thread->snapshot);
-            if (result != PROFILE_LATE)
-                break;
-            if (thread_peek(thread) != PEEK_ASLEEP)
-                thread->obstacle = OBSTACLE_TRACED;
-            thread->tracer = tracer;
-        }
+        thread_resolve_restart(thread);
+        unwind_thread(thread);
+        if (thread->snapshot.state == 'R' && thread_position(&thread->snapshot).in_runtime)
+            guard_note_polling(&thread->guard);
+        if (syscall_is_transfer(thread->snapshot.syscall))
+            guard_note_transfer(&thread->guard);
     }
 }
 
@@ -193,44 +131,50 @@ static void capture_threads(const thread_list *threads, const struct capture_opt
         capture_attempt(&left, options, attempt);
     }
     array_free(&left);
-    capture_traced(threads);
-    array_each (thread, threads) {
-        thread_resolve_restart(*thread);
-        unwind_thread(*thread);
+    unwind_threads(threads);
+}
+
+/* A perf sample holds only the top of a stack, and the rest may have changed since. */
+static void complete_runners(const thread_list *threads, const struct capture_options *options)
+{
+    thread_list wanted = {0};
+    array_each (item, threads) {
+        struct thread *thread = *item;
+        if (!options->no_stop && !thread->needs_stop &&
+            thread->snapshot.source == SNAPSHOT_PROFILED && thread->reads_past_copy) {
+            thread->needs_stop = true;
+            array_push(&wanted, thread);
+        }
     }
+    capture_threads(&wanted, options);
+    array_free(&wanted);
 }
 
 static bool is_worth_stopping(const struct thread *thread, const struct capture_options *options)
 {
     const struct snapshot *snapshot = &thread->snapshot;
     bool is_asleep = snapshot->state == 'S';
-    if (snapshot->source != SNAPSHOT_PEEKED || !(is_asleep || is_signal_stopped(thread)))
+    if (snapshot->source != SNAPSHOT_PEEKED || !(is_asleep || snapshot->state == 'T'))
         return false;
     enum stop_effect effect = syscall_facts(snapshot->syscall)->stop_effect;
     if (is_asleep && effect != STOP_HARMLESS && effect != STOP_BY_OBJECT)
         return false;
     if (thread->lacked_register)
         return true;
-    if (!options->all_registers || !(is_asleep || options->stopped_too))
+    if (!options->all_registers || !(is_asleep || options->variables))
         return false;
     struct thread_position position = thread_position(snapshot);
     return !position.is_helper && position.first_own < snapshot->frame_count;
 }
 
-/* A sleeper that cannot be stopped keeps what the peek gave. */
 static void complete_sleepers(const thread_list *threads, const struct capture_options *options)
 {
     thread_list wanted = {0};
     array_each (thread, threads)
         if (!options->no_stop && is_worth_stopping(*thread, options))
             array_push(&wanted, *thread);
-    AUTO_FREE struct stop *stops = stop_threads(&wanted);
-    for (size_t i = 0; i < wanted.count; i++) {
-        if (stops[i].outcome != STOP_TAKEN)
-            continue;
-        thread_resolve_restart(wanted.items[i]);
-        unwind_thread(wanted.items[i]);
-    }
+    stop_sleepers(&wanted);
+    unwind_threads(&wanted);
     array_free(&wanted);
 }
 
@@ -278,6 +222,7 @@ static void prepare_process(struct process *process, const struct capture_option
     python_prepare(process);
     array_each (thread, &process->threads) {
         (*thread)->copy_limit = 0;
+        (*thread)->needs_stop &= !options->begins_sample;
         array_push(threads, *thread);
     }
 }
@@ -303,6 +248,7 @@ static void capture_all(struct process *const *processes, size_t count,
     for (size_t i = 0; i < count; i++)
         prepare_process(processes[i], options, &threads);
     capture_threads(&threads, options);
+    complete_runners(&threads, options);
     complete_sleepers(&threads, options);
     capture_large_stacks(&threads, options);
     array_free(&threads);

@@ -1,6 +1,7 @@
 /*
- * One round of snapshots. Sleepers are read without a stop. A running thread is held just long
- * enough to copy its registers and stack, and all unwinding is done on the copies.
+ * One round of snapshots. A sleeper is read from /proc, and a running thread from a perf sample.
+ * Where that is not enough, a thread is held just long enough to copy its registers and stack, if
+ * its guard allows that. All unwinding is done on the copies.
  */
 #pragma once
 
@@ -11,7 +12,7 @@ struct pause;
 struct capture_options {
     bool no_stop;
     bool all_registers;  /* also stop the application's sleepers, where that is harmless */
-    bool stopped_too;    /* with all_registers: also threads that a signal has stopped */
+    bool variables;      /* and the rest, since a variable may be in any register */
     bool begins_sample;  /* pointers to mappings and modules may be dropped */
     struct pause *pause; /* NULL unless the job is paused */
 };

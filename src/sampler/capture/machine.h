@@ -9,6 +9,7 @@
 struct machine_state {
     struct user_regs_struct general;
     struct user_fpregs_struct floating;
+    uint64_t extended_hash; /* see struct snapshot */
 };
 
 /* From a thread in a ptrace stop. */
@@ -22,9 +23,12 @@ void machine_hide_interruption(pid_t tid, struct machine_state *state);
 void machine_fill_snapshot(const struct machine_state *state, struct snapshot *snapshot);
 /* The system call that the thread had just finished when it stopped, or NO_SYSCALL. */
 long machine_finished_syscall(const struct machine_state *state);
+/* The same for a perf sample, which shows that only if it fell on the very next instruction. */
+long machine_syscall_just_left(const struct snapshot *snapshot);
 
-/* Loads the registers that carry the snapshot's system call arguments. */
+/* Loads the registers that carry the snapshot's system call arguments, and the reverse. */
 void machine_load_syscall_registers(struct snapshot *snapshot);
+void machine_read_syscall_arguments(struct snapshot *snapshot);
 /* The call that the instructions before the pc set up, or NO_SYSCALL. */
 long machine_syscall_from_code(const struct snapshot *snapshot);
 
@@ -49,6 +53,7 @@ struct syscall_facts {
     const char *name; /* NULL for a call that we do not know */
     enum stop_effect stop_effect;
     bool repeatable; /* after EINTR: it has done nothing, unlike close */
+    bool moves_data; /* and may do so in parts, between which a stop can end it */
     enum timeout_form timeout_form;
     /* Argument positions from 1; 0 where there is none. */
     unsigned char descriptor;
@@ -59,3 +64,9 @@ struct syscall_facts {
 
 /* Never NULL. */
 const struct syscall_facts *syscall_facts(long number);
+
+/* Whether a thread that sleeps in this call may have moved part of its data already. */
+static inline bool syscall_is_transfer(long number)
+{
+    return syscall_facts(number)->moves_data && syscall_facts(number)->stop_effect == STOP_SHORTENS;
+}

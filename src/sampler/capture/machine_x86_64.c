@@ -1,9 +1,13 @@
 #include "sampler/capture/machine.h"
 
+#include "base/hash.h"
+
+#include <elf.h>
 #include <errno.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 
 /* The kernel's own results for an interrupted call, which only a tracer or a core file sees. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
@@ -12,10 +16,27 @@ static const unsigned argument_registers[SYSCALL_ARGUMENT_COUNT] = {
     DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R10, DWARF_R8, DWARF_R9,
 };
 
+/* The XSAVE area holds x87, SSE, AVX, AVX-512 and AMX, and starts with `floating`. */
+static bool read_extended(pid_t tid, struct machine_state *state)
+{
+    /* The bytes between say which parts are in use, which changes with no change of a value. */
+    enum { REGISTERS_BEGIN = 32, REGISTERS_END = 416, EXTENSIONS_BEGIN = 576 };
+    _Alignas(64) unsigned char area[16 << 10];
+    struct iovec space = {area, sizeof area};
+    if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &space) != 0 &&
+        ptrace(PTRACE_GETREGSET, tid, NT_PRFPREG, &space) != 0)
+        return false;
+    memcpy(&state->floating, area, sizeof state->floating);
+    state->extended_hash = hash_bytes(0, area + REGISTERS_BEGIN, REGISTERS_END - REGISTERS_BEGIN);
+    if (space.iov_len > EXTENSIONS_BEGIN)
+        state->extended_hash = hash_bytes(state->extended_hash, area + EXTENSIONS_BEGIN,
+                                          space.iov_len - EXTENSIONS_BEGIN);
+    return true;
+}
+
 bool machine_read(pid_t tid, struct machine_state *state)
 {
-    return ptrace(PTRACE_GETREGS, tid, NULL, &state->general) == 0 &&
-           ptrace(PTRACE_GETFPREGS, tid, NULL, &state->floating) == 0;
+    return ptrace(PTRACE_GETREGS, tid, NULL, &state->general) == 0 && read_extended(tid, state);
 }
 
 void machine_hide_interruption(pid_t tid, struct machine_state *state)
@@ -51,12 +72,12 @@ void machine_fill_snapshot(const struct machine_state *state, struct snapshot *s
         .known = (1U << REGISTER_COUNT) - 1,
     };
     snapshot->thread_pointer = general->fs_base;
+    snapshot->extended_hash = state->extended_hash;
     memcpy(snapshot->vectors, state->floating.xmm_space, sizeof snapshot->vectors);
 
     long number = (long)general->orig_rax;
     snapshot->syscall = number >= 0 && was_interrupted(general) ? number : NO_SYSCALL;
-    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-        snapshot->syscall_arguments[i] = snapshot->registers.value[argument_registers[i]];
+    machine_read_syscall_arguments(snapshot);
 }
 
 void machine_load_syscall_registers(struct snapshot *snapshot)
@@ -79,6 +100,20 @@ long machine_syscall_from_code(const struct snapshot *snapshot)
             return number;
     }
     return NO_SYSCALL;
+}
+
+long machine_syscall_just_left(const struct snapshot *snapshot)
+{
+    /* The instruction leaves its return address in rcx. */
+    const uint64_t *value = snapshot->registers.value;
+    return value[DWARF_RCX] == value[REGISTER_PC] ? machine_syscall_from_code(snapshot)
+                                                  : NO_SYSCALL;
+}
+
+void machine_read_syscall_arguments(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+        snapshot->syscall_arguments[i] = snapshot->registers.value[argument_registers[i]];
 }
 
 bool machine_is_at_bulk_move(const struct snapshot *snapshot)

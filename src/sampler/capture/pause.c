@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "sampler/capture/patience.h"
 #include "sampler/capture/peek.h"
+#include "sampler/capture/perf.h"
 #include "sampler/capture/tracer.h"
 
 #include <poll.h>
@@ -28,22 +28,15 @@ struct paused_process {
     unsigned refusals;
 };
 
+/* Each thread has one, from STOP_WAITING to STOP_TAKEN. */
 struct hold {
-    pid_t tid;
+    struct stop_guard guard;
     enum stop_outcome outcome;
     int signal;
     struct machine_state state;
 };
 
-/* A thread that may be in the middle of a transfer. */
-struct spared {
-    pid_t tid;
-    bool seen_in_transfer;
-    struct switches at_last_sleep;
-};
-
 struct pause {
-    ARRAY(struct spared) spared;
     ARRAY(struct paused_process) processes;
     pthread_t thread;
     pid_t tracer;
@@ -60,7 +53,7 @@ struct sweep {
     struct pause *pause;
     struct paused_process *process;
     size_t stopping;
-    size_t left_asleep;
+    size_t left_alone;
     pid_t refused;
 };
 
@@ -71,68 +64,67 @@ static struct hold *find_hold(const struct pause *pause, pid_t tid)
     return hold && hold->outcome != STOP_GONE ? hold : NULL;
 }
 
-static struct spared *find_spared(const struct pause *pause, pid_t tid)
+static struct hold *add_hold(struct pause *pause, pid_t pid, pid_t tid)
 {
-    array_each (spared, &pause->spared)
-        if (spared->tid == tid)
-            return spared;
-    return NULL;
+    *map_slot(&pause->index_by_tid, (uint64_t)tid) = pause->holds.count;
+    struct hold hold = {.guard = guard_create(pid, tid), .outcome = STOP_WAITING};
+    hold.guard.has_runtime = true; /* whoever asks for a pause wants a thread that polls held */
+    return array_push(&pause->holds, hold);
 }
 
-enum approach {
-    APPROACH_HOLD,
-    APPROACH_WAIT,  /* it will soon be clear whether it can be held */
-    APPROACH_LEAVE, /* a stop would damage its call */
-};
-
-static enum approach choose_approach(struct pause *pause, pid_t pid, pid_t tid,
-                                     const struct proc_stat *stat)
+static enum stop_way choose_way(struct stop_guard *guard, const struct proc_stat *stat)
 {
     if (stat->state == 'T' || stat->state == 't')
-        return APPROACH_HOLD;
+        return WAY_INTERRUPT;
     AUTO_CLOSE int fd = -1;
     struct sleep_state sleep;
-    enum peek_result result = sleep_state_read(&fd, pid, tid, &sleep);
-    struct spared *spared = find_spared(pause, tid);
-    if (result == PEEK_ASLEEP) {
-        if (stat->state != 'D' && sleep_stop_effect(pid, tid, &sleep) != STOP_SHORTENS)
-            return APPROACH_HOLD;
-        if (!spared)
-            spared = array_push(&pause->spared, (struct spared){.tid = tid});
-        spared->seen_in_transfer = true;
-        return APPROACH_LEAVE;
-    }
-    if (result != PEEK_RUNNING)
-        return result == PEEK_FAILED ? APPROACH_LEAVE : APPROACH_HOLD;
-    struct switches switches;
-    if (!spared && thread_naps(pid, tid, stat, 0, &switches))
-        spared = array_push(&pause->spared, (struct spared){tid, false, switches});
-    if (!spared || thread_is_busy(pid, tid, &spared->at_last_sleep))
-        return APPROACH_HOLD;
-    return spared->seen_in_transfer ? APPROACH_LEAVE : APPROACH_WAIT;
+    enum peek_result result = sleep_state_read(&fd, guard->pid, guard->tid, &sleep);
+    if (result == PEEK_RUNNING)
+        return guard_runner(guard, true);
+    if (result != PEEK_ASLEEP)
+        return result == PEEK_FAILED ? WAY_LEAVE : WAY_INTERRUPT;
+    enum stop_effect effect =
+        stat->state == 'D' ? STOP_SHORTENS : sleep_stop_effect(guard->pid, guard->tid, &sleep);
+    if (effect == STOP_HARMLESS)
+        return WAY_INTERRUPT;
+    if (guard_open_timer(guard))
+        return WAY_TIMER;
+    if (effect == STOP_RESTARTS)
+        return WAY_INTERRUPT;
+    guard_note_transfer(guard);
+    return WAY_LEAVE;
+}
+
+/* Whether the pause must wait for this thread, whose stop has been asked for. */
+static bool will_stop_soon(const struct hold *hold, const struct proc_stat *stat)
+{
+    int timer = hold->guard.timer;
+    return timer < 0 || (strchr("Rt", stat->state) && task_clock_pace(timer));
 }
 
 static bool sweep_thread(int tid, void *context)
 {
     struct sweep *sweep = context;
-    struct pause *pause = sweep->pause;
     pid_t pid = sweep->process->pid;
+    struct hold *hold = find_hold(sweep->pause, tid);
     struct proc_stat stat;
-    if (find_hold(pause, tid) || !proc_stat_read(pid, tid, &stat) || strchr("ZX", stat.state))
+    if ((hold && hold->outcome == STOP_TAKEN) || !proc_stat_read(pid, tid, &stat) ||
+        strchr("ZX", stat.state))
         return true;
-    enum approach approach = choose_approach(pause, pid, tid, &stat);
-    sweep->left_asleep += approach == APPROACH_LEAVE;
-    sweep->stopping += approach == APPROACH_WAIT;
-    if (approach != APPROACH_HOLD)
-        return true;
-    enum stop_outcome outcome = tracee_interrupt(tid);
+    if (!hold)
+        hold = add_hold(sweep->pause, pid, tid);
+    enum stop_way way = hold->outcome == STOP_WAITING ? choose_way(&hold->guard, &stat) : WAY_LATER;
+    enum stop_outcome outcome = way >= WAY_INTERRUPT ? tracee_stop(&hold->guard, way) : STOP_LATE;
+    if (outcome == STOP_PENDING)
+        hold->outcome = outcome;
     if (outcome == STOP_REFUSED)
         sweep->refused = tid;
-    if (outcome == STOP_PENDING) {
-        *map_slot(&pause->index_by_tid, (uint64_t)tid) = pause->holds.count;
-        array_push(&pause->holds, (struct hold){.tid = tid, .outcome = STOP_PENDING});
-    }
-    sweep->stopping++;
+    if (way == WAY_LEAVE)
+        guard_end_attempt(&hold->guard);
+    if (way == WAY_LEAVE || (hold->outcome == STOP_PENDING && !will_stop_soon(hold, &stat)))
+        sweep->left_alone++;
+    else
+        sweep->stopping++;
     return true;
 }
 
@@ -155,16 +147,19 @@ static void note_refusal(struct pause *pause, struct paused_process *process, pi
                   "cannot pause rank %u: it may not be traced; the tree says why", process->rank);
 }
 
-/* Also notices a held thread that has been killed, whose parent waits until we have. */
+/*
+ * Also notices a held thread that has been killed, whose parent waits until we have. Returns how
+ * many interrupts are still to take effect.
+ */
 static size_t collect_holds(struct pause *pause)
 {
-    size_t stopping = 0;
+    size_t interrupted = 0;
     array_each (hold, &pause->holds) {
-        if (hold->outcome != STOP_GONE)
-            hold->outcome = tracee_collect(hold->tid, &hold->state, &hold->signal);
-        stopping += hold->outcome == STOP_PENDING;
+        if (hold->outcome == STOP_PENDING || hold->outcome == STOP_TAKEN)
+            hold->outcome = tracee_collect(hold->guard.tid, &hold->state, &hold->signal);
+        interrupted += hold->outcome == STOP_PENDING && hold->guard.timer < 0;
     }
-    return stopping;
+    return interrupted;
 }
 
 /* Returns the time until the next sweep is due. */
@@ -182,11 +177,11 @@ static int sweep_all(struct pause *pause)
         if (sweep.refused)
             note_refusal(pause, process, sweep.refused);
     }
-    sweep.stopping += collect_holds(pause);
+    collect_holds(pause);
     pthread_mutex_unlock(&pause->lock);
     if (sweep.stopping)
         return SWEEP_STOPPING_MS;
-    return sweep.left_asleep ? SWEEP_SLEEPERS_MS : SWEEP_IDLE_MS;
+    return sweep.left_alone ? SWEEP_SLEEPERS_MS : SWEEP_IDLE_MS;
 }
 
 static bool await_event(int fd, int timeout_ms)
@@ -200,9 +195,11 @@ static void release_all(struct pause *pause)
     pthread_mutex_lock(&pause->lock);
     for (int waited = 0; collect_holds(pause) && waited < SWEEP_IDLE_MS; waited++)
         usleep(1000);
-    array_each (hold, &pause->holds)
+    array_each (hold, &pause->holds) {
+        guard_end_attempt(&hold->guard);
         if (hold->outcome == STOP_TAKEN)
-            tracee_release(hold->tid, hold->signal);
+            tracee_release(hold->guard.tid, hold->signal);
+    }
     pthread_mutex_unlock(&pause->lock);
 }
 
@@ -232,7 +229,6 @@ static void pause_free(struct pause *pause)
     pthread_mutex_destroy(&pause->lock);
     array_free(&pause->processes);
     array_free(&pause->holds);
-    array_free(&pause->spared);
     map_free(&pause->index_by_tid);
     free(pause);
 }

@@ -61,7 +61,8 @@ enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_stat
     return effect == STOP_BY_OBJECT ? read_stop_effect(pid, tid, (int)state->arguments[0]) : effect;
 }
 
-void thread_copy_stack(struct thread *thread)
+/* Sets where the copy starts and where the stack ends, and makes room. Returns the copy's size. */
+static size_t prepare_stack_copy(struct thread *thread, size_t below_sp)
 {
     struct snapshot *snapshot = &thread->snapshot;
     struct process *process = snapshot->process;
@@ -70,9 +71,8 @@ void thread_copy_stack(struct thread *thread)
     snapshot->stack_size = 0;
     snapshot->stack_start = thread->stack_end = sp;
     if (!mapping)
-        return;
-    snapshot->stack_start =
-        sp - mapping->start < STACK_RED_ZONE ? mapping->start : sp - STACK_RED_ZONE;
+        return 0;
+    snapshot->stack_start = sp - mapping->start < below_sp ? mapping->start : sp - below_sp;
     /* Above the main thread's first frame lie only its arguments and environment. */
     uint64_t top = process->stat.stack_start + ABOVE_FIRST_FRAME;
     thread->stack_end = top > sp && top < mapping->end ? top : mapping->end;
@@ -84,7 +84,23 @@ void thread_copy_stack(struct thread *thread)
         free(snapshot->stack);
         snapshot->stack = xmalloc(thread->stack_capacity = size + 512);
     }
-    snapshot->stack_size = process_read_some(process, snapshot->stack_start, snapshot->stack, size);
+    return size;
+}
+
+void thread_copy_stack(struct thread *thread)
+{
+    struct snapshot *snapshot = &thread->snapshot;
+    size_t size = prepare_stack_copy(thread, STACK_RED_ZONE);
+    snapshot->stack_size =
+        process_read_some(snapshot->process, snapshot->stack_start, snapshot->stack, size);
+}
+
+void thread_set_stack(struct thread *thread, const void *bytes, size_t size)
+{
+    size_t wanted = prepare_stack_copy(thread, 0);
+    thread->snapshot.stack_size = size < wanted ? size : wanted;
+    if (thread->snapshot.stack_size)
+        memcpy(thread->snapshot.stack, bytes, thread->snapshot.stack_size);
 }
 
 static long syscall_from_wait_channel(const struct snapshot *snapshot)
@@ -160,7 +176,7 @@ static void forget_snapshot(struct thread *thread)
 }
 
 /* The copy is good if the thread is in the same sleep before and after it is made. */
-enum peek_result thread_peek(struct thread *thread)
+static enum peek_result peek(struct thread *thread)
 {
     struct snapshot *snapshot = &thread->snapshot;
     pid_t pid = snapshot->process->pid;
@@ -190,4 +206,18 @@ enum peek_result thread_peek(struct thread *thread)
     forget_snapshot(thread);
     snapshot->state = 'R';
     return PEEK_RUNNING;
+}
+
+enum peek_result thread_peek(struct thread *thread)
+{
+    static const enum thread_obstacle obstacles[] = {
+        [PEEK_RUNNING] = OBSTACLE_RUNNING,
+        [PEEK_DENIED] = OBSTACLE_REFUSED,
+        [PEEK_GONE] = OBSTACLE_ENDED,
+        [PEEK_FAILED] = OBSTACLE_UNREAD,
+    };
+    enum peek_result result = peek(thread);
+    if (result != PEEK_ASLEEP)
+        thread->obstacle = obstacles[result];
+    return result;
 }

@@ -27,9 +27,11 @@ enum peek_result sleep_state_read(int *fd, pid_t pid, pid_t tid, struct sleep_st
 /* What a stop would do to a thread that sleeps so; never STOP_BY_OBJECT. */
 enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state);
 
-/* Starts a new snapshot: its figures, and for a sleeper its stack. */
+/* Starts a new snapshot: its figures, and for a sleeper its stack. Any other gets an obstacle. */
 enum peek_result thread_peek(struct thread *thread);
 /* Copies the stack above the snapshot's stack pointer. */
 void thread_copy_stack(struct thread *thread);
+/* The same from bytes that were copied already, from the stack pointer up. */
+void thread_set_stack(struct thread *thread, const void *bytes, size_t size);
 /* After a stop, a sleep goes on as restart_syscall; this puts the original call back. */
 void thread_resolve_restart(struct thread *thread);

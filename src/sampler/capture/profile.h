@@ -1,16 +1,10 @@
-/* Reading a running thread without ptrace. */
+/* Reading running threads from perf samples, without a stop. */
 #pragma once
 
 #include "sampler/process/state.h"
 
-enum profile_result {
-    PROFILE_TAKEN,
-    PROFILE_LATE,    /* the thread ran no code of its own for a while */
-    PROFILE_REFUSED, /* as where perf_event_paranoid is above 2 */
-};
-
 /*
- * Takes a running thread's registers and up to 63 KiB of its stack from one perf sample. That is
- * the only way while a debugger has the thread.
+ * Gives each thread a snapshot, from a sample or from a peek if it falls asleep first, or else an
+ * obstacle. Leaves in `threads` those on which perf was refused.
  */
-enum profile_result thread_profile(struct thread *thread, int64_t deadline_ms);
+void profile_threads(thread_list *threads);

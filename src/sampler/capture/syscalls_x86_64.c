@@ -6,7 +6,9 @@
 #define CALL(call, ...) [SYS_##call] = {.name = #call, __VA_ARGS__}
 #define HARMLESS .stop_effect = STOP_HARMLESS
 #define RESTARTS .stop_effect = STOP_RESTARTS, .repeatable = true
-#define TRANSFERS .stop_effect = STOP_SHORTENS, .repeatable = true, .descriptor = 1
+#define TRANSFERS                                                                                  \
+    .stop_effect = STOP_SHORTENS, .repeatable = true, .moves_data = true, .descriptor = 1
+#define READS .stop_effect = STOP_BY_OBJECT, .repeatable = true, .moves_data = true, .descriptor = 1
 #define ON_FILE .stop_effect = STOP_SHORTENS, .descriptor = 1
 #define ON_PATH(position) .stop_effect = STOP_SHORTENS, .path = (position)
 #define OTHER .stop_effect = STOP_SHORTENS
@@ -45,8 +47,8 @@ static const struct syscall_facts calls[] = {
     CALL(accept, RESTARTS, .descriptor = 1),
     CALL(accept4, RESTARTS, .descriptor = 1),
 
-    CALL(read, .stop_effect = STOP_BY_OBJECT, .repeatable = true, .descriptor = 1),
-    CALL(readv, .stop_effect = STOP_BY_OBJECT, .repeatable = true, .descriptor = 1),
+    CALL(read, READS),
+    CALL(readv, READS),
     CALL(write, TRANSFERS),
     CALL(writev, TRANSFERS),
     CALL(recvfrom, TRANSFERS),
@@ -57,7 +59,9 @@ static const struct syscall_facts calls[] = {
     CALL(sendmmsg, TRANSFERS),
     CALL(sendfile, TRANSFERS),
     CALL(splice, TRANSFERS),
-    CALL(connect, TRANSFERS),
+    CALL(vmsplice, TRANSFERS),
+    CALL(tee, TRANSFERS),
+    CALL(connect, ON_FILE, .repeatable = true),
     CALL(io_getevents, OTHER, .repeatable = true, TIMEOUT(TIMESPEC, 5)),
     [IO_PGETEVENTS] = {.name = "io_pgetevents", OTHER, .repeatable = true, TIMEOUT(TIMESPEC, 5)},
     [IO_URING_ENTER] = {.name = "io_uring_enter", OTHER, .repeatable = true},
@@ -68,7 +72,7 @@ static const struct syscall_facts calls[] = {
     CALL(pwritev, ON_FILE),
     CALL(preadv2, ON_FILE),
     CALL(pwritev2, ON_FILE),
-    CALL(copy_file_range, ON_FILE),
+    CALL(copy_file_range, ON_FILE, .moves_data = true),
     CALL(close, ON_FILE),
     CALL(fsync, ON_FILE),
     CALL(fdatasync, ON_FILE),
@@ -120,7 +124,7 @@ static const struct syscall_facts calls[] = {
     CALL(exit_group, OTHER),
     CALL(kill, OTHER),
     CALL(tgkill, OTHER),
-    CALL(getrandom, OTHER),
+    CALL(getrandom, OTHER, .moves_data = true),
     CALL(process_vm_readv, OTHER),
     CALL(process_vm_writev, OTHER),
 };

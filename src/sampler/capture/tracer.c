@@ -1,6 +1,7 @@
 #include "sampler/capture/tracer.h"
 
 #include "base/clock.h"
+#include "sampler/capture/perf.h"
 #include "sampler/process/procfs.h"
 
 #include <errno.h>
@@ -28,15 +29,20 @@ enum {
     WAKE_INTERVAL_NS = 4 * 1000 * 1000,
     /* Without any thread stopping. A thread needs a core to stop, and may be far down the queue. */
     PATIENCE_NS = 1500 * 1000 * 1000,
+    LATER_NS = 200 * 1000,
+    /* More would delay the interrupt of the last. */
+    MOST_POLLED = 8,
 };
 
 struct batch {
     struct stop *stops;
     size_t count;
-    size_t started;
+    size_t waiting;
     size_t pending;
+    int64_t last_event_ns;
     const struct stop_handler *handler;
     pid_t tracer;
+    cpu_set_t cores;
     bool abandoned_some;
 };
 
@@ -51,14 +57,17 @@ static bool kernel_reports_stops(void)
     return known_to;
 }
 
-enum stop_outcome tracee_interrupt(pid_t tid)
+enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
 {
     if (!kernel_reports_stops())
         return STOP_REFUSED;
-    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+    if (ptrace(PTRACE_SEIZE, guard->tid, NULL, NULL) != 0)
         return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
     /* If the thread has ended in between, waiting for it will say so. */
-    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    if (way == WAY_TIMER)
+        stop_timer_start(guard->timer);
+    else
+        ptrace(PTRACE_INTERRUPT, guard->tid, NULL, NULL);
     return STOP_PENDING;
 }
 
@@ -98,9 +107,12 @@ void tracee_release(pid_t tid, int signal)
 
 static void batch_settle(struct batch *batch, struct stop *stop, enum stop_outcome outcome)
 {
-    if (stop->outcome == STOP_PENDING)
-        batch->pending--;
+    batch->waiting -= stop->outcome == STOP_WAITING;
+    batch->pending -= stop->outcome == STOP_PENDING;
+    batch->pending += outcome == STOP_PENDING;
     stop->outcome = outcome;
+    if (outcome != STOP_PENDING)
+        guard_end_attempt(stop->guard);
 }
 
 /* Handles one stop or exit. False when there was none, or the wait was cut short. */
@@ -113,10 +125,12 @@ static bool batch_serve(struct batch *batch, int flags)
     int signal = 0;
     enum stop_outcome outcome = tracee_examine(&event, &state, &signal);
     struct stop *stop = NULL;
-    for (size_t i = batch->started; i-- > 0 && !stop;)
-        if (batch->stops[i].tid == event.si_pid &&
-            (batch->stops[i].outcome == STOP_PENDING || batch->stops[i].outcome == STOP_LATE))
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->stops[i].is_polled = false;
+        if (batch->stops[i].guard->tid == event.si_pid)
             stop = &batch->stops[i];
+    }
+    batch->last_event_ns = clock_ns();
     if (outcome == STOP_TAKEN) {
         if (stop)
             batch->handler->take(stop->owner, &state);
@@ -127,36 +141,74 @@ static bool batch_serve(struct batch *batch, int flags)
     return true;
 }
 
-/* An interrupted thread that is anything but runnable or stopped will not stop soon. */
+/* STOP_PENDING while a stop can be expected soon. */
+static enum stop_outcome prospect_of(const struct stop_guard *guard)
+{
+    struct proc_stat stat;
+    if (!proc_stat_read(guard->pid, guard->tid, &stat) || !strchr("Rt", stat.state))
+        return STOP_LATE;
+    return guard->timer >= 0 && !task_clock_pace(guard->timer) ? STOP_IN_KERNEL : STOP_PENDING;
+}
+
 static void batch_abandon(struct batch *batch, bool all)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct stop *stop = &batch->stops[i];
-        struct proc_stat stat;
-        if (stop->outcome != STOP_PENDING ||
-            (!all && proc_stat_read(stop->pid, stop->tid, &stat) && strchr("Rt", stat.state)))
+        if (all && stop->outcome == STOP_WAITING)
+            batch_settle(batch, stop, STOP_DECLINED);
+        if (stop->outcome != STOP_PENDING)
             continue;
-        batch_settle(batch, stop, STOP_LATE);
-        batch->abandoned_some = true;
+        batch_settle(batch, stop, all ? STOP_LATE : prospect_of(stop->guard));
+        batch->abandoned_some |= stop->outcome != STOP_PENDING;
     }
 }
 
-static void batch_start(struct batch *batch, struct stop *stop)
+/* A thread on another core stops within microseconds; sleeping until then would take longer. */
+static void batch_serve_promptly(struct batch *batch, const struct stop *latest)
 {
-    bool wanted = batch->handler->confirm(stop->owner);
-    stop->outcome = wanted ? tracee_interrupt(stop->tid) : STOP_DECLINED;
-    batch->pending += stop->outcome == STOP_PENDING;
-    batch->started++;
+    bool is_elsewhere = latest->core != NO_CORE && latest->core != sched_getcpu();
+    int64_t until = clock_ns() + BRIEF_WAIT_NS;
+    while (is_elsewhere && latest->outcome == STOP_PENDING && clock_ns() < until)
+        batch_serve(batch, WNOHANG);
+    while (batch->pending && batch_serve(batch, WNOHANG))
+        continue;
 }
 
-/* A thread on another core stops within microseconds; sleeping until then would take longer. */
-static void batch_await_briefly(struct batch *batch, const struct stop *stop)
+/* A thread's tick can be seen as it happens only from another core. */
+static void batch_avoid_core(const struct batch *batch, int core)
 {
-    if (stop->core == NO_CORE || stop->core == sched_getcpu())
+    cpu_set_t others = batch->cores;
+    if (core != sched_getcpu())
         return;
-    int64_t until = clock_ns() + BRIEF_WAIT_NS;
-    while (stop->outcome == STOP_PENDING && clock_ns() < until)
-        batch_serve(batch, WNOHANG);
+    CPU_CLR(core, &others);
+    sched_setaffinity(0, sizeof others, &others); /* fails if there is no other */
+}
+
+/* Asks about each waiting thread once. Returns whether one of them wants to be polled. */
+static bool batch_sweep(struct batch *batch)
+{
+    size_t polled = 0;
+    for (size_t i = 0; i < batch->count && polled < MOST_POLLED; i++) {
+        struct stop *stop = &batch->stops[i];
+        if (stop->outcome != STOP_WAITING)
+            continue;
+        bool was_polled = stop->is_polled;
+        enum stop_way way = batch->handler->choose(stop->owner, was_polled);
+        stop->is_polled = way == WAY_POLL;
+        polled += stop->is_polled;
+        if (stop->is_polled && polled == 1)
+            batch_avoid_core(batch, stop->core);
+        if (way == WAY_LEAVE) {
+            batch_settle(batch, stop, STOP_DECLINED);
+        } else if (way >= WAY_INTERRUPT) {
+            batch_settle(batch, stop, tracee_stop(stop->guard, way));
+            /* Serving at once keeps the hold short, but would make other polled threads miss
+             * the tick that they share. */
+            if (!was_polled || batch->waiting == 0)
+                batch_serve_promptly(batch, stop);
+        }
+    }
+    return polled > 0;
 }
 
 static void *batch_run(void *argument)
@@ -164,21 +216,22 @@ static void *batch_run(void *argument)
     struct batch *batch = argument;
     prctl(PR_SET_NAME, TRACER_BRIEF_NAME);
     batch->tracer = (pid_t)syscall(SYS_gettid);
-    /* Serving between interrupts keeps a thread from being held while the rest are started. */
-    for (size_t i = 0; i < batch->count; i++) {
-        batch_start(batch, &batch->stops[i]);
-        batch_await_briefly(batch, &batch->stops[i]);
-        while (batch->pending && batch_serve(batch, WNOHANG))
+    sched_getaffinity(0, sizeof batch->cores, &batch->cores);
+    int64_t checked_ns = batch->last_event_ns = clock_ns();
+    while (batch->waiting || batch->pending) {
+        bool polls = batch_sweep(batch);
+        while (batch->pending && batch_serve(batch, batch->waiting ? WNOHANG : 0))
+            continue;
+        if (batch->waiting && !polls)
+            nanosleep(&(struct timespec){.tv_nsec = LATER_NS}, NULL);
+        if (clock_ns() - checked_ns < WAKE_INTERVAL_NS / 2)
+            continue;
+        checked_ns = clock_ns();
+        batch_abandon(batch, checked_ns - batch->last_event_ns > PATIENCE_NS);
+        /* An abandoned thread may have stopped since, with an EINTR to hide. */
+        while (batch->abandoned_some && batch_serve(batch, WNOHANG))
             continue;
     }
-    int64_t last_event = clock_ns();
-    while (batch->pending) {
-        if (batch_serve(batch, 0))
-            last_event = clock_ns();
-        else if (errno == ECHILD || clock_ns() - last_event > WAKE_INTERVAL_NS)
-            batch_abandon(batch, errno == ECHILD || clock_ns() - last_event > PATIENCE_NS);
-    }
-    /* An abandoned thread may have stopped since, with an EINTR to hide. */
     while (batch->abandoned_some && batch_serve(batch, WNOHANG))
         continue;
     return NULL;
@@ -227,7 +280,7 @@ static void join_waking(pthread_t thread)
 void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handler *handler)
 {
     for (size_t i = 0; i < count; i++)
-        stops[i].outcome = STOP_LATE;
+        stops[i].outcome = STOP_WAITING;
     if (count == 0)
         return;
     /* Were we suspended now, the held threads would stay stopped with us. */
@@ -239,10 +292,12 @@ void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handle
     sigaddset(&suspending, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &suspending, &before);
 
-    struct batch batch = {.stops = stops, .count = count, .handler = handler};
+    struct batch batch = {.stops = stops, .count = count, .waiting = count, .handler = handler};
     pthread_t thread;
     if (tracer_thread_start(&thread, batch_run, &batch) == 0)
         join_waking(thread);
+    else
+        batch_abandon(&batch, true);
     if (batch.abandoned_some)
         tracer_await_release(batch.tracer);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "sampler/capture/guard.h"
 #include "sampler/capture/machine.h"
 
 #include <pthread.h>
@@ -13,31 +14,34 @@
 enum stop_outcome {
     STOP_PENDING,
     STOP_TAKEN,
-    STOP_DECLINED, /* the caller changed its mind */
+    STOP_WAITING,  /* for the right instant */
+    STOP_DECLINED, /* by the handler */
     STOP_REFUSED,  /* no permission, or another tracer has it */
     STOP_GONE,
-    STOP_LATE, /* in uninterruptible sleep, frozen, or given no core in time */
+    STOP_LATE,      /* asleep, frozen, or given no core in time */
+    STOP_IN_KERNEL, /* it ran, but its timer never found it in user mode */
 };
 
 enum { NO_CORE = -1 };
 
 struct stop {
-    pid_t pid;
-    pid_t tid;
-    int core; /* where it runs, or NO_CORE for a sleeper */
+    struct stop_guard *guard; /* names the thread, and holds the timer for WAY_TIMER */
+    int core;                 /* where it runs, or NO_CORE for a sleeper */
     void *owner;
     enum stop_outcome outcome;
+    bool is_polled; /* the tracer's own */
 };
 
 /* Both run on the tracer thread while the caller waits. */
 struct stop_handler {
-    /* Asked at the last instant before the interrupt. */
-    bool (*confirm)(void *owner);
+    /* Asked until the answer is final. `is_polled` is as for guard_runner. */
+    enum stop_way (*choose)(void *owner, bool is_polled);
     /* The thread is held until this returns. */
     void (*take)(void *owner, const struct machine_state *state);
 };
 
-/* Sets every outcome. No thread is traced any more when it returns. */
+/* Sets every outcome and ends the guards' attempts. No thread is traced any more when it returns.
+ */
 void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handler *handler);
 
 /* Whether `tracer` is a thread of some ranktree that holds its tracee only for an instant. */
@@ -55,8 +59,8 @@ int tracer_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 /* Waits until the kernel has let go of the tracees of a thread that has been joined. */
 void tracer_await_release(pid_t tracer);
 
-/* STOP_PENDING on success. */
-enum stop_outcome tracee_interrupt(pid_t tid);
+/* By WAY_INTERRUPT or WAY_TIMER. STOP_PENDING on success. */
+enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way);
 /*
  * Without waiting: STOP_TAKEN with the registers, STOP_PENDING or STOP_GONE. `*signal` is the one
  * that the thread was about to receive, to be passed to tracee_release.

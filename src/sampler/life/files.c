@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "sampler/capture/machine.h"
-#include "sampler/life/waits.h"
+#include "sampler/life/life.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -72,9 +72,7 @@ static bool is_in_use(const struct process *process, const struct open_file *fil
 {
     array_each (thread, &process->threads) {
         const struct snapshot *snapshot = &(*thread)->snapshot;
-        long number =
-            snapshot->syscall == NO_SYSCALL ? (*thread)->finished_syscall : snapshot->syscall;
-        if (syscall_facts(number)->descriptor &&
+        if (syscall_facts(thread_syscall(*thread))->descriptor &&
             (int)snapshot->syscall_arguments[0] == file->descriptor)
             return true;
     }

@@ -81,6 +81,15 @@ bool sightings_are_unsettled(const struct sighting *sightings, size_t count)
            (just_left || (last->is_running && !last->in_runtime));
 }
 
+bool sightings_end_in_repeat(const struct sighting *sightings, size_t count)
+{
+    const struct sighting *last = &sightings[count - 1];
+    bool repeats = false;
+    for (const struct sighting *earlier = sightings; earlier < last; earlier++)
+        repeats |= earlier->place == last->place;
+    return repeats && !tally_all(sightings, count).changes;
+}
+
 /* The commonest state, so that a glimpse of the short part of a polling loop makes no difference.
  */
 uint64_t sightings_fingerprint(const struct sighting *sightings, size_t count)

@@ -5,6 +5,8 @@
 #include "sampler/unwind/unwind.h"
 
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 enum {
     /* Either shows that a runnable thread has had its turn. A stop of ours gives it two slices. */
@@ -34,7 +36,7 @@ static struct thread_counters read_counters(const struct thread *thread)
     proc_read_io(pid, thread->snapshot.tid, &counters.usage);
     proc_read(pid, thread->snapshot.tid, "status", status, sizeof status);
     uint64_t sleeps = proc_field_number(status, "voluntary_ctxt_switches");
-    counters.sleeps = sleeps > thread->own_switches ? sleeps - thread->own_switches : 0;
+    counters.sleeps = sleeps > thread->guard.own_sleeps ? sleeps - thread->guard.own_sleeps : 0;
     return counters;
 }
 
@@ -50,23 +52,34 @@ static bool had_its_turn(struct thread *thread)
     return true;
 }
 
+/* A loop that seems to stand still may be computing in vector registers, which only a stop gives.
+ */
+static void ask_for_stops(struct thread *thread)
+{
+    struct thread_life *life = thread->life;
+    size_t kept = 0;
+    for (size_t i = 0; i < life->sighting_count; i++)
+        if (!life->sightings[i].lacks_vectors)
+            life->sightings[kept++] = life->sightings[i];
+    life->sighting_count = kept;
+    life->needs_vectors = thread->needs_stop = true;
+}
+
 static void add_sighting(struct thread *thread)
 {
     struct thread_life *life = thread->life;
-    if (stack_masks_update(&life->masks, thread) && life->sighting_count) {
-        /* The earlier hashes cover bytes that later ones will not, so compare no state with them.
-         */
-        sightings_judge(life->sightings, life->sighting_count, &life->row.flags);
-        life->row.flags &= ~(uint32_t)ACTIVITY_MOVES_ON;
-        for (size_t i = 0; i < life->sighting_count; i++)
-            life->sightings[i].place++;
-    }
+    stack_masks_update(&life->masks, thread);
     struct sighting sighting = sighting_take(thread, &life->masks);
+    if (sighting.lacks_vectors && life->needs_vectors)
+        return;
     sighting.counts = had_its_turn(thread);
     /* When room is short, keep it for those that count. */
-    if (life->sighting_count < (sighting.counts ? MOST_SIGHTINGS : MOST_SIGHTINGS / 3))
-        life->sightings[life->sighting_count++] = sighting;
-    life->lacked_registers |= thread->snapshot.source != SNAPSHOT_STOPPED;
+    if (life->sighting_count >= (sighting.counts ? MOST_SIGHTINGS : MOST_SIGHTINGS / 3))
+        return;
+    life->sightings[life->sighting_count++] = sighting;
+    life->lacked_registers |= thread->snapshot.source == SNAPSHOT_PEEKED && !sighting.in_runtime;
+    if (sighting.lacks_vectors && sightings_end_in_repeat(life->sightings, life->sighting_count))
+        ask_for_stops(thread);
 }
 
 static void follow_lock(struct thread *thread)
@@ -81,13 +94,19 @@ static void follow_lock(struct thread *thread)
     life->wait = wait;
 }
 
-/* No counter moves during one huge write to tmpfs or to a pipe, or during an fsync. */
+static bool receives_in_parts(const struct snapshot *snapshot)
+{
+    return (snapshot->syscall == SYS_recvfrom && snapshot->syscall_arguments[3] & MSG_WAITALL) ||
+           (snapshot->syscall == SYS_recvmsg && snapshot->syscall_arguments[2] & MSG_WAITALL);
+}
+
+/* No counter moves during one huge write to a pipe or one long receive, or during an fsync. */
 static void follow_long_call(struct thread *thread)
 {
     const struct snapshot *snapshot = &thread->snapshot;
     const char *name = syscall_facts(snapshot->syscall)->name;
     bool writes = name && (strstr(name, "write") || strstr(name, "send") || strstr(name, "sync"));
-    if (!writes && snapshot->state != 'D' && thread->obstacle != OBSTACLE_LATE)
+    if (!writes && snapshot->state != 'D' && !receives_in_parts(snapshot))
         return;
     thread->life->in_long_call++;
     if (writes || !thread->life->long_call_sign)
@@ -109,7 +128,9 @@ void life_observe(struct thread *thread)
     follow_lock(thread);
     follow_long_call(thread);
     life->is_helper |= position.is_helper;
+    life->was_stopped |= snapshot->state == 'T';
     life->was_always_halted &= snapshot->state == 'D' || snapshot->state == 'T';
+    life->in_transfer |= !position.in_runtime && syscall_is_transfer(thread_syscall(thread));
     if (life->row.snapshots < UINT16_MAX) {
         life->row.snapshots++;
         life->row.in_mpi += position.in_mpi;
@@ -117,17 +138,22 @@ void life_observe(struct thread *thread)
         life->row.copying += position.in_mpi && thread_moves_data(thread);
         life->row.asleep += !is_running;
     }
-    /* A computation may change nothing but vector registers, which only a stop gives. */
-    bool is_opaque = is_running && snapshot->source != SNAPSHOT_STOPPED && !position.in_runtime;
-    if (snapshot->frame_count && !life->is_helper && !is_opaque)
+    if (snapshot->frame_count == 0)
+        return;
+    uint64_t floor = sighting_stack_floor(snapshot);
+    life->stack_floor = floor > life->stack_floor ? floor : life->stack_floor;
+    if (!life->is_helper)
         add_sighting(thread);
 }
 
 bool life_is_unsettled(const struct thread *thread)
 {
     const struct thread_life *life = thread->life;
-    return life && !life->is_helper && thread->snapshot.frame_count &&
-           sightings_are_unsettled(life->sightings, life->sighting_count);
+    if (!life || life->is_helper || !thread->snapshot.frame_count)
+        return false;
+    if (life->needs_vectors && life->sighting_count == 0)
+        return life->row.snapshots < MOST_SIGHTINGS / 2;
+    return sightings_are_unsettled(life->sightings, life->sighting_count);
 }
 
 bool life_is_evident(const struct thread *thread)
@@ -145,6 +171,11 @@ bool life_wait_lasted(const struct thread *thread)
     return thread->life->wait_lasted;
 }
 
+bool life_has_run(const struct thread *thread)
+{
+    return read_schedule(thread).cpu_ns != thread->life->first.usage.cpu_ns;
+}
+
 static uint64_t growth(uint64_t before, uint64_t after)
 {
     return after > before ? after - before : 0;
@@ -155,7 +186,7 @@ static uint32_t capped(uint64_t value)
     return value < UINT32_MAX ? (uint32_t)value : UINT32_MAX;
 }
 
-static bool was_always_in_runtime(const struct thread_life *life)
+bool life_was_in_runtime(const struct thread_life *life)
 {
     for (size_t i = 0; i < life->sighting_count; i++)
         if (!life->sightings[i].in_runtime)
@@ -163,7 +194,8 @@ static bool was_always_in_runtime(const struct thread_life *life)
     return life->sighting_count > 0;
 }
 
-static void add_counters(const struct thread *thread, struct activity_row *row)
+static void add_counters(const struct thread *thread, struct tcp_bytes tcp,
+                         struct activity_row *row)
 {
     const struct thread_life *life = thread->life;
     const struct thread_counters *first = &life->first;
@@ -179,9 +211,11 @@ static void add_counters(const struct thread *thread, struct activity_row *row)
         row->bytes_read = growth(first->usage.storage_read, last.usage.storage_read);
     if (!row->bytes_written)
         row->bytes_written = growth(first->usage.storage_written, last.usage.storage_written);
+    row->bytes_read = tcp.received > row->bytes_read ? tcp.received : row->bytes_read;
+    row->bytes_written = tcp.sent > row->bytes_written ? tcp.sent : row->bytes_written;
     if (life->is_helper)
         return;
-    uint64_t chatter = was_always_in_runtime(life) ? RUNTIME_CHATTER_BYTES : 0;
+    uint64_t chatter = life_was_in_runtime(life) ? RUNTIME_CHATTER_BYTES : 0;
     row->flags |= (row->bytes_read > chatter ? ACTIVITY_READS : 0) |
                   (row->bytes_written > chatter ? ACTIVITY_WRITES : 0);
     if (!(row->flags & (ACTIVITY_READS | ACTIVITY_WRITES)) &&
@@ -193,20 +227,24 @@ static void add_counters(const struct thread *thread, struct activity_row *row)
                                     chatter ? 0 : proc_usage_bytes(&last.usage));
 }
 
-struct activity_row life_conclude(const struct thread *thread, bool no_stop)
+struct activity_row life_conclude(const struct thread *thread, struct tcp_bytes tcp, bool no_stop)
 {
     const struct thread_life *life = thread->life;
     struct activity_row row = life->row;
     row.rank = thread->snapshot.process->rank;
     row.tid = (uint32_t)thread->snapshot.tid;
-    add_counters(thread, &row);
+    add_counters(thread, tcp, &row);
     enum life verdict = sightings_judge(life->sightings, life->sighting_count, &row.flags);
-    /* Without a stop, neither a turn at running nor a counter in a register can be seen. */
+    /* Without a stop, a counter in a sleeper's register cannot be seen. */
     bool unseen =
         life->sighting_count * 2 < row.snapshots && life->sighting_count < MOST_SIGHTINGS / 3;
-    unseen |= no_stop && life->lacked_registers && (row.wakeups || row.asleep < row.snapshots);
+    unseen &= !life->needs_vectors || verdict == LIFE_UNKNOWN;
+    unseen |=
+        (no_stop || guard_is_wary(&thread->guard)) && life->lacked_registers && activity_ran(&row);
     if (row.flags & ACTIVITY_SIGNS)
         verdict = LIFE_ALIVE;
+    else if (!life->is_helper && life->was_stopped && row.cpu_us >= THREAD_RAN_US)
+        verdict = LIFE_UNKNOWN; /* it is being throttled, and each stop finds it somewhere else */
     else if (life->is_helper || (life->was_always_halted && !row.wakeups))
         verdict = LIFE_STILL;
     else if (unseen)

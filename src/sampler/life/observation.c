@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "sampler/life/life.h"
+#include "sampler/life/memory_signs.h"
+#include "sampler/life/proof.h"
 #include "sampler/life/surroundings.h"
 #include "sampler/mpi/observer.h"
 #include "sampler/sampler.h"
@@ -12,6 +13,11 @@
 enum {
     ROUNDS = 8, /* after the first snapshot */
     FIRST_ROUND_WITH_GLANCES = 4,
+    /* Memory is read while we wait for these rounds, so it adds nothing to the time. */
+    FIRST_MEMORY_ROUND = 4,
+    SECOND_MEMORY_ROUND = ROUNDS,
+    LEAST_MEMORY_BYTES = 48 << 20,
+    MOST_MEMORY_BYTES = 256 << 20,
     GLANCE_GAP_MS = 12,
     OVERTIME_GAP_MS = 40,
     LIFE_CHECK_MS = 250,
@@ -21,7 +27,8 @@ struct watched {
     struct process *process;
     file_list files;
     descendant_list descendants;
-    uint64_t globals;
+    struct tcp_bytes tcp;
+    struct memory_signs memory;
     uint64_t reaped_faults;
     size_t own_threads;
     bool threads_changed;
@@ -35,6 +42,7 @@ struct observation {
     uint32_t length_ms;
     bool is_over;
     struct census census;
+    struct tcp_table sockets; /* at the start, and then at the end */
 };
 
 static void observe_process(struct watched *watched, bool is_first)
@@ -53,15 +61,21 @@ static void observe_process(struct watched *watched, bool is_first)
     watched->own_threads = own_threads;
 }
 
-static void watch_process(struct watched *watched, struct process *process, struct census *census)
+static void watch_process(struct observation *observation, struct watched *watched,
+                          struct process *process, struct census *census)
 {
+    const struct sample_request *request = observation->plan.request;
     watched->process = process;
+    if (request->seeks_proof)
+        proof_keep(process, rankset_contains(&request->suspects, process->rank));
+    else
+        proof_drop(process);
     if (process->threads.count == 0)
         return;
     observe_process(watched, true);
     watched->files = files_list(process);
     watched->descendants = descendants_list(process, census);
-    watched->globals = globals_hash(process);
+    tcp_bytes_of(process, &observation->sockets, &watched->tcp);
     watched->reaped_faults = process->stat.reaped_faults;
 }
 
@@ -131,9 +145,39 @@ static void glance_until(struct observation *observation, int64_t time_ms)
     }
 }
 
+/* Ranks in MPI come last: there are many, and one of them can tell for all. */
+static void seek_memory_signs(struct observation *observation, int64_t budget, bool is_first)
+{
+    budget = budget < LEAST_MEMORY_BYTES ? LEAST_MEMORY_BYTES : budget;
+    budget = budget > MOST_MEMORY_BYTES ? MOST_MEMORY_BYTES : budget;
+    for (enum memory_scope scope = MEMORY_PRIVATE; scope <= MEMORY_SHARED; scope++) {
+        for (size_t i = 0; i < observation->count; i++) {
+            struct watched *watched = &observation->watched[i];
+            if (is_first)
+                memory_signs_begin(&watched->memory, watched->process, scope, &budget);
+            else if (watched->memory.scan.scope == scope)
+                memory_signs_compare(&watched->memory, watched->process);
+        }
+    }
+}
+
+static void compare_memory(struct observation *observation, int round)
+{
+    int64_t budget = (int64_t)observation->plan.request->observe_ms * MEMORY_RATE / ROUNDS;
+    if (round == FIRST_MEMORY_ROUND || round == SECOND_MEMORY_ROUND) {
+        seek_memory_signs(observation, budget, round == FIRST_MEMORY_ROUND);
+    } else if (round > 1 && round < ROUNDS) {
+        /* Whoever goes first could take all, in every observation. */
+        size_t first = (size_t)clock_ms();
+        for (size_t i = 0; i < observation->count; i++)
+            proof_compare_memory(observation->watched[(first + i) % observation->count].process,
+                                 &budget);
+    }
+}
+
 static void run_rounds(struct observation *observation)
 {
-    int64_t window = observation->plan.window_ms;
+    int64_t window = observation->plan.request->observe_ms;
     int64_t start = clock_ms();
     int64_t limit = start + window * SAMPLER_MAX_STRETCH;
     for (int round = 1; !observation->is_over; round++) {
@@ -141,6 +185,7 @@ static void run_rounds(struct observation *observation)
             break;
         if (observation->plan.mpi)
             mpi_observer_look(observation->plan.mpi);
+        compare_memory(observation, round);
         int64_t due =
             round > ROUNDS ? clock_ms() + OVERTIME_GAP_MS : start + window * round / ROUNDS;
         if (round >= FIRST_ROUND_WITH_GLANCES)
@@ -160,11 +205,14 @@ struct observation *observation_run(struct process *const *processes, size_t cou
     observation->count = count;
     observation->watched = xcalloc(count + 1, sizeof *observation->watched);
     struct census census = {0};
+    observation->sockets = tcp_table_read();
     for (size_t i = 0; i < count; i++)
-        watch_process(&observation->watched[i], processes[i], &census);
+        watch_process(observation, &observation->watched[i], processes[i], &census);
+    tcp_table_free(&observation->sockets);
     array_free(&census.processes);
     observation->began_ms = clock_wall_ms();
     run_rounds(observation);
+    observation->sockets = tcp_table_read();
     return observation;
 }
 
@@ -207,17 +255,37 @@ static void add_surroundings(struct observation *observation, const struct watch
         summary->fingerprint = hash_mix(summary->fingerprint, process->stat.reaped_faults);
     if (watched->threads_changed)
         summary->flags |= ACTIVITY_THREADS;
-    if (globals_hash(process) != watched->globals)
-        summary->flags |= ACTIVITY_GLOBALS;
+    summary->flags |= memory_signs_flags(&watched->memory, process);
     if (summary->flags & (ACTIVITY_READS | ACTIVITY_WRITES))
         files_describe(session, process, &watched->files, summary);
+}
+
+/* A socket belongs to no thread. Its bytes go to those that were seen to use one, or else to MPI.
+ */
+static bool takes_tcp_bytes(const struct process *process, const struct thread_life *life)
+{
+    bool is_claimed = false;
+    array_each (thread, &process->threads)
+        is_claimed |= (*thread)->life->in_transfer;
+    return is_claimed ? life->in_transfer : life->row.in_mpi && !life->is_helper;
+}
+
+/* The sums fall when a socket is closed, and then tell nothing. */
+static struct tcp_bytes tcp_bytes_moved(const struct observation *observation,
+                                        const struct watched *watched)
+{
+    struct tcp_bytes now;
+    tcp_bytes_of(watched->process, &observation->sockets, &now);
+    if (now.sent < watched->tcp.sent || now.received < watched->tcp.received)
+        return (struct tcp_bytes){0};
+    return (struct tcp_bytes){now.sent - watched->tcp.sent, now.received - watched->tcp.received};
 }
 
 void observation_add_rows(struct observation *observation, size_t index, struct session *session,
                           struct sample *sample, struct process_row *process_row)
 {
     const struct watched *watched = &observation->watched[index];
-    const struct process *process = watched->process;
+    struct process *process = watched->process;
     if (process->threads.count == 0)
         return;
     const struct activity_row *main_counts = &process->threads.items[0]->life->row;
@@ -234,8 +302,11 @@ void observation_add_rows(struct observation *observation, size_t index, struct 
     };
     size_t position = sample->activity.count;
     array_push(&sample->activity, summary);
+    const struct tcp_bytes tcp = tcp_bytes_moved(observation, watched);
     array_each (thread, &process->threads) {
-        struct activity_row row = life_conclude(*thread, observation->plan.capture.no_stop);
+        bool has_tcp = takes_tcp_bytes(process, (*thread)->life);
+        struct activity_row row = life_conclude(*thread, has_tcp ? tcp : (struct tcp_bytes){0},
+                                                observation->plan.capture.no_stop);
         if (!(*thread)->life->is_helper)
             add_to_summary(&summary, &row);
         array_push(&sample->activity, row);
@@ -246,6 +317,9 @@ void observation_add_rows(struct observation *observation, size_t index, struct 
     sample->activity.items[position] = summary;
     if (summary.life != LIFE_ALIVE && process_is_frozen(process))
         process_row->flags |= PROCESS_FROZEN;
+    struct proof_row proof;
+    if (proof_conclude(process, &observation->sockets, &proof))
+        array_push(&sample->proofs, proof);
 }
 
 void observation_free(struct observation *observation)
@@ -259,9 +333,11 @@ void observation_free(struct observation *observation)
             (*thread)->life = NULL;
         }
         files_free(&watched->files);
+        memory_scan_free(&watched->memory.scan);
         array_free(&watched->descendants);
     }
     array_free(&observation->census.processes);
+    tcp_table_free(&observation->sockets);
     free(observation->watched);
     free(observation);
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "sampler/capture/capture.h"
+#include "session/request.h"
 #include "session/session.h"
 
 struct mpi_observer;
 struct observation;
 
 struct observation_plan {
-    uint32_t window_ms;
     struct capture_options capture;
     struct mpi_observer *mpi; /* may be NULL */
-    int cancel_fd;            /* readable when the observation is to end */
+    const struct sample_request *request;
+    int cancel_fd; /* readable when the observation is to end */
 };
 
 /* The processes have just had their first snapshot; they are left with their last. */

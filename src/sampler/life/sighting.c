@@ -9,9 +9,9 @@
 
 #include <sys/syscall.h>
 
-enum { MASK_SIZE = 16, CHUNK_SIZE = 32 << 10, HASHED_BYTES_LIMIT = 1 << 20 };
+enum { CHUNK_SIZE = 32 << 10, HASHED_BYTES_LIMIT = 1 << 20 };
 
-static long current_syscall(const struct thread *thread)
+long thread_syscall(const struct thread *thread)
 {
     long number = thread->snapshot.syscall;
     return number == NO_SYSCALL ? thread->finished_syscall : number;
@@ -20,25 +20,24 @@ static long current_syscall(const struct thread *thread)
 /* The structure that says when the thread's system call ends by itself, or 0. */
 static uint64_t timeout_address(const struct thread *thread)
 {
-    const struct syscall_facts *facts = syscall_facts(current_syscall(thread));
+    const struct syscall_facts *facts = syscall_facts(thread_syscall(thread));
     return facts->timeout && facts->timeout_form != TIMEOUT_MILLISECONDS
                ? thread->snapshot.syscall_arguments[facts->timeout - 1]
                : 0;
 }
 
-bool stack_masks_update(struct stack_masks *masks, const struct thread *thread)
+void stack_masks_update(struct stack_masks *masks, const struct thread *thread)
 {
-    unsigned position = syscall_facts(current_syscall(thread))->written_back;
+    unsigned position = syscall_facts(thread_syscall(thread))->written_back;
     uint64_t address = position ? thread->snapshot.syscall_arguments[position - 1] : 0;
-    if (!address && current_syscall(thread) == SYS_futex)
+    if (!address && thread_syscall(thread) == SYS_futex)
         address = timeout_address(thread);
     if (!address || masks->count == MOST_MASKS)
-        return false;
+        return;
     for (size_t i = 0; i < masks->count; i++)
         if (masks->addresses[i] == address)
-            return false;
+            return;
     masks->addresses[masks->count++] = address;
-    return true;
 }
 
 static uint64_t hash_chunk(uint64_t hash, const struct snapshot *snapshot,
@@ -94,9 +93,11 @@ static void add_running_state(struct sighting *sighting, const struct snapshot *
                               const struct stack_masks *masks, size_t first_own)
 {
     sighting->place = hash_pcs(sighting->place, snapshot, 0, first_own);
-    sighting->registers = hash_bytes(hash_registers(&snapshot->registers, UINT32_MAX),
-                                     snapshot->vectors, sizeof snapshot->vectors);
-    if (first_own == 0)
+    sighting->place = hash_mix(sighting->place, snapshot->source);
+    sighting->lacks_vectors = snapshot->source != SNAPSHOT_STOPPED;
+    sighting->registers =
+        hash_mix(hash_registers(&snapshot->registers, UINT32_MAX), sighting->all_registers);
+    if (first_own == 0 && snapshot->source == SNAPSHOT_STOPPED)
         sighting->stack = hash_chunk(sighting->stack, snapshot, masks,
                                      snapshot->frames[0].sp - STACK_RED_ZONE, STACK_RED_ZONE);
 }
@@ -109,6 +110,8 @@ struct sighting sighting_take(const struct thread *thread, const struct stack_ma
         .in_runtime = position.in_runtime,
         .is_running = snapshot->state == 'R',
     };
+    if (snapshot->source == SNAPSHOT_STOPPED && !position.in_runtime)
+        sighting.all_registers = snapshot->extended_hash | 1;
     pid_t holder = 0;
     if (python_thread_gil(snapshot, &holder) == PYTHON_GIL_AWAITED)
         return sighting; /* it wakes every 5 ms to set a new deadline, which is not progress */
@@ -125,6 +128,8 @@ struct sighting sighting_take(const struct thread *thread, const struct stack_ma
         hash_pcs(own->symbol_start, snapshot, position.first_own + 1, snapshot->frame_count);
     sighting.place = hash_mix(hash_mix(sighting.path, own->pc), own->sp);
     sighting.place = hash_mix(sighting.place, registers.known & REGISTERS_CALLEE_SAVED);
+    /* Hashes that leave out different bytes cannot be compared. */
+    sighting.place = hash_bytes(sighting.place, masks->addresses, sizeof masks->addresses);
     /* The interpreter's frames hold a new deadline for each sleep, and no variable of the user's.
      */
     size_t first_hashed = !position.in_runtime && timeout_address(thread)
@@ -133,8 +138,8 @@ struct sighting sighting_take(const struct thread *thread, const struct stack_ma
     sighting.stack ^= hash_frames(snapshot, masks, first_hashed, snapshot->frame_count);
     sighting.print = hash_mix(sighting.path, sighting.stack);
 
-    long syscall = current_syscall(thread);
-    if (!position.in_runtime && syscall == NO_SYSCALL && snapshot->source == SNAPSHOT_STOPPED) {
+    long syscall = thread_syscall(thread);
+    if (!position.in_runtime && syscall == NO_SYSCALL && snapshot->source != SNAPSHOT_PEEKED) {
         add_running_state(&sighting, snapshot, masks, position.first_own);
         return sighting;
     }
@@ -145,6 +150,15 @@ struct sighting sighting_take(const struct thread *thread, const struct stack_ma
     return sighting;
 }
 
+uint64_t sighting_stack_floor(const struct snapshot *snapshot)
+{
+    struct thread_position position = thread_position(snapshot);
+    if (position.first_own == snapshot->frame_count)
+        return snapshot->frames[snapshot->frame_count - 1].sp;
+    const struct native_frame *own = &snapshot->frames[position.first_own];
+    return own->cfa - own->sp < CHUNK_SIZE ? own->cfa : own->sp + (own->cfa ? CHUNK_SIZE : 0);
+}
+
 bool thread_moves_data(const struct thread *thread)
 {
     static const char *const kernels[] = {
@@ -153,7 +167,7 @@ bool thread_moves_data(const struct thread *thread)
         "opal_pack_", "opal_unpack_",   "__memcpy",      "__memmove",
         "memcpy",     "memmove",
     };
-    long syscall = current_syscall(thread);
+    long syscall = thread_syscall(thread);
     if (syscall != NO_SYSCALL || thread->snapshot.frame_count == 0)
         return syscall == SYS_process_vm_readv || syscall == SYS_process_vm_writev;
     const struct native_frame *leaf = thread->snapshot.frames;

@@ -3,12 +3,12 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "symbols/object.h"
+#include "sampler/process/cpu_share.h"
 
 #include <dirent.h>
 #include <unistd.h>
 
-enum { MOST_DESCENDANTS = 256, ACTIVE_TICKS = 2, GLOBALS_LIMIT = 1 << 20 };
+enum { MOST_DESCENDANTS = 256, ACTIVE_TICKS = 2 };
 
 static void add_descendant(descendant_list *list, pid_t pid)
 {
@@ -110,23 +110,16 @@ const struct descendant *descendants_most_active(const descendant_list *before,
     return best;
 }
 
-uint64_t globals_hash(struct process *process)
+uint64_t descendants_fingerprint(const struct process *process)
 {
-    const struct loaded_module *program = process_executable(process);
-    size_t count = 0;
-    const struct object_segment *segments =
-        program && program->object ? object_segments(program->object, &count) : NULL;
-    uint64_t hash = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (segments[i].type != PT_LOAD || !(segments[i].flags & PF_W))
-            continue;
-        size_t size =
-            segments[i].memory_size < GLOBALS_LIMIT ? segments[i].memory_size : GLOBALS_LIMIT;
-        AUTO_FREE void *data = xmalloc(size);
-        size = process_read_some(process, program->bias + segments[i].offset, data, size);
-        hash = hash_bytes(hash, data, size);
-    }
-    return hash;
+    struct census census = {0};
+    descendant_list list = descendants_list(process, &census);
+    uint64_t sum = process->stat.reaped_faults;
+    array_each (descendant, &list)
+        sum += hash_mix((uint64_t)descendant->pid, (uint64_t)cpu_time_ns(descendant->pid));
+    array_free(&list);
+    array_free(&census.processes);
+    return sum;
 }
 
 static bool cgroup_file_has(const char *mount, const char *group, const char *name,

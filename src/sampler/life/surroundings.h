@@ -40,6 +40,7 @@ descendant_list descendants_list(const struct process *process, struct census *c
 const struct descendant *descendants_most_active(const descendant_list *before,
                                                  const descendant_list *after);
 
-/* A hash of the first part of the executable's static data; 0 if it cannot be read. */
-uint64_t globals_hash(struct process *process);
+/* It changes whenever a descendant runs at all, begins or ends. */
+uint64_t descendants_fingerprint(const struct process *process);
+
 bool process_is_frozen(const struct process *process);

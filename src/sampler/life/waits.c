@@ -21,15 +21,20 @@ bool descriptor_target(const struct process *process, int descriptor, char *targ
     return !process->image && proc_read_link(process->reader, 0, name, target, size);
 }
 
+uint64_t socket_inode(const char *target)
+{
+    static const char prefix[] = "socket:[";
+    return text_starts_with(target, prefix) ? strtoull(target + strlen(prefix), NULL, 10) : 0;
+}
+
 static void describe_descriptor(const struct process *process, int descriptor, bool name_sockets,
                                 struct buffer *out)
 {
-    static const char socket_prefix[] = "socket:[";
     char target[PATH_MAX];
     if (!descriptor_target(process, descriptor, target, sizeof target))
         buffer_printf(out, "descriptor %d", descriptor);
-    else if (!name_sockets || !text_starts_with(target, socket_prefix) ||
-             !socket_describe(process, strtoull(target + strlen(socket_prefix), NULL, 10), out))
+    else if (!name_sockets || !socket_inode(target) ||
+             !socket_describe(process, socket_inode(target), out))
         buffer_puts(out, target);
     if (descriptor == 0)
         buffer_puts(out, " (standard input)");

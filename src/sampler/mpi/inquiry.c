@@ -22,31 +22,7 @@ enum {
     DEADLINE_MS = 3000,
     DEADLINE_PER_GHOST_MS = 10,
     REAPING_MS = 100,
-    THREAD_BLOCK_BYTES = 2048,
 };
-
-/* The C library registers a list that lies inside the thread's control block, whose first and
- * third words point to itself. So even a thread that we must not stop gives its pointer away. */
-static uint64_t thread_pointer_of_sleeper(struct process *process)
-{
-    uint64_t list = 0, words[3];
-    size_t size;
-    if (syscall(SYS_get_robust_list, process_pid(process), &list, &size) != 0)
-        return 0;
-    for (uint64_t at = list & ~UINT64_C(15); list - at < THREAD_BLOCK_BYTES; at -= 16)
-        if (process_read(process, at, words, sizeof words) && words[0] == at && words[2] == at)
-            return at;
-    return 0;
-}
-
-static uint64_t thread_pointer_of(struct process *process)
-{
-    const struct snapshot *first =
-        process_thread_count(process) ? process_thread(process, 0) : NULL;
-    if (first && first->source == SNAPSHOT_STOPPED)
-        return first->thread_pointer;
-    return thread_pointer_of_sleeper(process);
-}
 
 static void list_ranges(struct ghost_exchange *exchange, struct process *process)
 {
@@ -92,7 +68,9 @@ static const char *prepare(struct inquiry *inquiry, const struct mpi_library *li
     exchange->pid = process_pid(inquiry->process);
     exchange->uid = owner.st_uid;
     exchange->gid = owner.st_gid;
-    exchange->thread_pointer = thread_pointer_of(inquiry->process);
+    exchange->thread_pointer = process_thread_count(inquiry->process)
+                                   ? snapshot_thread_pointer(process_thread(inquiry->process, 0))
+                                   : 0;
     mpi_library_symbols(library, inquiry->process, exchange->symbols);
     list_ranges(exchange, inquiry->process);
     return NULL;

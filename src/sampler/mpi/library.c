@@ -17,14 +17,13 @@ uint64_t mpi_library_function(const struct mpi_library *library, const char *nam
     return found ? module->bias + symbol.start : 0;
 }
 
-/* Bindings and profilers define some PMPI_ names too, but only the implementation has this one. */
 static const struct loaded_module *implementation_of(struct process *process)
 {
     size_t count;
     const struct loaded_module *const *modules = process_modules(process, &count);
     for (size_t i = count; i-- > 0;) {
         struct mpi_library candidate = {.module = modules[i]};
-        if (mpi_library_function(&candidate, "PMPI_Group_translate_ranks"))
+        if (mpi_library_function(&candidate, MPI_IMPLEMENTATION_SYMBOL))
             return modules[i];
     }
     return NULL;

@@ -1,9 +1,8 @@
 #include "sampler/mpi/site.h"
 
-#include <string.h>
-
 #include "mpi/libraries.h"
 #include "symbols/object.h"
+#include "symbols/role.h"
 
 /* MPI's own frames are near the top, and a runaway recursion can be very deep. */
 enum { SEARCHED_FRAMES = 256 };
@@ -43,19 +42,6 @@ static const struct mpi_call *call_entered_at(struct code_cache *code,
     return mpi_symbol_starting_at(snapshot->process, passed.destination).call;
 }
 
-/* Sanitizers and profilers put their own versions of the functions that MPI waits in into the
- * executable. */
-static bool stands_in_for_libc(const char *symbol)
-{
-    static const char *const names[] = {"sched_yield",  "usleep", "nanosleep", "poll",
-                                        "epoll_wait",   "read",   "recv",      "pthread_cond_wait",
-                                        "clock_gettime"};
-    for (size_t i = 0; symbol && i < COUNT_OF(names); i++)
-        if (strcmp(symbol, names[i]) == 0)
-            return true;
-    return symbol && strstr(symbol, "__interceptor_");
-}
-
 struct call_site call_site_find(struct code_cache *code, const struct snapshot *snapshot)
 {
     struct call_site site = {0};
@@ -71,7 +57,7 @@ struct call_site call_site_find(struct code_cache *code, const struct snapshot *
         else if (site.call && !in_mpi_library(frame) &&
                  frame->module != snapshot->frames[site.frame].module)
             break;
-        in_program |= in_executable && !stands_in_for_libc(frame->symbol);
+        in_program |= in_executable && !function_stands_in_for_libc(frame->symbol);
     }
     if (site.call && site.frame + 1 < snapshot->frame_count)
         site.return_address = snapshot->frames[site.frame + 1].pc;

@@ -6,13 +6,13 @@
 
 enum { NS_PER_MS = 1000 * 1000, STALE_MS = 60 * 1000 };
 
-static int64_t cpu_time_ns(const struct process *process)
+int64_t cpu_time_ns(pid_t pid)
 {
     clockid_t clock;
     struct timespec time;
-    if (clock_getcpuclockid(process->pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
+    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
         return (int64_t)time.tv_sec * 1000 * NS_PER_MS + time.tv_nsec;
-    return process->cpu_ns;
+    return 0;
 }
 
 bool cpu_share_is_stale(const struct process *process)
@@ -23,7 +23,8 @@ bool cpu_share_is_stale(const struct process *process)
 
 void cpu_share_restart(struct process *process)
 {
-    process->cpu_ns = cpu_time_ns(process);
+    int64_t cpu_ns = cpu_time_ns(process->pid);
+    process->cpu_ns = cpu_ns ? cpu_ns : process->cpu_ns;
     process->cpu_read_at_ns = clock_ns();
 }
 

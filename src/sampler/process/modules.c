@@ -185,6 +185,16 @@ const struct loaded_module *process_module_named(struct process *process, const 
     return NULL;
 }
 
+bool process_has_runtime(struct process *process)
+{
+    const struct mapping *mapping;
+    for (size_t i = 0; (mapping = mapping_by_index(process, i)); i++)
+        if (mapping->executable && library_role(mapping->path) != LIBRARY_OTHER)
+            return true;
+    const struct loaded_module *program = process_executable(process);
+    return program && process_symbol_address(process, program, MPI_IMPLEMENTATION_SYMBOL);
+}
+
 static uint64_t exported_address(const struct loaded_module *module, const char *name)
 {
     struct object_symbol symbol;

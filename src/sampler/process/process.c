@@ -3,9 +3,11 @@
 #include "base/file.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
-enum { COMMAND_LIMIT = 1024 };
+enum { COMMAND_LIMIT = 1024, THREAD_BLOCK_BYTES = 2048 };
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid)
 {
@@ -130,6 +132,23 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
     memcpy(buffer, snapshot->stack + position, copied);
     return process_read(snapshot->process, address + copied, (char *)buffer + copied,
                         size - copied);
+}
+
+/* The C library registers a list that lies inside the thread's control block, whose first and
+ * third words point to itself. So even a thread that we must not stop gives its pointer away. */
+uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
+{
+    if (snapshot->source == SNAPSHOT_STOPPED)
+        return snapshot->thread_pointer;
+    uint64_t list = 0, words[3];
+    size_t size;
+    if (syscall(SYS_get_robust_list, snapshot->tid, &list, &size) != 0)
+        return 0;
+    for (uint64_t at = list & ~UINT64_C(15); list - at < THREAD_BLOCK_BYTES; at -= 16)
+        if (process_read(snapshot->process, at, words, sizeof words) && words[0] == at &&
+            words[2] == at)
+            return at;
+    return 0;
 }
 
 const char *process_environment(struct process *process, const char *name)

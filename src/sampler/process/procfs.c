@@ -224,6 +224,7 @@ bool proc_read_io(pid_t pid, pid_t tid, struct proc_usage *usage)
         return false;
     usage->bytes_read = proc_field_number(text, "rchar");
     usage->bytes_written = proc_field_number(text, "wchar");
+    usage->io_calls = proc_field_number(text, "syscr") + proc_field_number(text, "syscw");
     usage->storage_read = proc_field_number(text, "read_bytes");
     usage->storage_written = proc_field_number(text, "write_bytes");
     return true;

@@ -68,6 +68,7 @@ struct proc_usage {
     uint64_t slices;     /* times that it was given a core */
     uint64_t bytes_read; /* these two grow when a call returns */
     uint64_t bytes_written;
+    uint64_t io_calls;
     uint64_t storage_read; /* and these while it runs, where a disk or a file server is involved */
     uint64_t storage_written;
 };

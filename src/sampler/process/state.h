@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "mpi/libraries.h"
+#include "sampler/capture/guard.h"
 #include "sampler/process/procfs.h"
 #include "sampler/snapshot.h"
 
@@ -39,7 +40,8 @@ struct host_cache {
 /* Why a thread has no stack. */
 enum thread_obstacle {
     OBSTACLE_NONE,
-    OBSTACLE_RUNNING, /* and may not be stopped */
+    OBSTACLE_RUNNING,   /* and may not be stopped */
+    OBSTACLE_IN_KERNEL, /* or may be, in a call that a stop would cut short */
     OBSTACLE_TRACED,
     OBSTACLE_REFUSED,
     OBSTACLE_LATE,
@@ -56,7 +58,8 @@ struct thread {
     pid_t tracer;
     bool is_paused;
     long finished_syscall; /* the call that a running thread had just left, or NO_SYSCALL */
-    uint32_t own_switches; /* the context switches that our stops have cost it */
+    struct stop_guard guard;
+    bool needs_stop; /* a perf sample of it lacks something that this sample needs */
 
     size_t copy_limit;
     size_t stack_capacity;
@@ -169,6 +172,8 @@ const struct mapping *mappings_add(struct process *process, const struct mapping
 /* One line of /proc/PID/maps, without its newline. The path points into the line. */
 bool mapping_parse(const char *line, struct mapping *mapping);
 
+/* Whether MPI or a device library is loaded, or linked in. */
+bool process_has_runtime(struct process *process);
 void modules_clear(struct process *process);
 /* The very file that is mapped there, or failing that its image in memory; NULL if neither. */
 struct object *mapping_open_object(struct process *process, const struct mapping *mapping);

@@ -14,6 +14,7 @@ struct thread *process_add_thread(struct process *process, pid_t tid)
         .stat_fd = -1,
         .syscall_fd = -1,
         .finished_syscall = NO_SYSCALL,
+        .guard = guard_create(process->pid, tid),
     };
     thread->snapshot.is_main = process->threads.count == 0;
     array_push(&process->threads, thread);

@@ -103,8 +103,11 @@ static enum rank_problem describe_obstacle(const struct thread *thread, struct b
     struct proc_stat tracer;
     switch (thread->obstacle) {
     case OBSTACLE_RUNNING:
-        buffer_puts(out, "running, so it cannot be read without a stop; leave out --no-stop");
+        buffer_puts(out, "running, and without perf that takes a stop; leave out --no-stop");
         return PROBLEM_NOT_STOPPED;
+    case OBSTACLE_IN_KERNEL:
+        buffer_puts(out, "not stopped, since that could cut a system call short; sample again");
+        return PROBLEM_IN_KERNEL;
     case OBSTACLE_UNREAD:
         buffer_puts(out, "ranktree ran out of descriptors or memory; raise `ulimit -n`");
         return PROBLEM_OTHER;
@@ -113,8 +116,7 @@ static enum rank_problem describe_obstacle(const struct thread *thread, struct b
                       proc_stat_read(thread->tracer, 0, &tracer) ? tracer.name : "unknown");
         return PROBLEM_OTHER;
     default:
-        buffer_puts(out, "it did not stop in time: it is busy in the kernel or gets no CPU; "
-                         "sample again");
+        buffer_puts(out, "it got no CPU in time, or is ending; sample again");
         return PROBLEM_OTHER;
     }
 }
@@ -143,6 +145,8 @@ const char *obstacle_words(enum thread_obstacle obstacle)
     switch (obstacle) {
     case OBSTACLE_RUNNING:
         return "<running, not stopped>";
+    case OBSTACLE_IN_KERNEL:
+        return "<may be in a system call, not stopped>";
     case OBSTACLE_TRACED:
         return "<running under a debugger>";
     case OBSTACLE_UNREAD:

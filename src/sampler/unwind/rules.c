@@ -1,6 +1,8 @@
 #include "sampler/unwind/rules.h"
 
+#include "base/text.h"
 #include "mpi/names.h"
+#include "symbols/role.h"
 
 #include <dwarf.h>
 
@@ -90,13 +92,24 @@ static bool read_cfi(Dwarf_CFI *cfi, uint64_t offset, struct frame_rule *rule)
     return true;
 }
 
+/* A function that has an MPI call's name, in a file that is no part of MPI. */
+static bool is_wrapper(const struct module_file *file, const char *name)
+{
+    struct object_symbol symbol;
+    return file->role == LIBRARY_OTHER && !text_starts_with(name, "PMPI_") &&
+           !object_symbol_find(file->object, MPI_IMPLEMENTATION_SYMBOL, &symbol);
+}
+
 static struct frame_rule *rule_create(struct module_file *file, uint64_t offset)
 {
     struct frame_rule *rule = xcalloc(1, sizeof *rule);
     if (!file->object)
         return rule;
     if (object_symbol_at(file->object, offset, &rule->symbol)) {
-        rule->is_mpi_call = mpi_canonical_name(rule->symbol.name, file->path) != NULL;
+        rule->is_mpi_call = mpi_canonical_name(rule->symbol.name, file->path) &&
+                            !is_wrapper(file, rule->symbol.name);
+        rule->stands_in_for_runtime = function_stands_in_for_libc(rule->symbol.name) ||
+                                      role_of_function(rule->symbol.name) != CODE_APPLICATION;
         rule->is_device_call = library_device_of_symbol(rule->symbol.name) != NULL;
     } else {
         rule->symbol = (struct object_symbol){0};

@@ -28,7 +28,8 @@ struct rule {
 
 struct frame_rule {
     struct object_symbol symbol; /* its name is NULL in stripped code */
-    bool is_mpi_call;
+    bool is_mpi_call;            /* the library's own, not a profiler's wrapper */
+    bool stands_in_for_runtime;
     bool is_device_call;
     bool has_cfi;
     bool is_signal_return;

@@ -42,6 +42,16 @@ static bool find_cfa(struct thread *thread, const struct native_frame *frame,
     return rule_apply(&rule->cfa, inputs, &inputs->cfa);
 }
 
+/* A perf sample has nothing below the stack pointer. The tables point there only in an epilogue,
+ * for a register that has been popped and so holds the caller's value again. */
+static bool is_unchanged(const struct snapshot *snapshot, const struct rule *saved, uint64_t cfa)
+{
+    uint64_t address = cfa + (uint64_t)(int64_t)saved->offset;
+    return saved->kind == RULE_SAME ||
+           (saved->kind == RULE_AT_CFA && snapshot->source == SNAPSHOT_PROFILED &&
+            snapshot->stack_start - address - 1 < STACK_RED_ZONE);
+}
+
 /* Replaces `registers` by those of the frame's caller. */
 static enum step unwind_step(struct thread *thread, const struct native_frame *frame,
                              const struct frame_rule *rule, struct registers *registers)
@@ -59,8 +69,9 @@ static enum step unwind_step(struct thread *thread, const struct native_frame *f
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         const struct rule *saved = &rule->registers[number];
         uint64_t value = registers->value[number];
-        if (saved->kind == RULE_SAME ? registers_has(registers, number)
-                                     : saved->kind && rule_apply(saved, &inputs, &value))
+        if (is_unchanged(&thread->snapshot, saved, inputs.cfa)
+                ? registers_has(registers, number)
+                : saved->kind && rule_apply(saved, &inputs, &value))
             registers_set(&caller, number, value);
     }
     registers_set(&caller, REGISTER_SP, inputs.cfa);

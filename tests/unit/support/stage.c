@@ -74,7 +74,7 @@ struct thread_row *stage_thread(struct session *session, uint32_t rank, const ch
                                     .snapshots = SNAPSHOTS,
                                     .in_mpi = in_mpi ? SNAPSHOTS : 0,
                                     .asleep = life == LIFE_STILL && !in_mpi ? SNAPSHOTS : 0,
-                                    .cpu_us = 100000,
+                                    .cpu_us = life == LIFE_STILL && !in_mpi ? 0 : 100000,
                                     .fingerprint = 1,
                                     .began_ms = sample->time_ms - WINDOW_MS,
                                     .window_ms = WINDOW_MS};
@@ -100,6 +100,14 @@ void stage_sleeper(struct session *session, uint32_t rank)
 void stage_worker(struct session *session, uint32_t rank)
 {
     stage_thread(session, rank, "main:1 integrate:3", LIFE_ALIVE);
+}
+
+void stage_stop(struct session *session, uint32_t rank)
+{
+    stage_process(session, rank)->state = 'T';
+    array_each (row, &session_last_sample(session)->activity)
+        if (row->rank == rank)
+            row->cpu_us = 0;
 }
 
 void stage_unread(struct session *session, uint32_t rank, enum rank_problem problem)

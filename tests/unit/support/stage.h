@@ -23,6 +23,8 @@ struct thread_row *stage_thread(struct session *session, uint32_t rank, const ch
                                 enum life life);
 void stage_sleeper(struct session *session, uint32_t rank);
 void stage_worker(struct session *session, uint32_t rank);
+/* Stopped by a signal, from before the observation. */
+void stage_stop(struct session *session, uint32_t rank);
 void stage_unread(struct session *session, uint32_t rank, enum rank_problem problem);
 
 /* A thread that is blocked in an MPI call. `peer` is the root of a rooted collective. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "sampler/capture/perf.h"
 #include "sampler/process/procfs.h"
 
 #include <signal.h>
@@ -49,9 +50,25 @@ struct subject subject_start(void (*body)(struct board *))
     return (struct subject){pid, board};
 }
 
+void require_perf(void)
+{
+    struct profile profile = {0};
+    if (!profile_begin(&profile, 0)) {
+        print_message("perf_event_open is not allowed here\n");
+        skip();
+    }
+    profile_end(&profile);
+}
+
+void forbid_perf(void)
+{
+    setenv("RANKTREE_NO_PERF", "1", 1);
+}
+
 int subjects_end(void **state)
 {
     (void)state;
+    unsetenv("RANKTREE_NO_PERF");
     sampler_destroy(current_sampler);
     current_sampler = NULL;
     array_each (subject, &started) {

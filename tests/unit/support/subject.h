@@ -33,6 +33,10 @@ struct subject subject_start(void (*body)(struct board *));
 int subjects_end(void **state);
 #define SUBJECT_TEST(name) cmocka_unit_test_teardown(name, subjects_end)
 
+/* Skips the test where perf is forbidden; and forbids it until the test ends. */
+void require_perf(void);
+void forbid_perf(void);
+
 /* Waits until the first thread is in that state of ps. */
 void subject_await_state(struct subject subject, char state);
 /* Waits until every thread sleeps. */

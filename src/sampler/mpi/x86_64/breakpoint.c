@@ -7,8 +7,9 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "sampler/capture/perf.h"
 
 enum { PAGE = 4096, RING_BYTES = 2 * PAGE }; /* a header page and one of records */
 
@@ -43,7 +44,7 @@ int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, b
         event.sample_regs_user = RECORDED_REGISTERS;
         event.sample_stack_user = sizeof((struct record *)0)->stack;
     }
-    int fd = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf_open(&event, tid);
     if (fd < 0)
         return errno;
     /* The ring counts against a limit on locked memory; without it, hits are still counted. */

@@ -1,0 +1,26 @@
+/*
+ * Where `watch` and `run` save the session. A file that holds a job's trouble is never replaced by
+ * one that would hide it: that one goes beside it, under a numbered name.
+ */
+#pragma once
+
+#include "cli/target.h"
+
+/* A zeroed one has saved nothing. */
+struct evidence {
+    char *path;             /* of this job's file, once it has one */
+    bool is_name_taken;     /* --save holds the trouble of an earlier job */
+    bool holds_trouble;     /* and the job has made no progress since */
+    uint32_t judged_sample; /* the number of the sample that gives the file's verdict */
+};
+
+/* Saves now, and says so or why not on standard error. A hang counts as trouble by itself. */
+bool evidence_save(struct evidence *evidence, const struct target *target, bool is_trouble);
+
+/* The same when the watching is over, unless the file tells more as it is. */
+bool evidence_finish(struct evidence *evidence, const struct target *target);
+
+/* The target's session is about to start again with another job. */
+void evidence_next_job(struct evidence *evidence);
+
+void evidence_free(struct evidence *evidence);

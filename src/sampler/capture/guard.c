@@ -1,0 +1,278 @@
+#include "sampler/capture/guard.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "sampler/capture/perf.h"
+#include "sampler/process/procfs.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    US = 1000,
+    MS = 1000 * US,
+    COUNTERS_INTERVAL_NS = 1 * MS,
+
+    /* No call is cut short below this many bytes. */
+    SMALL_CALL_BYTES = 256,
+    /* Every program reads and writes some megabytes as it starts. */
+    START_UP_BYTES = 32 << 20,
+
+    /* A thread naps if it uses less CPU than this between sleeps, and seldom loses its core. */
+    NAP_CPU_NS = 500 * US,
+    NAP_PREEMPTIONS = 8,
+    /* A thread that gives up its core this often is in no long call. */
+    YIELD_CPU_NS = 50 * US,
+    LEAST_YIELDS = 4,
+
+    /* How long a sleeper must have been idle: when first met, and after it was seen at work. */
+    FIRST_IDLE_NS = 10 * MS,
+    IDLE_NS = 250 * MS,
+
+    /* How long a runner must have run without a sleep or a transfer: with a clean record and
+       without. */
+    QUIET_CPU_NS = 20 * MS,
+    LONG_QUIET_CPU_NS = 100 * MS,
+    /* Three ticks at 250 Hz, so that one stray tick between two long calls proves nothing. */
+    LEAST_USER_NS = 10 * MS,
+    MOST_TRANSFERS = 3,
+    FREE_GUESSES = 3,
+    MOST_WRONG_GUESSES = 12,
+    PATIENCE_CPU_NS = 400 * MS,
+
+    /* On a crowded host we seldom have a core at the very tick, and in the end take an older one.
+     */
+    FRESH_TICK_NS = 500 * US,
+    OLD_TICK_AFTER_NS = 50 * MS,
+    OLD_TICK_AFTER_KERNEL_NS = 300 * MS,
+};
+
+struct stop_guard guard_create(pid_t pid, pid_t tid)
+{
+    return (struct stop_guard){.pid = pid, .tid = tid, .timer = -1, .schedule_fd = -1};
+}
+
+void guard_end_attempt(struct stop_guard *guard)
+{
+    file_close(&guard->timer);
+    file_close(&guard->schedule_fd);
+    guard->at_begin.time_ns = 0;
+    guard->user_at_begin_ns = guard->transfers = 0;
+    guard->tried_timer = guard->is_guess = false;
+}
+
+static struct guard_counters read_counters(const struct stop_guard *guard)
+{
+    char status[PROC_STATUS_SIZE];
+    struct proc_usage usage = {0};
+    proc_read(guard->pid, guard->tid, "status", status, sizeof status);
+    proc_read_schedule(guard->pid, guard->tid, &usage);
+    proc_read_io(guard->pid, guard->tid, &usage);
+    uint64_t sleeps = proc_field_number(status, "voluntary_ctxt_switches");
+    return (struct guard_counters){
+        .time_ns = clock_ns(),
+        .cpu_ns = usage.cpu_ns,
+        .sleeps = sleeps > guard->own_sleeps ? sleeps - guard->own_sleeps : 0,
+        .preemptions = proc_field_number(status, "nonvoluntary_ctxt_switches"),
+        .bytes = usage.bytes_read + usage.bytes_written,
+        .calls = usage.io_calls,
+    };
+}
+
+void guard_note_transfer(struct stop_guard *guard)
+{
+    guard->quiet_since_ns = guard->last.cpu_ns;
+    guard->idle_from_ns = clock_ns() + IDLE_NS;
+    guard->has_transferred = true;
+}
+
+void guard_note_polling(struct stop_guard *guard)
+{
+    guard->was_polling = true;
+    guard->wrong_guesses = 0;
+    guard->next_guess_ns = 0;
+}
+
+/* After a few wrong guesses each further one waits twice as long, since each is a risk. */
+void guard_note_stop(struct stop_guard *guard, enum stop_place place)
+{
+    guard->own_sleeps += place == PLACE_ASLEEP ? 2 : 1;
+    guard->was_polling = false;
+    if (place == PLACE_POLLING)
+        guard_note_polling(guard);
+    if (place == PLACE_POLLING || place == PLACE_ASLEEP || !guard->is_guess)
+        return;
+    guard->wrong_guesses += place == PLACE_TRANSFER ? MOST_WRONG_GUESSES : 1;
+    if (guard->wrong_guesses > MOST_WRONG_GUESSES)
+        guard->wrong_guesses = MOST_WRONG_GUESSES;
+    if (guard->wrong_guesses >= FREE_GUESSES)
+        guard->next_guess_ns =
+            clock_ns() + ((int64_t)1000 * MS << (guard->wrong_guesses - FREE_GUESSES));
+}
+
+/* The first reading is compared with zero, and so tells of the thread's whole life. */
+static void learn_habits(struct stop_guard *guard)
+{
+    const struct guard_counters before = guard->last;
+    const struct guard_counters *now = &guard->last;
+    guard->last = read_counters(guard);
+    uint64_t cpu_ns = now->cpu_ns - before.cpu_ns;
+    uint64_t sleeps = now->sleeps > before.sleeps ? now->sleeps - before.sleeps : 0;
+    uint64_t bytes = now->bytes - before.bytes;
+
+    if (sleeps && cpu_ns < sleeps * NAP_CPU_NS &&
+        now->preemptions - before.preemptions < sleeps * 4) {
+        guard->naps = true;
+        guard->at_last_nap = *now;
+    }
+    guard->naps &= now->cpu_ns - guard->at_last_nap.cpu_ns < NAP_CPU_NS &&
+                   now->preemptions - guard->at_last_nap.preemptions < NAP_PREEMPTIONS;
+    if (sleeps || !before.time_ns)
+        guard->quiet_since_ns = now->cpu_ns;
+    if (!before.time_ns) {
+        guard->has_transferred |= bytes > START_UP_BYTES;
+        if (!guard->idle_from_ns)
+            guard->idle_from_ns = now->time_ns + FIRST_IDLE_NS;
+    } else if (bytes > SMALL_CALL_BYTES * (now->calls - before.calls)) {
+        guard_note_transfer(guard);
+        guard->user_since_ns = now->cpu_ns;
+        guard->transfers++;
+    } else if (cpu_ns > (sleeps + 1) * NAP_CPU_NS) {
+        guard->idle_from_ns = now->time_ns + IDLE_NS;
+    }
+}
+
+static void update(struct stop_guard *guard)
+{
+    bool begins = !guard->at_begin.time_ns;
+    if (!begins && clock_ns() - guard->last.time_ns < COUNTERS_INTERVAL_NS)
+        return;
+    learn_habits(guard);
+    if (begins)
+        guard->at_begin = guard->last;
+}
+
+bool guard_expects_nap(struct stop_guard *guard)
+{
+    update(guard);
+    return guard->naps;
+}
+
+enum stop_way guard_sleeper(struct stop_guard *guard)
+{
+    update(guard);
+    if (guard->last.time_ns >= guard->idle_from_ns)
+        return WAY_INTERRUPT;
+    return guard_is_wary(guard) ? WAY_LEAVE : WAY_LATER;
+}
+
+bool guard_is_wary(const struct stop_guard *guard)
+{
+    return guard->idle_from_ns - clock_ns() > FIRST_IDLE_NS;
+}
+
+bool guard_open_timer(struct stop_guard *guard)
+{
+    if (!guard->tried_timer)
+        guard->timer = stop_timer_open(guard->pid, guard->tid);
+    guard->tried_timer = true;
+    return guard->timer >= 0;
+}
+
+/* The kernel's numbers for a process's CPU clocks. These two move tick by tick. */
+enum account { ACCOUNT_USER_AND_SYSTEM, ACCOUNT_USER };
+
+static uint64_t read_account(pid_t pid, enum account account)
+{
+    struct timespec time = {0};
+    clock_gettime((clockid_t)(~(unsigned)pid << 3 | account), &time);
+    return (uint64_t)time.tv_sec * 1000 * MS + (uint64_t)time.tv_nsec;
+}
+
+enum tick { TICK_NONE, TICK_KERNEL, TICK_USER, TICK_FIRST_IN_USER };
+
+/* Where the ticks since the last call found the thread. The accounts are those of its whole
+ * process, so another thread's tick in the kernel counts against it too. */
+static enum tick read_ticks(struct stop_guard *guard)
+{
+    char schedule[96];
+    proc_reread(&guard->schedule_fd, guard->pid, guard->tid, "schedstat", schedule,
+                sizeof schedule);
+    uint64_t cpu_ns = strtoull(schedule, NULL, 10);
+    if (cpu_ns == guard->tick_cpu_ns)
+        return TICK_NONE;
+    guard->tick_cpu_ns = cpu_ns;
+    uint64_t user_ns = read_account(guard->pid, ACCOUNT_USER);
+    uint64_t system_ns = read_account(guard->pid, ACCOUNT_USER_AND_SYSTEM) - user_ns;
+    enum tick tick = system_ns != guard->tick_system_ns ? TICK_KERNEL
+                     : user_ns == guard->tick_user_ns   ? TICK_NONE
+                     : guard->was_in_kernel             ? TICK_FIRST_IN_USER
+                                                        : TICK_USER;
+    guard->tick_user_ns = user_ns;
+    guard->tick_system_ns = system_ns;
+    if (tick == TICK_KERNEL)
+        guard->user_since_ns = cpu_ns;
+    if (tick != TICK_NONE)
+        guard->was_in_kernel = tick == TICK_KERNEL;
+    return tick;
+}
+
+/* It has never moved much data, and has spent nearly all of its life in user mode. */
+static bool has_clean_record(const struct stop_guard *guard)
+{
+    return !guard->has_transferred && guard->tick_system_ns * 20 < guard->tick_user_ns;
+}
+
+static bool only_yields(const struct stop_guard *guard)
+{
+    uint64_t yields = guard->last.preemptions - guard->at_begin.preemptions;
+    return yields >= LEAST_YIELDS && !guard->transfers &&
+           guard->last.sleeps <= guard->at_begin.sleeps &&
+           guard->last.cpu_ns - guard->at_begin.cpu_ns < yields * YIELD_CPU_NS;
+}
+
+/*
+ * The interrupt must land before the thread next enters the kernel. That is likeliest just after a
+ * tick in user mode that is one of a long stretch, or else the first of its stretch.
+ */
+static enum stop_way await_tick(struct stop_guard *guard, bool is_polled, bool may_poll)
+{
+    enum tick tick = read_ticks(guard);
+    int64_t now = clock_ns();
+    bool is_fresh = now - guard->polled_ns < FRESH_TICK_NS;
+    guard->polled_ns = now;
+    if (!guard->user_at_begin_ns)
+        guard->user_at_begin_ns = guard->tick_user_ns + 1;
+    uint64_t quiet_ns = has_clean_record(guard) ? QUIET_CPU_NS : LONG_QUIET_CPU_NS;
+    bool was_quiet = guard->last.cpu_ns - guard->quiet_since_ns >= quiet_ns;
+    bool computes = guard->tick_cpu_ns - guard->user_since_ns >= quiet_ns;
+    if (!computes && !(was_quiet && may_poll))
+        return WAY_LATER;
+
+    /* A thread that was last seen polling needs to show only that it is not in one long call. */
+    bool alternates =
+        guard->was_polling || (tick == TICK_FIRST_IN_USER &&
+                               guard->tick_user_ns > guard->user_at_begin_ns + LEAST_USER_NS);
+    int64_t patience =
+        computes || guard->was_polling ? OLD_TICK_AFTER_NS : OLD_TICK_AFTER_KERNEL_NS;
+    guard->is_guess = !computes;
+    return is_polled && tick >= TICK_USER && (computes || alternates) &&
+                   (is_fresh || now - guard->at_begin.time_ns > patience)
+               ? WAY_INTERRUPT
+               : WAY_POLL;
+}
+
+enum stop_way guard_runner(struct stop_guard *guard, bool is_polled)
+{
+    if (guard_open_timer(guard))
+        return WAY_TIMER;
+    update(guard);
+    bool may_poll = guard->has_runtime && guard->last.time_ns >= guard->next_guess_ns;
+    guard->is_guess = may_poll && only_yields(guard);
+    if (guard->is_guess)
+        return WAY_INTERRUPT;
+    if (guard->transfers >= MOST_TRANSFERS ||
+        guard->last.cpu_ns - guard->at_begin.cpu_ns > PATIENCE_CPU_NS)
+        return WAY_LEAVE;
+    return await_tick(guard, is_polled, may_poll);
+}

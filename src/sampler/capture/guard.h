@@ -1,0 +1,95 @@
+/*
+ * Decides whether, when and how a thread may be stopped. Every stop asks here first.
+ *
+ * An interrupt that lands in a system call can make it return a short count, and nothing shows
+ * whether a running thread is in one. Where perf is allowed, a timer stops the thread in user mode.
+ * Elsewhere the evidence is its I/O counters, and the mode in which the kernel's last tick found
+ * it. docs/sampling.md gives the risk that remains. Nothing here fails: a thread that cannot be
+ * judged is left alone.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum stop_way {
+    WAY_LEAVE,     /* not this time */
+    WAY_LATER,     /* ask again in a moment */
+    WAY_POLL,      /* ask again at once: the right instant is short */
+    WAY_INTERRUPT, /* now */
+    WAY_TIMER,     /* trace it, and start the guard's timer */
+};
+
+struct guard_counters {
+    int64_t time_ns; /* 0 before the first reading */
+    uint64_t cpu_ns, sleeps, preemptions, bytes, calls;
+};
+
+/* What is known of one thread's habits. It is kept from one sample to the next. */
+struct stop_guard {
+    pid_t pid, tid;
+    bool has_runtime;    /* its process has MPI or the like, which polls; set by the caller */
+    uint32_t own_sleeps; /* the voluntary switches that our stops have cost it */
+
+    struct guard_counters last, at_last_nap;
+    uint64_t quiet_since_ns; /* its CPU time when it last slept or moved data */
+    int64_t idle_from_ns;    /* when it may be stopped in its sleep */
+    bool naps, has_transferred;
+
+    /* Of a thread that is much in the kernel, and is stopped on the guess that it polls. */
+    bool is_guess, was_polling;
+    unsigned wrong_guesses;
+    int64_t next_guess_ns;
+
+    /* The process's tick-by-tick accounts when the thread's own CPU time last moved. */
+    uint64_t tick_cpu_ns, tick_user_ns, tick_system_ns;
+    uint64_t user_since_ns; /* its CPU time at the last tick in the kernel */
+    bool was_in_kernel;
+
+    /* One attempt. */
+    struct guard_counters at_begin;
+    uint64_t user_at_begin_ns;
+    int64_t polled_ns;
+    unsigned transfers;
+    bool tried_timer;
+    int timer, schedule_fd;
+};
+
+struct stop_guard guard_create(pid_t pid, pid_t tid);
+
+/* An attempt begins with its first question. This ends it, and closes its descriptors. */
+void guard_end_attempt(struct stop_guard *guard);
+
+/* Whether a running thread is likely to fall asleep soon, and can then be read where it waits. */
+bool guard_expects_nap(struct stop_guard *guard);
+
+/* For a running thread. `is_polled`: the last answer was WAY_POLL, and we have done little since.
+ */
+enum stop_way guard_runner(struct stop_guard *guard, bool is_polled);
+
+/* For one that sleeps in a call that resumes unharmed, but might wake and enter one that does not.
+ */
+enum stop_way guard_sleeper(struct stop_guard *guard);
+
+/* Whether it was at work so lately that it would not be stopped even in its sleep. */
+bool guard_is_wary(const struct stop_guard *guard);
+
+/* Whether the guard has a timer, which waits for as long as the thread is in the kernel. */
+bool guard_open_timer(struct stop_guard *guard);
+
+/* The thread was seen asleep in a call that a stop would cut short. */
+void guard_note_transfer(struct stop_guard *guard);
+
+enum stop_place {
+    PLACE_OWN_CODE,
+    PLACE_ASLEEP,
+    PLACE_POLLING,  /* just out of a call that moves no data */
+    PLACE_TRANSFER, /* just out of one that does, and that we may have cut short */
+};
+
+/* Where a stop found the thread. */
+void guard_note_stop(struct stop_guard *guard, enum stop_place place);
+
+/* Its stack shows that it waits in a runtime, whatever the stop seemed to find. */
+void guard_note_polling(struct stop_guard *guard);

@@ -1,0 +1,48 @@
+/*
+ * Reaching a running thread through perf's task clock. The clock is set to fire only in user mode,
+ * so nothing here can cut a system call short. The kernel removes it when we die.
+ */
+#pragma once
+
+#include "sampler/registers.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* perf_event_open on one thread: a descriptor, or -1 with errno set. `attributes` is a struct
+ * perf_event_attr. RANKTREE_NO_PERF makes it fail as it does where perf is forbidden. */
+int perf_open(void *attributes, pid_t tid);
+
+/*
+ * Call now and then while a clock has not fired. It slows the clock down, since each try costs the
+ * thread some microseconds. False once the thread has run so long that it stays in the kernel.
+ */
+bool task_clock_pace(int clock);
+
+/* One sample of a thread that goes on running. */
+struct profile {
+    int clock; /* readable once the sample is there */
+    void *ring;
+};
+
+struct profile_sample {
+    struct registers registers;
+    const unsigned char *stack; /* from the stack pointer up, 63 KiB at most; part of the profile */
+    size_t stack_size;
+};
+
+/* False, with errno set, where perf is forbidden or descriptors or locked memory have run out. */
+bool profile_begin(struct profile *profile, pid_t tid);
+/* False while there is none. */
+bool profile_read(const struct profile *profile, struct profile_sample *sample);
+/* Accepts a zeroed profile, and leaves one. */
+void profile_end(struct profile *profile);
+
+/*
+ * A clock that sends the thread a signal that it ignores. A tracer sees that as a stop in user
+ * mode, and without a tracer nothing happens. -1 where perf is forbidden or the thread has a use
+ * for every such signal. The caller closes it.
+ */
+int stop_timer_open(pid_t pid, pid_t tid);
+/* It fires once. */
+void stop_timer_start(int timer);

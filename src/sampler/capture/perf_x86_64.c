@@ -1,0 +1,158 @@
+#include "sampler/capture/perf.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "sampler/process/procfs.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, STACK_BYTES = 63 << 10, RING_BYTES = PAGE + (64 << 10) };
+enum {
+    FIRST_PERIOD_NS = 20 * 1000,
+    LAST_PERIOD_NS = 200 * 1000,
+    TRIES = 16, /* at each period, roughly */
+    PATIENCE_CPU_NS = 200 * 1000 * 1000,
+};
+
+/* In the order of perf's numbers: AX to IP, then R8 to R15. */
+static const unsigned dwarf_numbers[REGISTER_COUNT] = {
+    DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI,
+    DWARF_RBP, DWARF_RSP, DWARF_RIP, DWARF_R8,  DWARF_R9,  DWARF_R10,
+    DWARF_R11, DWARF_R12, DWARF_R13, DWARF_R14, DWARF_R15,
+};
+#define SAMPLED_REGISTERS                                                                          \
+    (((UINT64_C(2) << PERF_REG_X86_IP) - 1) | UINT64_C(0xff) << PERF_REG_X86_R8)
+
+/* What profile_begin asks for. */
+struct record {
+    struct perf_event_header header;
+    uint64_t abi;
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t stack_room;
+    unsigned char stack[STACK_BYTES];
+    uint64_t stack_size;
+};
+
+int perf_open(void *attributes, pid_t tid)
+{
+    if (getenv("RANKTREE_NO_PERF")) {
+        errno = EACCES;
+        return -1;
+    }
+    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct perf_event_attr user_mode_clock(void)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = FIRST_PERIOD_NS,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .wakeup_events = 1,
+    };
+}
+
+static void start_for_one_shot(int clock)
+{
+    ioctl(clock, PERF_EVENT_IOC_REFRESH, 1);
+}
+
+bool task_clock_pace(int clock)
+{
+    uint64_t cpu_ns = 0;
+    if (read(clock, &cpu_ns, sizeof cpu_ns) != sizeof cpu_ns || cpu_ns < TRIES * FIRST_PERIOD_NS)
+        return true;
+    uint64_t period_ns = cpu_ns / TRIES < LAST_PERIOD_NS ? cpu_ns / TRIES : LAST_PERIOD_NS;
+    /* Each change starts the period anew, so there are none once it has reached the last. */
+    if (cpu_ns < 4 * TRIES * LAST_PERIOD_NS)
+        ioctl(clock, PERF_EVENT_IOC_PERIOD, &period_ns);
+    return cpu_ns < PATIENCE_CPU_NS;
+}
+
+bool profile_begin(struct profile *profile, pid_t tid)
+{
+    struct perf_event_attr event = user_mode_clock();
+    event.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    event.sample_regs_user = SAMPLED_REGISTERS;
+    event.sample_stack_user = STACK_BYTES;
+    int clock = perf_open(&event, tid);
+    void *ring = clock < 0 ? MAP_FAILED
+                           : mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, clock, 0);
+    if (ring == MAP_FAILED) {
+        file_close(&clock);
+        return false;
+    }
+    *profile = (struct profile){clock, ring};
+    start_for_one_shot(clock);
+    return true;
+}
+
+bool profile_read(const struct profile *profile, struct profile_sample *sample)
+{
+    const struct perf_event_mmap_page *control = profile->ring;
+    const struct record *record = (const struct record *)((const char *)control + PAGE);
+    if (__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) < sizeof *record ||
+        record->header.type != PERF_RECORD_SAMPLE || record->header.size != sizeof *record ||
+        record->abi != PERF_SAMPLE_REGS_ABI_64 || record->stack_size > STACK_BYTES)
+        return false;
+    *sample = (struct profile_sample){.stack = record->stack, .stack_size = record->stack_size};
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        registers_set(&sample->registers, dwarf_numbers[i], record->registers[i]);
+    return true;
+}
+
+void profile_end(struct profile *profile)
+{
+    if (!profile->ring)
+        return;
+    munmap(profile->ring, RING_BYTES);
+    close(profile->clock);
+    *profile = (struct profile){0};
+}
+
+/* One that is ignored by default, and that the thread neither handles nor blocks; or 0. */
+static int unused_signal(pid_t pid, pid_t tid)
+{
+    static const int ignored[] = {SIGURG, SIGWINCH, SIGCHLD};
+    char status[PROC_STATUS_SIZE];
+    proc_read(pid, tid, "status", status, sizeof status);
+    const char *handled = proc_field(status, "SigCgt");
+    const char *blocked = proc_field(status, "SigBlk");
+    if (!handled || !blocked)
+        return 0;
+    uint64_t used = strtoull(handled, NULL, 16) | strtoull(blocked, NULL, 16);
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        if (!(used >> (ignored[i] - 1) & 1))
+            return ignored[i];
+    return 0;
+}
+
+int stop_timer_open(pid_t pid, pid_t tid)
+{
+    struct perf_event_attr event = user_mode_clock();
+    int timer = perf_open(&event, tid);
+    int signal = timer < 0 ? 0 : unused_signal(pid, tid);
+    /* The signal is chosen first, because the default one, SIGIO, would end the process. */
+    if (!signal || fcntl(timer, F_SETSIG, signal) != 0 ||
+        fcntl(timer, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
+        fcntl(timer, F_SETFL, O_ASYNC) != 0)
+        file_close(&timer);
+    return timer;
+}
+
+void stop_timer_start(int timer)
+{
+    start_for_one_shot(timer);
+}
