@@ -8,7 +8,6 @@ from harness import compile_program
 
 HANGS = Path(__file__).parent.parent / "hangs"
 HANG_VERDICTS = ("stalled", "deadlock")
-ATTEMPTS = 3
 
 # The last column of expected.tsv, as patterns for the text of a report.
 SAYS = {
@@ -68,20 +67,14 @@ def one_line(report):
 
 
 def examine(host, job, case, saved, env=None):
-    """Reports on a job, and checks the JSON and the text of the saved session against the case.
-
-    A job says "ready" a moment before its ranks reach their places, and while they still move a
-    milder verdict is right. So that is tried again; a wrong hang never is.
-    """
-    for _ in range(ATTEMPTS):
-        report = host.ranktree_json("report", *job.target, "--save", saved, env=env, expect=(0, 3))
-        diagnosis = report["diagnosis"]
-        text = host.ranktree("report", saved, expect=(0, 3)).stdout
-        is_right = diagnosis["verdict"] in case.verdicts and diagnosis["suspects"] == case.suspects
-        says_it = re.search(case.says, one_line(text))
-        if (is_right and says_it) or diagnosis["verdict"] in HANG_VERDICTS:
-            break
-    assert is_right and says_it, f"{case}\n{text}"
+    """Reports on a job once, and checks the JSON and the saved session's text against the case."""
+    job.settle()
+    report = host.ranktree_json("report", *job.target, "--save", saved, env=env, expect=(0, 3))
+    diagnosis = report["diagnosis"]
+    text = host.ranktree("report", saved, expect=(0, 3)).stdout
+    assert diagnosis["verdict"] in case.verdicts and diagnosis["suspects"] == case.suspects, \
+        f"{case}\n{saved}\n{text}"
+    assert re.search(case.says, one_line(text)), f"{case}\n{saved}\n{text}"
     assert text.startswith(diagnosis["headline"])
     return report
 

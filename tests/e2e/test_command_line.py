@@ -53,9 +53,8 @@ def paths(host, job, *options):
 
 
 @pytest.fixture
-def settled(host, ring):
-    wait_until(lambda: set(paths(host, ring)) == {"0,3", "1", "2"}, "the ring to hang")
-    return ring
+def settled(ring):
+    return ring.settle()
 
 
 def test_the_text_tree_starts_at_main_and_is_cut_at_mpi(host, settled):

@@ -43,13 +43,10 @@ def test_every_fortran_binding_is_one_frame_and_gets_a_verdict(request, host, jo
     mpi = request.getfixturevalue(name)
     job = jobs.start(mpi, mpi.compile("languages/bindings.f90"), ranks=3)
     callers = {"by_header", "exchange::by_module", "exchange::by_f08"}
-
-    def all_receive():
-        stacks = [functions(each) for each in own_frames(host, *job.target, options=["--no-cut"])]
-        return {stack[2] for stack in stacks if stack[3:4] == ["MPI_Recv"]
-                and stack.count("MPI_Recv") == 1} == callers
-
-    wait_until(all_receive, "one MPI_Recv frame below each caller")
+    stacks = [functions(each)
+              for each in own_frames(host, *job.settle().target, options=["--no-cut"])]
+    assert {stack[2] for stack in stacks
+            if stack[3:4] == ["MPI_Recv"] and stack.count("MPI_Recv") == 1} == callers
     diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("deadlock", "0-2")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_program, wait_until
+from harness import compile_program, expand_ranks
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 
@@ -19,21 +19,14 @@ RANK = {name: rank for rank, name in enumerate(CASES)}
 FIRST, SECOND = len(CASES) - 1, len(CASES) - 2  # the world ranks of local ranks 0 and 1
 
 
-def read_state(host, job, is_ready, observe="400ms", **options):
-    """The first answer in which the ranks have reached their calls."""
-    def settled():
-        state = host.ranktree_json("queues", *job.target, "--observe", observe, **options)
-        return is_ready(state) and state
-    return wait_until(settled, "the ranks to reach their calls")
-
-
-def still(ranks):
-    """Whether these ranks, each as often as it is listed, have a thread that waits."""
-    def is_ready(state):
-        return not Counter(ranks) - Counter(
-            call["rank"] for call in state["calls"]
-            if call["progress"] in ("blocked", "unchanged", "polling"))
-    return is_ready
+def read_state(host, job, waiting, *words, observe="400ms", **options):
+    """One answer. The `waiting` ranks, each as often as it is listed, have a thread that waits."""
+    state = host.ranktree_json("queues", *job.settle().target, "--observe", observe, *words,
+                               **options)
+    assert not Counter(waiting) - Counter(
+        call["rank"] for call in state["calls"]
+        if call["progress"] in ("blocked", "unchanged", "polling")), state["calls"]
+    return state
 
 
 def call_of(state, rank):
@@ -131,7 +124,12 @@ def check_progress(state):
     for case in ("test_loop", "slow_probe_loop", "rare_probe_loop"):
         assert call_of(state, RANK[case])["progress"] == "polling"
     assert RANK["stuck_between_polls"] not in [call["rank"] for call in state["calls"]]
-    assert {call["progress"] for call in state["calls"] if call["rank"] < 2} <= {"moving"}
+
+
+def ranks_whose_calls_return(host, saved):
+    findings = host.ranktree_json("report", saved)["diagnosis"]["findings"]
+    return {rank for finding in findings if "MPI calls return" in finding["text"]
+            for rank in expand_ranks(finding["ranks"])}
 
 
 def start_every_case(jobs, mpi, scratch, flags):
@@ -152,30 +150,27 @@ STILL_CASES = [rank for rank, name in enumerate(CASES)
 ])
 def test_every_kind_of_call(host, jobs, mpi, scratch, flags):
     job = start_every_case(jobs, mpi, scratch, flags)
-    state = read_state(host, job, still(STILL_CASES), observe="1s")
+    state = read_state(host, job, STILL_CASES, "--save", scratch / "saved", observe="1s")
     check_blocking_calls(state, "blocked")
     check_requests(state, mpi)
     check_unexpected(state)
     check_progress(state)
     check_call(state, RANK["slow_probe_loop"], "MPI_Iprobe", peer=SECOND, tag=25)
     check_call(state, RANK["test_loop"], "MPI_Test", tag=24 if mpi.is_open_mpi else None)
-    healthy = [call for call in state["calls"] if call["rank"] == RANK["healthy_polls"]]
-    assert {call["progress"] for call in healthy} <= {"moving"}
-    assert [row["unwatched"] for row in state["mpi"] if row["unwatched"]] == []
+    assert ranks_whose_calls_return(host, scratch / "saved") == {0, 1, RANK["healthy_polls"]}
+    assert {row["unwatched"] for row in state["mpi"]} == {None}
 
 
 def test_unoptimised_and_without_breakpoints(host, jobs, mpi, scratch):
     job = start_every_case(jobs, mpi, scratch, "-O0 -g")
-    unproved = {RANK["fence"], RANK["write_all"]}
-
-    def is_ready(state):
-        in_calls = {call["rank"] for call in state["calls"] if call["progress"] != "moving"}
-        return unproved <= in_calls and still(set(STILL_CASES) - unproved)(state)
-    state = read_state(host, job, is_ready, env={"RANKTREE_NO_BREAKPOINTS": "1"})
+    proved = set(STILL_CASES) - {RANK["fence"], RANK["write_all"]}
+    state = read_state(host, job, proved, "--save", scratch / "saved",
+                       env={"RANKTREE_NO_BREAKPOINTS": "1"})
+    assert {0, 1} <= ranks_whose_calls_return(host, scratch / "saved")
     check_blocking_calls(state, "unchanged")
     check_requests(state, mpi)
     check_progress(state)
-    assert all("RANKTREE_NO_BREAKPOINTS" in row["unwatched"] for row in state["mpi"])
+    assert {row["unwatched"] for row in state["mpi"]} == {"RANKTREE_NO_BREAKPOINTS is set"}
 
 
 BINDINGS = {"mpif.h": "-DHEADER -fallow-argument-mismatch -w", "mpi": "", "mpi_f08": "-DF08"}
@@ -189,7 +184,7 @@ BINDINGS = {"mpif.h": "-DHEADER -fallow-argument-mismatch -w", "mpi": "", "mpi_f
 def test_fortran(host, jobs, mpi, binding, level):
     job = jobs.start(mpi, mpi.compile("mpi_calls.F90", flags=f"{level} {BINDINGS[binding]}"),
                      ranks=6)
-    state = read_state(host, job, still(range(6)), observe="200ms")
+    state = read_state(host, job, range(6), observe="200ms")
     check_call(state, 0, "MPI_Recv", peer=4, tag=31, bytes=12, comm="reversed")
     check_call(state, 1, "MPI_Ssend", peer=3, tag=32, comm="reversed")
     check_call(state, 2, "MPI_Bcast", root=4, comm="reversed")
@@ -205,7 +200,7 @@ def test_mpi4py(host, jobs, openmpi4, scratch):
         pytest.skip("needs Debian's python3-mpi4py")
     job = jobs.start(openmpi4, "/usr/bin/python3", shutil.copy(PROGRAMS / "mpi_calls.py", scratch),
                      ranks=5)
-    state = read_state(host, job, still(range(5)))
+    state = read_state(host, job, range(5))
     check_call(state, 0, "MPI_Mprobe", peer=3, tag=41, comm="reversed")
     check_call(state, 1, "MPI_Recv", peer=4, tag=42, comm="reversed")
     check_call(state, 2, "MPI_Bcast", root=3, comm="reversed")
@@ -221,7 +216,7 @@ def start_corner(jobs, mpi, *arguments, **options):
 @pytest.mark.sanitize
 def test_long_queues_many_communicators_and_threads(host, jobs, mpi):
     job = start_corner(jobs, mpi, "flood")
-    state = read_state(host, job, still([0, 1, 1]), observe="200ms")
+    state = read_state(host, job, [0, 1, 1], observe="200ms")
     assert queue_of(state, 0, "unexpected", "tag") == [(tag,) for tag in range(1024)]
     assert absence_of(state, 0, "unexpected")["partial"]
     assert queue_of(state, 1, "unexpected") == [(0, 7, 4, "last\033[2J")]
@@ -231,28 +226,27 @@ def test_long_queues_many_communicators_and_threads(host, jobs, mpi):
 
 def test_a_napping_poller_is_seen_behind_a_pool_of_idle_threads(host, jobs, mpich):
     job = start_corner(jobs, mpich, "pool")
-    state = read_state(host, job, lambda state: len(state["ranks"]) == 2)
+    state = read_state(host, job, [0, 1])
     for rank in 0, 1:
         check_call(state, rank, "MPI_Iprobe", tag=10, progress="polling")
 
 
 def test_a_rank_in_init_is_on_the_world_and_has_no_queues(host, jobs, mpi):
     job = start_corner(jobs, mpi, "init")
-    state = read_state(host, job, lambda state: still([0])(state) and len(state["ranks"]) == 2,
-                       observe="200ms")
+    state = read_state(host, job, [0], observe="200ms")
     check_call(state, 0, "MPI_Init_thread", comm="MPI_COMM_WORLD", comm_members="0-1")
     assert not absence_of(state, 0, "unexpected")["partial"]
     assert "not initialised" in absence_of(state, 1, "unexpected")["reason"]
 
 
 def test_a_callback_below_mpi_is_the_programs_own_code(host, jobs, mpich):
-    state = read_state(host, start_corner(jobs, mpich, "callback"), still([0]), observe="200ms")
+    state = read_state(host, start_corner(jobs, mpich, "callback"), [0], observe="200ms")
     assert [call["rank"] for call in state["calls"]] == [0]
 
 
 def test_a_context_that_differs_between_ranks_is_unknown(host, jobs, openmpi5):
     job = start_corner(jobs, openmpi5, "from-group")
-    state = read_state(host, job, still([0, 1]), observe="200ms")
+    state = read_state(host, job, [0, 1], observe="200ms")
     for rank in (0, 1):
         check_call(state, rank, "MPI_Recv", peer=1 - rank, comm_members="0-1", comm_context=None)
 
@@ -261,7 +255,7 @@ def test_requests_under_ucx_are_unavailable_rather_than_empty(host, jobs, openmp
     ucx = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
     job = jobs.start(openmpi5, openmpi5.compile("mpi_calls.c", flags="-O2"), "wait_one", "ssend",
                      "ibarrier", "listener", "listener", ranks=5, env=ucx)
-    state = read_state(host, job, still(range(5)), observe="200ms")
+    state = read_state(host, job, range(5), observe="200ms")
     check_call(state, 2, "MPI_Wait", comm="ibarrier")
     check_call(state, 0, "MPI_Wait", peer=None)
     check_call(state, 1, "MPI_Ssend", peer=3, tag=13, comm="ssend")
@@ -273,11 +267,8 @@ def test_without_the_ghost_the_world_is_still_known(host, jobs, mpich, workspace
     prefix = workspace.stage()
     (prefix / "libexec/ranktree/ranktree-ghost").unlink()
     job = jobs.start(mpich, mpich.compile("mpi_calls.c", flags="-O2"), "recv", "listener")
-
-    def settled():
-        state = host.run(prefix / "bin/ranktree", "queues", *job.target, "--format", "json").json
-        return [call["call"] for call in state["calls"]] == ["MPI_Recv"] * 2 and state
-    state = wait_until(settled, "both receives")
+    state = host.run(prefix / "bin/ranktree", "queues", *job.settle().target, "--format",
+                     "json").json
     check_call(state, 0, "MPI_Recv", peer=None, tag=11, comm=None)
     check_call(state, 1, "MPI_Recv", peer=0, tag=23, comm="MPI_COMM_WORLD", comm_members="0-1")
     assert "ranktree-ghost" in absence_of(state, 0, "unexpected")["reason"]
@@ -287,7 +278,7 @@ def test_a_host_without_capstone_loses_only_arguments(host, jobs, openmpi4, scra
     for version in range(3, 7):
         (scratch / f"libcapstone.so.{version}").touch()  # found first, and cannot be loaded
     job = jobs.start(openmpi4, openmpi4.compile("mpi_calls.c", flags="-O2"), "barrier", "listener")
-    state = read_state(host, job, still([0, 1]), observe="200ms", env={"LD_LIBRARY_PATH": scratch})
+    state = read_state(host, job, [0, 1], observe="200ms", env={"LD_LIBRARY_PATH": scratch})
     check_call(state, 0, "MPI_Barrier", comm=None, progress="blocked")
     check_call(state, 1, "MPI_Recv", peer=0, tag=23)  # from its request
     assert "Capstone" in state["mpi"][0]["limitation"]
@@ -307,11 +298,7 @@ def test_a_job_that_is_read_while_it_runs_loses_nothing(host, jobs, mpi, scratch
 def read_stand_in(host, jobs, flags, argument):
     process = jobs.spawn(compile_program("stand_in_mpi.c", flags=flags), argument, on=host,
                          ready="ready")
-
-    def settled():
-        state = host.ranktree_json("queues", "--processes", process.pid, "--observe", "200ms")
-        return still([0])(state) and state
-    state = wait_until(settled, "the receive")
+    state = host.ranktree_json("queues", "--processes", process.settle().pid, "--observe", "200ms")
     assert process.running
     return state
 

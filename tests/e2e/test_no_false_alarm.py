@@ -1,14 +1,12 @@
-"""Two hundred reports on healthy jobs, none of which may be called a hang."""
+"""Reports on healthy jobs: none may be a hang. CI takes about twenty, and the rest is extended."""
 import collections
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import require_program
-from known_hangs import FIRST_CASES, HANG_VERDICTS, MORE_CASES
-
-pytestmark = pytest.mark.extended
+from harness import MPI_NAMES, get_mpi, require_program
+from known_hangs import FIRST_CASES, HANG_VERDICTS, MORE_CASES, examine
 
 HEALTHY = [case for case in (*FIRST_CASES.values(), *MORE_CASES.values())
            if case.verdicts[0] in ("progressing", "waiting")]
@@ -39,26 +37,40 @@ def watch(host, job, reports):
         result = host.ranktree("report", *job.target, expect=None)
         verdict = result.stdout.split(" ")[0].lower()
         assert verdict not in HANG_VERDICTS, result.stdout
-        if result.returncode == 0:
+        if result.returncode in (0, 3) and verdict:
             verdicts[verdict] += 1
     print(dict(verdicts))
+    assert verdicts["unknown"] < verdicts.total() or not job.running
     return verdicts
 
 
-@pytest.mark.parametrize("case", HEALTHY, ids=lambda case: case.name)
-def test_programs_that_look_stuck(host, jobs, mpi, scratch, case):
+# Each was once called a hang, or comes nearest to one.
+IN_CI = {("openmpi4", "slow-alltoallv"), ("mpich", "slow-alltoallv"), ("mpich", "ping-pong"),
+         ("openmpi5", "work-between-polls"), ("openmpi5", "paced"), ("mpich", "large-alltoall")}
+
+
+@pytest.mark.parametrize("name, case", [
+    pytest.param(name, case, id=f"{name}-{case.name}",
+                 marks=[] if (name, case.name) in IN_CI else [pytest.mark.extended])
+    for case in HEALTHY for name in MPI_NAMES])
+def test_programs_that_look_stuck(host, jobs, scratch, name, case):
+    mpi = get_mpi(name)
     job = jobs.start(mpi, case.program(mpi), case.name, ranks=case.ranks, cwd=scratch, idle="spin")
-    assert watch(host, job, 2).total() == 2
+    for _ in range(2):
+        examine(host, job, case, scratch / "saved")
 
 
-@pytest.mark.parametrize("cells", [6, 30])
-def test_lammps(host, jobs, openmpi4, scratch, cells):
+@pytest.mark.parametrize("cells, reports", [
+    (6, 8), pytest.param(6, 22, marks=pytest.mark.extended),
+    pytest.param(30, 22, marks=pytest.mark.extended)])
+def test_lammps(host, jobs, openmpi4, scratch, cells, reports):
     (scratch / "in.lj").write_text(LAMMPS_INPUT.format(cells=cells, folder=scratch))
     job = jobs.start(openmpi4, require_program("lmp"), "-in", "in.lj", "-log", "none", ranks=4,
                      cwd=scratch, idle="spin")
-    assert watch(host, job, 22)["progressing"] >= 20
+    assert watch(host, job, reports)["progressing"] >= reports - 2
 
 
+@pytest.mark.extended
 def test_hpcc(host, jobs, openmpi4, scratch):
     example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
     hpcc = require_program("hpcc")

@@ -12,11 +12,9 @@ RULE = "-" * 16
 
 
 @pytest.fixture(scope="module")
-def job(host, module_jobs, openmpi4):
-    job = module_jobs.start(openmpi4, openmpi4.compile("wrong_tag.c", flags="-O0 -g"), ranks=4)
-    wait_until(lambda: "[0,2-3] (3 processes)" in host.ranktree(job.pid, "-xt").stdout,
-               "every rank in its last call")
-    return job
+def job(module_jobs, openmpi4):
+    program = openmpi4.compile("wrong_tag.c", flags="-O0 -g")
+    return module_jobs.start(openmpi4, program, ranks=4).settle()
 
 
 @pytest.fixture(scope="module")

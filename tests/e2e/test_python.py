@@ -45,7 +45,7 @@ def python_frames(frames):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_frames_are_those_of_the_traceback(host, jobs, scratch, version):
     python, env = interpreter(version, scratch)
-    job = asleep(jobs, python, script("frames.py", scratch), env=env, ready=r"\]\n.*\]\n")
+    job = asleep(jobs, python, script("frames.py", scratch), env=env, ready=r"\]\n.*\]\n").settle()
     expected = sorted(json.loads(line) for line in job.stdout.splitlines())
 
     def classes(*options):
@@ -55,7 +55,7 @@ def test_frames_are_those_of_the_traceback(host, jobs, scratch, version):
     def agrees(*options):
         return sorted(python_frames(each["frames"]) for each in classes(*options)) == expected
 
-    wait_until(agrees, lambda: f"{expected} in {classes()}")
+    assert agrees()
     assert agrees("--no-stop")
     [main] = [each["frames"] for each in classes() if "cells" in functions(each["frames"])]
     names = functions(main)
@@ -67,13 +67,10 @@ def test_frames_are_those_of_the_traceback(host, jobs, scratch, version):
 @pytest.mark.parametrize("version", VERSIONS[:-1])
 def test_the_holder_of_the_gil_is_shown(host, jobs, scratch, version):
     python, env = interpreter(version, scratch)
-    job = jobs.spawn(python, script("gil.py", scratch), env=env, ready="ready")
-
-    def holders():
-        tree = host.ranktree_json("tree", "--threads", "--processes", job.pid)
-        return [functions(each["frames"]) for each in tree["classes"] if each.get("holds_gil")]
-
-    wait_until(lambda: [True] == ["hog" in each for each in holders()], "hog to hold the GIL")
+    job = jobs.spawn(python, script("gil.py", scratch), env=env, ready="ready").settle()
+    tree = host.ranktree_json("tree", "--threads", "--processes", job.pid)
+    holders = [functions(each["frames"]) for each in tree["classes"] if each.get("holds_gil")]
+    assert ["hog" in each for each in holders] == [True]
 
 
 @pytest.mark.extended
@@ -95,26 +92,23 @@ def test_an_interpreter_that_a_program_loads(host, jobs):
 
 
 def start(jobs, openmpi4, scratch, hang):
-    return jobs.start(openmpi4, DEBIAN, script("exchange.py", scratch), hang, ranks=3)
+    return jobs.start(openmpi4, DEBIAN, script("exchange.py", scratch), hang, ranks=3).settle()
 
 
 def test_a_cycle_of_mpi4py_receives(host, jobs, openmpi4, scratch):
     job = start(jobs, openmpi4, scratch, "cycle")
-
-    def ends():
-        return {each["ranks"]: functions(each["frames"])[-3:]
-                for each in host.ranktree_json("tree", *job.target)["classes"]}
-
-    wait_until(lambda: ends() == {"0": ["<module>", "receive_buffer", "MPI_Recv"],
-                                  "1": ["<module>", "receive_object", "MPI_Mprobe"],
-                                  "2": ["<module>", "reduce_residual", "MPI_Barrier"]}, ends)
+    ends = {each["ranks"]: functions(each["frames"])[-3:]
+            for each in host.ranktree_json("tree", *job.target)["classes"]}
+    assert ends == {"0": ["<module>", "receive_buffer", "MPI_Recv"],
+                    "1": ["<module>", "receive_object", "MPI_Mprobe"],
+                    "2": ["<module>", "reduce_residual", "MPI_Barrier"]}
     diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("deadlock", "0-1")
 
 
 def test_a_rank_that_left_through_an_exception(host, jobs, openmpi4, scratch):
     job = start(jobs, openmpi4, scratch, "exception")
-    wait_until(lambda: "MPI_Finalize" in host.ranktree("tree", *job.target).stdout, "Finalize")
+    assert "MPI_Finalize" in host.ranktree("tree", *job.target).stdout
     diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("deadlock", "1")
     assert "exception" in " ".join(finding["text"] for finding in diagnosis["findings"])
@@ -122,7 +116,7 @@ def test_a_rank_that_left_through_an_exception(host, jobs, openmpi4, scratch):
 
 def test_waiting_for_the_gil_is_not_a_sign_of_life(host, jobs, openmpi4, scratch):
     job = start(jobs, openmpi4, scratch, "gil")
-    wait_until(lambda: "waits for the GIL" in host.ranktree("tree", *job.target).stdout, "the wait")
+    assert "waits for the GIL" in host.ranktree("tree", *job.target).stdout
     diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")
     assert "hog" in " ".join(finding["text"] for finding in diagnosis["findings"])

@@ -93,5 +93,18 @@ class Cluster:
             for each in self.hosts:
                 each.run("ip", "neighbour", "flush", "all", user="root")
 
+    @contextlib.contextmanager
+    def slowed(self, *hosts: Union[str, Host], rate: str) -> Iterator[None]:
+        """Within the block, each node gets no more than `rate`, such as "2mbit"."""
+        try:
+            for host in hosts:
+                self.login.run("tc", "qdisc", "add", "dev", str(host), "root", "tbf", "rate", rate,
+                               "burst", "16kb", "latency", "50ms", user="root")
+            yield
+        finally:
+            for host in hosts:
+                self.login.run("tc", "qdisc", "del", "dev", str(host), "root", user="root",
+                               expect=None)
+
     def close(self) -> None:
         self._control("down")

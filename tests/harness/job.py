@@ -16,6 +16,7 @@ from .mpi import Mpi
 from .process import Process
 from .programs import compile_program
 from .screen import Screen
+from .settle import settle
 from .util import Env, Word, wait_until
 
 # Under mpirun, SLURM_PROCID is the daemon's number, so it comes last.
@@ -68,6 +69,11 @@ class Job(Process):
     def slurm_id(self) -> str:
         ids = (procfs.environment(pid).get("SLURM_JOB_ID") for pid in procfs.tagged(self.tag))
         return next(filter(None, ids), "")
+
+    def settle(self) -> "Job":
+        """Wait until its processes have had the turns that it takes from "ready" to their places."""
+        settle(procfs.tagged(self.tag))
+        return self
 
     def make_still(self) -> None:
         """Put the waiting ranks of a job started with idle="still" to sleep for good."""

@@ -51,6 +51,14 @@ def environment(pid: int) -> dict[str, str]:
     return {key: value for key, _, value in rows}
 
 
+def open_files(pid: int) -> list[str]:
+    """What its descriptors lead to; nothing if one of them closes meanwhile."""
+    try:
+        return [os.readlink(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")]
+    except OSError:
+        return []
+
+
 def pid_namespace(pid: int) -> str:
     try:
         return os.readlink(f"/proc/{pid}/ns/pid")

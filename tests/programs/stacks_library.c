@@ -3,6 +3,8 @@
 #define HIDDEN hidden_helper
 #endif
 
+long library_steps; /* for a program to count in */
+
 static volatile int calls;
 static void HIDDEN(void (*callback)(void));
 
