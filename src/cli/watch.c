@@ -116,7 +116,7 @@ static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
     const bool partial = end == MONITOR_STOPPED && target_report_unread(target);
     if (end != MONITOR_STOPPED)
         message("the job has ended");
-    if (target->options->save_path && !evidence_finish(&monitor->evidence, target))
+    if (target->options->save_path && !evidence_save(&monitor->evidence, target, false))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_DONE;
 }

@@ -102,11 +102,11 @@ enum activity_flags {
     ACTIVITY_SIGNS = (1 << 7) - 1,
 
     /* Not signs of life by themselves. */
-    ACTIVITY_SEVERAL_PATHS = 1 << 8,  /* it was seen on more than one call path */
-    ACTIVITY_MEMORY = 1 << 9,         /* outside MPI: the application changed its private memory */
-    ACTIVITY_STARVED = 1 << 10,       /* why life is unknown: runnable, but short of CPU */
-    ACTIVITY_SAME_MEMORY = 1 << 11,   /* outside MPI: all of that was compared, and is the same */
-    ACTIVITY_SHARED_MEMORY = 1 << 12, /* in MPI: memory that it shares with others changed */
+    ACTIVITY_SEVERAL_PATHS = 1 << 8, /* it was seen on more than one call path */
+    ACTIVITY_MEMORY = 1 << 9,        /* outside MPI: the application changed its private memory */
+    ACTIVITY_STARVED = 1 << 10,      /* why life is unknown: runnable, but short of CPU */
+    ACTIVITY_SAME_MEMORY = 1 << 11,  /* outside MPI: all its memory was compared, and is the same */
+    ACTIVITY_SHARED_MEMORY = 1 << 12, /* memory that it shares with other processes changed */
 };
 
 /*
@@ -158,7 +158,7 @@ enum proof_finding {
     PROOF_HOLDS,
     PROOF_BYTES_MOVED,
     PROOF_BYTES_UNREAD,
-    PROOF_TRANSFER_UNCOUNTED, /* a thread ran that sends or receives where nothing counts bytes */
+    PROOF_TRANSFER_UNCOUNTED, /* a thread woke that may use a socket whose bytes nothing counts */
     PROOF_REGISTERS_CHANGED,  /* or its own frames */
     PROOF_REGISTERS_UNREAD,
     PROOF_RAN_IN_BETWEEN, /* a thread that was stopped or in disk wait whenever we looked */

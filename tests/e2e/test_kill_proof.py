@@ -23,6 +23,7 @@ ALIVE = {
     "library-naps": "data in memory changes",
     "unix-download": "data is being read",
     "tcp-download": "data is being read",
+    "polled-download": None,
     "large-heap-naps": None,
     "mapped-file-naps": None,
     "child-naps": None,
@@ -31,10 +32,11 @@ ALIVE = {
 REASONS = {
     "large-heap-naps": "the memory of rank 1 has changed",
     "mapped-file-naps": "the memory of rank 1 has changed",
+    "polled-download": "may have moved data that nothing counts",
     "device-flag-naps": "the code of rank 1 may be polling a device's memory",
 }
 HUNG = ["flag-spin", "flag-yield", "flag-naps", "large-flag-naps", "pipe-read", "socket-read",
-        "stopped", "deadlock"]
+        "stopped", "deadlock", "deadlock-with-thread"]
 
 
 def on_each_mpi(cases, in_ci=lambda case: True):
@@ -44,10 +46,10 @@ def on_each_mpi(cases, in_ci=lambda case: True):
             for index, case in enumerate(cases) for turn, name in enumerate(MPI_NAMES)]
 
 
-def start(jobs, name, case, **options):
+def start(jobs, name, case, flags="-O2 -g", **options):
     mpi = get_mpi(name)
     library = compile_program("stacks_library.c", name="libsteps.so", flags="-O2 -shared -fPIC")
-    return jobs.start(mpi, mpi.compile("alive.c"), case, library, **options).settle()
+    return jobs.start(mpi, mpi.compile("alive.c", flags=flags), case, library, **options).settle()
 
 
 def watch_and_spare(host, job, scratch, env=None):
@@ -100,7 +102,21 @@ def test_a_real_hang_is_ended(host, jobs, scratch, name, case):
     watch_and_end(host, start(jobs, name, case), scratch)
 
 
+@pytest.mark.parametrize("name, case", on_each_mpi(HUNG, lambda case: case == "stopped"))
+def test_it_is_ended_without_optimisation_too(host, jobs, scratch, name, case):
+    watch_and_end(host, start(jobs, name, case, flags="-O0"), scratch)
+
+
 @pytest.mark.parametrize("name, case",
                          on_each_mpi(HUNG, lambda case: case in ("flag-spin", "deadlock")))
 def test_it_is_ended_without_perf_too(host, jobs, scratch, name, case):
     watch_and_end(host, start(jobs, name, case, idle="spin"), scratch, NO_PERF)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("case", ["deadlock", "flag-naps"])
+@pytest.mark.parametrize("name", MPI_NAMES)
+def test_no_timer_of_the_library_keeps_a_hung_job_alive(cluster, jobs, scratch, name, case):
+    job = start(jobs, name, case, hosts=cluster.nodes[:2])
+    cluster.login.ranktree("watch", *job.target, "--hang-after", "65s", "--kill", cwd=scratch,
+                           expect=4, timeout=200)

@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 #include <linux/perf_event.h>
 #include <mpi.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -59,7 +61,7 @@ FRAME static void user_operation(void)
 {
     MPI_Op operation;
     int result;
-    MPI_Op_create(combine, 0, &operation);
+    MPI_Op_create(combine, 1, &operation);
     MPI_Reduce(&rank, &result, 1, MPI_INT, operation, 1, MPI_COMM_WORLD);
 }
 
@@ -165,7 +167,8 @@ FRAME static void download(int from, int to, int flags)
         _exit(0);
     }
     close(from);
-    while (recv(to, data, sizeof data, flags) > 0)
+    while (poll(&(struct pollfd){.fd = to, .events = POLLIN}, 1, -1) > 0 &&
+           recv(to, data, sizeof data, flags) > 0)
         continue;
 }
 
@@ -174,6 +177,13 @@ static void unix_download(void)
     int ends[2];
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
     download(ends[0], ends[1], MSG_WAITALL);
+}
+
+static void polled_download(void)
+{
+    int ends[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    download(ends[0], ends[1], 0);
 }
 
 static void tcp_download(void)
@@ -281,13 +291,25 @@ FRAME static void socket_read(void)
 
 FRAME static void stopped(void)
 {
-    raise(SIGSTOP);
+    kill(getpid(), SIGSTOP);
 }
 
 FRAME static void deadlock(void)
 {
     int value;
     MPI_Recv(&value, 1, MPI_INT, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void deadlock_with_thread(void)
+{
+    pthread_create(&(pthread_t){0}, NULL, rest, NULL);
+    deadlock();
 }
 
 static const struct {
@@ -307,6 +329,7 @@ static const struct {
     {"mapped-file-naps", mapped_file_naps, false},
     {"child-naps", child_naps, false},
     {"unix-download", unix_download, false},
+    {"polled-download", polled_download, false},
     {"tcp-download", tcp_download, false},
     {"throttled", throttled, false},
     {"alltoallv", alltoallv, true},
@@ -321,6 +344,7 @@ static const struct {
     {"socket-read", socket_read, false},
     {"stopped", stopped, false},
     {"deadlock", deadlock, true},
+    {"deadlock-with-thread", deadlock_with_thread, true},
 };
 
 int main(int argc, char **argv)

@@ -372,7 +372,7 @@ TEST(a_job_that_only_sleeps_is_unknown_and_one_that_only_spins_is_stalled)
     session_last_sample(job)->threads.items[1].state = 'R';
     stage_activity(job, 1)[1].asleep = 0;
     expect(job, "stalled", "1", "with the same registers and stack at each turn");
-    expect(job, "stalled", "1", "Not all the memory of rank 1 was compared");
+    expect(job, "stalled", "1", "Not all the memory of rank 1 could be shown");
     stage_activity(job, 1)->flags = ACTIVITY_SAME_MEMORY;
     expect(job, "stalled", "1", "spins in place");
     stage_activity(job, 1)->flags = ACTIVITY_MEMORY;

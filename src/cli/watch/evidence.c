@@ -81,14 +81,6 @@ bool evidence_save(struct evidence *evidence, const struct target *target, bool 
     return true;
 }
 
-bool evidence_finish(struct evidence *evidence, const struct target *target)
-{
-    const struct sample *judged = diagnosis_sample(target->session);
-    if (evidence->holds_trouble && judged && judged->number != evidence->judged_sample)
-        return true;
-    return evidence_save(evidence, target, false);
-}
-
 void evidence_next_job(struct evidence *evidence)
 {
     const bool is_name_taken = evidence->is_name_taken || evidence->holds_trouble;

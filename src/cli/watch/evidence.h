@@ -17,9 +17,6 @@ struct evidence {
 /* Saves now, and says so or why not on standard error. A hang counts as trouble by itself. */
 bool evidence_save(struct evidence *evidence, const struct target *target, bool is_trouble);
 
-/* The same when the watching is over, unless the file tells more as it is. */
-bool evidence_finish(struct evidence *evidence, const struct target *target);
-
 /* The target's session is about to start again with another job. */
 void evidence_next_job(struct evidence *evidence);
 

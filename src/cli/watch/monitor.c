@@ -128,12 +128,15 @@ static int64_t watched_ms(const struct target *target)
     return observed < asked * SAMPLER_MAX_STRETCH ? observed : asked * SAMPLER_MAX_STRETCH;
 }
 
-/* The next observation seeks the proof of this hang. */
+/* The next observation seeks the proof of this hang. Reading a large job takes long, so a doubt
+ * does not throw away what has been read. */
 static void aim_proof(struct monitor *monitor, const struct diagnosis *diagnosis)
 {
+    const bool hangs = verdict_is_hang(diagnosis->verdict);
+    if (diagnosis->verdict == VERDICT_UNKNOWN || (hangs && diagnosis->may_be_alive))
+        return;
     rankset_free(&monitor->suspects);
-    if (monitor->watchdog.may_kill && verdict_is_hang(diagnosis->verdict) &&
-        !diagnosis->may_be_alive)
+    if (monitor->watchdog.may_kill && hangs)
         monitor->suspects = kill_proof_suspects(monitor->target->session, diagnosis);
 }
 

@@ -182,7 +182,7 @@ void watcher_run(const struct options *options, pid_t command, int channel,
     if (options->save_path && target.session->samples.count == 0)
         message("no sample of an MPI job was taken, so %s is not written", options->save_path);
     else if (options->save_path)
-        evidence_finish(&watcher.monitor.evidence, &target);
+        evidence_save(&watcher.monitor.evidence, &target, false);
     monitor_free(&watcher.monitor);
     free(watcher.job_id);
     target_close(&target);

@@ -198,17 +198,21 @@ static void add_unseen(const struct situation *situation, struct diagnosis *diag
 /* A suspect that runs or wakes could be getting on in memory that was not compared. */
 static void add_uncompared_memory(const struct situation *situation, struct diagnosis *diagnosis)
 {
-    AUTO_RANKSET ranks = {0};
+    AUTO_RANKSET uncompared = {0};
+    AUTO_RANKSET sharing = {0};
     rankset_each (rank, &situation->suspects) {
         const struct rank_state *state = &situation->ranks[rank];
         const struct activity_row *activity = thread_activity(situation->sample, state->thread);
-        if (state->stance == STANCE_STILL && !state->stopped && activity && state->activity &&
-            activity_ran(activity) && !(state->activity->flags & ACTIVITY_SAME_MEMORY))
-            rankset_add(&ranks, rank);
+        if (state->stance != STANCE_STILL || state->stopped || !activity || !state->activity ||
+            !activity_ran(activity) || state->activity->flags & ACTIVITY_SAME_MEMORY)
+            continue;
+        rankset_add(state->activity->flags & ACTIVITY_SHARED_MEMORY ? &sharing : &uncompared, rank);
     }
-    add_note(
-        diagnosis, "Not all the memory of", &ranks,
-        " was compared, so a loop that changes only its heap or its arrays would look the same.");
+    add_note(diagnosis, "Not all the memory of", &uncompared,
+             " could be shown to stay the same, so a loop that changes only its heap or its arrays "
+             "would look like this.");
+    add_note(diagnosis, "Shared memory or a mapped file of", &sharing,
+             " has changed, which may be its own work or that of another process.");
 }
 
 static void add_general_note(const struct situation *situation, struct diagnosis *diagnosis,

@@ -159,7 +159,8 @@ static bool is_worth_stopping(const struct thread *thread, const struct capture_
     enum stop_effect effect = syscall_facts(snapshot->syscall)->stop_effect;
     if (is_asleep && effect != STOP_HARMLESS && effect != STOP_BY_OBJECT)
         return false;
-    if (thread->lacked_register)
+    /* A stop makes even a stopped thread run a little, and then it cannot be proved not to have. */
+    if (thread->lacked_register && (is_asleep || !snapshot->is_complete))
         return true;
     if (!options->all_registers || !(is_asleep || options->variables))
         return false;
@@ -223,6 +224,7 @@ static void prepare_process(struct process *process, const struct capture_option
     array_each (thread, &process->threads) {
         (*thread)->copy_limit = 0;
         (*thread)->needs_stop &= !options->begins_sample;
+        (*thread)->guard.is_stop_needed &= !options->begins_sample;
         array_push(threads, *thread);
     }
 }

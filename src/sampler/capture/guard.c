@@ -5,6 +5,7 @@
 #include "sampler/capture/perf.h"
 #include "sampler/process/procfs.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -173,8 +174,10 @@ bool guard_is_wary(const struct stop_guard *guard)
 
 bool guard_open_timer(struct stop_guard *guard)
 {
-    if (!guard->tried_timer)
+    if (!guard->tried_timer) {
         guard->timer = stop_timer_open(guard->pid, guard->tid);
+        guard->lacks_signal = guard->timer < 0 && errno == EBUSY;
+    }
     guard->tried_timer = true;
     return guard->timer >= 0;
 }
@@ -266,6 +269,8 @@ enum stop_way guard_runner(struct stop_guard *guard, bool is_polled)
 {
     if (guard_open_timer(guard))
         return WAY_TIMER;
+    if (guard->lacks_signal && !guard->is_stop_needed)
+        return WAY_LEAVE;
     update(guard);
     bool may_poll = guard->has_runtime && guard->last.time_ns >= guard->next_guess_ns;
     guard->is_guess = may_poll && only_yields(guard);

@@ -30,6 +30,7 @@ struct guard_counters {
 struct stop_guard {
     pid_t pid, tid;
     bool has_runtime;    /* its process has MPI or the like, which polls; set by the caller */
+    bool is_stop_needed; /* a perf sample is no substitute; set by the caller */
     uint32_t own_sleeps; /* the voluntary switches that our stops have cost it */
 
     struct guard_counters last, at_last_nap;
@@ -52,7 +53,7 @@ struct stop_guard {
     uint64_t user_at_begin_ns;
     int64_t polled_ns;
     unsigned transfers;
-    bool tried_timer;
+    bool tried_timer, lacks_signal;
     int timer, schedule_fd;
 };
 
@@ -82,9 +83,9 @@ bool guard_open_timer(struct stop_guard *guard);
 void guard_note_transfer(struct stop_guard *guard);
 
 enum stop_place {
-    PLACE_OWN_CODE,
+    PLACE_OTHER,
     PLACE_ASLEEP,
-    PLACE_POLLING,  /* just out of a call that moves no data */
+    PLACE_POLLING,  /* just out of a call that only waits */
     PLACE_TRANSFER, /* just out of one that does, and that we may have cut short */
 };
 

@@ -68,7 +68,8 @@ static struct hold *add_hold(struct pause *pause, pid_t pid, pid_t tid)
 {
     *map_slot(&pause->index_by_tid, (uint64_t)tid) = pause->holds.count;
     struct hold hold = {.guard = guard_create(pid, tid), .outcome = STOP_WAITING};
-    hold.guard.has_runtime = true; /* whoever asks for a pause wants a thread that polls held */
+    /* Whoever asks for a pause wants every thread held that can be. */
+    hold.guard.has_runtime = hold.guard.is_stop_needed = true;
     return array_push(&pause->holds, hold);
 }
 
@@ -77,29 +78,28 @@ static enum stop_way choose_way(struct stop_guard *guard, const struct proc_stat
     if (stat->state == 'T' || stat->state == 't')
         return WAY_INTERRUPT;
     AUTO_CLOSE int fd = -1;
-    struct sleep_state sleep;
-    enum peek_result result = sleep_state_read(&fd, guard->pid, guard->tid, &sleep);
+    enum stop_way idle = guard_sleeper(guard);
+    enum stop_effect effect;
+    enum peek_result result = sleep_examine(&fd, guard->pid, guard->tid, &effect);
     if (result == PEEK_RUNNING)
         return guard_runner(guard, true);
     if (result != PEEK_ASLEEP)
         return result == PEEK_FAILED ? WAY_LEAVE : WAY_INTERRUPT;
-    enum stop_effect effect =
-        stat->state == 'D' ? STOP_SHORTENS : sleep_stop_effect(guard->pid, guard->tid, &sleep);
-    if (effect == STOP_HARMLESS)
-        return WAY_INTERRUPT;
-    if (guard_open_timer(guard))
-        return WAY_TIMER;
-    if (effect == STOP_RESTARTS)
-        return WAY_INTERRUPT;
-    guard_note_transfer(guard);
-    return WAY_LEAVE;
+    if (effect == STOP_SHORTENS || stat->state == 'D') {
+        guard_note_transfer(guard);
+        return WAY_LEAVE;
+    }
+    if (effect == STOP_HARMLESS && idle != WAY_LEAVE)
+        return idle;
+    return guard_open_timer(guard) ? WAY_TIMER : idle;
 }
 
 /* Whether the pause must wait for this thread, whose stop has been asked for. */
 static bool will_stop_soon(const struct hold *hold, const struct proc_stat *stat)
 {
     int timer = hold->guard.timer;
-    return timer < 0 || (strchr("Rt", stat->state) && task_clock_pace(timer));
+    return timer < 0 ||
+           (strchr("Rt", stat->state) && task_clock_pace(timer, STOP_TIMER_PATIENCE_NS));
 }
 
 static bool sweep_thread(int tid, void *context)

@@ -51,7 +51,7 @@ static enum stop_effect read_stop_effect(pid_t pid, pid_t tid, int descriptor)
     return resumes ? STOP_HARMLESS : STOP_SHORTENS;
 }
 
-enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state)
+static enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state)
 {
     if (state->syscall == SYS_recvfrom || state->syscall == SYS_recvmsg) {
         uint64_t flags = state->arguments[state->syscall == SYS_recvfrom ? 3 : 2];
@@ -59,6 +59,19 @@ enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_stat
     }
     enum stop_effect effect = syscall_facts(state->syscall)->stop_effect;
     return effect == STOP_BY_OBJECT ? read_stop_effect(pid, tid, (int)state->arguments[0]) : effect;
+}
+
+enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *effect)
+{
+    struct sleep_state state;
+    struct sleep_state again;
+    enum peek_result result = sleep_state_read(fd, pid, tid, &state);
+    if (result != PEEK_ASLEEP)
+        return result;
+    *effect = sleep_stop_effect(pid, tid, &state);
+    result = sleep_state_read(fd, pid, tid, &again);
+    return result == PEEK_ASLEEP && memcmp(&state, &again, sizeof state) != 0 ? PEEK_RUNNING
+                                                                              : result;
 }
 
 /* Sets where the copy starts and where the stack ends, and makes room. Returns the copy's size. */

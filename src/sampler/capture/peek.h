@@ -24,8 +24,10 @@ struct sleep_state {
 
 /* `*fd` is as for proc_reread. */
 enum peek_result sleep_state_read(int *fd, pid_t pid, pid_t tid, struct sleep_state *state);
-/* What a stop would do to a thread that sleeps so; never STOP_BY_OBJECT. */
-enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state);
+
+/* What a stop would do to the thread's sleep; never STOP_BY_OBJECT. The sleep is read last, so that
+ * an interrupt can follow at once. PEEK_RUNNING if the thread woke meanwhile. */
+enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *effect);
 
 /* Starts a new snapshot: its figures, and for a sleeper its stack. Any other gets an obstacle. */
 enum peek_result thread_peek(struct thread *thread);

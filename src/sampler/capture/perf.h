@@ -15,9 +15,9 @@ int perf_open(void *attributes, pid_t tid);
 
 /*
  * Call now and then while a clock has not fired. It slows the clock down, since each try costs the
- * thread some microseconds. False once the thread has run so long that it stays in the kernel.
+ * thread some microseconds. False once the thread has run for `patience_ns` in the kernel.
  */
-bool task_clock_pace(int clock);
+bool task_clock_pace(int clock, uint64_t patience_ns);
 
 /* One sample of a thread that goes on running. */
 struct profile {
@@ -40,9 +40,11 @@ void profile_end(struct profile *profile);
 
 /*
  * A clock that sends the thread a signal that it ignores. A tracer sees that as a stop in user
- * mode, and without a tracer nothing happens. -1 where perf is forbidden or the thread has a use
- * for every such signal. The caller closes it.
+ * mode, and without a tracer nothing happens. -1 where perf is forbidden, or with EBUSY if the
+ * thread has a use for every such signal. The caller closes it.
  */
 int stop_timer_open(pid_t pid, pid_t tid);
+/* A traced thread is interrupted even by signals that it ignores, so we do not wait long. */
+enum { STOP_TIMER_PATIENCE_NS = 3 * 1000 * 1000 };
 /* It fires once. */
 void stop_timer_start(int timer);

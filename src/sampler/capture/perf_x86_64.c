@@ -19,7 +19,6 @@ enum {
     FIRST_PERIOD_NS = 20 * 1000,
     LAST_PERIOD_NS = 200 * 1000,
     TRIES = 16, /* at each period, roughly */
-    PATIENCE_CPU_NS = 200 * 1000 * 1000,
 };
 
 /* In the order of perf's numbers: AX to IP, then R8 to R15. */
@@ -69,7 +68,7 @@ static void start_for_one_shot(int clock)
     ioctl(clock, PERF_EVENT_IOC_REFRESH, 1);
 }
 
-bool task_clock_pace(int clock)
+bool task_clock_pace(int clock, uint64_t patience_ns)
 {
     uint64_t cpu_ns = 0;
     if (read(clock, &cpu_ns, sizeof cpu_ns) != sizeof cpu_ns || cpu_ns < TRIES * FIRST_PERIOD_NS)
@@ -78,7 +77,7 @@ bool task_clock_pace(int clock)
     /* Each change starts the period anew, so there are none once it has reached the last. */
     if (cpu_ns < 4 * TRIES * LAST_PERIOD_NS)
         ioctl(clock, PERF_EVENT_IOC_PERIOD, &period_ns);
-    return cpu_ns < PATIENCE_CPU_NS;
+    return cpu_ns < patience_ns;
 }
 
 bool profile_begin(struct profile *profile, pid_t tid)
@@ -144,6 +143,8 @@ int stop_timer_open(pid_t pid, pid_t tid)
     struct perf_event_attr event = user_mode_clock();
     int timer = perf_open(&event, tid);
     int signal = timer < 0 ? 0 : unused_signal(pid, tid);
+    if (timer >= 0 && !signal)
+        errno = EBUSY;
     /* The signal is chosen first, because the default one, SIGIO, would end the process. */
     if (!signal || fcntl(timer, F_SETSIG, signal) != 0 ||
         fcntl(timer, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||

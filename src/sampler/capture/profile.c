@@ -9,12 +9,14 @@
 
 enum {
     PEEK_INTERVAL_NS = 500 * 1000,
+    PATIENCE_CPU_NS = 200 * 1000 * 1000,
     /* Without any thread being read. A thread needs a core, and may be far down the queue. */
     PATIENCE_MS = 1500,
 };
 
 struct runner {
     struct thread *thread;
+    enum thread_obstacle obstacle; /* as it came */
     struct profile profile;
 };
 
@@ -45,7 +47,8 @@ static bool is_done(struct runner *runner, bool peeks)
         return true;
     if (peeks && thread_peek(thread) != PEEK_RUNNING)
         return true;
-    bool is_stuck = runner->profile.ring && !task_clock_pace(runner->profile.clock);
+    bool is_stuck =
+        runner->profile.ring && !task_clock_pace(runner->profile.clock, PATIENCE_CPU_NS);
     thread->obstacle = is_stuck ? OBSTACLE_IN_KERNEL : OBSTACLE_LATE;
     return is_stuck;
 }
@@ -75,7 +78,7 @@ void profile_threads(thread_list *threads)
 {
     runner_list runners = {0};
     array_each (thread, threads)
-        array_push(&runners, (struct runner){.thread = *thread});
+        array_push(&runners, (struct runner){.thread = *thread, .obstacle = (*thread)->obstacle});
     threads->count = 0;
     size_t open_count = 0;
     int64_t deadline = clock_ms() + PATIENCE_MS;
@@ -89,7 +92,7 @@ void profile_threads(thread_list *threads)
                 runners.items[kept++] = *runner;
                 continue;
             } else {
-                runner->thread->obstacle = OBSTACLE_RUNNING;
+                runner->thread->obstacle = runner->obstacle;
                 array_push(threads, runner->thread);
             }
             open_count -= runner->profile.ring != NULL;

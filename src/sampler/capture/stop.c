@@ -4,8 +4,6 @@
 #include "sampler/capture/tracer.h"
 #include "sampler/python/python.h"
 
-#include <string.h>
-
 void thread_take_stopped(struct thread *thread, const struct machine_state *state)
 {
     struct snapshot *snapshot = &thread->snapshot;
@@ -18,15 +16,21 @@ void thread_take_stopped(struct thread *thread, const struct machine_state *stat
         snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';
 }
 
+static enum stop_place place_of(const struct thread *thread)
+{
+    const struct syscall_facts *left = syscall_facts(thread->finished_syscall);
+    if (thread->snapshot.syscall != NO_SYSCALL)
+        return PLACE_ASLEEP;
+    if (left->stop_effect == STOP_HARMLESS || left->stop_effect == STOP_RESTARTS)
+        return PLACE_POLLING;
+    return left->moves_data ? PLACE_TRANSFER : PLACE_OTHER;
+}
+
 static void take_stopped(void *owner, const struct machine_state *state)
 {
     struct thread *thread = owner;
     thread_take_stopped(thread, state);
-    long left = thread->finished_syscall;
-    guard_note_stop(&thread->guard, thread->snapshot.syscall != NO_SYSCALL ? PLACE_ASLEEP
-                                    : left == NO_SYSCALL                   ? PLACE_OWN_CODE
-                                    : syscall_facts(left)->moves_data      ? PLACE_TRANSFER
-                                                                           : PLACE_POLLING);
+    guard_note_stop(&thread->guard, place_of(thread));
 }
 
 /* Looking up its stack now, and reading from it, takes that cost out of the hold. */
@@ -39,21 +43,16 @@ static void touch_stack(struct thread *thread)
                  &word, sizeof word);
 }
 
-static enum peek_result read_sleep(struct thread *thread, struct sleep_state *state)
-{
-    return sleep_state_read(&thread->syscall_fd, thread->guard.pid, thread->guard.tid, state);
-}
-
 static enum stop_way choose_for_runner(void *owner, bool is_polled)
 {
     struct thread *thread = owner;
+    struct stop_guard *guard = &thread->guard;
     struct sleep_state state;
-    if (read_sleep(thread, &state) != PEEK_RUNNING)
+    if (sleep_state_read(&thread->syscall_fd, guard->pid, guard->tid, &state) != PEEK_RUNNING)
         return thread_peek(thread) == PEEK_RUNNING ? WAY_LATER : WAY_LEAVE;
-    return guard_expects_nap(&thread->guard) ? WAY_LATER : guard_runner(&thread->guard, is_polled);
+    return guard_expects_nap(guard) ? WAY_LATER : guard_runner(guard, is_polled);
 }
 
-/* The sleep is read last, so that the thread has the least time to leave it. */
 static enum stop_way choose_for_sleeper(void *owner, bool is_polled)
 {
     (void)is_polled;
@@ -61,15 +60,13 @@ static enum stop_way choose_for_sleeper(void *owner, bool is_polled)
     struct stop_guard *guard = &thread->guard;
     bool is_stopped = thread->snapshot.state == 'T';
     enum stop_way way = is_stopped ? WAY_INTERRUPT : guard_sleeper(guard);
-    struct sleep_state state;
-    struct sleep_state again;
     if (way != WAY_INTERRUPT)
         return way;
-    bool is_harmless =
-        read_sleep(thread, &state) == PEEK_ASLEEP &&
-        (is_stopped || sleep_stop_effect(guard->pid, guard->tid, &state) == STOP_HARMLESS) &&
-        read_sleep(thread, &again) == PEEK_ASLEEP && memcmp(&state, &again, sizeof state) == 0;
-    return is_harmless ? WAY_INTERRUPT : WAY_LEAVE;
+    enum stop_effect effect;
+    enum peek_result result = sleep_examine(&thread->syscall_fd, guard->pid, guard->tid, &effect);
+    if (result == PEEK_ASLEEP)
+        return is_stopped || effect == STOP_HARMLESS ? WAY_INTERRUPT : WAY_LEAVE;
+    return result == PEEK_RUNNING && guard_expects_nap(guard) ? WAY_LATER : WAY_LEAVE;
 }
 
 /* The caller frees the outcomes. */

@@ -27,7 +27,7 @@ static struct proc_usage read_schedule(const struct thread *thread)
     return usage;
 }
 
-static struct thread_counters read_counters(const struct thread *thread)
+struct thread_counters life_read_counters(const struct thread *thread)
 {
     pid_t pid = thread->snapshot.process->pid;
     struct thread_counters counters = {.usage = read_schedule(thread),
@@ -62,7 +62,7 @@ static void ask_for_stops(struct thread *thread)
         if (!life->sightings[i].lacks_vectors)
             life->sightings[kept++] = life->sightings[i];
     life->sighting_count = kept;
-    life->needs_vectors = thread->needs_stop = true;
+    life->needs_vectors = thread->needs_stop = thread->guard.is_stop_needed = true;
 }
 
 static void add_sighting(struct thread *thread)
@@ -100,6 +100,14 @@ static bool receives_in_parts(const struct snapshot *snapshot)
            (snapshot->syscall == SYS_recvmsg && snapshot->syscall_arguments[2] & MSG_WAITALL);
 }
 
+static bool waits_on_descriptors(const struct snapshot *snapshot)
+{
+    const char *name = syscall_facts(snapshot->syscall)->name;
+    if (name && strstr(name, "select"))
+        return (int)snapshot->syscall_arguments[0] > 0;
+    return name && strstr(name, "poll") && (name[0] == 'e' || snapshot->syscall_arguments[1]);
+}
+
 /* No counter moves during one huge write to a pipe or one long receive, or during an fsync. */
 static void follow_long_call(struct thread *thread)
 {
@@ -118,7 +126,7 @@ void life_observe(struct thread *thread)
     const struct snapshot *snapshot = &thread->snapshot;
     if (!thread->life) {
         thread->life = xcalloc(1, sizeof *thread->life);
-        thread->life->first = read_counters(thread);
+        thread->life->first = life_read_counters(thread);
         thread->life->at_last_count = thread->life->first.usage;
         thread->life->was_always_halted = true;
     }
@@ -130,7 +138,8 @@ void life_observe(struct thread *thread)
     life->is_helper |= position.is_helper;
     life->was_stopped |= snapshot->state == 'T';
     life->was_always_halted &= snapshot->state == 'D' || snapshot->state == 'T';
-    life->in_transfer |= !position.in_runtime && syscall_is_transfer(thread_syscall(thread));
+    life->in_transfer |= !position.in_runtime && (syscall_is_transfer(thread_syscall(thread)) ||
+                                                  waits_on_descriptors(snapshot));
     if (life->row.snapshots < UINT16_MAX) {
         life->row.snapshots++;
         life->row.in_mpi += position.in_mpi;
@@ -171,9 +180,20 @@ bool life_wait_lasted(const struct thread *thread)
     return thread->life->wait_lasted;
 }
 
+bool life_ran_between(const struct thread *thread, const struct thread_counters *before,
+                      const struct thread_counters *after)
+{
+    const struct activity_row *row = &thread->life->row;
+    return row->asleep < row->snapshots || after->sleeps > before->sleeps ||
+           after->usage.cpu_ns - before->usage.cpu_ns >= (uint64_t)THREAD_RAN_US * 1000;
+}
+
 bool life_has_run(const struct thread *thread)
 {
-    return read_schedule(thread).cpu_ns != thread->life->first.usage.cpu_ns;
+    struct thread_counters first = thread->life->first;
+    struct thread_counters now = life_read_counters(thread);
+    first.sleeps++; /* as for the row's wake-ups */
+    return life_ran_between(thread, &first, &now);
 }
 
 static uint64_t growth(uint64_t before, uint64_t after)
@@ -199,7 +219,7 @@ static void add_counters(const struct thread *thread, struct tcp_bytes tcp,
 {
     const struct thread_life *life = thread->life;
     const struct thread_counters *first = &life->first;
-    struct thread_counters last = read_counters(thread);
+    struct thread_counters last = life_read_counters(thread);
     row->cpu_us = capped(growth(first->usage.cpu_ns, last.usage.cpu_ns) / 1000);
     row->queued_us = capped(growth(first->usage.queued_ns, last.usage.queued_ns) / 1000);
     /* A sleeper that we have just let go may not be back asleep, and so counted, yet. */

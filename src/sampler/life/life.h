@@ -55,7 +55,7 @@ struct thread_life {
     bool was_stopped;       /* by a signal, at some time */
     bool lacked_registers;
     bool needs_vectors;
-    bool in_transfer; /* it was seen sending or receiving, outside a runtime */
+    bool in_transfer; /* it was seen sending, receiving or waiting to, outside a runtime */
 };
 
 /* Adds the snapshot's mask, if it needs one. */
@@ -85,7 +85,11 @@ void life_observe(struct thread *thread);
 bool life_is_unsettled(const struct thread *thread);
 bool life_is_evident(const struct thread *thread);
 bool life_wait_lasted(const struct thread *thread);
-/* Whether it has had any CPU time since its observation began. */
+/* Sleeps that our own stops have caused are left out. */
+struct thread_counters life_read_counters(const struct thread *thread);
+/* Whether it has run of its own accord: between two readings, or in this observation. */
+bool life_ran_between(const struct thread *thread, const struct thread_counters *before,
+                      const struct thread_counters *after);
 bool life_has_run(const struct thread *thread);
 bool life_was_in_runtime(const struct thread_life *life);
 /* The thread's row for the whole observation. `tcp` is the traffic that is put down to it. */

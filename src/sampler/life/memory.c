@@ -68,7 +68,7 @@ struct memory_scan memory_scan_create(struct process *process, enum memory_scope
     struct memory_scan scan = {.scope = scope, .block_size = PAGE};
     while (scan.block_size * USUAL_BLOCK_COUNT < process->stat.resident_bytes)
         scan.block_size *= 2;
-    if (scope & MEMORY_PRIVATE)
+    if (scope == MEMORY_ALL)
         add_static_data(&scan.application, process);
     return scan;
 }
@@ -194,7 +194,8 @@ static void compare_block(struct reader *reader, uint64_t start, uint64_t end)
     if (!has_changed)
         return;
     if (reader->mapping->shared || overlaps(&scan->application, start, end)) {
-        scan->changes.in_application = true;
+        scan->changes.in_shared |= reader->mapping->shared;
+        scan->changes.in_application |= !reader->mapping->shared;
         return;
     }
     scan->restless_blocks += !(before & HAS_CHANGED);
@@ -206,7 +207,7 @@ static void compare_block(struct reader *reader, uint64_t start, uint64_t end)
 static bool is_in_scope(const struct memory_scan *scan, const struct mapping *mapping)
 {
     return mapping->writable && mapping->readable && !mapping->is_device &&
-           scan->scope & (mapping->shared ? MEMORY_SHARED : MEMORY_PRIVATE);
+           (mapping->shared || scan->scope == MEMORY_ALL);
 }
 
 static const struct mapping *next_mapping(const struct memory_scan *scan, struct process *process)

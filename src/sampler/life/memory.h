@@ -10,7 +10,7 @@
 /* What comparing may read on one host, in bytes per millisecond. */
 enum { MEMORY_RATE = 512 << 10 };
 
-enum memory_scope { MEMORY_PRIVATE = 1, MEMORY_SHARED = 2, MEMORY_ALL = 3 };
+enum memory_scope { MEMORY_NONE, MEMORY_ALL, MEMORY_SHARED };
 
 struct address_range {
     uint64_t start, end;
@@ -20,7 +20,8 @@ typedef ARRAY(struct address_range) range_list;
 
 /* What was found since the caller last cleared it. */
 struct memory_changes {
-    bool in_application; /* its static data, a stack, or memory that is shared */
+    bool in_shared;      /* which another process could have written */
+    bool in_application; /* its static data or a stack */
     bool elsewhere;      /* the heap, or a library's data: a runtime could have done that */
     bool in_new_place;   /* one of the latter that had not changed before, or too many of them */
     bool is_unreadable;

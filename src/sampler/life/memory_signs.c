@@ -9,10 +9,10 @@ static enum memory_scope scope_for(struct process *process)
     array_each (thread, &process->threads) {
         const struct thread_life *life = (*thread)->life;
         if (life_is_evident(*thread))
-            return 0;
+            return MEMORY_NONE;
         in_mpi |= !life->is_helper && life->row.in_mpi;
     }
-    return in_mpi ? MEMORY_SHARED : python_process_info(process) ? 0 : MEMORY_PRIVATE;
+    return in_mpi ? MEMORY_SHARED : python_process_info(process) ? MEMORY_NONE : MEMORY_ALL;
 }
 
 void memory_signs_begin(struct memory_signs *signs, struct process *process,
@@ -21,7 +21,7 @@ void memory_signs_begin(struct memory_signs *signs, struct process *process,
     if (*budget <= 0 || process->threads.count == 0 || scope != scope_for(process))
         return;
     signs->scan = memory_scan_create(process, scope);
-    if (scope == MEMORY_PRIVATE)
+    if (scope == MEMORY_ALL)
         memory_scan_follow_threads(&signs->scan, process);
     signs->cost = *budget;
     signs->has_whole_baseline = memory_scan_advance(&signs->scan, process, budget);
@@ -51,10 +51,10 @@ static bool runtime_has_run(const struct process *process)
 uint32_t memory_signs_flags(const struct memory_signs *signs, const struct process *process)
 {
     const struct memory_changes *changes = &signs->scan.changes;
-    if (signs->scan.scope == MEMORY_SHARED)
-        return changes->in_application ? ACTIVITY_SHARED_MEMORY : 0;
     if (changes->in_application || (changes->elsewhere && !runtime_has_run(process)))
         return ACTIVITY_MEMORY;
+    if (changes->in_shared || signs->scan.scope == MEMORY_SHARED)
+        return changes->in_shared ? ACTIVITY_SHARED_MEMORY : 0;
     return signs->is_whole && !changes->elsewhere && !changes->is_unreadable ? ACTIVITY_SAME_MEMORY
                                                                              : 0;
 }

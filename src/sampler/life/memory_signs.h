@@ -11,7 +11,7 @@ struct memory_signs {
 };
 
 /*
- * The first pass, if this scope suits the rank: private memory for one that is outside MPI and has
+ * The first pass, if this scope suits the rank: all memory for one that is outside MPI and has
  * shown no life so far, shared memory for one that waits in MPI. It takes from `*budget`.
  */
 void memory_signs_begin(struct memory_signs *signs, struct process *process,

@@ -150,7 +150,7 @@ static void seek_memory_signs(struct observation *observation, int64_t budget, b
 {
     budget = budget < LEAST_MEMORY_BYTES ? LEAST_MEMORY_BYTES : budget;
     budget = budget > MOST_MEMORY_BYTES ? MOST_MEMORY_BYTES : budget;
-    for (enum memory_scope scope = MEMORY_PRIVATE; scope <= MEMORY_SHARED; scope++) {
+    for (enum memory_scope scope = MEMORY_ALL; scope <= MEMORY_SHARED; scope++) {
         for (size_t i = 0; i < observation->count; i++) {
             struct watched *watched = &observation->watched[i];
             if (is_first)
@@ -262,12 +262,14 @@ static void add_surroundings(struct observation *observation, const struct watch
 
 /* A socket belongs to no thread. Its bytes go to those that were seen to use one, or else to MPI.
  */
-static bool takes_tcp_bytes(const struct process *process, const struct thread_life *life)
+static bool takes_tcp_bytes(const struct process *process, const struct thread *taker)
 {
+    const struct thread_life *life = taker->life;
     bool is_claimed = false;
     array_each (thread, &process->threads)
-        is_claimed |= (*thread)->life->in_transfer;
-    return is_claimed ? life->in_transfer : life->row.in_mpi && !life->is_helper;
+        is_claimed |= (*thread)->life->in_transfer && life_has_run(*thread);
+    return is_claimed ? life->in_transfer && life_has_run(taker)
+                      : life->row.in_mpi && !life->is_helper;
 }
 
 /* The sums fall when a socket is closed, and then tell nothing. */
@@ -304,7 +306,7 @@ void observation_add_rows(struct observation *observation, size_t index, struct 
     array_push(&sample->activity, summary);
     const struct tcp_bytes tcp = tcp_bytes_moved(observation, watched);
     array_each (thread, &process->threads) {
-        bool has_tcp = takes_tcp_bytes(process, (*thread)->life);
+        bool has_tcp = (tcp.sent || tcp.received) && takes_tcp_bytes(process, *thread);
         struct activity_row row = life_conclude(*thread, has_tcp ? tcp : (struct tcp_bytes){0},
                                                 observation->plan.capture.no_stop);
         if (!(*thread)->life->is_helper)

@@ -15,7 +15,7 @@ struct proof {
 
     /* As of the last observation. */
     uint64_t bytes, children;
-    struct map cpu_by_thread;
+    struct map cpu_by_thread, sleeps_by_thread;
     struct map state_by_place;
 
     struct memory_scan memory;
@@ -30,6 +30,7 @@ static void proof_destroy(void *slot)
 {
     struct proof *proof = slot;
     map_free(&proof->cpu_by_thread);
+    map_free(&proof->sleeps_by_thread);
     map_free(&proof->state_by_place);
     memory_scan_free(&proof->memory);
     free(proof);
@@ -81,16 +82,22 @@ static bool has_changed(uint64_t *known, uint64_t now)
     return differs;
 }
 
+/* Just after one of our stops, the count of its own sleeps can be one too low. */
 static bool has_run(struct proof *proof, const struct thread *thread)
 {
-    struct proc_usage usage = {0};
-    bool is_known = proc_read_schedule(thread->guard.pid, thread->guard.tid, &usage);
-    uint64_t *cpu_ns = map_slot(&proof->cpu_by_thread, (uint64_t)thread->snapshot.tid);
-    return has_changed(cpu_ns, usage.cpu_ns) || !is_known;
+    uint64_t tid = (uint64_t)thread->snapshot.tid;
+    struct thread_counters before = {.sleeps = *map_slot(&proof->sleeps_by_thread, tid),
+                                     .usage.cpu_ns = *map_slot(&proof->cpu_by_thread, tid)};
+    struct thread_counters now = life_read_counters(thread);
+    *map_slot(&proof->sleeps_by_thread, tid) =
+        now.sleeps > before.sleeps ? now.sleeps : before.sleeps;
+    *map_slot(&proof->cpu_by_thread, tid) = now.usage.cpu_ns;
+    return life_ran_between(thread, &before, &now);
 }
 
 /* A thread that has run must have been found, with all its registers, in states seen before. */
-static enum proof_finding compare_registers(struct proof *proof, const struct thread *thread)
+static enum proof_finding compare_registers(struct proof *proof, const struct thread *thread,
+                                            bool ran)
 {
     const struct thread_life *life = thread->life;
     bool changed = false;
@@ -107,6 +114,8 @@ static enum proof_finding compare_registers(struct proof *proof, const struct th
     }
     if (changed)
         return PROOF_REGISTERS_CHANGED;
+    if (!ran)
+        return PROOF_HOLDS;
     if (life->was_always_halted)
         return PROOF_RAN_IN_BETWEEN;
     return repeated ? PROOF_HOLDS : PROOF_REGISTERS_UNREAD;
@@ -119,13 +128,14 @@ static enum proof_finding check_threads(struct proof *proof, const struct proces
     enum proof_finding finding = PROOF_HOLDS;
     array_each (item, &process->threads) {
         const struct thread_life *life = (*item)->life;
-        if (!has_run(proof, *item) || life->is_helper)
+        if (life->is_helper)
             continue;
-        *runs_own_code |= !life_was_in_runtime(life);
+        bool ran = has_run(proof, *item);
+        *runs_own_code |= ran && !life_was_in_runtime(life);
         /* Nothing counts the bytes of a Unix or UDP socket, nor those of a call that goes on. */
-        enum proof_finding own = life->in_transfer   ? PROOF_TRANSFER_UNCOUNTED
-                                 : proof->is_suspect ? compare_registers(proof, *item)
-                                                     : PROOF_HOLDS;
+        enum proof_finding own = ran && life->in_transfer ? PROOF_TRANSFER_UNCOUNTED
+                                 : proof->is_suspect      ? compare_registers(proof, *item, ran)
+                                                          : PROOF_HOLDS;
         finding = finding ? finding : own;
     }
     return finding;
@@ -168,7 +178,7 @@ static enum proof_finding check_memory(struct proof *proof, struct process *proc
     proof->memory.changes = (struct memory_changes){0};
     proof->has_passed = false;
     enum proof_finding finding = PROOF_HOLDS;
-    if (changes.in_application || (changes.elsewhere && runs_own_code) ||
+    if (changes.in_application || changes.in_shared || (changes.elsewhere && runs_own_code) ||
         (changes.in_new_place && proof->passes > LEARNING_PASSES))
         finding = PROOF_MEMORY_CHANGED;
     else if (changes.is_unreadable || !proof->memory.scope)
