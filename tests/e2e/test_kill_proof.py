@@ -35,8 +35,8 @@ REASONS = {
     "polled-download": "may have moved data that nothing counts",
     "device-flag-naps": "the code of rank 1 may be polling a device's memory",
 }
-HUNG = ["flag-spin", "flag-yield", "flag-naps", "large-flag-naps", "pipe-read", "socket-read",
-        "stopped", "deadlock", "deadlock-with-thread"]
+HUNG = ["flag-spin", "flag-yield", "flag-naps", "flag-short-naps", "large-flag-naps", "pipe-read",
+        "socket-read", "stopped", "deadlock", "deadlock-with-thread"]
 
 
 def on_each_mpi(cases, in_ci=lambda case: True):
@@ -119,4 +119,4 @@ def test_it_is_ended_without_perf_too(host, jobs, scratch, name, case):
 def test_no_timer_of_the_library_keeps_a_hung_job_alive(cluster, jobs, scratch, name, case):
     job = start(jobs, name, case, hosts=cluster.nodes[:2])
     cluster.login.ranktree("watch", *job.target, "--hang-after", "65s", "--kill", cwd=scratch,
-                           expect=4, timeout=200)
+                           expect=4, timeout=170)

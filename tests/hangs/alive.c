@@ -256,6 +256,12 @@ FRAME static void flag_naps(void)
         usleep(NAP_US);
 }
 
+FRAME static void flag_short_naps(void)
+{
+    while (!flag)
+        usleep(20);
+}
+
 static void large_flag_naps(void)
 {
     char *volatile field = memset(malloc(LARGE_BYTES), 1, LARGE_BYTES);
@@ -338,6 +344,7 @@ static const struct {
     {"flag-spin", flag_spin, false},
     {"flag-yield", flag_yield, false},
     {"flag-naps", flag_naps, false},
+    {"flag-short-naps", flag_short_naps, false},
     {"large-flag-naps", large_flag_naps, false},
     {"device-flag-naps", device_flag_naps, false},
     {"pipe-read", pipe_read, false},

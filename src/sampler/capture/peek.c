@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-enum { PEEK_ATTEMPTS = 3, ABOVE_FIRST_FRAME = 64 };
+enum { PEEK_ATTEMPTS = 3, ABOVE_FIRST_FRAME = 64, COMPARED_BYTES = 2048 };
 
 enum peek_result sleep_state_read(int *fd, pid_t pid, pid_t tid, struct sleep_state *state)
 {
@@ -188,7 +188,18 @@ static void forget_snapshot(struct thread *thread)
     thread->tracer = 0;
 }
 
-/* The copy is good if the thread is in the same sleep before and after it is made. */
+static bool stack_is_as_copied(const struct snapshot *snapshot)
+{
+    unsigned char again[COMPARED_BYTES];
+    size_t size = snapshot->stack_size < sizeof again ? snapshot->stack_size : sizeof again;
+    return size == 0 || (process_read(snapshot->process, snapshot->stack_start, again, size) &&
+                         memcmp(again, snapshot->stack, size) == 0);
+}
+
+/*
+ * The copy is good if the thread is in the same sleep before and after it is made. One that naps
+ * may have woken and come back meanwhile, so the innermost frames are read twice.
+ */
 static enum peek_result peek(struct thread *thread)
 {
     struct snapshot *snapshot = &thread->snapshot;
@@ -208,7 +219,8 @@ static enum peek_result peek(struct thread *thread)
             snapshot->state = 'R';
         if (result != PEEK_ASLEEP)
             return result;
-        if (sleep_state_read(&thread->syscall_fd, pid, snapshot->tid, &after) == PEEK_ASLEEP &&
+        if (stack_is_as_copied(snapshot) &&
+            sleep_state_read(&thread->syscall_fd, pid, snapshot->tid, &after) == PEEK_ASLEEP &&
             snapshot->state != 'R' && memcmp(&before, &after, sizeof before) == 0) {
             /* A thread that is exiting has no registers left to show. */
             snapshot->source = before.pc ? SNAPSHOT_PEEKED : SNAPSHOT_NONE;

@@ -77,7 +77,7 @@ static void add_sighting(struct thread *thread)
     if (life->sighting_count >= (sighting.counts ? MOST_SIGHTINGS : MOST_SIGHTINGS / 3))
         return;
     life->sightings[life->sighting_count++] = sighting;
-    life->lacked_registers |= thread->snapshot.source == SNAPSHOT_PEEKED && !sighting.in_runtime;
+    life->lacked_registers += thread->snapshot.source == SNAPSHOT_PEEKED && !sighting.in_runtime;
     if (sighting.lacks_vectors && sightings_end_in_repeat(life->sightings, life->sighting_count))
         ask_for_stops(thread);
 }
@@ -259,8 +259,8 @@ struct activity_row life_conclude(const struct thread *thread, struct tcp_bytes 
     bool unseen =
         life->sighting_count * 2 < row.snapshots && life->sighting_count < MOST_SIGHTINGS / 3;
     unseen &= !life->needs_vectors || verdict == LIFE_UNKNOWN;
-    unseen |=
-        (no_stop || guard_is_wary(&thread->guard)) && life->lacked_registers && activity_ran(&row);
+    unseen |= (no_stop || guard_is_wary(&thread->guard)) &&
+              life->lacked_registers * 2U > life->sighting_count && activity_ran(&row);
     if (row.flags & ACTIVITY_SIGNS)
         verdict = LIFE_ALIVE;
     else if (!life->is_helper && life->was_stopped && row.cpu_us >= THREAD_RAN_US)

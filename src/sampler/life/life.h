@@ -46,14 +46,14 @@ struct thread_life {
     struct thread_counters first;
     struct proc_usage at_last_count;
     struct lock_wait wait;
-    uint64_t stack_floor;  /* below it lies nothing of the application's but what sightings hash */
-    uint16_t in_long_call; /* snapshots in a system call that may take long and still get on */
+    uint64_t stack_floor; /* below it lies nothing of the application's but what sightings hash */
+    uint16_t lacked_registers; /* sightings of a sleeper that was not stopped */
+    uint16_t in_long_call;     /* snapshots in a system call that may take long and still get on */
     uint32_t long_call_sign;
     bool wait_lasted;
     bool is_helper;
     bool was_always_halted; /* in state D or T */
     bool was_stopped;       /* by a signal, at some time */
-    bool lacked_registers;
     bool needs_vectors;
     bool in_transfer; /* it was seen sending, receiving or waiting to, outside a runtime */
 };

@@ -31,7 +31,7 @@ struct memory_scan {
     enum memory_scope scope;
     struct memory_changes changes;
 
-    range_list ignored;     /* dead stack, and what the kernel or our stops write */
+    range_list ignored;     /* dead stack, and what the kernel, glibc or our stops write */
     range_list application; /* see in_application */
     struct map hash_by_block;
     size_t restless_blocks;
