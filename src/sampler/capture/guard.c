@@ -16,6 +16,9 @@ enum {
 
     /* No call is cut short below this many bytes. */
     SMALL_CALL_BYTES = 256,
+    /* More than a log: in one call, or between two looks. */
+    LARGE_CALL_BYTES = 8192,
+    MANY_BYTES = 1 << 20,
     /* Every program reads and writes some megabytes as it starts. */
     START_UP_BYTES = 32 << 20,
 
@@ -34,9 +37,10 @@ enum {
        without. */
     QUIET_CPU_NS = 20 * MS,
     LONG_QUIET_CPU_NS = 100 * MS,
+    /* A thousand times as long as an interrupt can be late, on a crowded or emulated host. */
+    AFTER_TRANSFER_CPU_NS = 2000 * MS,
     /* Three ticks at 250 Hz, so that one stray tick between two long calls proves nothing. */
     LEAST_USER_NS = 10 * MS,
-    MOST_TRANSFERS = 3,
     FREE_GUESSES = 3,
     MOST_WRONG_GUESSES = 12,
     PATIENCE_CPU_NS = 400 * MS,
@@ -58,7 +62,7 @@ void guard_end_attempt(struct stop_guard *guard)
     file_close(&guard->timer);
     file_close(&guard->schedule_fd);
     guard->at_begin.time_ns = 0;
-    guard->user_at_begin_ns = guard->transfers = 0;
+    guard->user_at_begin_ns = 0;
     guard->tried_timer = guard->is_guess = false;
 }
 
@@ -80,11 +84,17 @@ static struct guard_counters read_counters(const struct stop_guard *guard)
     };
 }
 
-void guard_note_transfer(struct stop_guard *guard)
+static void note_data_moved(struct stop_guard *guard)
 {
     guard->quiet_since_ns = guard->last.cpu_ns;
     guard->idle_from_ns = clock_ns() + IDLE_NS;
     guard->has_transferred = true;
+}
+
+void guard_note_transfer(struct stop_guard *guard)
+{
+    note_data_moved(guard);
+    guard->is_after_transfer = true;
 }
 
 void guard_note_polling(struct stop_guard *guard)
@@ -120,6 +130,7 @@ static void learn_habits(struct stop_guard *guard)
     uint64_t cpu_ns = now->cpu_ns - before.cpu_ns;
     uint64_t sleeps = now->sleeps > before.sleeps ? now->sleeps - before.sleeps : 0;
     uint64_t bytes = now->bytes - before.bytes;
+    uint64_t calls = now->calls - before.calls;
 
     if (sleeps && cpu_ns < sleeps * NAP_CPU_NS &&
         now->preemptions - before.preemptions < sleeps * 4) {
@@ -134,13 +145,16 @@ static void learn_habits(struct stop_guard *guard)
         guard->has_transferred |= bytes > START_UP_BYTES;
         if (!guard->idle_from_ns)
             guard->idle_from_ns = now->time_ns + FIRST_IDLE_NS;
-    } else if (bytes > SMALL_CALL_BYTES * (now->calls - before.calls)) {
-        guard_note_transfer(guard);
+    } else if (bytes > SMALL_CALL_BYTES * calls) {
+        note_data_moved(guard);
+        guard->is_after_transfer |= bytes > LARGE_CALL_BYTES * calls || bytes > MANY_BYTES;
         guard->user_since_ns = now->cpu_ns;
-        guard->transfers++;
     } else if (cpu_ns > (sleeps + 1) * NAP_CPU_NS) {
         guard->idle_from_ns = now->time_ns + IDLE_NS;
     }
+    if (guard->is_after_transfer)
+        guard->safe_from_ns = now->cpu_ns + AFTER_TRANSFER_CPU_NS;
+    guard->is_after_transfer = false;
 }
 
 static void update(struct stop_guard *guard)
@@ -192,7 +206,7 @@ static uint64_t read_account(pid_t pid, enum account account)
     return (uint64_t)time.tv_sec * 1000 * MS + (uint64_t)time.tv_nsec;
 }
 
-enum tick { TICK_NONE, TICK_KERNEL, TICK_USER, TICK_FIRST_IN_USER };
+enum tick { TICK_NONE, TICK_KERNEL, TICK_BOTH, TICK_USER, TICK_FIRST_IN_USER };
 
 /* Where the ticks since the last call found the thread. The accounts are those of its whole
  * process, so another thread's tick in the kernel counts against it too. */
@@ -207,16 +221,18 @@ static enum tick read_ticks(struct stop_guard *guard)
     guard->tick_cpu_ns = cpu_ns;
     uint64_t user_ns = read_account(guard->pid, ACCOUNT_USER);
     uint64_t system_ns = read_account(guard->pid, ACCOUNT_USER_AND_SYSTEM) - user_ns;
-    enum tick tick = system_ns != guard->tick_system_ns ? TICK_KERNEL
-                     : user_ns == guard->tick_user_ns   ? TICK_NONE
-                     : guard->was_in_kernel             ? TICK_FIRST_IN_USER
-                                                        : TICK_USER;
+    bool in_user = user_ns != guard->tick_user_ns;
+    bool in_kernel = system_ns != guard->tick_system_ns;
+    enum tick tick = in_kernel              ? (in_user ? TICK_BOTH : TICK_KERNEL)
+                     : !in_user             ? TICK_NONE
+                     : guard->was_in_kernel ? TICK_FIRST_IN_USER
+                                            : TICK_USER;
     guard->tick_user_ns = user_ns;
     guard->tick_system_ns = system_ns;
-    if (tick == TICK_KERNEL)
+    if (in_kernel)
         guard->user_since_ns = cpu_ns;
     if (tick != TICK_NONE)
-        guard->was_in_kernel = tick == TICK_KERNEL;
+        guard->was_in_kernel = in_kernel;
     return tick;
 }
 
@@ -229,7 +245,7 @@ static bool has_clean_record(const struct stop_guard *guard)
 static bool only_yields(const struct stop_guard *guard)
 {
     uint64_t yields = guard->last.preemptions - guard->at_begin.preemptions;
-    return yields >= LEAST_YIELDS && !guard->transfers &&
+    return yields >= LEAST_YIELDS && guard->last.bytes == guard->at_begin.bytes &&
            guard->last.sleeps <= guard->at_begin.sleeps &&
            guard->last.cpu_ns - guard->at_begin.cpu_ns < yields * YIELD_CPU_NS;
 }
@@ -252,17 +268,18 @@ static enum stop_way await_tick(struct stop_guard *guard, bool is_polled, bool m
     if (!computes && !(was_quiet && may_poll))
         return WAY_LATER;
 
-    /* A thread that was last seen polling needs to show only that it is not in one long call. */
-    bool alternates =
-        guard->was_polling || (tick == TICK_FIRST_IN_USER &&
-                               guard->tick_user_ns > guard->user_at_begin_ns + LEAST_USER_NS);
-    int64_t patience =
-        computes || guard->was_polling ? OLD_TICK_AFTER_NS : OLD_TICK_AFTER_KERNEL_NS;
     guard->is_guess = !computes;
-    return is_polled && tick >= TICK_USER && (computes || alternates) &&
-                   (is_fresh || now - guard->at_begin.time_ns > patience)
-               ? WAY_INTERRUPT
-               : WAY_POLL;
+    bool is_late = now - guard->at_begin.time_ns > OLD_TICK_AFTER_NS;
+    bool is_very_late = now - guard->at_begin.time_ns > OLD_TICK_AFTER_KERNEL_NS;
+    bool is_right;
+    if (computes)
+        is_right = tick >= TICK_USER && (is_fresh || is_late);
+    else if (guard->was_polling) /* it needs to show only that it is not in one long call */
+        is_right = is_late ? tick >= TICK_BOTH : tick >= TICK_USER && is_fresh;
+    else
+        is_right = tick == TICK_FIRST_IN_USER && (is_fresh || is_very_late) &&
+                   guard->tick_user_ns > guard->user_at_begin_ns + LEAST_USER_NS;
+    return is_polled && is_right ? WAY_INTERRUPT : WAY_POLL;
 }
 
 enum stop_way guard_runner(struct stop_guard *guard, bool is_polled)
@@ -272,12 +289,15 @@ enum stop_way guard_runner(struct stop_guard *guard, bool is_polled)
     if (guard->lacks_signal && !guard->is_stop_needed)
         return WAY_LEAVE;
     update(guard);
+    uint64_t used_ns = guard->last.cpu_ns - guard->at_begin.cpu_ns;
+    /* It may yet be caught asleep. */
+    if (guard->last.cpu_ns < guard->safe_from_ns)
+        return used_ns < QUIET_CPU_NS ? WAY_LATER : WAY_LEAVE;
     bool may_poll = guard->has_runtime && guard->last.time_ns >= guard->next_guess_ns;
     guard->is_guess = may_poll && only_yields(guard);
     if (guard->is_guess)
         return WAY_INTERRUPT;
-    if (guard->transfers >= MOST_TRANSFERS ||
-        guard->last.cpu_ns - guard->at_begin.cpu_ns > PATIENCE_CPU_NS)
+    if (used_ns > PATIENCE_CPU_NS)
         return WAY_LEAVE;
     return await_tick(guard, is_polled, may_poll);
 }

@@ -35,8 +35,9 @@ struct stop_guard {
 
     struct guard_counters last, at_last_nap;
     uint64_t quiet_since_ns; /* its CPU time when it last slept or moved data */
+    uint64_t safe_from_ns;   /* and what that must reach after a large transfer */
     int64_t idle_from_ns;    /* when it may be stopped in its sleep */
-    bool naps, has_transferred;
+    bool naps, has_transferred, is_after_transfer;
 
     /* Of a thread that is much in the kernel, and is stopped on the guess that it polls. */
     bool is_guess, was_polling;
@@ -52,7 +53,6 @@ struct stop_guard {
     struct guard_counters at_begin;
     uint64_t user_at_begin_ns;
     int64_t polled_ns;
-    unsigned transfers;
     bool tried_timer, lacks_signal;
     int timer, schedule_fd;
 };

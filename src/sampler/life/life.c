@@ -140,10 +140,12 @@ void life_observe(struct thread *thread)
     life->was_always_halted &= snapshot->state == 'D' || snapshot->state == 'T';
     life->in_transfer |= !position.in_runtime && (syscall_is_transfer(thread_syscall(thread)) ||
                                                   waits_on_descriptors(snapshot));
-    if (life->row.snapshots < UINT16_MAX) {
+    if (is_running && snapshot->frame_count == 0) {
+        life->missed += life->missed < UINT16_MAX;
+    } else if (life->row.snapshots < UINT16_MAX) {
         life->row.snapshots++;
         life->row.in_mpi += position.in_mpi;
-        life->row.running_outside_mpi += is_running && !position.in_mpi && snapshot->frame_count;
+        life->row.running_outside_mpi += is_running && !position.in_mpi;
         life->row.copying += position.in_mpi && thread_moves_data(thread);
         life->row.asleep += !is_running;
     }
@@ -184,7 +186,7 @@ bool life_ran_between(const struct thread *thread, const struct thread_counters 
                       const struct thread_counters *after)
 {
     const struct activity_row *row = &thread->life->row;
-    return row->asleep < row->snapshots || after->sleeps > before->sleeps ||
+    return row->asleep < row->snapshots || thread->life->missed || after->sleeps > before->sleeps ||
            after->usage.cpu_ns - before->usage.cpu_ns >= (uint64_t)THREAD_RAN_US * 1000;
 }
 
@@ -238,7 +240,7 @@ static void add_counters(const struct thread *thread, struct tcp_bytes tcp,
     uint64_t chatter = life_was_in_runtime(life) ? RUNTIME_CHATTER_BYTES : 0;
     row->flags |= (row->bytes_read > chatter ? ACTIVITY_READS : 0) |
                   (row->bytes_written > chatter ? ACTIVITY_WRITES : 0);
-    if (!(row->flags & (ACTIVITY_READS | ACTIVITY_WRITES)) &&
+    if (!(row->flags & (ACTIVITY_READS | ACTIVITY_WRITES)) && life->in_long_call &&
         life->in_long_call * 2 >= row->snapshots &&
         (row->wakeups >= LONG_CALL_WAKEUPS || row->cpu_us >= LONG_CALL_CPU_US))
         row->flags |= life->long_call_sign;
@@ -256,8 +258,8 @@ struct activity_row life_conclude(const struct thread *thread, struct tcp_bytes 
     add_counters(thread, tcp, &row);
     enum life verdict = sightings_judge(life->sightings, life->sighting_count, &row.flags);
     /* Without a stop, a counter in a sleeper's register cannot be seen. */
-    bool unseen =
-        life->sighting_count * 2 < row.snapshots && life->sighting_count < MOST_SIGHTINGS / 3;
+    bool unseen = life->sighting_count * 2 < (size_t)row.snapshots + life->missed &&
+                  life->sighting_count < MOST_SIGHTINGS / 3;
     unseen &= !life->needs_vectors || verdict == LIFE_UNKNOWN;
     unseen |= (no_stop || guard_is_wary(&thread->guard)) &&
               life->lacked_registers * 2U > life->sighting_count && activity_ran(&row);

@@ -48,6 +48,7 @@ struct thread_life {
     struct lock_wait wait;
     uint64_t stack_floor; /* below it lies nothing of the application's but what sightings hash */
     uint16_t lacked_registers; /* sightings of a sleeper that was not stopped */
+    uint16_t missed;           /* looks that gave no stack, which the row does not count */
     uint16_t in_long_call;     /* snapshots in a system call that may take long and still get on */
     uint32_t long_call_sign;
     bool wait_lasted;
