@@ -22,7 +22,7 @@ def count_disturbed(program: Job) -> int:
 
 def disturbed(bench: Bench, calls: Sequence[str], shape: Sequence[str], sample: Sampler,
               flags: str = "-O2 -g") -> tuple[int, int]:
-    """Two programs run at a time, one for each core. Returns the disturbed calls and the samples."""
+    """Runs two programs at a time. Returns the disturbed calls and the samples."""
     bad = samples = 0
     for first in range(0, len(calls), 2):
         stop = bench.workspace.folder() / "stop"

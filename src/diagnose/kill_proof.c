@@ -29,6 +29,7 @@ static void append_finding(struct buffer *why, const struct sample *sample,
         [PROOF_MEMORY_UNREAD] = {"some memory of ", " could not be read"},
         [PROOF_DEVICE_UNREAD] = {"the code of ",
                                  " may be polling a device's memory, which is never read"},
+        [PROOF_THREAD_RAN] = {"a second thread of ", " has run, and may yet let the job go on"},
         [PROOF_CHILD_RAN] = {"a child process of ", " has run"},
     };
     AUTO_RANKSET ranks = {0};
@@ -68,7 +69,8 @@ int64_t kill_proof_ms(const struct session *session, const struct diagnosis *dia
                       struct buffer *why)
 {
     if (!verdict_is_hang(diagnosis->verdict)) {
-        buffer_printf(why, "the verdict is \"%s\"", verdict_name(diagnosis->verdict));
+        buffer_puts(why, diagnosis->verdict == VERDICT_UNKNOWN ? "the evidence shows no hang"
+                                                               : "some ranks are at work");
         return SPARED;
     }
     if (diagnosis->may_be_alive) {

@@ -166,6 +166,7 @@ enum proof_finding {
     PROOF_MEMORY_UNREAD,
     PROOF_DEVICE_UNREAD,
     PROOF_CHILD_RAN,
+    PROOF_THREAD_RAN, /* of a rank that is no suspect, beside the one that waits */
     PROOF_FINDING_COUNT,
 };
 

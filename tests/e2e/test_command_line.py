@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import ROOT
 
 pytestmark = pytest.mark.sanitize
 

@@ -27,6 +27,7 @@ ALIVE = {
     "large-heap-naps": None,
     "mapped-file-naps": None,
     "child-naps": None,
+    "thread-elsewhere": None,
     "throttled": None,
 }
 REASONS = {
@@ -36,7 +37,7 @@ REASONS = {
     "device-flag-naps": "the code of rank 1 may be polling a device's memory",
 }
 HUNG = ["flag-spin", "flag-yield", "flag-naps", "flag-short-naps", "large-flag-naps", "pipe-read",
-        "socket-read", "stopped", "deadlock", "deadlock-with-thread"]
+        "socket-read", "stopped", "deadlock", "deadlock-with-thread", "flag-spin-with-thread"]
 
 
 def on_each_mpi(cases, in_ci=lambda case: True):

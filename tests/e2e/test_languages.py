@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_program, require_program, wait_until
+from harness import compile_program, require_program
 from programs_at_rest import asleep, functions
 
 

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from files import DATA, run
-from harness import wait_until
 
 DUMP = DATA / "dumps/openmpi4.txt"
 RULE = "-" * 16

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, compile_program, conda_environment, require_program, wait_until
+from harness import ROOT, compile_program, conda_environment, require_program
 from programs_at_rest import asleep, functions
 
 DEBIAN = "/usr/bin/python3"

@@ -85,6 +85,17 @@ def test_the_frozen_file_opens_whole(ranktree):
 
 
 @pytest.mark.sanitize
+def test_the_frozen_file_of_format_2_opens_whole(ranktree, tmp_path):
+    frozen = DATA / "frozen/format-2.ranktree"
+    assert frozen.read_bytes()[12] == 2
+    diagnosis = json.loads(run(ranktree, "report", frozen, "--format", "json").stdout)["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")
+    assert diagnosis["findings"][0]["text"].startswith("sleeps in flag_naps")
+    run(ranktree, "tree", frozen, "--save", tmp_path / "again")
+    assert content_of(tmp_path / "again") == content_of(frozen)
+
+
+@pytest.mark.sanitize
 def test_saving_again_loses_nothing(ranktree, tmp_path):
     assert "source lines" in run(ranktree, "tree", FROZEN, "--save", tmp_path / "again").stderr
     assert b"Made at run time" in content_of(tmp_path / "again")

@@ -143,6 +143,21 @@ FRAME static void child_naps(void)
     wait(NULL);
 }
 
+static void *count_in_thread(void *unused)
+{
+    heap_naps();
+    return unused;
+}
+
+/* Rank 1 waits for what a thread of rank 0, which is no suspect, is preparing. */
+static void thread_elsewhere(void)
+{
+    if (rank == 0)
+        pthread_create(&(pthread_t){0}, NULL, count_in_thread, NULL);
+    else
+        pause();
+}
+
 /* True in a process that is no descendant of the rank, as a server or cpulimit would be. */
 static bool become_outsider(void)
 {
@@ -312,6 +327,12 @@ static void *rest(void *unused)
     return unused;
 }
 
+static void flag_spin_with_thread(void)
+{
+    pthread_create(&(pthread_t){0}, NULL, rest, NULL);
+    flag_spin();
+}
+
 static void deadlock_with_thread(void)
 {
     pthread_create(&(pthread_t){0}, NULL, rest, NULL);
@@ -334,6 +355,7 @@ static const struct {
     {"library-naps", library_naps, false},
     {"mapped-file-naps", mapped_file_naps, false},
     {"child-naps", child_naps, false},
+    {"thread-elsewhere", thread_elsewhere, true},
     {"unix-download", unix_download, false},
     {"polled-download", polled_download, false},
     {"tcp-download", tcp_download, false},
@@ -342,6 +364,7 @@ static const struct {
     {"gatherv", gatherv, true},
     {"fence", fence, true},
     {"flag-spin", flag_spin, false},
+    {"flag-spin-with-thread", flag_spin_with_thread, false},
     {"flag-yield", flag_yield, false},
     {"flag-naps", flag_naps, false},
     {"flag-short-naps", flag_short_naps, false},

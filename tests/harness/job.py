@@ -71,7 +71,7 @@ class Job(Process):
         return next(filter(None, ids), "")
 
     def settle(self) -> "Job":
-        """Wait until its processes have had the turns that it takes from "ready" to their places."""
+        """Wait until its processes have had the turns that take them to their places."""
         settle(procfs.tagged(self.tag))
         return self
 

@@ -130,8 +130,8 @@ TEST(only_a_hang_that_reaches_back_is_the_same_hang)
         {{VERDICT_STALLED, .observed_ms = 2000, .may_be_alive = "a GPU"},
          SEEN_NO_PROGRESS,
          "a GPU"},
-        {{VERDICT_WAITING, .observed_ms = 2000}, SEEN_NO_PROGRESS, "the verdict is \"waiting\""},
-        {{VERDICT_UNKNOWN, .observed_ms = 2000}, SEEN_NO_PROGRESS, "the verdict is \"unknown\""},
+        {{VERDICT_WAITING, .observed_ms = 2000}, SEEN_NO_PROGRESS, "some ranks are at work"},
+        {{VERDICT_UNKNOWN, .observed_ms = 2000}, SEEN_NO_PROGRESS, "the evidence shows no hang"},
         {{VERDICT_PROGRESSING, .observed_ms = 2000}, SEEN_PROGRESS, ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -18,9 +18,9 @@ static char *duration_text(int64_t ms)
 void alarm_warn(const struct monitor *monitor, const struct diagnosis *diagnosis)
 {
     AUTO_FREE char *limit = duration_text(monitor->watchdog.hang_after_ms);
-    message(
-        "warning: the job looks hung, and will be killed if nothing in it changes for %s. %s: %s",
-        limit, diagnosis->label, diagnosis->summary);
+    message("warning: the job looks hung, and will be killed once nothing in it has changed for "
+            "%s. %s: %s",
+            limit, diagnosis->label, diagnosis->summary);
 }
 
 /* In one write, so that the job's own output does not cut into it. */
@@ -54,8 +54,8 @@ void alarm_report(struct monitor *monitor, const struct diagnosis *diagnosis)
     }
     evidence_save(&monitor->evidence, monitor->target, true);
     if (watchdog->may_kill && watchdog->hang.reported)
-        message("the job will be ended once its registers, memory and I/O are proved unchanged for "
-                "that long");
+        message("the job will be ended once the hung ranks' registers and memory, and every rank's "
+                "I/O, are proved unchanged for that long");
     else if (watchdog->may_kill)
         message("the job runs on, since it is not proved to be hung%s%s",
                 monitor->doubt.length ? ": " : "", buffer_text(&monitor->doubt));

@@ -14,6 +14,7 @@ enum {
     USUAL_BLOCK_COUNT = 4096,
     /* A library that waits keeps a few counters and clocks. More is work. */
     MOST_RESTLESS_BLOCKS = 32,
+    REREADS = 2,
     /* In a block's hash. */
     HAS_CHANGED = 1,
     /* Looking a page up costs about as much as reading this many bytes. */
@@ -190,9 +191,12 @@ static void compare_block(struct reader *reader, uint64_t start, uint64_t end)
     uint64_t hash = hash_block(reader, start, end);
     const uint64_t *known = map_find(&scan->hash_by_block, start);
     uint64_t before = known ? *known : 0;
+    bool has_changed = start < scan->known_end;
+    /* A lock that a loop takes and gives back makes no change, if we catch it held. */
+    for (int i = 0; i < REREADS && has_changed && hash != before && !(before & HAS_CHANGED); i++)
+        hash = hash_block(reader, start, end);
     if (hash == (before & ~(uint64_t)HAS_CHANGED))
         return;
-    bool has_changed = start < scan->known_end;
     *map_slot(&scan->hash_by_block, start) = hash | (has_changed ? HAS_CHANGED : 0);
     if (!has_changed)
         return;

@@ -52,7 +52,8 @@ static void observe_process(struct watched *watched, bool is_first)
         struct thread *thread = *item;
         bool is_new = !thread->life;
         life_observe(thread);
-        if (thread->life->is_helper || !thread->life->sighting_count)
+        if (thread->life->is_helper ||
+            !(thread->life->sighting_count || thread->life->needs_vectors))
             continue;
         own_threads++;
         watched->threads_changed |= is_new && !is_first;

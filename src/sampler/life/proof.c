@@ -121,21 +121,41 @@ static enum proof_finding compare_registers(struct proof *proof, const struct th
     return repeated ? PROOF_HOLDS : PROOF_REGISTERS_UNREAD;
 }
 
+static bool has_thread_blocked_in_mpi(const struct process *process)
+{
+    array_each (thread, &process->threads) {
+        const struct thread_life *life = (*thread)->life;
+        if (!life->is_helper && life->row.in_mpi && life->row.in_mpi == life->row.snapshots)
+            return true;
+    }
+    return false;
+}
+
+static enum proof_finding check_thread(struct proof *proof, const struct thread *thread, bool ran)
+{
+    /* Nothing counts the bytes of a Unix or UDP socket, nor those of a call that goes on. */
+    if (ran && thread->life->in_transfer)
+        return PROOF_TRANSFER_UNCOUNTED;
+    if (proof->is_suspect)
+        return compare_registers(proof, thread, ran);
+    /* A lone thread that runs outside MPI is polling, or its rank would not count as waiting. */
+    return ran && !life_was_in_runtime(thread->life) &&
+                   has_thread_blocked_in_mpi(thread->snapshot.process)
+               ? PROOF_THREAD_RAN
+               : PROOF_HOLDS;
+}
+
 /* `*runs_own_code` is set if a thread has run that was not waiting in a runtime all the time. */
 static enum proof_finding check_threads(struct proof *proof, const struct process *process,
                                         bool *runs_own_code)
 {
     enum proof_finding finding = PROOF_HOLDS;
-    array_each (item, &process->threads) {
-        const struct thread_life *life = (*item)->life;
-        if (life->is_helper)
+    array_each (thread, &process->threads) {
+        if ((*thread)->life->is_helper)
             continue;
-        bool ran = has_run(proof, *item);
-        *runs_own_code |= ran && !life_was_in_runtime(life);
-        /* Nothing counts the bytes of a Unix or UDP socket, nor those of a call that goes on. */
-        enum proof_finding own = ran && life->in_transfer ? PROOF_TRANSFER_UNCOUNTED
-                                 : proof->is_suspect      ? compare_registers(proof, *item, ran)
-                                                          : PROOF_HOLDS;
+        bool ran = has_run(proof, *thread);
+        *runs_own_code |= ran && !life_was_in_runtime((*thread)->life);
+        enum proof_finding own = check_thread(proof, *thread, ran);
         finding = finding ? finding : own;
     }
     return finding;
