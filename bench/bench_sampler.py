@@ -42,7 +42,7 @@ def first_sample(bench: Bench, job: Job) -> None:
     bench.milliseconds("CPU time of the first sample", times["ours"].cpu)
     bench.milliseconds("CPU time of the eu-stack loop", times["eu-stack"].cpu)
     bench.milliseconds("gdb loop", times["gdb"].wall)
-    bench.ratio("eu-stack over ranktree", times["eu-stack"].wall, ours, at_least=10)
+    bench.ratio("eu-stack over ranktree", times["eu-stack"].wall, ours, at_least=15)
     bench.ratio("gdb over ranktree", times["gdb"].wall, ours, at_least=400)
     bench.ratio("eu-stack over ranktree without PROCMAP_QUERY", times["eu-stack"].wall,
                 times["old"].wall, at_least=5)
@@ -69,7 +69,7 @@ def hold_time(bench: Bench) -> None:
     probe(bench, "paced", 220, [str(spinner.pid)])
     lengths = spinner.wait_for(r"([\d. ]+)done")[1].split()
     spinner.close()
-    bench.figure("hold of a running thread, as the thread sees it",
+    bench.figure("hold of a running thread that is stopped, as it sees it",
                  Series(float(length) / 1000 for length in lengths), "ms", at_most=0.1)
 
 

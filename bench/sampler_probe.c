@@ -3,7 +3,7 @@
  *
  *   sampler_probe resample ROUNDS PID...   medians of a resample and two bare captures, in ms
  *   sampler_probe leak ROUNDS PID...       growth of the heap and of open descriptors
- *   sampler_probe paced ROUNDS PID...      the first sample in ms, then more at 5 ms intervals
+ *   sampler_probe paced ROUNDS PID...      samples that need a stop, at 5 ms intervals
  */
 #include "base/clock.h"
 #include "base/file.h"
@@ -175,10 +175,9 @@ static void measure_leaks(struct sampler *sampler, long rounds)
 
 static void sample_at_intervals(struct sampler *sampler, long rounds)
 {
-    printf("%f\n", timed_sample(sampler, &(struct sample_request){0}));
-    for (long i = 1; i < rounds; i++) {
+    for (long i = 0; i < rounds; i++) {
         usleep(5000);
-        timed_sample(sampler, &(struct sample_request){0});
+        timed_sample(sampler, &(struct sample_request){.contents = SAMPLE_VARIABLES});
     }
 }
 

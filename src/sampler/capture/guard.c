@@ -100,6 +100,7 @@ void guard_note_transfer(struct stop_guard *guard)
 void guard_note_polling(struct stop_guard *guard)
 {
     guard->was_polling = true;
+    guard->is_after_transfer = false;
     guard->wrong_guesses = 0;
     guard->next_guess_ns = 0;
 }
@@ -109,6 +110,7 @@ void guard_note_stop(struct stop_guard *guard, enum stop_place place)
 {
     guard->own_sleeps += place == PLACE_ASLEEP ? 2 : 1;
     guard->was_polling = false;
+    guard->is_after_transfer |= place == PLACE_TRANSFER && guard->timer < 0 && !guard->is_guess;
     if (place == PLACE_POLLING)
         guard_note_polling(guard);
     if (place == PLACE_POLLING || place == PLACE_ASLEEP || !guard->is_guess)
@@ -227,6 +229,13 @@ static enum tick read_ticks(struct stop_guard *guard)
                      : !in_user             ? TICK_NONE
                      : guard->was_in_kernel ? TICK_FIRST_IN_USER
                                             : TICK_USER;
+    /* Where nothing polls, a long time in the kernel is a transfer that no counter shows. */
+    if (in_user && !in_kernel)
+        guard->kernel_ns = 0;
+    else if (guard->tick_user_ns)
+        guard->kernel_ns += system_ns - guard->tick_system_ns;
+    guard->is_after_transfer |=
+        !guard->has_runtime && in_kernel && guard->kernel_ns >= QUIET_CPU_NS;
     guard->tick_user_ns = user_ns;
     guard->tick_system_ns = system_ns;
     if (in_kernel)

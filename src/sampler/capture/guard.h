@@ -47,6 +47,7 @@ struct stop_guard {
     /* The process's tick-by-tick accounts when the thread's own CPU time last moved. */
     uint64_t tick_cpu_ns, tick_user_ns, tick_system_ns;
     uint64_t user_since_ns; /* its CPU time at the last tick in the kernel */
+    uint64_t kernel_ns;     /* since the last tick in user mode */
     bool was_in_kernel;
 
     /* One attempt. */
