@@ -81,8 +81,9 @@ static enum stop_way choose_way(struct stop_guard *guard, const struct proc_stat
     enum stop_way idle = guard_sleeper(guard);
     enum stop_effect effect;
     enum peek_result result = sleep_examine(&fd, guard->pid, guard->tid, &effect);
+    /* One that has only just woken is judged when it is seen running, or asleep again. */
     if (result == PEEK_RUNNING)
-        return guard_runner(guard, true);
+        return stat->state == 'R' ? guard_runner(guard, true) : WAY_LATER;
     if (result != PEEK_ASLEEP)
         return result == PEEK_FAILED ? WAY_LEAVE : WAY_INTERRUPT;
     if (effect == STOP_SHORTENS || stat->state == 'D') {
@@ -94,12 +95,37 @@ static enum stop_way choose_way(struct stop_guard *guard, const struct proc_stat
     return guard_open_timer(guard) ? WAY_TIMER : idle;
 }
 
-/* Whether the pause must wait for this thread, whose stop has been asked for. */
-static bool will_stop_soon(const struct hold *hold, const struct proc_stat *stat)
+/* For a thread whose stop has been asked for. Returns whether the pause must wait for it. */
+static bool follow_pending(struct hold *hold, const struct proc_stat *stat)
 {
-    int timer = hold->guard.timer;
-    return timer < 0 ||
-           (strchr("Rt", stat->state) && task_clock_pace(timer, STOP_TIMER_PATIENCE_NS));
+    struct stop_guard *guard = &hold->guard;
+    if (guard->timer < 0 || stat->state == 't')
+        return true;
+    /* One that has fallen asleep since might not run long enough for its timer. */
+    enum stop_way way = choose_way(guard, stat);
+    if (way == WAY_INTERRUPT) {
+        file_close(&guard->timer);
+        tracee_interrupt(guard->tid);
+    }
+    if (way == WAY_TIMER)
+        return stat->state == 'R' && task_clock_pace(guard->timer, STOP_TIMER_PATIENCE_NS);
+    return way != WAY_LEAVE;
+}
+
+/* For one that is not traced yet. Returns whether the pause must wait for it. */
+static bool ask_for_stop(struct sweep *sweep, struct hold *hold, const struct proc_stat *stat)
+{
+    enum stop_way way = choose_way(&hold->guard, stat);
+    if (way == WAY_LEAVE)
+        guard_end_attempt(&hold->guard);
+    if (way < WAY_INTERRUPT)
+        return way != WAY_LEAVE;
+    enum stop_outcome outcome = tracee_stop(&hold->guard, way);
+    if (outcome == STOP_PENDING)
+        hold->outcome = outcome;
+    if (outcome == STOP_REFUSED)
+        sweep->refused = hold->guard.tid;
+    return true;
 }
 
 static bool sweep_thread(int tid, void *context)
@@ -113,18 +139,10 @@ static bool sweep_thread(int tid, void *context)
         return true;
     if (!hold)
         hold = add_hold(sweep->pause, pid, tid);
-    enum stop_way way = hold->outcome == STOP_WAITING ? choose_way(&hold->guard, &stat) : WAY_LATER;
-    enum stop_outcome outcome = way >= WAY_INTERRUPT ? tracee_stop(&hold->guard, way) : STOP_LATE;
-    if (outcome == STOP_PENDING)
-        hold->outcome = outcome;
-    if (outcome == STOP_REFUSED)
-        sweep->refused = tid;
-    if (way == WAY_LEAVE)
-        guard_end_attempt(&hold->guard);
-    if (way == WAY_LEAVE || (hold->outcome == STOP_PENDING && !will_stop_soon(hold, &stat)))
-        sweep->left_alone++;
-    else
-        sweep->stopping++;
+    bool is_awaited = hold->outcome == STOP_WAITING ? ask_for_stop(sweep, hold, &stat)
+                                                    : follow_pending(hold, &stat);
+    sweep->stopping += is_awaited;
+    sweep->left_alone += !is_awaited;
     return true;
 }
 

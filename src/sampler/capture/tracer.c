@@ -57,6 +57,11 @@ static bool kernel_reports_stops(void)
     return known_to;
 }
 
+void tracee_interrupt(pid_t tid)
+{
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+}
+
 enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
 {
     if (!kernel_reports_stops())
@@ -67,7 +72,7 @@ enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
     if (way == WAY_TIMER)
         stop_timer_start(guard->timer);
     else
-        ptrace(PTRACE_INTERRUPT, guard->tid, NULL, NULL);
+        tracee_interrupt(guard->tid);
     return STOP_PENDING;
 }
 

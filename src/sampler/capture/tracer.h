@@ -61,6 +61,8 @@ void tracer_await_release(pid_t tracer);
 
 /* By WAY_INTERRUPT or WAY_TIMER. STOP_PENDING on success. */
 enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way);
+/* For a thread that is traced already, and whose timer has not fired. */
+void tracee_interrupt(pid_t tid);
 /*
  * Without waiting: STOP_TAKEN with the registers, STOP_PENDING or STOP_GONE. `*signal` is the one
  * that the thread was about to receive, to be passed to tracee_release.
