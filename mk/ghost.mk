@@ -5,4 +5,4 @@ ranktree-ghost_CFLAGS = -ffreestanding -fno-pie -fno-stack-protector -fno-lto -f
     -fno-strict-aliasing -U_FORTIFY_SOURCE
 ranktree-ghost_LDFLAGS = -static -nostdlib -no-pie -Wl,-Ttext-segment=0x20000 \
     -Wno-unused-command-line-argument
-$(eval $(call helper,ranktree-ghost,src/sampler/mpi/ghost))
+$(eval $(call helper,ranktree-ghost,src/programs/mpi_reader))

@@ -2,8 +2,8 @@
 ifeq ($(HAVE_PMIX),1)
 ranktree-pmix_CFLAGS = $(PMIX_CFLAGS)
 ranktree-pmix_LIBS = $(PMIX_LIBS) $(AGENT_LIBS)
-$(eval $(call helper,ranktree-pmix,src/attach/pmix_helper))
+$(eval $(call helper,ranktree-pmix,src/programs/pmix))
 else
-CLAIMED += src/attach/pmix_helper
+CLAIMED += src/programs/pmix
 LEFT_OUT += $(LIBEXEC)/ranktree-pmix
 endif

@@ -4,16 +4,16 @@ PRELOAD_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-lto \
 PRELOAD_LDFLAGS := -shared -pthread -static-libgcc -Wl,-z,defs -Wl,-z,nodelete
 
 libranktree-recorder.so_STANDALONE = 1
-libranktree-recorder.so_SOURCES = src/mpi/calls.c src/mpi/libraries.c src/recorder/guest.c
+libranktree-recorder.so_SOURCES = src/runtimes/mpi_calls.c src/runtimes/libraries.c src/programs/recorder/guest.c
 libranktree-recorder.so_CFLAGS = $(PRELOAD_CFLAGS)
 libranktree-recorder.so_LDFLAGS = $(PRELOAD_LDFLAGS)
 libranktree-recorder.so_LIBS = -ldl
-$(eval $(call helper,libranktree-recorder.so,src/recorder/mpi))
+$(eval $(call helper,libranktree-recorder.so,src/programs/recorder/mpi))
 
 libranktree-ptracer.so_STANDALONE = 1
-libranktree-ptracer.so_SOURCES = src/recorder/guest.c
+libranktree-ptracer.so_SOURCES = src/programs/recorder/guest.c
 libranktree-ptracer.so_CFLAGS = $(PRELOAD_CFLAGS)
 libranktree-ptracer.so_LDFLAGS = $(PRELOAD_LDFLAGS)
-$(eval $(call helper,libranktree-ptracer.so,src/recorder/ptracer))
+$(eval $(call helper,libranktree-ptracer.so,src/programs/recorder/ptracer))
 
-CLAIMED += src/recorder
+CLAIMED += src/programs/recorder

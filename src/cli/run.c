@@ -2,9 +2,9 @@
 #include "base/paths.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/watch/supervisor.h"
-#include "cli/watch/tallies.h"
-#include "recorder/record.h"
+#include "programs/recorder/record.h"
+#include "watchdog/supervisor.h"
+#include "watchdog/tallies.h"
 
 #include <string.h>
 

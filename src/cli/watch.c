@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "cli/message.h"
-#include "cli/watch/monitor.h"
 #include "formats/recorded.h"
 #include "formats/session_json.h"
 #include "formats/timeline.h"
+#include "watchdog/monitor.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>

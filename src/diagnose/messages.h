@@ -1,7 +1,7 @@
 /* The pending messages of a sample, indexed so that each can find its counterpart. */
 #pragma once
 
-#include "mpi/calls.h"
+#include "runtimes/mpi_calls.h"
 #include "session/session.h"
 
 struct message {

@@ -1,7 +1,7 @@
 #include "diagnose/places.h"
 
 #include "base/text.h"
-#include "mpi/libraries.h"
+#include "runtimes/libraries.h"
 
 /* How well a frame serves to tell the user where a rank is. */
 enum familiarity { FOREIGN, NAMELESS, NAMED, WITH_SOURCE };

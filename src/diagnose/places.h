@@ -1,7 +1,7 @@
 /* What each stack of a session says about the thread that has it. */
 #pragma once
 
-#include "mpi/calls.h"
+#include "runtimes/mpi_calls.h"
 #include "session/session.h"
 
 struct place {

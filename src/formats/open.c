@@ -7,8 +7,8 @@
 #include "formats/read/dot/syntax.h"
 #include "formats/read/dump/lines.h"
 #include "sampler/cores.h"
-#include "sampler/naming.h"
 #include "session/request.h"
+#include "symbols/naming.h"
 
 #include <sys/stat.h>
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "formats/mpi_json.h"
 #include "formats/table.h"
-#include "tree/timeline/recorded.h"
+#include "timeline/recorded.h"
 
 #include <inttypes.h>
 

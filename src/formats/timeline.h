@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "formats/json.h"
-#include "tree/timeline/timeline.h"
+#include "timeline/timeline.h"
 
 /* What each rank was last said to do. A zeroed log has said nothing. It holds no ids, so it stays
  * good when the session is thinned. */

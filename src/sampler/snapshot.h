@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "arch/x86_64/registers.h"
 #include "sampler/process.h"
-#include "sampler/registers.h"
 
 enum { NO_SYSCALL = -1 };
 

@@ -8,7 +8,8 @@ struct object;
 /*
  * `ns::Class::method` without parameters for C++, `module::procedure` for Fortran, and its
  * function's name for an OpenMP region. Symbol versions and the suffixes of compiler clones are
- * dropped. MPI's aliases are left to mpi/names.h. Never fails. The caller frees the result.
+ * dropped. MPI's aliases are left to runtimes/mpi_names.h. Never fails. The caller frees the
+ * result.
  */
 char *name_from_symbol(const char *symbol);
 /* The same from a name as gdb or eu-stack print it: a symbol, or C++ with its parameters. */

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "mpi/libraries.h"
+#include "runtimes/libraries.h"
 
 #include <ctype.h>
 

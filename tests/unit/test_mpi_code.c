@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
+#include "arch/x86_64/callee.h"
+#include "arch/x86_64/caller.h"
+#include "arch/x86_64/loops.h"
 #include "base/error.h"
-#include "sampler/mpi/x86_64/callee.h"
-#include "sampler/mpi/x86_64/caller.h"
-#include "sampler/mpi/x86_64/loops.h"
 #include "symbols/object.h"
 
 /* Each function NAME has one call of interest, which returns to NAME_return. None is ever run. */

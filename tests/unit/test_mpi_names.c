@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "mpi/libraries.h"
-#include "mpi/names.h"
+#include "runtimes/libraries.h"
+#include "runtimes/mpi_names.h"
 
 static void every_binding_of_every_function_has_one_name(void **state)
 {

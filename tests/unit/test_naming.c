@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "base/text.h"
-#include "sampler/naming.h"
+#include "symbols/naming.h"
 
 /* Names a stack of "module:symbol" words, outermost first, whose files cannot be opened. */
 static void expect_named(const char *symbols, const char *expected)

@@ -1,6 +1,6 @@
 #include "base/buffer.h"
-#include "cli/watch/preload.h"
 #include "support/unit.h"
+#include "watchdog/preload.h"
 
 #include <string.h>
 

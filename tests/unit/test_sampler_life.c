@@ -2,7 +2,7 @@
 #include "support/subject.h"
 
 #include "base/text.h"
-#include "sampler/life/life.h"
+#include "collectors/life/life.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "session/absorb.h"
 #include "support/sketch.h"
 #include "support/unit.h"
-#include "tree/timeline/recorded.h"
-#include "tree/timeline/timeline.h"
+#include "timeline/recorded.h"
+#include "timeline/timeline.h"
 
 static const char *const doings[] = {"main solve _memcpy", "main halo MPI_Waitall opal_progress",
                                      "main residual MPI_Allreduce MPI_Recv"};

@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "sampler/variables/operand.h"
+#include "collectors/variables/operand.h"
 #include "support/sketch.h"
 #include "tree/variables.h"
 

@@ -1,6 +1,6 @@
-#include "diagnose/watchdog.h"
 #include "session/session.h"
 #include "support/unit.h"
+#include "watchdog/watchdog.h"
 
 enum { RUNS = 2000, STEPS = 200 };
 

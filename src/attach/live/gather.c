@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "sampler/naming.h"
 #include "session/absorb.h"
 #include "session/encoding.h"
 #include "session/request.h"
+#include "symbols/naming.h"
 
 struct gathering {
     struct connection *connection;

@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "sampler/naming.h"
 #include "session/request.h"
 #include "session/session.h"
+#include "symbols/naming.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -5,7 +5,7 @@
 #include "attach/scan/proc.h"
 #include "base/rankset.h"
 #include "base/text.h"
-#include "mpi/libraries.h"
+#include "runtimes/libraries.h"
 
 typedef ARRAY(const struct scanned *) process_list;
 

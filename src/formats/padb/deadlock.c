@@ -3,7 +3,7 @@
 #include "formats/padb/grouping.h"
 
 #include "base/map.h"
-#include "mpi/calls.h"
+#include "runtimes/mpi_calls.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "formats/padb/layout.h"
 
 #include "base/text.h"
-#include "mpi/calls.h"
+#include "runtimes/mpi_calls.h"
 
 void padb_write_watch_heading(const struct padb_view *view)
 {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "formats/limits.h"
-#include "sampler/frame_rules.h"
+#include "symbols/frame_rules.h"
 #include "symbols/name.h"
 #include "symbols/role.h"
 

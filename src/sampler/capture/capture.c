@@ -1,12 +1,12 @@
 #include "sampler/capture/capture.h"
 
 #include "base/clock.h"
+#include "collectors/python/python.h"
 #include "sampler/capture/pause.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/profile.h"
 #include "sampler/capture/stop.h"
 #include "sampler/capture/tracer.h"
-#include "sampler/python/python.h"
 #include "sampler/unwind/unwind.h"
 
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "sampler/capture/peek.h"
 
 #include "base/text.h"
-#include "sampler/python/python.h"
+#include "collectors/python/python.h"
 
 #include <errno.h>
 #include <sys/socket.h>

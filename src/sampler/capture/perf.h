@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sampler/registers.h"
+#include "arch/x86_64/registers.h"
 
 #include <stddef.h>
 #include <sys/types.h>

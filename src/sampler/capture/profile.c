@@ -1,9 +1,9 @@
 #include "sampler/capture/profile.h"
 
 #include "base/clock.h"
+#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/perf.h"
-#include "sampler/python/python.h"
 
 #include <poll.h>
 

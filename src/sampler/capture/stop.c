@@ -1,8 +1,8 @@
 #include "sampler/capture/stop.h"
 
+#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/tracer.h"
-#include "sampler/python/python.h"
 
 void thread_take_stopped(struct thread *thread, const struct machine_state *state)
 {

@@ -1,9 +1,9 @@
 #include "sampler/cores.h"
 
 #include "base/text.h"
+#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/core/core_file.h"
-#include "sampler/python/python.h"
 #include "sampler/rows/rows.h"
 #include "sampler/unwind/unwind.h"
 

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "mpi/libraries.h"
+#include "runtimes/libraries.h"
 #include "sampler/capture/guard.h"
 #include "sampler/process/procfs.h"
 #include "sampler/snapshot.h"

@@ -1,12 +1,12 @@
 #include "sampler/rows/rows.h"
 
-#include "sampler/life/life.h"
-#include "sampler/life/waits.h"
-#include "sampler/mpi/observer.h"
-#include "sampler/python/python.h"
-#include "sampler/recorder/recorder.h"
+#include "collectors/life/life.h"
+#include "collectors/life/waits.h"
+#include "collectors/mpi/observer.h"
+#include "collectors/python/python.h"
+#include "collectors/recorder/recorder.h"
+#include "collectors/variables/variables.h"
 #include "sampler/unwind/unwind.h"
-#include "sampler/variables/variables.h"
 
 static uint16_t gil_flags(const struct snapshot *snapshot)
 {

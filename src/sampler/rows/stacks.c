@@ -1,4 +1,4 @@
-#include "sampler/python/python.h"
+#include "collectors/python/python.h"
 #include "sampler/rows/rows.h"
 #include "sampler/unwind/unwind.h"
 

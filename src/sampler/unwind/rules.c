@@ -1,7 +1,7 @@
 #include "sampler/unwind/rules.h"
 
 #include "base/text.h"
-#include "mpi/names.h"
+#include "runtimes/mpi_names.h"
 #include "symbols/role.h"
 
 #include <dwarf.h>

@@ -1,5 +1,5 @@
 /* A rank's recent MPI calls, from the recorder. */
-#include "tree/timeline/recorded.h"
+#include "timeline/recorded.h"
 #include "tui/app.h"
 #include "tui/panels/panels.h"
 

@@ -1,7 +1,7 @@
 #include "tui/views/heat_map.h"
 
 #include "base/text.h"
-#include "tree/timeline/recorded.h"
+#include "timeline/recorded.h"
 
 enum { FRAME_ROWS = 3 }; /* the title, the receivers' numbers and the scale */
 

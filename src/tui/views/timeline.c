@@ -1,7 +1,7 @@
 /* View 5: ranks against time, with the message profile beside or above it. */
-#include "tree/timeline/timeline.h"
+#include "timeline/timeline.h"
 #include "base/clock.h"
-#include "tree/timeline/recorded.h"
+#include "timeline/recorded.h"
 #include "tui/app.h"
 #include "tui/describe.h"
 #include "tui/panels/panels.h"

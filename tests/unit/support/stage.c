@@ -1,7 +1,7 @@
 #include "support/stage.h"
 
 #include "base/text.h"
-#include "mpi/calls.h"
+#include "runtimes/mpi_calls.h"
 #include "support/sketch.h"
 
 enum { WINDOW_MS = 1000, SNAPSHOTS = 9, FIRST_TID = 100, START_MS = 1000000 };

@@ -1,0 +1,197 @@
+#include "collectors/life/waits.h"
+
+#include "base/text.h"
+#include "sampler/capture/machine.h"
+#include "symbols/name.h"
+#include "symbols/object.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+bool descriptor_target(const struct process *process, int descriptor, char *target, size_t size)
+{
+    char name[32];
+    snprintf(name, sizeof name, "fd/%d", descriptor);
+    return !process->image && proc_read_link(process->reader, 0, name, target, size);
+}
+
+uint64_t socket_inode(const char *target)
+{
+    static const char prefix[] = "socket:[";
+    return text_starts_with(target, prefix) ? strtoull(target + strlen(prefix), NULL, 10) : 0;
+}
+
+static void describe_descriptor(const struct process *process, int descriptor, bool name_sockets,
+                                struct buffer *out)
+{
+    char target[PATH_MAX];
+    if (!descriptor_target(process, descriptor, target, sizeof target))
+        buffer_printf(out, "descriptor %d", descriptor);
+    else if (!name_sockets || !socket_inode(target) ||
+             !socket_describe(process, socket_inode(target), out))
+        buffer_puts(out, target);
+    if (descriptor == 0)
+        buffer_puts(out, " (standard input)");
+}
+
+/* The descriptor that it waits on, or -1 if there is none or there are several. */
+static int awaited_descriptor(const struct snapshot *snapshot, const struct syscall_facts *facts)
+{
+    const uint64_t *arguments = snapshot->syscall_arguments;
+    struct pollfd entry;
+    if (facts->descriptor)
+        return (int)arguments[facts->descriptor - 1];
+    if ((snapshot->syscall == SYS_poll || snapshot->syscall == SYS_ppoll) && arguments[1] == 1 &&
+        snapshot_read(snapshot, arguments[0], &entry, sizeof entry))
+        return entry.fd;
+    return -1;
+}
+
+/* "child process 7 (sh -c sleep 9)": the name alone would be "sh" for every call of system(). */
+static void describe_child(pid_t pid, const char *name, struct buffer *out)
+{
+    char command[72];
+    ssize_t length = proc_read(pid, 0, "cmdline", command, sizeof command);
+    for (ssize_t i = 0; i + 1 < length; i++)
+        if (!command[i])
+            command[i] = ' ';
+    buffer_printf(out, "child process %d (%s%s)", pid, length > 0 ? command : name,
+                  length + 1 == sizeof command ? "..." : "");
+}
+
+/* In /proc/locks, the requests that a lock blocks follow it, each marked with an arrow. */
+static pid_t file_lock_holder(pid_t waiter)
+{
+    AUTO_FREE char *table = proc_read_all(waiter, 0, "../locks", NULL);
+    long holder = 0;
+    for (char *rest = table; rest;) {
+        const char *line = strsep(&rest, "\n");
+        const char *mode =
+            strstr(line, " WRITE ") ? strstr(line, " WRITE ") : strstr(line, " READ ");
+        long pid = mode ? strtol(strchr(mode + 1, ' '), NULL, 10) : 0;
+        if (!strstr(line, "->"))
+            holder = pid;
+        else if (pid == waiter)
+            return holder > 0 ? (pid_t)holder : 0;
+    }
+    return 0;
+}
+
+static void describe_object(const struct snapshot *snapshot, const struct syscall_facts *facts,
+                            bool name_sockets, struct buffer *out)
+{
+    const uint64_t *arguments = snapshot->syscall_arguments;
+    int descriptor = awaited_descriptor(snapshot, facts);
+    char path[PATH_MAX];
+    struct proc_stat child;
+    if (descriptor >= 0)
+        describe_descriptor(snapshot->process, descriptor, name_sockets, out);
+    else if (facts->path &&
+             process_read_string(snapshot->process, arguments[facts->path - 1], path, sizeof path))
+        buffer_puts(out, path);
+    else if (snapshot->syscall == SYS_wait4 && !snapshot->process->image &&
+             (pid_t)arguments[0] > 0 && proc_stat_read((pid_t)arguments[0], 0, &child) &&
+             child.parent == snapshot->process->pid)
+        describe_child((pid_t)arguments[0], child.name, out);
+}
+
+static bool has_absolute_timeout(const struct snapshot *snapshot)
+{
+    uint64_t second = snapshot->syscall_arguments[1];
+    switch (snapshot->syscall) {
+    case SYS_clock_nanosleep:
+        return second & TIMER_ABSTIME;
+    case SYS_futex:
+        return ((int)second & FUTEX_CMD_MASK) != FUTEX_WAIT;
+    default:
+        return snapshot->syscall == SYS_mq_timedreceive || snapshot->syscall == SYS_mq_timedsend;
+    }
+}
+
+static void describe_timeout(const struct snapshot *snapshot, const struct syscall_facts *facts,
+                             struct thread_row *row)
+{
+    uint64_t argument = facts->timeout ? snapshot->syscall_arguments[facts->timeout - 1] : 0;
+    bool in_milliseconds = facts->timeout_form == TIMEOUT_MILLISECONDS;
+    if (in_milliseconds ? (int)argument < 0 : !argument)
+        return;
+    row->flags |= THREAD_TIMED_WAIT;
+    uint64_t parts[2];
+    if (in_milliseconds) {
+        row->timeout_ms = (uint32_t)argument;
+    } else if (!has_absolute_timeout(snapshot) &&
+               snapshot_read(snapshot, argument, parts, sizeof parts)) {
+        uint64_t unit = facts->timeout_form == TIMEOUT_TIMEVAL ? 1000 : 1000000;
+        row->timeout_ms = parts[0] >= UINT32_MAX / 1000 - 1
+                              ? UINT32_MAX
+                              : (uint32_t)(parts[0] * 1000 + (parts[1] + unit - 1) / unit);
+    }
+}
+
+/* The variable that starts at `offset`, from the file's own symbol table. */
+static const char *variable_at(struct object *object, uint64_t offset)
+{
+    uint64_t unused;
+    size_t size;
+    size_t names_size;
+    const unsigned char *table = object_section(object, ".symtab", &unused, &size);
+    const char *names = (const char *)object_section(object, ".strtab", &unused, &names_size);
+    Elf64_Sym symbol;
+    for (size_t at = 0; table && names && at + sizeof symbol <= size; at += sizeof symbol) {
+        memcpy(&symbol, table + at, sizeof symbol);
+        if (symbol.st_value == offset && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+            symbol.st_size == sizeof(pthread_mutex_t) && symbol.st_name < names_size &&
+            memchr(names + symbol.st_name, '\0', names_size - symbol.st_name))
+            return names + symbol.st_name;
+    }
+    return NULL;
+}
+
+static void describe_lock(const struct snapshot *snapshot, const struct lock_wait *wait,
+                          struct buffer *out)
+{
+    const struct loaded_module *module = process_module_at(snapshot->process, wait->address);
+    if (!module)
+        module = process_executable(snapshot->process);
+    const char *symbol =
+        module && module->object ? variable_at(module->object, wait->address - module->bias) : NULL;
+    AUTO_FREE char *name = symbol ? name_from_symbol(symbol) : NULL;
+    if (name)
+        buffer_puts(out, name);
+    else
+        buffer_printf(out, "%#" PRIx64, wait->address);
+}
+
+void wait_describe(struct session *session, const struct snapshot *snapshot, bool name_sockets,
+                   struct thread_row *row)
+{
+    char channel[128];
+    if (snapshot->state == 'D' && !snapshot->process->image &&
+        proc_read(snapshot->process->pid, snapshot->tid, "wchan", channel, sizeof channel) > 1)
+        row->wait_channel = session_add_string(session, channel);
+    if (snapshot->syscall == NO_SYSCALL)
+        return;
+    const struct syscall_facts *facts = syscall_facts(snapshot->syscall);
+    row->syscall = facts->name ? session_add_string(session, facts->name)
+                               : session_add_stringf(session, "syscall %ld", snapshot->syscall);
+    describe_timeout(snapshot, facts, row);
+
+    AUTO_BUFFER object = {0};
+    struct lock_wait wait = lock_wait_of(snapshot);
+    row->wait_kind = (uint8_t)wait.kind;
+    row->waits_for_tid = (uint32_t)wait.owner;
+    if (wait.kind == THREAD_WAIT_MUTEX || wait.kind == THREAD_WAIT_RWLOCK)
+        describe_lock(snapshot, &wait, &object);
+    else if (!(row->flags & THREAD_MPI_HELPER))
+        describe_object(snapshot, facts, name_sockets, &object);
+    row->waits_on = session_add_string(session, buffer_text(&object));
+    if ((snapshot->syscall == SYS_flock || snapshot->syscall == SYS_fcntl) &&
+        !snapshot->process->image)
+        row->file_lock_holder = (uint32_t)file_lock_holder(snapshot->process->pid);
+}

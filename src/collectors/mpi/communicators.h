@@ -1,0 +1,30 @@
+/* From the groups that ghosts describe to the session's communicators and to world ranks. The
+ * members of a communicator are listed once, by one of its ranks, for the whole host. */
+#pragma once
+
+#include "collectors/mpi/inquiry.h"
+#include "session/session.h"
+
+struct communicators;
+
+/* `answered` are inquiries that have been run; they must outlast the result. Runs more ghosts for
+ * the communicators whose members none of them lists. */
+struct communicators *communicators_gather(const inquiry_list *answered);
+void communicators_destroy(struct communicators *communicators); /* accepts NULL */
+
+/* A group as one rank sees it. A zeroed one is unknown. */
+struct group_view {
+    comm_id comm;
+    bool is_inter;
+    bool has_world_order;
+    const int32_t *peers; /* the world rank of each rank that a call can name, or NULL */
+    uint32_t peer_count;
+};
+
+/* Group `index` of an answer; unknown if there is no such group. */
+struct group_view communicators_view(struct communicators *communicators, struct session *session,
+                                     const struct inquiry *inquiry, int64_t index);
+/* MPI_COMM_WORLD, which needs no ghost. `size` is 0 if it is not known. */
+struct group_view communicators_world(struct session *session, uint32_t size);
+
+struct mpi_value group_view_world_rank(const struct group_view *view, int64_t rank);

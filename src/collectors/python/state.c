@@ -1,0 +1,86 @@
+/* Reduces the variables of a sleeping Python thread to a hash, for signs of life. */
+#include "base/hash.h"
+#include "collectors/python/interpreter.h"
+
+enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256, DICT_KEYS = 32 };
+
+/* The start of PyDictKeysObject, from 3.11. The indices follow it, and then the entries. */
+struct dict_keys {
+    uint64_t references;
+    uint8_t log2_size, log2_index_bytes, kind;
+    uint32_t version;
+    uint64_t usable, count;
+};
+
+/* The type and the next two words hold a number's value, a length or an iterator's position. */
+static uint64_t hash_object(uint64_t hash, const struct python_process *python, uint64_t reference)
+{
+    uint64_t words[3];
+    uint64_t address = (reference & ~(uint64_t)PYTHON_REFERENCE_TAG_BITS) + sizeof(uint64_t);
+    return reference && process_read(python->process, address, words, sizeof words)
+               ? hash_bytes(hash, words, sizeof words)
+               : hash;
+}
+
+/* The latest entries, since a script's own names come after those that it imports. */
+static uint64_t hash_globals(uint64_t hash, const struct python_process *python, uint64_t dict)
+{
+    struct dict_keys keys;
+    uint64_t address = python_word(python, dict + DICT_KEYS);
+    if (!process_read(python->process, address, &keys, sizeof keys) || keys.log2_index_bytes > 32)
+        return hash;
+    uint64_t width = keys.kind ? 2 : 3; /* the value comes last, after a key and perhaps its hash */
+    uint64_t count = keys.count < MOST_GLOBALS ? keys.count : MOST_GLOBALS;
+    uint64_t words[3 * MOST_GLOBALS];
+    address += sizeof keys + ((uint64_t)1 << keys.log2_index_bytes) +
+               (keys.count - count) * width * sizeof *words;
+    if (!process_read(python->process, address, words, count * width * sizeof *words))
+        return hash;
+    for (uint64_t i = 1; i <= count; i++)
+        hash = hash_object(hash, python, words[i * width - 1]);
+    return hash;
+}
+
+/* The value stack follows the locals, and holds the iterator of each `for`. */
+static uint64_t hash_locals(uint64_t hash, const struct python_process *python,
+                            const struct raw_frame *frame)
+{
+    struct {
+        uint32_t stack_size, first_line, local_count;
+    } code;
+    uint64_t slots[MOST_SLOTS];
+    uint64_t address = frame->code + python->layout.code.first_line - sizeof code.stack_size;
+    if (!process_read(python->process, address, &code, sizeof code))
+        return hash;
+    size_t count = (size_t)code.stack_size + code.local_count;
+    count = count < MOST_SLOTS ? count : MOST_SLOTS;
+    if (!process_read(python->process, frame->address + python->layout.frame.locals, slots,
+                      count * sizeof *slots))
+        return hash;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_object(hash, python, slots[i]);
+    return hash;
+}
+
+size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t *hash)
+{
+    const struct python_process *python = python_process_of(snapshot->process);
+    const struct python_thread *thread = python ? python_thread_of(python, snapshot->tid) : NULL;
+    if (!thread || !thread->frames.count || python->embedded || !python->layout.frame.locals)
+        return first;
+    size_t end = first;
+    while (end < snapshot->frame_count && snapshot->frames[end].module &&
+           snapshot->frames[end].module->object == python->object)
+        end++;
+    uint64_t last_globals = 0;
+    for (size_t i = 0; end > first && i < thread->frames.count && i < MOST_FRAMES; i++) {
+        const struct raw_frame *frame = &thread->frames.items[i];
+        uint64_t globals = python_word(python, frame->address + python->layout.frame.globals);
+        *hash = hash_mix(hash_mix(*hash, frame->code), (uint64_t)frame->position);
+        *hash = hash_locals(*hash, python, frame);
+        if (globals != last_globals)
+            *hash = hash_globals(*hash, python, globals);
+        last_globals = globals;
+    }
+    return end;
+}

@@ -1,0 +1,184 @@
+#include "collectors/variables/operand.h"
+
+#include "collectors/variables/place.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+static void set_bits(struct operand *value, uint64_t bits)
+{
+    value->bits = integer_extend(bits, 8 * (size_t)value->size, value->kind == OPERAND_SIGNED);
+}
+
+static double real_of(struct operand value)
+{
+    float narrow = 0;
+    double wide = 0;
+    memcpy(&narrow, &value.bits, sizeof narrow);
+    memcpy(&wide, &value.bits, sizeof wide);
+    return value.size == sizeof narrow ? narrow : wide;
+}
+
+static void set_real(struct operand *value, double wide)
+{
+    float narrow = (float)wide;
+    value->bits = 0;
+    if (value->size == sizeof narrow)
+        memcpy(&value->bits, &narrow, sizeof narrow);
+    else
+        memcpy(&value->bits, &wide, sizeof wide);
+}
+
+bool operation_is_unary(unsigned operation)
+{
+    return operation == DW_OP_abs || operation == DW_OP_neg || operation == DW_OP_not;
+}
+
+static bool is_comparison(unsigned operation)
+{
+    return operation >= DW_OP_eq && operation <= DW_OP_ne;
+}
+
+bool operation_is_binary(unsigned operation)
+{
+    return is_comparison(operation) ||
+           (operation >= DW_OP_and && operation <= DW_OP_xor && !operation_is_unary(operation) &&
+            operation != DW_OP_plus_uconst);
+}
+
+bool operand_unary(unsigned operation, struct operand *value)
+{
+    if (value->kind == OPERAND_REAL) {
+        uint64_t sign = (uint64_t)1 << (8 * value->size - 1);
+        value->bits = operation == DW_OP_neg ? value->bits ^ sign : value->bits & ~sign;
+        return operation != DW_OP_not;
+    }
+    bool negative = value->kind != OPERAND_UNSIGNED && (int64_t)value->bits < 0;
+    if (operation == DW_OP_not)
+        set_bits(value, ~value->bits);
+    else if (operation == DW_OP_neg || negative)
+        set_bits(value, -value->bits);
+    return true;
+}
+
+static bool real_binary(unsigned operation, struct operand *left, struct operand right)
+{
+    double a = real_of(*left);
+    double b = real_of(right);
+    if (operation == DW_OP_plus || operation == DW_OP_minus)
+        set_real(left, operation == DW_OP_plus ? a + b : a - b);
+    else if (operation == DW_OP_mul)
+        set_real(left, a * b);
+    else if (operation == DW_OP_div && b != 0)
+        set_real(left, a / b);
+    else
+        return false;
+    return true;
+}
+
+static bool compare(unsigned operation, struct operand left, struct operand right)
+{
+    bool equal = left.bits == right.bits;
+    bool less = left.kind == OPERAND_UNSIGNED ? left.bits < right.bits
+                                              : (int64_t)left.bits < (int64_t)right.bits;
+    switch (operation) {
+    case DW_OP_eq:
+        return equal;
+    case DW_OP_ne:
+        return !equal;
+    case DW_OP_lt:
+        return less;
+    case DW_OP_le:
+        return less || equal;
+    case DW_OP_gt:
+        return !less && !equal;
+    default:
+        return !less;
+    }
+}
+
+/* Of generic operands, division is signed and the remainder is not. */
+static bool divide(unsigned operation, struct operand *left, uint64_t divisor)
+{
+    bool quotient = operation == DW_OP_div;
+    bool is_signed = left->kind == OPERAND_SIGNED || (left->kind == OPERAND_GENERIC && quotient);
+    int64_t a = (int64_t)left->bits;
+    int64_t b = (int64_t)divisor;
+    if (divisor == 0 || (is_signed && a == INT64_MIN && b == -1))
+        return false;
+    if (is_signed)
+        set_bits(left, (uint64_t)(quotient ? a / b : a % b));
+    else
+        set_bits(left, quotient ? left->bits / divisor : left->bits % divisor);
+    return true;
+}
+
+static uint64_t shift(unsigned operation, struct operand value, uint64_t places)
+{
+    uint64_t bits = integer_extend(value.bits, 8 * (size_t)value.size, operation == DW_OP_shra);
+    if (operation == DW_OP_shra)
+        return (uint64_t)((int64_t)bits >> (places < 64 ? places : 63));
+    if (places >= 64)
+        return 0;
+    return operation == DW_OP_shl ? bits << places : bits >> places;
+}
+
+static uint64_t combine(unsigned operation, struct operand left, uint64_t right)
+{
+    switch (operation) {
+    case DW_OP_and:
+        return left.bits & right;
+    case DW_OP_or:
+        return left.bits | right;
+    case DW_OP_xor:
+        return left.bits ^ right;
+    case DW_OP_plus:
+        return left.bits + right;
+    case DW_OP_minus:
+        return left.bits - right;
+    case DW_OP_mul:
+        return left.bits * right;
+    default:
+        return shift(operation, left, right);
+    }
+}
+
+bool operand_binary(unsigned operation, struct operand *left, struct operand right)
+{
+    if (left->kind == OPERAND_REAL || right.kind == OPERAND_REAL)
+        return left->kind == right.kind && real_binary(operation, left, right);
+    if (operation == DW_OP_div || operation == DW_OP_mod)
+        return divide(operation, left, right.bits);
+    if (is_comparison(operation))
+        *left = (struct operand){.bits = compare(operation, *left, right)};
+    else
+        set_bits(left, combine(operation, *left, right.bits));
+    return true;
+}
+
+void operand_reinterpret(struct operand *value, struct operand type)
+{
+    set_bits(&type, value->bits);
+    *value = type;
+}
+
+bool operand_convert(struct operand *value, struct operand type)
+{
+    const double exact = 0x1p53; /* up to here, a double holds every integer */
+    struct operand from = *value;
+    if (from.kind != OPERAND_REAL && type.kind != OPERAND_REAL) {
+        operand_reinterpret(value, type);
+        return true;
+    }
+    double real = real_of(from);
+    if (from.kind != OPERAND_REAL)
+        real = from.kind == OPERAND_SIGNED ? (double)(int64_t)from.bits : (double)from.bits;
+    if (from.kind != type.kind && !(real > -exact && real < exact))
+        return false;
+    *value = type;
+    if (type.kind == OPERAND_REAL)
+        set_real(value, real);
+    else
+        set_bits(value, (uint64_t)(int64_t)real);
+    return true;
+}

@@ -1,0 +1,141 @@
+#include "programs/agent/inbox.h"
+
+#include "attach/wire/messages.h"
+#include "base/clock.h"
+#include "sampler/sampler.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* If the work in hand has not ended by then, SIGALRM ends the agent and the kernel lets go. */
+enum { LAST_SECONDS = 3 };
+
+struct inbox {
+    struct wire_stream *stream;
+    struct sampler *sampler;
+    pthread_t reader;
+    pthread_mutex_t lock, sending;
+    pthread_cond_t changed;
+    ARRAY(struct letter) letters;
+    bool busy, closed;
+    uint32_t sampling_id; /* of the sample being taken, or 0 */
+};
+
+static void cancel_question(struct inbox *inbox, uint32_t id)
+{
+    if (inbox->sampling_id == id)
+        sampler_cancel(inbox->sampler);
+    array_each (letter, &inbox->letters)
+        if (letter->id == id && letter->type == MESSAGE_SAMPLE)
+            letter->type = MESSAGE_CANCEL;
+}
+
+static void deliver(struct inbox *inbox, const struct wire_frame *frame)
+{
+    pthread_mutex_lock(&inbox->lock);
+    if (frame->type == MESSAGE_CANCEL) {
+        cancel_question(inbox, frame->id);
+    } else if (frame->type != MESSAGE_HEARTBEAT) {
+        struct letter letter = {.type = frame->type, .id = frame->id};
+        buffer_append(&letter.payload, frame->payload.at, decoder_left(&frame->payload));
+        array_push(&inbox->letters, letter);
+        pthread_cond_signal(&inbox->changed);
+    }
+    pthread_mutex_unlock(&inbox->lock);
+}
+
+static void say_if_busy(struct inbox *inbox)
+{
+    pthread_mutex_lock(&inbox->lock);
+    bool busy = inbox->busy;
+    pthread_mutex_unlock(&inbox->lock);
+    /* Never wait behind an answer that a dead network holds up. */
+    if (busy && pthread_mutex_trylock(&inbox->sending) == 0) {
+        AUTO_BUFFER frame = {0};
+        wire_put(&frame, MESSAGE_BUSY, 0, NULL);
+        wire_stream_send(inbox->stream, &frame);
+        pthread_mutex_unlock(&inbox->sending);
+    }
+}
+
+static void *reader_main(void *argument)
+{
+    struct inbox *inbox = argument;
+    for (int64_t lease = clock_ms() + LEASE_MS; clock_ms() < lease;) {
+        struct wire_frame frame;
+        enum wire_status status = wire_stream_receive(inbox->stream, clock_ms() + BUSY_MS, &frame);
+        if (status == WIRE_BAD || (status == WIRE_WHOLE && frame.type == MESSAGE_BYE))
+            break;
+        if (status == WIRE_PARTIAL) {
+            say_if_busy(inbox);
+            continue;
+        }
+        lease = clock_ms() + LEASE_MS;
+        alarm(LEASE_MS / 1000 + LAST_SECONDS); /* in case this thread is blocked by then */
+        deliver(inbox, &frame);
+    }
+    alarm(LAST_SECONDS);
+    pthread_mutex_lock(&inbox->lock);
+    inbox->closed = true;
+    sampler_cancel(inbox->sampler);
+    pthread_cond_signal(&inbox->changed);
+    pthread_mutex_unlock(&inbox->lock);
+    return NULL;
+}
+
+struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler)
+{
+    struct inbox *inbox = xmalloc(sizeof *inbox);
+    *inbox = (struct inbox){.stream = stream,
+                            .sampler = sampler,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .sending = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
+    if (pthread_create(&inbox->reader, NULL, reader_main, inbox) == 0)
+        return inbox;
+    free(inbox);
+    return NULL;
+}
+
+void inbox_close(struct inbox *inbox)
+{
+    pthread_join(inbox->reader, NULL);
+    array_each (letter, &inbox->letters)
+        buffer_free(&letter->payload);
+    array_free(&inbox->letters);
+    free(inbox);
+}
+
+enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct letter *letter)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += timeout_ms * 1000000L;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_mutex_lock(&inbox->lock);
+    inbox->busy = false;
+    inbox->sampling_id = 0;
+    if (!inbox->closed && inbox->letters.count == 0)
+        pthread_cond_timedwait(&inbox->changed, &inbox->lock, &until);
+    enum inbox_status status = inbox->closed ? INBOX_CLOSED : INBOX_EMPTY;
+    if (!inbox->closed && inbox->letters.count > 0) {
+        status = INBOX_LETTER;
+        *letter = inbox->letters.items[0];
+        memmove(inbox->letters.items, inbox->letters.items + 1,
+                --inbox->letters.count * sizeof *letter);
+        inbox->busy = true;
+        inbox->sampling_id = letter->type == MESSAGE_SAMPLE ? letter->id : 0;
+    }
+    pthread_mutex_unlock(&inbox->lock);
+    return status;
+}
+
+void inbox_send(struct inbox *inbox, const struct buffer *frames)
+{
+    pthread_mutex_lock(&inbox->sending);
+    wire_stream_send(inbox->stream, frames);
+    pthread_mutex_unlock(&inbox->sending);
+}

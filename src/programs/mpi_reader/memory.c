@@ -1,0 +1,130 @@
+/* The private copy of the rank: each page is fetched, to its own address, when first touched. */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "programs/mpi_reader/ghost.h"
+
+enum { MAX_PAGES = 16384 };
+
+static struct page {
+    uint64_t address;
+    uint64_t hash; /* as fetched; only kept for a fingerprint */
+} data_pages[MAX_PAGES];
+static size_t data_page_count;
+static uint64_t arena_used;
+
+/* A lock may have been copied while held, and progress would go to the network. */
+static const enum ghost_symbol blanked[] = {
+    SYMBOL_pthread_mutex_lock, SYMBOL_pthread_mutex_trylock, SYMBOL_pthread_mutex_unlock,
+    SYMBOL_pthread_spin_lock,  SYMBOL_opal_progress,         SYMBOL_ucp_worker_progress};
+
+static bool map_zeroes(uint64_t address, uint64_t size)
+{
+    return SYSTEM(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX) == (long)address;
+}
+
+static bool is_ours(uint64_t start, uint64_t end)
+{
+    return start < IMAGE_END || (start < ARENA_END && end > EXCHANGE_START);
+}
+
+bool memory_start(void)
+{
+    for (uint32_t i = 0; i < exchange->range_count; i++)
+        if (is_ours(exchange->ranges[i].start, exchange->ranges[i].end))
+            return false;
+    memory_reset();
+    return true;
+}
+
+void memory_reset(void)
+{
+    SYSTEM(SYS_munmap, IMAGE_END, EXCHANGE_START - IMAGE_END);
+    SYSTEM(SYS_munmap, ARENA_START, ADDRESS_SPACE_END - ARENA_START);
+    data_page_count = 0;
+    arena_used = 0;
+}
+
+static const struct ghost_range *range_at(uint64_t address)
+{
+    for (uint32_t low = 0, high = exchange->range_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        const struct ghost_range *range = &exchange->ranges[middle];
+        if (address < range->start)
+            high = middle;
+        else if (address >= range->end)
+            low = middle + 1;
+        else
+            return range;
+    }
+    return NULL;
+}
+
+/* A sum over words, so that words which have not changed cancel in a difference. */
+static uint64_t page_hash(uint64_t page)
+{
+    uint64_t sum = 0;
+    for (uint64_t at = page; at < page + PAGE_BYTES; at += sizeof(uint64_t)) {
+        uint64_t mixed = (AT(uint64_t, at) + at) * 0x9e3779b97f4a7c15U;
+        sum += (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U;
+    }
+    return sum;
+}
+
+bool memory_fetch(uint64_t address)
+{
+    const struct ghost_range *range = range_at(address);
+    uint64_t page = address & ~(PAGE_BYTES - 1);
+    struct iovec span = {pointer_to(page), PAGE_BYTES};
+    if (!range || data_page_count == MAX_PAGES || !map_zeroes(page, PAGE_BYTES) ||
+        SYSTEM(SYS_process_vm_readv, (uint64_t)exchange->pid, ADDRESS(&span), 1, ADDRESS(&span),
+               1) != (long)PAGE_BYTES)
+        return false;
+    if (range->executable) {
+        for (size_t i = 0; i < LENGTH_OF(blanked); i++)
+            machine_blank_function(page, exchange->symbols[blanked[i]]);
+        return SYSTEM(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_EXEC) == 0;
+    }
+    uint64_t hash = exchange->tasks & TASK_FINGERPRINT ? page_hash(page) : 0;
+    data_pages[data_page_count++] = (struct page){page, hash};
+    return true;
+}
+
+uint64_t memory_allocate(uint64_t size)
+{
+    uint64_t start = ARENA_START + arena_used;
+    if (size > ARENA_END - start || !map_zeroes(start, size))
+        attempt_abandon();
+    arena_used += (size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    return start;
+}
+
+static bool holds(uint64_t address, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (AT(uint8_t, address + i) != bytes[i])
+            return false;
+    return true;
+}
+
+uint64_t memory_find(const void *bytes, size_t size, uint64_t after)
+{
+    uint64_t lowest = 0;
+    for (size_t i = 0; i < data_page_count; i++) {
+        uint64_t page = data_pages[i].address;
+        for (uint64_t at = page; at + size <= page + PAGE_BYTES; at += 4)
+            if (at > after && (!lowest || at < lowest) && holds(at, bytes, size))
+                lowest = at;
+    }
+    return lowest;
+}
+
+uint64_t memory_changes(void)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < data_page_count; i++)
+        sum += page_hash(data_pages[i].address) - data_pages[i].hash;
+    return sum;
+}

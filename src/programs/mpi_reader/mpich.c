@@ -1,0 +1,130 @@
+/*
+ * MPICH exports no types and no variables, and its layouts differ from build to build. So each
+ * place is found by experiment: change something through the public interface, and see where the
+ * change lands in the copy.
+ */
+#include "programs/mpi_reader/ghost.h"
+
+enum {
+    THREAD_MULTIPLE = 3,
+    THREADED_AFTER_LEVEL = 16, /* MPIR_ThreadInfo is {level, main thread, whether to lock} */
+    SEARCHED_BYTES = 1024,
+    SELF_CONTEXT = 0x10,
+
+};
+
+#define ERRORS_RETURN 0x54000001U
+
+static uint64_t locking_flag;
+static bool errors_can_return;
+static uint64_t name_offset, context_offset, context_size;
+
+void mpich_prepare(void)
+{
+    if (locking_flag)
+        AT(int32_t, locking_flag) = 0;
+    if (errors_can_return) {
+        CALL(PMPI_Comm_set_errhandler, library.world, ERRORS_RETURN);
+        CALL(PMPI_Comm_set_errhandler, library.self, ERRORS_RETURN);
+    }
+}
+
+static int32_t thread_level(void)
+{
+    int32_t level = 0;
+    CALL(PMPI_Query_thread, ADDRESS(&level));
+    return level;
+}
+
+/* A thread that waits holds the global lock most of the time, and MPICH asserts that it is free. */
+static void find_locking_flag(void *unused)
+{
+    (void)unused;
+    const int32_t multiple = THREAD_MULTIPLE;
+    if (thread_level() != multiple)
+        return;
+    for (uint64_t at = 0; !locking_flag && (at = memory_find(&multiple, sizeof multiple, at));) {
+        if (at % 8 || AT(int32_t, at + THREADED_AFTER_LEVEL) != 1)
+            continue;
+        AT(int32_t, at) = multiple - 1;
+        if (thread_level() != multiple)
+            locking_flag = at + THREADED_AFTER_LEVEL;
+        AT(int32_t, at) = multiple;
+    }
+}
+
+static uint64_t name_address(uint64_t comm)
+{
+    static char marker[] = "\x7fg?#";
+    char name[256];
+    int length;
+    CALL(PMPI_Comm_get_name, comm, ADDRESS(name), ADDRESS(&length));
+    CALL(PMPI_Comm_set_name, comm, ADDRESS(marker));
+    uint64_t address = memory_find(marker, sizeof marker - 1, 0);
+    CALL(PMPI_Comm_set_name, comm, ADDRESS(name));
+    if (!address)
+        attempt_abandon();
+    return address;
+}
+
+/* The context ids for sending and receiving stand side by side, as 16 or 32 bits each. */
+static void find_context(uint64_t world, uint64_t self)
+{
+    for (uint64_t at = 8; at < name_offset && !context_size; at += 2) {
+        context_offset = at;
+        if (AT(uint32_t, world + at) != 0)
+            continue;
+        if (AT(uint32_t, self + at) == (SELF_CONTEXT << 16 | SELF_CONTEXT))
+            context_size = 2;
+        else if (AT(uint32_t, self + at) == SELF_CONTEXT && AT(uint32_t, world + at + 4) == 0 &&
+                 AT(uint32_t, self + at + 4) == SELF_CONTEXT)
+            context_size = 4;
+    }
+}
+
+/* Every object of MPICH's starts with its own handle. */
+static void find_layout(void *unused)
+{
+    (void)unused;
+    uint64_t world = name_address(library.world), self = name_address(library.self);
+    for (uint64_t back = 4; back < SEARCHED_BYTES && !name_offset; back += 4)
+        if (AT(uint32_t, world - back) == library.world &&
+            AT(uint32_t, self - back) == library.self)
+            name_offset = back;
+    find_context(world - name_offset, self - name_offset);
+}
+
+void mpich_start(void)
+{
+    attempt(find_locking_flag, NULL);
+    errors_can_return = true;
+    attempt(find_layout, NULL);
+}
+
+static uint64_t object_of(uint64_t comm)
+{
+    uint64_t object = name_address(comm) - name_offset;
+    if (AT(uint32_t, object) != comm)
+        attempt_abandon();
+    return object;
+}
+
+int64_t mpich_context(uint64_t comm)
+{
+    if (!context_size)
+        return GHOST_NONE;
+    uint64_t at = object_of(comm) + context_offset;
+    uint32_t sending = context_size == 2 ? AT(uint16_t, at) : AT(uint32_t, at);
+    uint32_t receiving = context_size == 2 ? AT(uint16_t, at + 2) : AT(uint32_t, at + 4);
+    /* The two sides of an intercommunicator have the pair the other way round. */
+    uint32_t low = sending < receiving ? sending : receiving, high = sending ^ receiving ^ low;
+    return low == high ? low : (int64_t)high << 16 ^ low;
+}
+
+uint64_t mpich_comm_at(uint64_t address)
+{
+    uint32_t handle = AT(uint32_t, address);
+    if (!mpich_handle_is_comm(handle) || object_of(handle) != address)
+        attempt_abandon();
+    return handle;
+}

@@ -1,0 +1,111 @@
+/* The one connection to a launcher. Until it is safe to disconnect, it serves every ranktree that
+ * comes, so that nobody waits however many attach. It disconnects by ending: that is the only way
+ * out of a stuck call, and PMIx_tool_finalize may close the socket at once or not at all. */
+#include "programs/pmix/server.h"
+
+#include "attach/job.h"
+#include "attach/scan/proc.h"
+#include "attach/wire/stream.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "programs/pmix/quiet.h"
+#include "programs/pmix/tool.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    LINGER_MS = 150, /* the order to spawn follows the query for the table */
+    ORDER_WAIT_MS = 1000,
+    TICK_MS = 50,
+};
+
+struct server {
+    pid_t launcher;
+    _Atomic int64_t leave_at; /* the end of the lingering, or of patience with a call */
+};
+
+/* A thread of its own, because a spawn waits for every host, and mpirun cannot end meanwhile. */
+static void *leaver_main(void *argument)
+{
+    struct server *server = argument;
+    struct quiet quiet = quiet_begin(server->launcher);
+    while (proc_is_running(server->launcher, 0) &&
+           !(quiet_check(&quiet) && clock_ms() > server->leave_at))
+        poll(NULL, 0, TICK_MS);
+    _exit(0);
+}
+
+static bool carry_out(const struct pmix_order *order, struct buffer *answer, struct error *err)
+{
+    if (!tool_check_launcher(order->launcher, err))
+        return false;
+    if (*order->agent)
+        return tool_spawn_agents(order, err);
+    struct job job = job_blank();
+    bool read = tool_read_table(order, &job, err);
+    message_put_jobs(answer, &job, 1);
+    job_free(&job);
+    return read;
+}
+
+static bool is_own_user(int client)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+static bool has_hung_up(int client)
+{
+    return poll(&(struct pollfd){client, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+/* `failure` is why there is no connection, or NULL. */
+static void serve(struct server *server, int client, const char *failure)
+{
+    struct wire_stream stream = {.in = client, .out = client};
+    struct wire_frame frame;
+    struct pmix_order order = {0};
+    if (wire_stream_receive(&stream, clock_ms() + ORDER_WAIT_MS, &frame) == WIRE_WHOLE &&
+        message_get_pmix_order(&frame.payload, &order) && !has_hung_up(client)) {
+        AUTO_BUFFER answer = {0};
+        AUTO_BUFFER frames = {0};
+        struct error reason;
+        server->leave_at = clock_ms() + order.timeout_ms + ORDER_WAIT_MS;
+        if (!failure && carry_out(&order, &answer, &reason))
+            wire_put(&frames, MESSAGE_ANSWER, 0, &answer);
+        else
+            message_put_failure(&frames, 0, failure ? failure : reason.message);
+        wire_stream_send(&stream, &frames);
+        server->leave_at = clock_ms() + LINGER_MS;
+    }
+    pmix_order_free(&order);
+    wire_stream_free(&stream);
+    close(client);
+}
+
+void server_run(pid_t launcher, int listener, int first_client)
+{
+    static struct server server;
+    server = (struct server){.launcher = launcher, .leave_at = INT64_MAX};
+    pthread_t leaver;
+    struct error reason = {.message = "cannot start a thread"};
+    bool connected = pthread_create(&leaver, NULL, leaver_main, &server) == 0 &&
+                     tool_check_launcher(launcher, &reason) && tool_connect(launcher, &reason);
+    server.leave_at = clock_ms() + ORDER_WAIT_MS;
+    serve(&server, first_client, connected ? NULL : reason.message);
+    if (!connected)
+        _exit(0);
+    for (;;) {
+        poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1);
+        int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (client >= 0 && is_own_user(client))
+            serve(&server, client, NULL);
+        else
+            file_close(&client);
+    }
+}

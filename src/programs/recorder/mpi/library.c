@@ -1,0 +1,237 @@
+#include "programs/recorder/mpi/recorder.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* MPICH's constants are part of the binary interface that Intel MPI, MVAPICH and Cray share. */
+enum {
+    MPICH_WORLD = 0x44000000,
+    MPICH_NULL_COMM = 0x04000000,
+    MPICH_NULL_REQUEST = 0x2c000000,
+    MPICH_NULL_TYPE = 0x0c000000,
+    MPICH_BUILT_IN_TYPE = 0x4c,
+    THREAD_MULTIPLE = 3,
+    EXIT_UNDEFINED_SYMBOL = 127,
+};
+
+struct mpi_library mpi;
+static bool lacks_large_counts;
+
+static bool is_ours(const void *address)
+{
+    Dl_info theirs, ours;
+    return dladdr(address, &theirs) && dladdr(&mpi, &ours) && theirs.dli_fbase == ours.dli_fbase;
+}
+
+/* Looks in a loaded file and in what it depends on. */
+static void *find_from(const char *path, const char *name)
+{
+    void *handle = path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *found = handle ? dlsym(handle, name) : NULL;
+    if (found && !is_ours(found))
+        return found; /* the handle stays open, so that the address stays good */
+    if (handle)
+        dlclose(handle);
+    return NULL;
+}
+
+struct nth_file {
+    size_t left;
+    char path[PATH_MAX];
+};
+
+static int take_nth_file(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct nth_file *file = context;
+    (void)size;
+    return file->left-- == 0 && snprintf(file->path, sizeof file->path, "%s", info->dlpi_name) >= 0;
+}
+
+/* Python and plug-in hosts load MPI privately, where RTLD_NEXT does not see it. */
+static void *find_next(const char *name, const void *caller)
+{
+    void *found = dlsym(RTLD_NEXT, name);
+    Dl_info info;
+    if (!found && dladdr(caller, &info))
+        found = find_from(info.dli_fname, name);
+    for (size_t i = 0; !found; i++) {
+        struct nth_file file = {.left = i};
+        if (!dl_iterate_phdr(take_nth_file, &file))
+            break;
+        found = find_from(file.path, name);
+    }
+    return found;
+}
+
+void *library_next(const char *name, const void *caller)
+{
+    void *found = find_next(name, caller);
+    const size_t length = strlen(name);
+    /* A program that tests whether MPI_Send_c exists has found ours. */
+    if (!found && strcmp(name + length - 2, "_c") == 0) {
+        char plain[64];
+        snprintf(plain, sizeof plain, "%.*s", (int)length - 2, name);
+        found = find_next(plain, caller);
+        __atomic_store_n(&lacks_large_counts, true, __ATOMIC_RELAXED);
+    }
+    if (found)
+        return found;
+    fprintf(stderr, "ranktree recorder: undefined symbol %s; run without --record\n", name);
+    _exit(EXIT_UNDEFINED_SYMBOL);
+}
+
+/* The program may hold its own copy of a library's variable, which then is the real one. */
+static word variable(void *library, const char *name)
+{
+    void *global = dlsym(RTLD_DEFAULT, name);
+    return (word)(global ? global : dlsym(library, name));
+}
+
+/* Open MPI's built-in types never change, so the commonest need no call for their size. */
+static struct {
+    const char *name;
+    word handle;
+    int64_t size;
+} common_types[] = {{.name = "ompi_mpi_double"},
+                    {.name = "ompi_mpi_byte"},
+                    {.name = "ompi_mpi_char"},
+                    {.name = "ompi_mpi_int"}};
+
+static void learn_common_types(void *library)
+{
+    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++) {
+        const word handle = variable(library, common_types[i].name);
+        if (handle && mpi.type_size(handle, &common_types[i].size) == 0)
+            common_types[i].handle = handle;
+    }
+}
+
+static bool find_common_type(word type, int64_t *size)
+{
+    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++) {
+        if (common_types[i].handle == type) {
+            *size = common_types[i].size;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool learn_constants(void *library)
+{
+    if (dlsym(library, "ompi_mpi_comm_world")) {
+        mpi = (struct mpi_library){.world = variable(library, "ompi_mpi_comm_world"),
+                                   .null_comm = variable(library, "ompi_mpi_comm_null"),
+                                   .null_request = variable(library, "ompi_request_null"),
+                                   .finished_request = variable(library, "ompi_request_empty"),
+                                   .null_type = variable(library, "ompi_mpi_datatype_null"),
+                                   .any_source = -1,
+                                   .no_process = -2};
+        return true;
+    }
+    mpi = (struct mpi_library){.int_handles = true,
+                               .world = MPICH_WORLD,
+                               .null_comm = MPICH_NULL_COMM,
+                               .null_request = MPICH_NULL_REQUEST,
+                               .null_type = MPICH_NULL_TYPE,
+                               .any_source = -2,
+                               .no_process = -1};
+    return dlsym(library, "MPIR_Dup_fn") || dlsym(library, "MPIR_Err_create_code");
+}
+
+static bool learn_functions(void *library)
+{
+    int (*query_thread)(int *) = dlsym(library, "PMPI_Query_thread");
+    int (*comm_rank)(word, int *) = dlsym(library, "PMPI_Comm_rank");
+    int level = THREAD_MULTIPLE, size = 0;
+    const bool found = query_thread && comm_rank &&
+                       (mpi.comm_group = dlsym(library, "PMPI_Comm_group")) &&
+                       (mpi.comm_remote_group = dlsym(library, "PMPI_Comm_remote_group")) &&
+                       (mpi.comm_test_inter = dlsym(library, "PMPI_Comm_test_inter")) &&
+                       (mpi.group_size = dlsym(library, "PMPI_Group_size")) &&
+                       (mpi.group_translate_ranks = dlsym(library, "PMPI_Group_translate_ranks")) &&
+                       (mpi.group_free = dlsym(library, "PMPI_Group_free")) &&
+                       (mpi.type_size = dlsym(library, "PMPI_Type_size_x")) &&
+                       (mpi.request_get_status = dlsym(library, "PMPI_Request_get_status"));
+    if (!found || query_thread(&level) || comm_rank(mpi.world, &mpi.world_rank) ||
+        mpi.comm_group(mpi.world, &mpi.world_group) || mpi.group_size(mpi.world_group, &size))
+        return false;
+    mpi.threaded = level == THREAD_MULTIPLE;
+    ranktree_record.header.world_size = (uint32_t)size;
+    return true;
+}
+
+bool library_learn(const void *init_function)
+{
+    /* A profiler may stand between us and MPI, but it does not define this name. */
+    const void *function = find_next("PMPI_Query_thread", init_function);
+    Dl_info info;
+    /* The standard's own binary interface has other handles than either family. */
+    if (!function || !dladdr(function, &info) || strstr(basename(info.dli_fname), "_abi"))
+        return false;
+    void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    const bool known = library && learn_constants(library) && learn_functions(library);
+    if (known && !mpi.int_handles)
+        learn_common_types(library);
+    mpi.code_base = (uintptr_t)info.dli_fbase;
+    dlerror(); /* our misses are not the program's */
+    return known;
+}
+
+int64_t library_bytes(int64_t count, word type)
+{
+    int64_t size = 0;
+    if (count <= 0 || !type || type == mpi.null_type)
+        return count ? RECORD_UNKNOWN : 0;
+    if (mpi.int_handles && type >> 24 == MPICH_BUILT_IN_TYPE)
+        size = (int64_t)(type >> 8 & 0xff);
+    else if (!find_common_type(type, &size) && (mpi.type_size(type, &size) || size < 0))
+        return RECORD_UNKNOWN;
+    return __builtin_mul_overflow(size, count, &size) ? RECORD_UNKNOWN : size;
+}
+
+bool library_request_is_over(word request)
+{
+    const bool built_in = mpi.int_handles && request >> 30 == 1;
+    return built_in || request == mpi.null_request || request == mpi.finished_request;
+}
+
+bool library_poll_request(word request, int *done)
+{
+    enum { SOURCE, TAG, ERROR, STATUS_INTS = 16, OPEN_MPI_STATUS_OFFSET = 64 };
+    _Alignas(8) int status[STATUS_INTS];
+    if (mpi.request_get_status(request, done, status))
+        return false;
+    if (!*done || mpi.int_handles)
+        return true;
+    /* Open MPI keeps a failure to itself here. The request's own status has it; that the rest of
+     * that status agrees shows that it is where we expect it. */
+    const int *own = word_pointer(request + OPEN_MPI_STATUS_OFFSET);
+    return own[SOURCE] == status[SOURCE] && own[TAG] == status[TAG] && own[ERROR] == 0;
+}
+
+void library_check_count(int64_t count)
+{
+    if (count <= INT_MAX || !__atomic_load_n(&lacks_large_counts, __ATOMIC_RELAXED))
+        return;
+    fputs("ranktree recorder: this MPI has no calls for large counts; run without --record\n",
+          stderr);
+    _exit(EXIT_UNDEFINED_SYMBOL);
+}
+
+int32_t library_world_rank(word comm, int peer)
+{
+    int inter = 0, size = 0, rank = RECORD_UNKNOWN;
+    word group = 0;
+    if (mpi.comm_test_inter(comm, &inter) ||
+        (inter ? mpi.comm_remote_group : mpi.comm_group)(comm, &group))
+        return RECORD_UNKNOWN;
+    if (mpi.group_size(group, &size) == 0 && peer < size)
+        mpi.group_translate_ranks(group, 1, &peer, mpi.world_group, &rank);
+    mpi.group_free(&group);
+    return rank >= 0 ? rank : RECORD_UNKNOWN;
+}

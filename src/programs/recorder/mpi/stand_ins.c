@@ -1,0 +1,84 @@
+/* The functions that stand in for MPI's. Open MPI's Fortran bindings call only the PMPI_ names, so
+ * both are defined. Each goes on to the next definition of its own name, so that a profiler in the
+ * user's LD_PRELOAD sees every call that it saw before. */
+#include "programs/recorder/mpi/history.h"
+
+/* clang-format off */
+#define LIST_0(item, none) none
+#define LIST_1(item, none) item(0)
+#define LIST_2(item, none) LIST_1(item, none), item(1)
+#define LIST_3(item, none) LIST_2(item, none), item(2)
+#define LIST_4(item, none) LIST_3(item, none), item(3)
+#define LIST_5(item, none) LIST_4(item, none), item(4)
+#define LIST_6(item, none) LIST_5(item, none), item(5)
+#define LIST_7(item, none) LIST_6(item, none), item(6)
+#define LIST_8(item, none) LIST_7(item, none), item(7)
+#define LIST_9(item, none) LIST_8(item, none), item(8)
+#define LIST_10(item, none) LIST_9(item, none), item(9)
+#define LIST_11(item, none) LIST_10(item, none), item(10)
+#define LIST_12(item, none) LIST_11(item, none), item(11)
+/* clang-format on */
+
+#define PARAMETER(position) word argument##position
+#define ARGUMENT(position) argument##position
+
+#define SHORT_WAY(name, count, applies)                                                            \
+    struct visit brief;                                                                            \
+    brief.call = RECORDED_##name;                                                                  \
+    brief.return_address = (uintptr_t)__builtin_return_address(0);                                 \
+    brief.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                            \
+    if ((applies) &&                                                                               \
+        transfer_begin(&brief, argument1, argument2, argument3, argument4, argument5))             \
+    return transfer_end(&brief, next(LIST_##count(ARGUMENT, )))
+
+/* MPI_Send has six arguments, and MPI_Recv seven. */
+#define SHORT_WAY_6(name, is_large)                                                                \
+    SHORT_WAY(name, 6, RECORDED_##name == RECORDED_Send && !(is_large))
+#define SHORT_WAY_7(name, is_large)                                                                \
+    SHORT_WAY(name, 7, RECORDED_##name == RECORDED_Recv && !(is_large))
+#define SHORT_WAY_0(name, is_large) (void)0
+#define SHORT_WAY_1(name, is_large) (void)0
+#define SHORT_WAY_2(name, is_large) (void)0
+#define SHORT_WAY_3(name, is_large) (void)0
+#define SHORT_WAY_4(name, is_large) (void)0
+#define SHORT_WAY_5(name, is_large) (void)0
+#define SHORT_WAY_8(name, is_large) (void)0
+#define SHORT_WAY_9(name, is_large) (void)0
+#define SHORT_WAY_10(name, is_large) (void)0
+#define SHORT_WAY_11(name, is_large) (void)0
+#define SHORT_WAY_12(name, is_large) (void)0
+
+#define STAND_IN(symbol, name, count, is_large)                                                    \
+    EXPORTED int symbol(LIST_##count(PARAMETER, void));                                            \
+    int symbol(LIST_##count(PARAMETER, void))                                                      \
+    {                                                                                              \
+        static __typeof__(symbol) *found;                                                          \
+        __typeof__(symbol) *next = __atomic_load_n(&found, __ATOMIC_RELAXED);                      \
+        if (!next) {                                                                               \
+            next = library_next(#symbol, __builtin_return_address(0));                             \
+            __atomic_store_n(&found, next, __ATOMIC_RELAXED);                                      \
+        }                                                                                          \
+        SHORT_WAY_##count(name, is_large);                                                         \
+        const word arguments[] = {LIST_##count(ARGUMENT, 0)};                                      \
+        struct visit visit;                                                                        \
+        visit.call = RECORDED_##name;                                                              \
+        visit.large_count = is_large;                                                              \
+        visit.arguments = arguments;                                                               \
+        visit.return_address = (uintptr_t)__builtin_return_address(0);                             \
+        visit.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                        \
+        visit_begin(&visit);                                                                       \
+        const int status = next(LIST_##count(ARGUMENT, ));                                         \
+        visit_end(&visit, next, status);                                                           \
+        return status;                                                                             \
+    }
+
+#define PLAIN_FORM(name, count, role)                                                              \
+    STAND_IN(MPI_##name, name, count, false)                                                       \
+    STAND_IN(PMPI_##name, name, count, false)
+
+#define BOTH_FORMS(name, count, role)                                                              \
+    PLAIN_FORM(name, count, role)                                                                  \
+    STAND_IN(MPI_##name##_c, name, count, true)                                                    \
+    STAND_IN(PMPI_##name##_c, name, count, true)
+
+RECORDED_CALLS(PLAIN_FORM, BOTH_FORMS)

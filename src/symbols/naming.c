@@ -1,0 +1,395 @@
+#include "symbols/naming.h"
+
+#include "base/map.h"
+#include "base/probe.h"
+#include "base/text.h"
+#include "runtimes/mpi_names.h"
+#include "sampler/sampler.h"
+#include "session/absorb.h"
+#include "symbols/debug_info.h"
+#include "symbols/frame_rules.h"
+#include "symbols/name.h"
+#include "symbols/object.h"
+#include "symbols/role.h"
+#include "symbols/source.h"
+
+#include <inttypes.h>
+
+/* After this, the agent that has the file open is asked instead. */
+enum { FILE_PATIENCE_MS = 3000 };
+
+/* A file, known by its contents and not by its path. */
+struct known_file {
+    struct object *object; /* NULL when it cannot be opened here */
+    bool tried;            /* to open it, since the last naming */
+    bool has_lines;
+    bool replaced;      /* its path now leads to another file */
+    struct map answers; /* from an offset to a stack in `store`: its frames, outermost first */
+    struct map asked;   /* offsets that an agent is being asked about */
+};
+
+struct namer {
+    struct session *store;
+    struct intern identities; /* id - 1 indexes `files` */
+    ARRAY(struct known_file) files;
+};
+
+struct namer *namer_create(void)
+{
+    struct namer *namer = xcalloc(1, sizeof *namer);
+    namer->store = session_create();
+    return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    array_each (file, &namer->files) {
+        object_close(file->object);
+        map_free(&file->answers);
+        map_free(&file->asked);
+    }
+    array_free(&namer->files);
+    intern_free(&namer->identities);
+    session_destroy(namer->store);
+    free(namer);
+}
+
+/* Valid until the next call. */
+static struct known_file *file_of(struct namer *namer, const struct session *session,
+                                  const struct module *module)
+{
+    /* The size tells a stripped copy from the file that it was made of. */
+    const char *build_id = session_string(session, module->build_id);
+    AUTO_FREE char *identity = xasprintf(
+        "%s %" PRIu64 " %" PRId64, build_id[0] ? build_id : session_string(session, module->path),
+        module->size, build_id[0] ? 0 : module->modified);
+    uint32_t id = intern_add(&namer->identities, identity, strlen(identity));
+    if (id > namer->files.count)
+        array_push(&namer->files, (struct known_file){0});
+    return &namer->files.items[id - 1];
+}
+
+static bool is_same_file(struct object *object, const struct session *session,
+                         const struct module *module)
+{
+    const char *build_id = session_string(session, module->build_id);
+    if (build_id[0])
+        return text_equal(object_build_id(object), build_id);
+    return object_size(object) == module->size && object_mtime(object) == module->modified;
+}
+
+static struct object *file_open(struct known_file *file, const struct session *session,
+                                const struct module *module)
+{
+    if (file->tried)
+        return file->object;
+    file->tried = true;
+    if (file->object && object_is_intact(file->object))
+        return file->object;
+    object_close(file->object);
+    const char *path = session_string(session, module->path);
+    file->object = path[0] == '/' ? object_open_path(path, NULL) : NULL;
+    file->replaced = file->object && !is_same_file(file->object, session, module);
+    if (file->replaced) {
+        object_close(file->object);
+        file->object = NULL;
+    }
+    return file->object;
+}
+
+static uint64_t lookup_offset(const struct frame *frame)
+{
+    return frame->flags & FRAME_EXACT ? frame->offset : frame->offset - 1;
+}
+
+static bool wants_lines(const struct session *session, const struct frame *frame)
+{
+    if (!frame->module || (frame->flags & (FRAME_PYTHON | FRAME_MARKER)))
+        return false;
+    const struct sample *sample = session_last_sample(session);
+    const char *path = session_string(session, session_module(session, frame->module)->path);
+    return (sample && (sample->contents & SAMPLE_SYSTEM_LINES)) ||
+           role_of_module(path) == CODE_APPLICATION;
+}
+
+/* MPI's aliases stay as they are: naming_push needs the underscore of mpi_recv_. */
+static string_id symbol_name(struct session *session, struct object *object, const char *symbol)
+{
+    if (mpi_canonical_name(symbol, NULL))
+        object = NULL;
+    AUTO_FREE char *name = name_from_object_symbol(object, symbol);
+    return session_add_string(session, name);
+}
+
+/* The frames at an offset as a stack of their own, with `place` for module and offset. */
+static stack_id look_up(struct session *to, struct object *object, const char *symbol,
+                        struct frame place)
+{
+    source_frame_list frames = {0};
+    if (!source_frames_at(object, lookup_offset(&place), symbol[0] ? symbol : NULL, &frames)) {
+        place.function = symbol_name(to, object, symbol);
+        place.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
+        return session_add_stack(to, 0, session_add_frame(to, &place));
+    }
+    stack_id stack = 0;
+    array_each (source, &frames) {
+        struct frame frame = place;
+        bool alias = !source->inlined && mpi_canonical_name(symbol, NULL);
+        frame.function = session_add_string(to, alias ? symbol : source->function);
+        frame.file = session_add_string(to, source->file);
+        frame.line = source->line;
+        frame.flags |= (source->inlined ? FRAME_INLINED : 0) | (source->region ? FRAME_REGION : 0);
+        stack = session_add_stack(to, stack, session_add_frame(to, &frame));
+    }
+    source_frames_free(&frames);
+    return stack;
+}
+
+static struct frame place_of(const struct frame *frame, module_id module)
+{
+    return (struct frame){
+        .offset = frame->offset, .module = module, .flags = frame->flags & FRAME_EXACT};
+}
+
+/* A stack in the store, or 0 when the file is out of reach. */
+static stack_id answer_for(struct namer *namer, struct known_file *file,
+                           const struct session *session, const struct frame *frame)
+{
+    const uint64_t *known = map_find(&file->answers, lookup_offset(frame));
+    if (known)
+        return (stack_id)*known;
+    struct object *object = file_open(file, session, session_module(session, frame->module));
+    if (!object)
+        return 0;
+    stack_id answer =
+        look_up(namer->store, object, session_string(session, frame->function), place_of(frame, 0));
+    file->has_lines |= object_debug_info(object) != NULL;
+    *map_slot(&file->answers, lookup_offset(frame)) = answer;
+    return answer;
+}
+
+static module_id module_copy(struct session *to, const struct session *from, module_id id)
+{
+    struct module module = *session_module(from, id);
+    module.path = session_add_string(to, session_string(from, module.path));
+    module.build_id = session_add_string(to, session_string(from, module.build_id));
+    return session_add_module(to, &module);
+}
+
+static void ask(struct session **asked, const struct session *reply, const struct frame *frame)
+{
+    if (!*asked) {
+        *asked = session_create();
+        session_add_sample(*asked);
+    }
+    struct session *questions = *asked;
+    struct frame question = place_of(frame, module_copy(questions, reply, frame->module));
+    question.function = session_add_string(questions, session_string(reply, frame->function));
+    stack_id stack = session_add_stack(questions, 0, session_add_frame(questions, &question));
+    array_push(&session_last_sample(questions)->threads, (struct thread_row){.stack = stack});
+}
+
+static bool is_known(const struct known_file *file, const struct frame *frame)
+{
+    return map_find(&file->answers, lookup_offset(frame)) ||
+           map_find(&file->asked, lookup_offset(frame));
+}
+
+struct session *namer_questions(struct namer *namer, const struct session *reply)
+{
+    enum { UNSEEN = 0, SETTLED = -1 };
+    struct session *questions = NULL;
+    /* For each module of the reply, one of those or its place in `files`, from 1. */
+    AUTO_FREE ptrdiff_t *places = xcalloc(session_pool_limit(reply, POOL_MODULE), sizeof *places);
+    for (frame_id id = 1; id < session_pool_limit(reply, POOL_FRAME); id++) {
+        const struct frame *frame = session_frame(reply, id);
+        ptrdiff_t *place = &places[frame->module];
+        if (*place == SETTLED || (frame->flags & (FRAME_PYTHON | FRAME_MARKER)))
+            continue;
+        const struct module *module = session_module(reply, frame->module);
+        if (*place == UNSEEN && !wants_lines(reply, frame)) {
+            *place = SETTLED;
+            continue;
+        }
+        if (*place == UNSEEN) {
+            const struct known_file *added = file_of(namer, reply, module);
+            *place = added - namer->files.items + 1;
+        }
+        struct known_file *file = &namer->files.items[*place - 1];
+        if (is_known(file, frame))
+            continue;
+        if (file_open(file, reply, module)) {
+            *place = SETTLED;
+            continue;
+        }
+        ask(&questions, reply, frame);
+        *map_slot(&file->asked, lookup_offset(frame)) = 1;
+    }
+    return questions;
+}
+
+void naming_answer(struct sampler *sampler, struct session *questions)
+{
+    struct sample *sample = session_last_sample(questions);
+    for (size_t i = 0; sample && i < sample->threads.count; i++) {
+        stack_id *stack = &sample->threads.items[i].stack;
+        const struct frame *frame = session_stack_frame(questions, *stack);
+        const struct module *module = session_module(questions, frame->module);
+        struct object *object =
+            sampler_find_object(sampler, session_string(questions, module->build_id),
+                                session_string(questions, module->path));
+        const char *symbol = session_string(questions, frame->function);
+        struct frame place = place_of(frame, frame->module);
+        if (object) {
+            *stack = look_up(questions, object, symbol, place);
+        } else {
+            place.function = symbol_name(questions, NULL, symbol);
+            *stack = session_add_stack(questions, 0, session_add_frame(questions, &place));
+        }
+    }
+}
+
+static struct frame frame_copy(struct session *to, const struct session *from, frame_id id)
+{
+    struct frame frame = *session_frame(from, id);
+    frame.module = 0;
+    frame.function = session_add_string(to, session_string(from, frame.function));
+    frame.file = session_add_string(to, session_string(from, frame.file));
+    frame.flags &= FRAME_INLINED | FRAME_REGION;
+    return frame;
+}
+
+void namer_learn(struct namer *namer, const struct session *answers)
+{
+    const struct sample *sample = session_last_sample(answers);
+    id_array frames = {0};
+    for (size_t i = 0; sample && i < sample->threads.count; i++) {
+        stack_id answer = sample->threads.items[i].stack;
+        const struct frame *place = session_stack_frame(answers, answer);
+        struct known_file *file = file_of(namer, answers, session_module(answers, place->module));
+        stack_id stack = 0;
+        session_stack_frames(answers, answer, &frames);
+        array_each (id, &frames) {
+            struct frame frame = frame_copy(namer->store, answers, *id);
+            file->has_lines |= frame.line != 0;
+            stack = session_add_stack(namer->store, stack, session_add_frame(namer->store, &frame));
+        }
+        *map_slot(&file->answers, lookup_offset(place)) = stack;
+    }
+    array_free(&frames);
+}
+
+/* The frames that one frame of an agent becomes: a run of `naming.frames`. */
+struct expansion {
+    uint32_t first;
+    uint32_t count;
+    bool split_part;
+};
+
+struct naming {
+    struct namer *namer;
+    struct expansion *expansions; /* by the agent's frame id */
+    id_array frames;
+};
+
+static module_id module_marked(struct session *session, module_id id, const struct known_file *file)
+{
+    struct module module = *session_module(session, id);
+    if (role_of_module(session_string(session, module.path)) != CODE_APPLICATION)
+        module.flags |= MODULE_SYSTEM;
+    if (file && file->replaced)
+        module.flags |= MODULE_REPLACED;
+    if (file && file->has_lines)
+        module.flags |= MODULE_HAS_LINES;
+    return session_add_module(session, &module);
+}
+
+static void expand(struct naming *naming, struct session *session, struct frame raw)
+{
+    struct namer *namer = naming->namer;
+    struct known_file *file = NULL;
+    if (wants_lines(session, &raw))
+        file = file_of(namer, session, session_module(session, raw.module));
+    stack_id answer = file ? answer_for(namer, file, session, &raw) : 0;
+    raw.module = module_marked(session, raw.module, file);
+    if (!answer) {
+        const char *symbol = session_string(session, raw.function);
+        if (!(raw.flags & (FRAME_PYTHON | FRAME_MARKER))) {
+            raw.function = symbol_name(session, NULL, symbol);
+            raw.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
+        }
+        array_push(&naming->frames, naming_classify(session, raw));
+        return;
+    }
+    id_array ids = {0};
+    session_stack_frames(namer->store, answer, &ids);
+    array_each (id, &ids) {
+        struct frame frame = frame_copy(session, namer->store, *id);
+        frame.offset = raw.offset;
+        frame.module = raw.module;
+        frame.function_offset = raw.function_offset;
+        frame.flags |= raw.flags;
+        array_push(&naming->frames, naming_classify(session, frame));
+    }
+    array_free(&ids);
+}
+
+/* Whether `frame` only continues its caller: a piece split from it, or an OpenMP region's body. */
+static bool continues(const struct frame *caller, const struct frame *frame, bool split_part)
+{
+    return frame->function && caller->function == frame->function &&
+           (split_part || (caller->flags & frame->flags & FRAME_REGION));
+}
+
+static stack_id rewrite(void *context, struct session *session, stack_id caller, frame_id id)
+{
+    struct naming *naming = context;
+    struct expansion *expansion = &naming->expansions[id];
+    if (expansion->count == 0) {
+        const struct frame *raw = session_frame(session, id);
+        expansion->first = (uint32_t)naming->frames.count;
+        expansion->split_part = name_is_split_part(session_string(session, raw->function));
+        expand(naming, session, *raw);
+        expansion->count = (uint32_t)naming->frames.count - expansion->first;
+    }
+    for (uint32_t i = 0; i < expansion->count; i++) {
+        frame_id next = naming->frames.items[expansion->first + i];
+        const struct frame *above = session_stack_frame(session, caller);
+        struct frame frame = *session_frame(session, next);
+        if (continues(above, &frame, i == 0 && expansion->split_part)) {
+            frame.flags = (frame.flags & ~(uint32_t)FRAME_INLINED) | (above->flags & FRAME_INLINED);
+            next = session_add_frame(session, &frame);
+            caller = session_stack(session, caller)->caller;
+        }
+        caller = naming_push_classified(session, caller, next);
+    }
+    return caller;
+}
+
+/* An agent has one frame for a function and all that is inlined in it. */
+static void place_variables(const struct session *session, struct sample *sample)
+{
+    array_each (row, &sample->variables) {
+        for (; row->inlined_below > 0; row->inlined_below--) {
+            bool inlined = session_stack_frame(session, row->stack)->flags & FRAME_INLINED;
+            row->stack = inlined ? session_stack(session, row->stack)->caller : 0;
+        }
+    }
+}
+
+void namer_name(struct namer *namer, struct session *session)
+{
+    struct naming naming = {.namer = namer};
+    naming.expansions = xcalloc(session_pool_limit(session, POOL_FRAME), sizeof *naming.expansions);
+    session_rewrite_stacks(session, rewrite, &naming);
+    free(naming.expansions);
+    array_free(&naming.frames);
+    array_each (sample, &session->samples)
+        place_variables(session, sample);
+    array_each (file, &namer->files) {
+        map_free(&file->asked);
+        file->tried = false;
+    }
+}

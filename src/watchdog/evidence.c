@@ -1,0 +1,95 @@
+#include "watchdog/evidence.h"
+
+#include "base/text.h"
+#include "cli/message.h"
+#include "diagnose/diagnose.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+/* `wanted`, or else with -2, -3... before its suffix. */
+static char *unused_path(const char *wanted)
+{
+    const char *suffix = strrchr(text_basename(wanted), '.');
+    const int stem = (int)(suffix ? (size_t)(suffix - wanted) : strlen(wanted));
+    char *path = xstrdup(wanted);
+    for (unsigned copy = 2; access(path, F_OK) == 0; copy++) {
+        free(path);
+        path = xasprintf("%.*s-%u%s", stem, wanted, copy, wanted + stem);
+    }
+    return path;
+}
+
+static char *first_path(const struct evidence *evidence, const struct target *target)
+{
+    const char *chosen = target->options->save_path;
+    if (chosen)
+        return evidence->is_name_taken ? unused_path(chosen) : xstrdup(chosen);
+    AUTO_FREE char *id = xstrdup(session_string(target->session, target->session->job.id));
+    for (char *at = id; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '.' ? *at : '-';
+    AUTO_FREE char *name = xasprintf("ranktree-%s.ranktree", *id ? id : "job");
+    return unused_path(name);
+}
+
+static bool write_session(const struct target *target, const char *path)
+{
+    const struct save_options how = options_for_saving(target->options);
+    AUTO_BUFFER said = {0};
+    struct error err;
+    const bool is_saved = session_file_save(target->session, path, &how, &said, &err);
+    message("%s", is_saved ? buffer_text(&said) : err.message);
+    if (!is_saved && session_file_rescue(target->session, &how, &err))
+        message("it is saved in your state folder instead; the next ranktree command says where");
+    return is_saved;
+}
+
+static bool is_hang(const struct session *session, const struct sample *sample)
+{
+    struct diagnosis diagnosis = diagnose(session, sample);
+    const bool hangs = verdict_is_hang(diagnosis.verdict);
+    diagnosis_free(&diagnosis);
+    return hangs;
+}
+
+/* The signal that warned us may be ending the job, and then the sample shows only that. */
+static bool has_every_rank(const struct sample *sample)
+{
+    array_each (process, &sample->processes)
+        if (process->problem != PROBLEM_NONE)
+            return false;
+    return true;
+}
+
+bool evidence_save(struct evidence *evidence, const struct target *target, bool is_trouble)
+{
+    const struct sample *judged = diagnosis_sample(target->session);
+    if (!judged)
+        return false;
+    if (!evidence->path)
+        evidence->path = first_path(evidence, target);
+    const bool hangs = is_hang(target->session, judged);
+    const bool is_same = judged->number == evidence->judged_sample;
+    if (evidence->holds_trouble && !is_same && !(hangs && (is_trouble || has_every_rank(judged)))) {
+        AUTO_FREE char *beside = unused_path(evidence->path);
+        return write_session(target, beside);
+    }
+    if (!write_session(target, evidence->path))
+        return false;
+    evidence->holds_trouble |= is_trouble || hangs;
+    evidence->judged_sample = judged->number;
+    return true;
+}
+
+void evidence_next_job(struct evidence *evidence)
+{
+    const bool is_name_taken = evidence->is_name_taken || evidence->holds_trouble;
+    evidence_free(evidence);
+    evidence->is_name_taken = is_name_taken;
+}
+
+void evidence_free(struct evidence *evidence)
+{
+    free(evidence->path);
+    *evidence = (struct evidence){0};
+}

@@ -1,0 +1,253 @@
+#include "watchdog/monitor.h"
+
+#include "attach/job.h"
+#include "base/clock.h"
+#include "cli/message.h"
+#include "sampler/process/procfs.h"
+#include "sampler/sampler.h"
+#include "session/absorb.h"
+#include "timeline/recorded.h"
+#include "watchdog/alarm.h"
+#include "watchdog/kill_proof.h"
+
+#include <poll.h>
+
+/* The recorder's tables are far larger than stacks, so most samples go without. */
+enum { RECORDER_INTERVAL_MS = 10000 };
+
+static bool job_has_ended(const struct monitor *monitor)
+{
+    return monitor->target->live && live_poll(monitor->target->live).ended;
+}
+
+static void handle_events(struct monitor *monitor, int timeout_ms)
+{
+    struct live *live = monitor->target->live;
+    struct pollfd watched[] = {{.fd = monitor->events, .events = POLLIN},
+                               {.fd = live ? live_descriptor(live) : -1, .events = POLLIN}};
+    if (poll(watched, COUNT_OF(watched), timeout_ms) > 0 && watched[0].revents)
+        monitor->on_events(monitor);
+}
+
+void monitor_wait(struct monitor *monitor, int64_t until_ms)
+{
+    handle_events(monitor, 0);
+    while (!monitor->stop && !monitor->warning && !job_has_ended(monitor) && clock_ms() < until_ms)
+        handle_events(monitor, clock_remaining_ms(until_ms));
+}
+
+pid_t monitor_local_launcher(const struct job *job)
+{
+    return !*job->launcher_host || host_is_local(job->launcher_host) ? job->launcher_pid : 0;
+}
+
+/* The launcher passes on the ranks' output, so while it is stopped they may well stand still. */
+static bool launcher_is_stopped(const struct monitor *monitor)
+{
+    struct proc_stat stat;
+    return monitor->launcher && proc_stat_read(monitor->launcher, 0, &stat) && stat.state == 'T';
+}
+
+static bool keep_sampling(const struct live_progress *progress, void *context)
+{
+    struct monitor *monitor = context;
+    (void)progress;
+    handle_events(monitor, 0);
+    if (monitor->watchdog.hang_after_ms)
+        monitor->suspended |= launcher_is_stopped(monitor);
+    return !monitor->stop;
+}
+
+/* Its counts run from the start of the job, so one sample of them is enough. */
+static void drop_old_recordings(struct session *session)
+{
+    const struct sample *kept = recorded_sample(session);
+    const struct sample *judged = diagnosis_sample(session);
+    array_each (sample, &session->samples) {
+        if (sample == kept || sample == judged)
+            continue;
+        array_free(&sample->traffic);
+        array_free(&sample->history);
+        array_free(&sample->collectives);
+    }
+}
+
+static struct sample_request request_for(struct monitor *monitor, bool observes)
+{
+    struct sample_request request = target_request(monitor->target->options, NEED_EVIDENCE);
+    if (!observes) {
+        request.observe_ms = 0;
+        request.contents &= SAMPLE_SYSTEM_LINES;
+    }
+    request.seeks_proof = observes && !rankset_is_empty(&monitor->suspects);
+    request.suspects = rankset_copy(&monitor->suspects);
+    if (observes || clock_ms() >= monitor->recorder_due_ms) {
+        request.contents |= SAMPLE_RECORDER;
+        monitor->recorder_due_ms = clock_ms() + RECORDER_INTERVAL_MS;
+    }
+    return request;
+}
+
+static bool take_sample(struct monitor *monitor, bool observes)
+{
+    struct target *target = monitor->target;
+    struct sample_request request = request_for(monitor, observes);
+    AUTO_SESSION *taken =
+        live_sample(target->live, &request, keep_sampling, monitor, &monitor->error);
+    request_free(&request);
+    if (!taken)
+        return false;
+    if (job_has_ended(monitor))
+        return error_set(&monitor->error, ERROR_NOT_FOUND, "the job has ended");
+    target->session->origin = ORIGIN_LIVE;
+    session_absorb(target->session, taken);
+    drop_old_recordings(target->session);
+    session_bound(target->session);
+    monitor->taken++;
+    if (monitor->on_sample)
+        monitor->on_sample(monitor);
+    return true;
+}
+
+void monitor_take_last(struct monitor *monitor)
+{
+    const struct target *target = monitor->target;
+    const bool observes = target->options->save_path != NULL;
+    monitor->stop = false;
+    monitor->recorder_due_ms = 0;
+    if (observes || recorded_sample(target->session))
+        take_sample(monitor, observes);
+}
+
+/* How much of a sample's time was really spent watching: the agents may have been frozen. */
+static int64_t watched_ms(const struct target *target)
+{
+    const int64_t asked =
+        target->options->observe_ms ? target->options->observe_ms : DEFAULT_OBSERVE_MS;
+    const int64_t observed = session_last_sample(target->session)->observed_ms;
+    return observed < asked * SAMPLER_MAX_STRETCH ? observed : asked * SAMPLER_MAX_STRETCH;
+}
+
+/* The next observation seeks the proof of this hang. Reading a large job takes long, so a doubt
+ * does not throw away what has been read. */
+static void aim_proof(struct monitor *monitor, const struct diagnosis *diagnosis)
+{
+    const bool hangs = verdict_is_hang(diagnosis->verdict);
+    if (diagnosis->verdict == VERDICT_UNKNOWN || (hangs && diagnosis->may_be_alive))
+        return;
+    rankset_free(&monitor->suspects);
+    if (monitor->watchdog.may_kill && hangs)
+        monitor->suspects = kill_proof_suspects(monitor->target->session, diagnosis);
+}
+
+static void note_doubt(struct monitor *monitor, enum watchdog_outcome outcome, int64_t start_ms,
+                       const char *why)
+{
+    const struct watchdog *watchdog = &monitor->watchdog;
+    if (outcome == SEEN_SUSPENDED)
+        why = "the job was suspended or warned";
+    else if (outcome == SEEN_PROGRESS)
+        why = "it makes progress";
+    else if (outcome == SEEN_HANG && watchdog->hang.running)
+        why = "the hung ranks are not as they were";
+    else if (outcome > SEEN_HANG && !watchdog_is_in_time(watchdog, start_ms))
+        why = "it was not watched for a while";
+    if (*why) {
+        buffer_truncate(&monitor->doubt, 0);
+        buffer_puts(&monitor->doubt, why);
+    }
+}
+
+/* Returns whether to end the job. */
+static bool consult_watchdog(struct monitor *monitor, bool has_sample, int64_t asked_ms)
+{
+    const struct session *session = monitor->target->session;
+    const int64_t end_ms = clock_ms();
+    struct diagnosis diagnosis = {0};
+    enum watchdog_outcome outcome = SEEN_NO_PROGRESS;
+    AUTO_BUFFER why = {0};
+    if (has_sample) {
+        diagnosis = diagnose(session, session_last_sample(session));
+        outcome = watchdog_judge(&monitor->watchdog, session, &diagnosis, &why);
+    } else {
+        buffer_puts(&why, "it could not be sampled");
+    }
+    aim_proof(monitor, &diagnosis);
+    handle_events(monitor, 0);
+    /* A warning signal may set off a checkpoint. */
+    if (monitor->suspended || monitor->warning || launcher_is_stopped(monitor))
+        outcome = SEEN_SUSPENDED;
+    monitor->suspended = false;
+    monitor->evidence.holds_trouble &= outcome != SEEN_PROGRESS;
+    const int64_t start_ms = has_sample ? end_ms - watched_ms(monitor->target) : asked_ms;
+    note_doubt(monitor, outcome, start_ms, buffer_text(&why));
+    const bool had_warned = monitor->watchdog.warned;
+    const enum watchdog_action action =
+        watchdog_step(&monitor->watchdog, outcome, start_ms, end_ms);
+    if (action == WATCHDOG_WARN)
+        alarm_warn(monitor, &diagnosis);
+    else if (had_warned && !monitor->watchdog.warned)
+        message("the job may not be hung after all, so it will not be ended now: %s",
+                buffer_text(&monitor->doubt));
+    if (action == WATCHDOG_REPORT)
+        alarm_report(monitor, has_sample ? &diagnosis : NULL);
+    diagnosis_free(&diagnosis);
+    return action == WATCHDOG_KILL && !monitor->stop;
+}
+
+static bool has_missed_ranks(const struct session *session)
+{
+    array_each (process, &session_last_sample(session)->processes)
+        if (process->problem == PROBLEM_NOT_STARTED)
+            return true;
+    return false;
+}
+
+static void answer_warning(struct monitor *monitor)
+{
+    monitor->warning = false;
+    monitor->suspended = true;
+    evidence_save(&monitor->evidence, monitor->target, false);
+    if (monitor->on_warning)
+        monitor->on_warning(monitor);
+}
+
+void monitor_free(struct monitor *monitor)
+{
+    evidence_free(&monitor->evidence);
+    rankset_free(&monitor->suspects);
+    buffer_free(&monitor->doubt);
+}
+
+enum monitor_end monitor_run(struct monitor *monitor)
+{
+    const struct options *options = monitor->target->options;
+    const bool guards = monitor->watchdog.hang_after_ms > 0;
+    for (int64_t glance_ms = 0;;) {
+        const int64_t check_ms = guards ? watchdog_next_ms(&monitor->watchdog) : INT64_MAX;
+        monitor_wait(monitor, check_ms < glance_ms ? check_ms : glance_ms);
+        if (monitor->stop)
+            return MONITOR_STOPPED;
+        const int64_t now_ms = clock_ms();
+        const bool is_last = options->samples && monitor->taken + 1 >= options->samples;
+        const bool warned = monitor->warning, checks = now_ms >= check_ms;
+        if (is_last)
+            monitor->recorder_due_ms = 0;
+        glance_ms = now_ms + monitor->interval_ms;
+        const bool observes = checks || warned || (is_last && options->save_path);
+        const bool has_sample = take_sample(monitor, observes);
+        if (warned)
+            answer_warning(monitor);
+        if (job_has_ended(monitor))
+            return MONITOR_JOB_ENDED;
+        if (guards && observes && consult_watchdog(monitor, has_sample, now_ms))
+            return MONITOR_KILL;
+        if (monitor->stop || (has_sample && is_last))
+            return MONITOR_STOPPED;
+        if (has_sample ? monitor->reconnects && has_missed_ranks(monitor->target->session)
+                       : monitor->reconnects || !monitor->taken)
+            return MONITOR_LOST_JOB;
+        if (!has_sample)
+            monitor_wait(monitor, now_ms + DEFAULT_OBSERVE_MS);
+    }
+}

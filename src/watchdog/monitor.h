@@ -1,0 +1,66 @@
+/* The loop behind `watch` and `run`: samples a live job and acts for the watchdog. */
+#pragma once
+
+#include "cli/target.h"
+#include "watchdog/evidence.h"
+#include "watchdog/watchdog.h"
+
+#include <signal.h>
+
+enum { DEFAULT_GRACE_MS = 10000 };
+
+enum monitor_end {
+    MONITOR_STOPPED, /* it was asked to, or has taken --samples */
+    MONITOR_JOB_ENDED,
+    MONITOR_LOST_JOB, /* see `error`; a new connection may do better */
+    MONITOR_KILL,     /* the watchdog's decision: call monitor_end_job */
+};
+
+struct monitor {
+    /* Set by the caller. */
+    struct target *target;
+    struct watchdog watchdog; /* off if hang_after_ms is 0 */
+    int64_t interval_ms;
+    int events; /* when it is readable, `on_events` is called */
+    void (*on_events)(struct monitor *monitor);
+    void (*on_sample)(struct monitor *monitor);  /* may be NULL */
+    void (*on_warning)(struct monitor *monitor); /* its sample is saved; may be NULL */
+    pid_t launcher;  /* on this host, or 0: while it is stopped, the job counts as suspended */
+    bool reconnects; /* give up a connection that does not reach every rank */
+    void *context;
+
+    /* Set by `on_events`. */
+    bool stop;
+    bool warning;   /* the scheduler's: save a last sample */
+    bool suspended; /* we were stopped, so the job may have been */
+
+    uint32_t taken;
+    struct evidence evidence;
+    struct rankset suspects; /* of a hang that --kill is to prove */
+    struct buffer doubt;     /* the last reason to start the hang's clock again */
+    struct error error;
+    int64_t recorder_due_ms;
+};
+
+/* For `launcher`. */
+pid_t monitor_local_launcher(const struct job *job);
+
+/* Samples target->live until there is a reason not to. */
+enum monitor_end monitor_run(struct monitor *monitor);
+
+/* Handles events until that time, or until there is something to do. */
+void monitor_wait(struct monitor *monitor, int64_t until_ms);
+
+/* One more sample with the recorder's counts and, for --save, a verdict's evidence. */
+void monitor_take_last(struct monitor *monitor);
+
+void monitor_free(struct monitor *monitor);
+
+/* SIGTERM, and SIGKILL after --grace. False, with a message, if the job was not seen to end. */
+bool monitor_end_job(struct monitor *monitor);
+
+/* What schedulers send before a job's time is up. */
+static inline bool signal_is_warning(int number)
+{
+    return number == SIGUSR1 || number == SIGUSR2 || number == SIGXCPU || number == SIGURG;
+}
