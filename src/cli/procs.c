@@ -1,12 +1,12 @@
 #include "cli/target.h"
-#include "formats/procs_text.h"
+#include "formats/process_table.h"
 #include "formats/session_json.h"
 
 static void print_procs(struct target *target)
 {
     const struct sample *sample = session_last_sample(target->session);
     if (target->options->format == FORMAT_TEXT) {
-        procs_text_write(stdout, target->session, sample, target_ranks(target));
+        process_table_write(stdout, target->session, sample, target_ranks(target));
         return;
     }
     struct json json = json_begin(stdout);

@@ -6,6 +6,7 @@
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
+#include "session/rank_filter.h"
 #include "tree/variables.h"
 
 #include <poll.h>
@@ -210,15 +211,12 @@ int target_collect(struct target *target, enum target_need need)
 const struct rankset *target_ranks(struct target *target)
 {
     const struct options *options = target->options;
-    if (options->hosts.count == 0 && rankset_is_empty(&options->ranks))
+    const struct rankset *ranks = rankset_is_empty(&options->ranks) ? NULL : &options->ranks;
+    const string_list *hosts = options->hosts.count ? &options->hosts : NULL;
+    if (!ranks && !hosts)
         return NULL;
-    AUTO_RANKSET present = options->hosts.count
-                               ? session_ranks_on_hosts(target->session, &options->hosts)
-                               : session_all_ranks(target->session);
     rankset_free(&target->ranks);
-    target->ranks = rankset_is_empty(&options->ranks)
-                        ? rankset_copy(&present)
-                        : rankset_intersection(&present, &options->ranks);
+    target->ranks = session_filter_ranks(target->session, ranks, hosts);
     return &target->ranks;
 }
 

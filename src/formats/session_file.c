@@ -7,6 +7,8 @@
 #include "formats/source_store.h"
 #include "session/encoding.h"
 
+#include <ctype.h>
+
 /* A session that shares everything with `session` but its strings and sources, which it may add to.
  * The strings keep their ids. */
 static struct session overlay_begin(const struct session *session)
@@ -105,4 +107,17 @@ bool session_file_save(const struct session *session, const char *path,
     AUTO_BUFFER bytes = {0};
     return session_file_render(session, path, options, &bytes, said, err) &&
            atomic_file_write(path, &bytes, err);
+}
+
+char *session_file_default_name(const struct session *session, bool is_asked)
+{
+    const char *job = text_basename(session_string(session, session->job.name));
+    const char *id = session_string(session, session->job.id);
+    char *name =
+        is_asked ? xasprintf("%.20s%s%.16s.ranktree", *job ? job : "session", *id ? "-" : "", id)
+                 : xasprintf("ranktree-%s.ranktree", *id ? id : "job");
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && !(at > name && strchr(".-", *at)))
+            *at = is_asked ? '_' : '-';
+    return name;
 }

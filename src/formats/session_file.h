@@ -28,6 +28,10 @@ bool session_file_render(const struct session *session, const char *path,
                          const struct save_options *options, struct buffer *bytes,
                          struct buffer *said, struct error *err);
 
+/* A file name that is safe in a shell: "ocean-81734.ranktree" to offer when the user is asked, else
+ * "ranktree-81734.ranktree", which a batch script can foresee. The caller frees it. */
+char *session_file_default_name(const struct session *session, bool is_asked);
+
 /* Saves into the user's state folder, for when the terminal has gone, and leaves a notice for the
  * next start. Does no terminal I/O. */
 bool session_file_rescue(const struct session *session, const struct save_options *options,

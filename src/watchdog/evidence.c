@@ -4,7 +4,6 @@
 #include "cli/message.h"
 #include "diagnose/diagnose.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 /* `wanted`, or else with -2, -3... before its suffix. */
@@ -25,10 +24,7 @@ static char *first_path(const struct evidence *evidence, const struct target *ta
     const char *chosen = target->options->save_path;
     if (chosen)
         return evidence->is_name_taken ? unused_path(chosen) : xstrdup(chosen);
-    AUTO_FREE char *id = xstrdup(session_string(target->session, target->session->job.id));
-    for (char *at = id; *at; at++)
-        *at = isalnum((unsigned char)*at) || *at == '.' ? *at : '-';
-    AUTO_FREE char *name = xasprintf("ranktree-%s.ranktree", *id ? id : "job");
+    AUTO_FREE char *name = session_file_default_name(target->session, false);
     return unused_path(name);
 }
 

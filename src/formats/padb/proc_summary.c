@@ -1,35 +1,10 @@
 #include "formats/padb/layout.h"
 
 #include "base/text.h"
-
-#include <inttypes.h>
-
-enum field {
-    FIELD_RANK,
-    FIELD_HOST,
-    FIELD_PID,
-    FIELD_VIRTUAL,
-    FIELD_RESIDENT,
-    FIELD_STATE,
-    FIELD_LOAD,
-    FIELD_CPU,
-    FIELD_CORE,
-    FIELD_NAME,
-    FIELD_THREADS,
-    FIELD_COMMAND_LINE,
-    FIELD_COUNT,
-};
-
-/* Each has the key of --proc-format, and the name that a default or older heading gives it. */
-static const char *const field_names[FIELD_COUNT][2] = {
-    {"rank", "vpid"},    {"hostname", "host"}, {"pid", "pid"},
-    {"vmsize", "vsz"},   {"vmrss", "rss"},     {"stat.state", "s"},
-    {"load1", "uptime"}, {"pcpu", "%cpu"},     {"stat.processor", "lcore"},
-    {"name", "command"}, {"threads", "nlwp"},  {"cmdline", "args"},
-};
+#include "formats/process_table.h"
 
 struct summary_column {
-    enum field field;
+    enum process_field field;
     const char *heading;
     size_t width;
 };
@@ -37,22 +12,23 @@ struct summary_column {
 struct format {
     char *text; /* what the headings point into */
     ARRAY(struct summary_column) columns;
-    enum field sort_field;
+    enum process_field sort_field;
 };
 
 struct summary_row {
-    char *cells[FIELD_COUNT];
+    char *cells[PROCESS_FIELD_COUNT];
     const char *key;
     uint32_t rank;
 };
 
-static bool find_field(const char *name, enum field *field, struct error *err)
+static bool find_field(const char *name, enum process_field *field, struct error *err)
 {
     AUTO_BUFFER known = {0};
-    for (*field = 0; *field < FIELD_COUNT; (*field)++) {
-        if (!strcasecmp(name, field_names[*field][0]) || !strcasecmp(name, field_names[*field][1]))
+    for (*field = 0; *field < PROCESS_FIELD_COUNT; (*field)++) {
+        const struct process_field_names *names = &process_fields[*field];
+        if (!strcasecmp(name, names->padb_key) || !strcasecmp(name, names->padb_alias))
             return true;
-        buffer_printf(&known, *field ? ", %s" : "%s", field_names[*field][0]);
+        buffer_printf(&known, *field ? ", %s" : "%s", names->padb_key);
     }
     return error_set(err, ERROR_USAGE, "padb's process field '%s' is not supported; choose from %s",
                      name, known.data);
@@ -94,43 +70,17 @@ bool padb_check_proc_format(const struct padb_settings *settings, struct error *
     return parsed;
 }
 
-static char *text_cell(const char *text, size_t length)
-{
-    AUTO_FREE char *part = xstrndup(text, length);
-    struct buffer safe = {0};
-    text_append_safe(&safe, *part ? part : "??");
-    return buffer_take(&safe);
-}
-
-static char *number_cell(bool known, uint64_t number, const char *unit)
-{
-    return known ? xasprintf("%" PRIu64 "%s", number, unit) : xstrdup("??");
-}
-
 static struct summary_row make_row(const struct session *session, const struct process_row *process)
 {
-    const struct rank_row *rank = session_rank(session, process->rank);
-    const bool known = process->flags & PROCESS_HAS_FIGURES;
-    const char *command = session_string(session, rank->command);
-    AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
-    const uint32_t load = process->load_centi - 1;
-    return (struct summary_row){
-        .rank = process->rank,
-        .cells = {
-            [FIELD_RANK] = number_cell(true, process->rank, ""),
-            [FIELD_HOST] = text_cell(session_string(session, rank->host), SIZE_MAX),
-            [FIELD_PID] = number_cell(rank->pid, rank->pid, ""),
-            [FIELD_VIRTUAL] = number_cell(known, process->virtual_kb, " kB"),
-            [FIELD_RESIDENT] = number_cell(known, process->resident_kb, " kB"),
-            [FIELD_STATE] = text_cell((const char *)&process->state, 1),
-            [FIELD_LOAD] =
-                process->load_centi ? xasprintf("%u.%02u", load / 100, load % 100) : xstrdup("??"),
-            [FIELD_CPU] = number_cell(known, ((uint64_t)process->cpu_permille + 5) / 10, ""),
-            [FIELD_CORE] = number_cell(known, process->core, ""),
-            [FIELD_NAME] = text_cell(text_basename(program), SIZE_MAX),
-            [FIELD_THREADS] = number_cell(known, process->thread_count, ""),
-            [FIELD_COMMAND_LINE] = text_cell(command, SIZE_MAX),
-        }};
+    struct summary_row row = {.rank = process->rank};
+    for (enum process_field field = 0; field < PROCESS_FIELD_COUNT; field++) {
+        AUTO_BUFFER cell = {0};
+        struct buffer safe = {0};
+        process_append_cell(&cell, session, process, field, PROCESS_STYLE_PADB);
+        text_append_safe(&safe, buffer_text(&cell));
+        row.cells[field] = buffer_take(&safe);
+    }
+    return row;
 }
 
 static int by_key(const void *a, const void *b)
@@ -178,7 +128,7 @@ void padb_write_proc_summary(const struct padb_view *view)
         write_line(view, &format,
                    &rows.items[settings->reverse_sort_order ? rows.count - 1 - i : i]);
     array_each (row, &rows)
-        for (enum field field = 0; field < FIELD_COUNT; field++)
+        for (enum process_field field = 0; field < PROCESS_FIELD_COUNT; field++)
             free(row->cells[field]);
     array_free(&rows);
     format_free(&format);
