@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/mpi/communicators.h"
-#include "programs/recorder/record.h"
+#include "collectors/recorder/record.h"
 
 struct record_copy {
     struct process *process;

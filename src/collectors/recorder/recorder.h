@@ -1,4 +1,4 @@
-/* Reads the recorder of the ranks that have one (see programs/recorder/record.h). */
+/* Reads the recorder of the ranks that have one (see collectors/recorder/record.h). */
 #pragma once
 
 #include "sampler/process.h"

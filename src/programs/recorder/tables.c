@@ -1,5 +1,10 @@
-#include "programs/recorder/mpi/recorder.h"
+#include "programs/recorder/recorder.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +38,7 @@ void tables_start(void)
 {
     has_thread_key = pthread_key_create(&thread_key, release_thread) == 0;
     comms[0] = (struct record_comm){.handle = mpi.world, .serial = RECORD_WORLD};
+    header->world_size = (uint32_t)mpi.world_size;
     header->comm_limit = 1;
     header->peer_limit = 1;
     while (header->peer_limit < header->world_size && header->peer_limit < RECORD_PEERS)
@@ -162,4 +168,44 @@ void traffic_count(int32_t to, int64_t bytes, int times)
     struct record_peer *peer = peer_of(to);
     peer->messages += (uint64_t)times;
     peer->bytes += bytes > 0 ? (uint64_t)(times * bytes) : 0;
+}
+
+/* Slot -1 is for the other peers. */
+static const struct record_peer *peer_at(int64_t slot)
+{
+    return slot < 0 ? &header->other_peers : &ranktree_record.peers[slot];
+}
+
+static void write_final_counts(const char *folder)
+{
+    struct final_counts_header start = {.version = RECORD_VERSION,
+                                        .rank = (uint32_t)mpi.world_rank,
+                                        .world_size = header->world_size,
+                                        .pid = (uint32_t)getpid()};
+    gethostname(start.host, sizeof start.host - 1);
+    for (int64_t slot = -1; slot < header->peer_limit; slot++)
+        start.peer_count += peer_at(slot)->messages > 0;
+    /* Going over the limit on file sizes would raise a fatal signal. */
+    struct rlimit limit;
+    char path[PATH_MAX];
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof ranktree_record ||
+        snprintf(path, sizeof path, "%s/%u", folder, start.rank) >= (int)sizeof path)
+        return;
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return;
+    fwrite(&start, sizeof start, 1, file);
+    for (int64_t slot = -1; slot < header->peer_limit; slot++)
+        if (peer_at(slot)->messages)
+            fwrite(peer_at(slot), sizeof(struct record_peer), 1, file);
+    fclose(file);
+}
+
+void final_counts_write(void)
+{
+    const int saved = errno;
+    const char *folder = getenv(FINAL_COUNTS_VARIABLE);
+    if (folder && *folder)
+        write_final_counts(folder);
+    errno = saved;
 }

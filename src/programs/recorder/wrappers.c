@@ -1,7 +1,7 @@
-/* The functions that stand in for MPI's. Open MPI's Fortran bindings call only the PMPI_ names, so
+/* The wrappers of MPI's functions. Open MPI's Fortran bindings call only the PMPI_ names, so
  * both are defined. Each goes on to the next definition of its own name, so that a profiler in the
  * user's LD_PRELOAD sees every call that it saw before. */
-#include "programs/recorder/mpi/history.h"
+#include "programs/recorder/invocation.h"
 
 /* clang-format off */
 #define LIST_0(item, none) none
@@ -23,7 +23,7 @@
 #define ARGUMENT(position) argument##position
 
 #define SHORT_WAY(name, count, applies)                                                            \
-    struct visit brief;                                                                            \
+    struct invocation brief;                                                                       \
     brief.call = RECORDED_##name;                                                                  \
     brief.return_address = (uintptr_t)__builtin_return_address(0);                                 \
     brief.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                            \
@@ -48,7 +48,7 @@
 #define SHORT_WAY_11(name, is_large) (void)0
 #define SHORT_WAY_12(name, is_large) (void)0
 
-#define STAND_IN(symbol, name, count, is_large)                                                    \
+#define WRAPPER(symbol, name, count, is_large)                                                     \
     EXPORTED int symbol(LIST_##count(PARAMETER, void));                                            \
     int symbol(LIST_##count(PARAMETER, void))                                                      \
     {                                                                                              \
@@ -60,25 +60,25 @@
         }                                                                                          \
         SHORT_WAY_##count(name, is_large);                                                         \
         const word arguments[] = {LIST_##count(ARGUMENT, 0)};                                      \
-        struct visit visit;                                                                        \
-        visit.call = RECORDED_##name;                                                              \
-        visit.large_count = is_large;                                                              \
-        visit.arguments = arguments;                                                               \
-        visit.return_address = (uintptr_t)__builtin_return_address(0);                             \
-        visit.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                        \
-        visit_begin(&visit);                                                                       \
+        struct invocation invocation;                                                              \
+        invocation.call = RECORDED_##name;                                                         \
+        invocation.large_count = is_large;                                                         \
+        invocation.arguments = arguments;                                                          \
+        invocation.return_address = (uintptr_t)__builtin_return_address(0);                        \
+        invocation.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                   \
+        invocation_begin(&invocation);                                                             \
         const int status = next(LIST_##count(ARGUMENT, ));                                         \
-        visit_end(&visit, next, status);                                                           \
+        invocation_end(&invocation, next, status);                                                 \
         return status;                                                                             \
     }
 
 #define PLAIN_FORM(name, count, role)                                                              \
-    STAND_IN(MPI_##name, name, count, false)                                                       \
-    STAND_IN(PMPI_##name, name, count, false)
+    WRAPPER(MPI_##name, name, count, false)                                                        \
+    WRAPPER(PMPI_##name, name, count, false)
 
 #define BOTH_FORMS(name, count, role)                                                              \
     PLAIN_FORM(name, count, role)                                                                  \
-    STAND_IN(MPI_##name##_c, name, count, true)                                                    \
-    STAND_IN(PMPI_##name##_c, name, count, true)
+    WRAPPER(MPI_##name##_c, name, count, true)                                                     \
+    WRAPPER(PMPI_##name##_c, name, count, true)
 
 RECORDED_CALLS(PLAIN_FORM, BOTH_FORMS)

@@ -1,4 +1,4 @@
-/* The MPI functions that the recorder stands in for, as X(name, number of arguments, role).
+/* The MPI functions that the recorder wraps, as X(name, number of arguments, role).
  * Those under BOTH also have a large-count form, such as MPI_Send_c. */
 #pragma once
 

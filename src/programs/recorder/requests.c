@@ -1,5 +1,5 @@
 /* The requests that the application holds: a hash table by handle, with linear probing. */
-#include "programs/recorder/mpi/recorder.h"
+#include "programs/recorder/recorder.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@ static struct record_header *const header = &ranktree_record.header;
 static struct record_request *const table = ranktree_record.requests;
 static uint32_t last_serial;
 
-static size_t home_of(word handle)
+static size_t first_slot_of(word handle)
 {
     return (size_t)(handle * 0x9e3779b97f4a7c15U >> 40) % RECORD_REQUESTS;
 }
@@ -17,7 +17,7 @@ static size_t home_of(word handle)
 /* The handle's slot, or the free one where it would go. */
 static struct record_request *slot_of(word handle)
 {
-    size_t at = home_of(handle);
+    size_t at = first_slot_of(handle);
     while (table[at].state != RECORD_FREE && table[at].handle != handle)
         at = (at + 1) % RECORD_REQUESTS;
     return &table[at];
@@ -45,8 +45,8 @@ static void remove_request(struct record_request *request)
     mark_change();
     for (size_t at = (hole + 1) % RECORD_REQUESTS; table[at].state != RECORD_FREE;
          at = (at + 1) % RECORD_REQUESTS) {
-        const size_t from_home = (at - home_of(table[at].handle)) % RECORD_REQUESTS;
-        if (from_home >= (at - hole) % RECORD_REQUESTS) {
+        const size_t displacement = (at - first_slot_of(table[at].handle)) % RECORD_REQUESTS;
+        if (displacement >= (at - hole) % RECORD_REQUESTS) {
             table[hole] = table[at];
             hole = at;
         }
@@ -105,7 +105,7 @@ void requests_hold(struct held_requests *held, word array, int count, uint32_t t
     held->count = array && count > 0 ? (size_t)count : 0;
     held->pending_count = 0;
     held->items =
-        held->count <= HELD_IN_PLACE ? held->in_place : malloc(held->count * sizeof *held->items);
+        held->count <= HELD_INLINE ? held->inline_items : malloc(held->count * sizeof *held->items);
     held->all_known = held->items != NULL;
     if (!held->items)
         held->count = 0;
@@ -197,6 +197,6 @@ void requests_release(struct held_requests *held, bool still_awaited)
             request->awaited_by = 0;
     }
     tables_unlock();
-    if (held->items != held->in_place)
+    if (held->items != held->inline_items)
         free(held->items);
 }

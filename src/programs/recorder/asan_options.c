@@ -1,6 +1,5 @@
-/* What every preloaded library needs so as not to disturb its host. */
-
-/* A program built with AddressSanitizer refuses to start behind another preloaded library. */
+/* Part of every preloaded library: a program built with AddressSanitizer would otherwise refuse to
+ * start behind one. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 const char *__asan_default_options(void)

@@ -1,4 +1,4 @@
-#include "programs/recorder/mpi/recorder.h"
+#include "programs/recorder/recorder.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -18,7 +18,7 @@ enum {
     EXIT_UNDEFINED_SYMBOL = 127,
 };
 
-struct mpi_library mpi;
+struct wrapped_mpi mpi;
 static bool lacks_large_counts;
 
 static bool is_ours(const void *address)
@@ -124,7 +124,7 @@ static bool find_common_type(word type, int64_t *size)
 static bool learn_constants(void *library)
 {
     if (dlsym(library, "ompi_mpi_comm_world")) {
-        mpi = (struct mpi_library){.world = variable(library, "ompi_mpi_comm_world"),
+        mpi = (struct wrapped_mpi){.world = variable(library, "ompi_mpi_comm_world"),
                                    .null_comm = variable(library, "ompi_mpi_comm_null"),
                                    .null_request = variable(library, "ompi_request_null"),
                                    .finished_request = variable(library, "ompi_request_empty"),
@@ -133,7 +133,7 @@ static bool learn_constants(void *library)
                                    .no_process = -2};
         return true;
     }
-    mpi = (struct mpi_library){.int_handles = true,
+    mpi = (struct wrapped_mpi){.int_handles = true,
                                .world = MPICH_WORLD,
                                .null_comm = MPICH_NULL_COMM,
                                .null_request = MPICH_NULL_REQUEST,
@@ -147,7 +147,7 @@ static bool learn_functions(void *library)
 {
     int (*query_thread)(int *) = dlsym(library, "PMPI_Query_thread");
     int (*comm_rank)(word, int *) = dlsym(library, "PMPI_Comm_rank");
-    int level = THREAD_MULTIPLE, size = 0;
+    int level = THREAD_MULTIPLE;
     const bool found = query_thread && comm_rank &&
                        (mpi.comm_group = dlsym(library, "PMPI_Comm_group")) &&
                        (mpi.comm_remote_group = dlsym(library, "PMPI_Comm_remote_group")) &&
@@ -158,10 +158,10 @@ static bool learn_functions(void *library)
                        (mpi.type_size = dlsym(library, "PMPI_Type_size_x")) &&
                        (mpi.request_get_status = dlsym(library, "PMPI_Request_get_status"));
     if (!found || query_thread(&level) || comm_rank(mpi.world, &mpi.world_rank) ||
-        mpi.comm_group(mpi.world, &mpi.world_group) || mpi.group_size(mpi.world_group, &size))
+        mpi.comm_group(mpi.world, &mpi.world_group) ||
+        mpi.group_size(mpi.world_group, &mpi.world_size))
         return false;
     mpi.threaded = level == THREAD_MULTIPLE;
-    ranktree_record.header.world_size = (uint32_t)size;
     return true;
 }
 

@@ -3,7 +3,7 @@
  * be sure of something it records less; it never fails a call. */
 #pragma once
 
-#include "programs/recorder/record.h"
+#include "collectors/recorder/record.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -22,13 +22,13 @@ extern EXPORTED struct record ranktree_record;
 
 /* ---- library.c: the MPI underneath ---- */
 
-struct mpi_library {
+struct wrapped_mpi {
     bool recording;
     bool threaded;    /* MPI_THREAD_MULTIPLE */
     bool int_handles; /* MPICH and its heirs; Open MPI's are pointers */
     word world, null_comm, null_request, finished_request, null_type;
     int any_source, no_process;
-    int world_rank;
+    int world_rank, world_size;
     uintptr_t code_base; /* where the implementation is loaded */
     word world_group;
 
@@ -42,7 +42,7 @@ struct mpi_library {
     int (*request_get_status)(word, int *, void *);
 };
 
-extern struct mpi_library mpi __attribute__((visibility("hidden")));
+extern struct wrapped_mpi mpi __attribute__((visibility("hidden")));
 
 /* The function that a call from `caller` would have reached without us. A large-count name falls
  * back on the plain one. If there is none, ends the process as the dynamic linker would have. */
@@ -104,9 +104,11 @@ struct record_thread *thread_claim(void); /* NULL if all slots are taken */
 /* With the lock held. `times` is 1, or -1 to take a failed send back. */
 void traffic_count(int32_t to, int64_t bytes, int times);
 
+void final_counts_write(void); /* see FINAL_COUNTS_VARIABLE */
+
 /* ---- requests.c ---- */
 
-enum { HELD_IN_PLACE = 16 };
+enum { HELD_INLINE = 16 };
 
 struct held_request {
     word handle;
@@ -120,7 +122,7 @@ struct held_requests {
     size_t count, pending_count;
     bool all_known;
     struct held_request *items;
-    struct held_request in_place[HELD_IN_PLACE];
+    struct held_request inline_items[HELD_INLINE];
 };
 
 void request_add(word handle, const struct record_message *message, enum record_role role);
@@ -136,10 +138,6 @@ void requests_follow(struct held_requests *held, uint32_t *knows_waits);
 void request_finish(struct held_requests *held, int index); /* for persistent requests */
 void requests_release(struct held_requests *held, bool still_awaited);
 
-/* ---- tally.c: see programs/recorder/tally.h ---- */
-
-void tally_write(void);
-
 /* ---- sites.c ---- */
 
 enum { SITE_INSIDE_MPI = 1 };
@@ -148,23 +146,3 @@ enum { SITE_INSIDE_MPI = 1 };
  * pointer that the function at `return_address` had before its call. 0 if it is not known, and
  * SITE_INSIDE_MPI if MPI called itself. */
 uintptr_t site_find(uintptr_t return_address, uintptr_t caller_sp);
-
-/* ---- visit.c: one call ---- */
-
-struct visit {
-    enum recorded_call call;
-    bool large_count;
-    const word *arguments;
-    uintptr_t return_address, caller_sp;
-
-    bool is_recorded;
-    struct record_thread *thread;
-    struct record_message message;
-    int32_t source, source_tag;
-    word freed_comm;
-    struct held_requests held;
-};
-
-/* The caller fills the first group of members. */
-void visit_begin(struct visit *visit);
-void visit_end(struct visit *visit, const void *function, int status);

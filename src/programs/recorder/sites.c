@@ -1,6 +1,6 @@
 /* Finds the application's call site. A Fortran binding stands between it and us, and unwinding on
  * every call would be far too slow, so the size of each binding's frame is learnt once. */
-#include "programs/recorder/mpi/recorder.h"
+#include "programs/recorder/recorder.h"
 #include "runtimes/libraries.h"
 
 #include <link.h>
@@ -17,41 +17,41 @@ static uint64_t known[KNOWN_ADDRESSES];
 /* The word that holds the address, else a free one, else the one to give up. */
 static uint64_t *slot_of(uintptr_t address)
 {
-    const size_t home = (size_t)(address * 0x9e3779b97f4a7c15U >> 40);
+    const size_t first = (size_t)(address * 0x9e3779b97f4a7c15U >> 40);
     for (size_t i = 0; i < PROBES; i++) {
-        uint64_t *slot = &known[(home + i) % KNOWN_ADDRESSES];
+        uint64_t *slot = &known[(first + i) % KNOWN_ADDRESSES];
         const uint64_t entry = __atomic_load_n(slot, __ATOMIC_RELAXED);
         if (!entry || entry >> FACT_BITS == address)
             return slot;
     }
-    return &known[home % KNOWN_ADDRESSES];
+    return &known[first % KNOWN_ADDRESSES];
 }
 
-struct module_search {
+struct module_lookup {
     uintptr_t address;
     unsigned fact;
 };
 
 static int classify_module(struct dl_phdr_info *info, size_t size, void *context)
 {
-    struct module_search *search = context;
+    struct module_lookup *lookup = context;
     (void)size;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD ||
-            search->address - info->dlpi_addr - segment->p_vaddr >= segment->p_memsz)
+            lookup->address - info->dlpi_addr - segment->p_vaddr >= segment->p_memsz)
             continue;
         const enum library_role role = library_role(info->dlpi_name);
         if (info->dlpi_addr == mpi.code_base || role == LIBRARY_TRANSPORT)
-            search->fact = IS_IMPLEMENTATION;
+            lookup->fact = IS_IMPLEMENTATION;
         else
-            search->fact = role == LIBRARY_MPI ? IS_OPAQUE_BINDING : IS_APPLICATION;
+            lookup->fact = role == LIBRARY_MPI ? IS_OPAQUE_BINDING : IS_APPLICATION;
         return 1;
     }
     return 0;
 }
 
-struct frame_search {
+struct frame_lookup {
     uintptr_t address, sp, size;
     bool passed;
 };
@@ -59,24 +59,24 @@ struct frame_search {
 /* For each frame, the unwinder gives the stack pointer that it had when it made its call. */
 static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *frame, void *context)
 {
-    struct frame_search *search = context;
+    struct frame_lookup *lookup = context;
     const uintptr_t sp = _Unwind_GetCFA(frame);
-    if (search->passed) {
+    if (lookup->passed) {
         if (((const uintptr_t *)word_pointer(sp))[-1] == _Unwind_GetIP(frame))
-            search->size = sp - search->sp;
+            lookup->size = sp - lookup->sp;
         return _URC_END_OF_STACK;
     }
-    search->passed = sp == search->sp && _Unwind_GetIP(frame) == search->address;
-    return sp > search->sp ? _URC_END_OF_STACK : _URC_NO_REASON;
+    lookup->passed = sp == lookup->sp && _Unwind_GetIP(frame) == lookup->address;
+    return sp > lookup->sp ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
 __attribute__((noinline, cold)) static unsigned learn(uintptr_t address, uintptr_t sp)
 {
-    struct module_search module = {address, IS_NEW};
+    struct module_lookup module = {address, IS_NEW};
     dl_iterate_phdr(classify_module, &module);
     if (module.fact != IS_OPAQUE_BINDING)
         return module.fact;
-    struct frame_search frame = {.address = address, .sp = sp};
+    struct frame_lookup frame = {.address = address, .sp = sp};
     _Unwind_Backtrace(measure_frame, &frame);
     return frame.size && frame.size <= LARGEST_FRAME ? (unsigned)frame.size : IS_OPAQUE_BINDING;
 }
