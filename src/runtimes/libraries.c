@@ -1,164 +1,150 @@
+/* The recorder links this file into a job, so it uses nothing but the C library. */
 #include "runtimes/libraries.h"
 
 #include <ctype.h>
 #include <string.h>
 
-/* A stem matches up to ".so" or a version ("libmpi-1a2b.so" in a Python wheel); a stem that ends
- * in '*' is a prefix. The first match counts. */
-static const struct library {
-    const char *stem;
-    enum library_role role;
-    const char *device;
-} libraries[] = {
-    {"libmpi_gtl_*", LIBRARY_TRANSPORT, NULL},
-    {"libmpi", LIBRARY_MPI, NULL},
-    {"libmpi_*", LIBRARY_MPI, NULL},
-    {"libpmpi", LIBRARY_MPI, NULL},
-    {"libmpich*", LIBRARY_MPI, NULL},
-    {"libmpifort*", LIBRARY_MPI, NULL},
-    {"libmpicxx*", LIBRARY_MPI, NULL},
-    {"libmpiprofilesupport", LIBRARY_MPI, NULL},
-    {"libopen_mpi", LIBRARY_MPI, NULL},
-    {"libranktree-recorder", LIBRARY_MPI, NULL},
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-    {"libcuda", LIBRARY_DEVICE, "CUDA"},
-    {"libcudart", LIBRARY_DEVICE, "CUDA"},
-    {"libamdhip64", LIBRARY_DEVICE, "HIP"},
-    {"libhip_hcc", LIBRARY_DEVICE, "HIP"},
-    {"libhsa-runtime64", LIBRARY_DEVICE, "HIP"},
-    {"libhsakmt", LIBRARY_DEVICE, "HIP"},
-    {"libnccl", LIBRARY_DEVICE, "NCCL"},
-    {"librccl", LIBRARY_DEVICE, "RCCL"},
-    {"libze_loader", LIBRARY_DEVICE, "Level Zero"},
-    {"libze_intel_gpu", LIBRARY_DEVICE, "Level Zero"},
-    {"libOpenCL", LIBRARY_DEVICE, "OpenCL"},
-    {"libnvshmem*", LIBRARY_DEVICE, "NVSHMEM"},
-    {"liboshmem", LIBRARY_DEVICE, "OpenSHMEM"},
-    {"libshmem", LIBRARY_DEVICE, "OpenSHMEM"},
-    {"libopenshmem", LIBRARY_DEVICE, "OpenSHMEM"},
-    {"libsma", LIBRARY_DEVICE, "OpenSHMEM"},
+/*
+ * The first match counts. In a pattern, what stands before '*' starts the name, and what stands
+ * after it comes somewhere later. Any other pattern is a whole name, to which a file may add ".so"
+ * and a version: "libm" fits libm-2.28.so, and "libmpi" the libmpi-1a2b.so of a Python wheel.
+ *
+ * nvcc links its runtime statically, so devices need functions too. List only calls that can wait,
+ * in the vendor's own name space: a user's cudaSetup or hipJoint is not one of them.
+ */
+static const struct runtime runtimes[] = {
+    {"the application", ROLE_APPLICATION, NULL, NULL},
+    {"a transport", ROLE_TRANSPORT,
+     NAMES("libmpi_gtl_*.so", "mca_*.so", "libmca_*.so", "pmix_mca_*.so", "libopen-pal",
+           "libopen-rte", "libopen-orted-mpir", "libprrte", "libpmi", "libpmi2", "libpmix",
+           "libpals", "libucp", "libucs", "libucm", "libucc", "libucc_*.so", "libuct",
+           "libuct_*.so", "libhcoll", "libsharp*.so", "libfabric", "libmlx-fi", "librxm-fi",
+           "libshm-fi", "libtcp-fi", "libpsm*.so", "libcxi", "libefa", "libibverbs", "librdmacm",
+           "libmlx4", "libmlx5", "libugni", "libpami", "libxpmem"),
+     NAMES("opal_*", "mca_pml_*", "mca_btl_*", "mca_coll_*", "PMIx_*", "ucp_worker_*", "uct_*")},
+    {"MPI", ROLE_MPI,
+     NAMES("libmpi", "libmpi_*.so", "libpmpi", "libmpich*.so", "libmpifort*.so", "libmpicxx*.so",
+           "libmpiprofilesupport", "libopen_mpi", "libranktree-recorder"),
+     NAMES("ompi_*", "MPIR_*", "MPID_*", "MPIDI_*", "MPIDU_*", "MPIC_*", "MPII_*", "MPI::*")},
+    {"mpi4py", ROLE_MPI_MODULE, NAMES("MPI.so", "MPI.*.so"), NULL},
 
-    {"mca_*", LIBRARY_TRANSPORT, NULL},
-    {"libmca_*", LIBRARY_TRANSPORT, NULL},
-    {"pmix_mca_*", LIBRARY_TRANSPORT, NULL},
-    {"libopen-pal", LIBRARY_TRANSPORT, NULL},
-    {"libopen-rte", LIBRARY_TRANSPORT, NULL},
-    {"libopen-orted-mpir", LIBRARY_TRANSPORT, NULL},
-    {"libprrte", LIBRARY_TRANSPORT, NULL},
-    {"libpmi", LIBRARY_TRANSPORT, NULL},
-    {"libpmi2", LIBRARY_TRANSPORT, NULL},
-    {"libpmix", LIBRARY_TRANSPORT, NULL},
-    {"libpals", LIBRARY_TRANSPORT, NULL},
-    {"libucp", LIBRARY_TRANSPORT, NULL},
-    {"libucs", LIBRARY_TRANSPORT, NULL},
-    {"libucm", LIBRARY_TRANSPORT, NULL},
-    {"libucc", LIBRARY_TRANSPORT, NULL},
-    {"libucc_*", LIBRARY_TRANSPORT, NULL},
-    {"libuct", LIBRARY_TRANSPORT, NULL},
-    {"libuct_*", LIBRARY_TRANSPORT, NULL},
-    {"libhcoll", LIBRARY_TRANSPORT, NULL},
-    {"libsharp*", LIBRARY_TRANSPORT, NULL},
-    {"libfabric", LIBRARY_TRANSPORT, NULL},
-    {"libmlx-fi", LIBRARY_TRANSPORT, NULL},
-    {"librxm-fi", LIBRARY_TRANSPORT, NULL},
-    {"libshm-fi", LIBRARY_TRANSPORT, NULL},
-    {"libtcp-fi", LIBRARY_TRANSPORT, NULL},
-    {"libpsm*", LIBRARY_TRANSPORT, NULL},
-    {"libcxi", LIBRARY_TRANSPORT, NULL},
-    {"libefa", LIBRARY_TRANSPORT, NULL},
-    {"libibverbs", LIBRARY_TRANSPORT, NULL},
-    {"librdmacm", LIBRARY_TRANSPORT, NULL},
-    {"libmlx4", LIBRARY_TRANSPORT, NULL},
-    {"libmlx5", LIBRARY_TRANSPORT, NULL},
-    {"libugni", LIBRARY_TRANSPORT, NULL},
-    {"libpami", LIBRARY_TRANSPORT, NULL},
-    {"libxpmem", LIBRARY_TRANSPORT, NULL},
+    {"CUDA", ROLE_DEVICE, NAMES("libcuda", "libcudart"),
+     NAMES("cudaDeviceSynchronize*", "cudaStreamSynchronize*", "cudaEventSynchronize*",
+           "cudaThreadSynchronize*", "cudaStreamQuery*", "cudaEventQuery*", "cudaMemcpy*",
+           "cudaFree*", "cudaLaunchKernel*", "cuCtxSynchronize*", "cuStreamSynchronize*",
+           "cuEventSynchronize*", "cuMemcpy*")},
+    {"HIP", ROLE_DEVICE, NAMES("libamdhip64", "libhip_hcc", "libhsa-runtime64", "libhsakmt"),
+     NAMES("hipDeviceSynchronize*", "hipStreamSynchronize*", "hipEventSynchronize*",
+           "hipStreamQuery*", "hipEventQuery*", "hipMemcpy*", "hipFree*")},
+    {"Level Zero", ROLE_DEVICE, NAMES("libze_loader", "libze_intel_gpu"), NULL},
+    {"OpenCL", ROLE_DEVICE, NAMES("libOpenCL"), NULL},
+
+    {"NCCL", ROLE_COMMUNICATION, NAMES("libnccl"),
+     NAMES("ncclAll*", "ncclBroadcast*", "ncclReduce*", "ncclSend*", "ncclRecv*", "ncclGroupEnd*",
+           "ncclComm*")},
+    {"RCCL", ROLE_COMMUNICATION, NAMES("librccl"), NULL},
+    {"NVSHMEM", ROLE_COMMUNICATION, NAMES("libnvshmem*.so"), NAMES("nvshmem_*")},
+    {"OpenSHMEM", ROLE_COMMUNICATION, NAMES("liboshmem", "libshmem", "libopenshmem", "libsma"),
+     NAMES("pshmem_*", "shmem_barrier*", "shmem_sync*", "shmem_quiet*", "shmem_wait*",
+           "shmem_*_wait")},
+
+    {"the C library", ROLE_SYSTEM,
+     NAMES("libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv",
+           "libnss_*", "ld", "ld-linux*", "ld-musl*", "[vdso]", "linux-vdso", "[vsyscall]"),
+     NAMES("_start", "__libc_*", "start_thread", "clone", "clone3", "__restore_rt", "_dl_*",
+           "_IO_*", "__GI_*", "__futex_*", "__lll_*", "__pthread_*", "pthread_mutex_lock",
+           "pthread_cond_wait", "pthread_cond_timedwait", "pthread_join", "pthread_barrier_wait",
+           "clock_nanosleep", "nanosleep", "usleep", "sched_yield", "epoll_wait")},
+    {"a compiler's runtime", ROLE_SYSTEM,
+     NAMES("libgcc_s", "libstdc++", "libc++", "libc++abi", "libatomic", "libunwind*", "libasan",
+           "libtsan", "libubsan", "liblsan", "libclang_rt*", "libgfortran", "libquadmath",
+           "libifcore*", "libifport", "libimf", "libsvml", "libintlc", "libirc", "libflang*",
+           "libFortranRuntime", "libnvf", "libpgmath"),
+     NAMES("_gfortran_*", "std::*", "__gnu_cxx::*", "__gthread_*", "_ZNSt*", "_ZNKSt*", "_ZSt*")},
+    {"a system library", ROLE_SYSTEM,
+     NAMES("libtbb*", "libevent*", "libhwloc", "libnuma", "libudev", "libnl-*", "libmunge",
+           "libffi"),
+     NULL},
+    {"OpenMP", ROLE_OPENMP,
+     NAMES("libgomp*", "libomp", "libomp5", "libomptarget*", "libiomp*", "libnvomp*", "libcraymp*"),
+     NAMES("GOMP_*", "gomp_*", "__kmp*")},
+    {"Python", ROLE_INTERPRETER, NAMES("python", "python2.*", "python3", "python3.*", "libpython*"),
+     NULL},
 };
 
-static bool stem_matches(const char *stem, const char *file)
+static const struct runtime *const application = &runtimes[0];
+static const struct runtime *const runtimes_end = runtimes + sizeof runtimes / sizeof *runtimes;
+
+static bool is_version(const char *rest)
 {
-    size_t length = strlen(stem);
-    if (stem[length - 1] == '*')
-        return strncmp(file, stem, length - 1) == 0 && strstr(file, ".so");
-    if (strncmp(file, stem, length) != 0)
-        return false;
-    const char *rest = file + length;
-    return rest[0] == '\0' || rest[0] == '.' ||
-           (rest[0] == '-' && isxdigit((unsigned char)rest[1]));
+    bool is_numbered = (rest[0] == '-' && isxdigit((unsigned char)rest[1])) ||
+                       (rest[0] == '.' && isdigit((unsigned char)rest[1]));
+    return strncmp(rest, ".so", 3) == 0 || (is_numbered && strstr(rest, ".so"));
 }
 
-static const struct library *library_find(const char *path)
+static bool fits_any(const char *const *patterns, const char *name, bool is_file)
+{
+    for (; patterns && *patterns; patterns++) {
+        const char *pattern = *patterns, *rest = name;
+        while (*pattern && *pattern != '*' && *pattern == *rest)
+            pattern++, rest++;
+        if (*pattern == '*' && strstr(rest, pattern + 1))
+            return true;
+        if (!*pattern && (!*rest || (is_file && is_version(rest))))
+            return true;
+    }
+    return false;
+}
+
+const struct runtime *runtime_with_role(enum runtime_role role)
+{
+    for (const struct runtime *runtime = runtimes; runtime < runtimes_end; runtime++)
+        if (runtime->role == role)
+            return runtime;
+    return application;
+}
+
+const struct runtime *runtime_of_file(const char *path)
 {
     if (!path)
-        return NULL;
+        return application;
     const char *slash = strrchr(path, '/');
-    const char *file = slash ? slash + 1 : path;
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
-        if (stem_matches(libraries[i].stem, file))
-            return &libraries[i];
-    return NULL;
+    for (const struct runtime *runtime = runtimes; runtime < runtimes_end; runtime++)
+        if (fits_any(runtime->files, slash ? slash + 1 : path, true))
+            return runtime;
+    /* The compiled modules of Python's standard library. */
+    return strstr(path, "/lib-dynload/") ? runtime_with_role(ROLE_SYSTEM) : application;
 }
 
-enum library_role library_role(const char *path)
+const struct runtime *runtime_of_function(const char *function)
 {
-    const struct library *library = library_find(path);
-    return library ? library->role : LIBRARY_OTHER;
+    for (const struct runtime *runtime = runtimes; function && runtime < runtimes_end; runtime++)
+        if (fits_any(runtime->functions, function, false))
+            return runtime;
+    return application;
 }
 
-bool library_is_mpi(const char *path)
+const struct runtime *runtime_of_code(const char *path, const char *function)
 {
-    enum library_role role = library_role(path);
-    return role == LIBRARY_MPI || role == LIBRARY_TRANSPORT;
+    const struct runtime *runtime = runtime_of_file(path);
+    return runtime == application ? runtime_of_function(function) : runtime;
 }
 
-const char *library_device_name(const char *path)
+const struct runtime *runtime_of_python_file(const char *path)
 {
-    const struct library *library = library_find(path);
-    return library ? library->device : NULL;
+    bool standard = (strstr(path, "/lib/python3.") || strstr(path, "/lib64/python3.")) &&
+                    !strstr(path, "-packages/");
+    bool is_own =
+        standard || strncmp(path, "<frozen ", 8) == 0 || strstr(path, "-packages/mpi4py/");
+    return is_own ? runtime_with_role(ROLE_INTERPRETER) : application;
 }
 
-const char *library_device_of_symbol(const char *symbol)
+bool function_stands_in_for_libc(const char *symbol)
 {
-    /* Only the vendors' own name spaces, and only calls that can wait: a user's cudaSetup or
-     * hipJoint is not one of them. */
-    static const char *const prefixes[][2] = {
-        {"cudaDeviceSynchronize", "CUDA"},
-        {"cudaStreamSynchronize", "CUDA"},
-        {"cudaEventSynchronize", "CUDA"},
-        {"cudaThreadSynchronize", "CUDA"},
-        {"cudaStreamQuery", "CUDA"},
-        {"cudaEventQuery", "CUDA"},
-        {"cudaMemcpy", "CUDA"},
-        {"cudaFree", "CUDA"},
-        {"cudaLaunchKernel", "CUDA"},
-        {"cuCtxSynchronize", "CUDA"},
-        {"cuStreamSynchronize", "CUDA"},
-        {"cuEventSynchronize", "CUDA"},
-        {"cuMemcpy", "CUDA"},
-        {"hipDeviceSynchronize", "HIP"},
-        {"hipStreamSynchronize", "HIP"},
-        {"hipEventSynchronize", "HIP"},
-        {"hipStreamQuery", "HIP"},
-        {"hipEventQuery", "HIP"},
-        {"hipMemcpy", "HIP"},
-        {"hipFree", "HIP"},
-        {"ncclAll", "NCCL"},
-        {"ncclBroadcast", "NCCL"},
-        {"ncclReduce", "NCCL"},
-        {"ncclSend", "NCCL"},
-        {"ncclRecv", "NCCL"},
-        {"ncclGroupEnd", "NCCL"},
-        {"ncclComm", "NCCL"},
-        {"nvshmem_", "NVSHMEM"},
-        {"shmem_barrier", "OpenSHMEM"},
-        {"pshmem_", "OpenSHMEM"},
-        {"shmem_sync", "OpenSHMEM"},
-        {"shmem_quiet", "OpenSHMEM"},
-    };
-    if (!symbol)
-        return NULL;
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        if (strncmp(symbol, prefixes[i][0], strlen(prefixes[i][0])) == 0)
-            return prefixes[i][1];
-    return strncmp(symbol, "shmem_", 6) == 0 && strstr(symbol, "_wait") ? "OpenSHMEM" : NULL;
+    return symbol &&
+           fits_any(NAMES("sched_yield", "usleep", "nanosleep", "poll", "epoll_wait", "read",
+                          "recv", "pthread_cond_wait", "clock_gettime", "*__interceptor_"),
+                    symbol, false);
 }

@@ -1,26 +1,76 @@
-/* What a loaded file is, judged by its name. `path` may be a bare file name, or NULL. */
+/* Whose code something is: the application's, or that of a runtime library which works or waits on
+ * its behalf. Libraries such as HDF5 or LAMMPS count as the application. */
 #pragma once
 
 #include <stdbool.h>
 
-enum library_role {
-    LIBRARY_OTHER,
-    LIBRARY_MPI,       /* an implementation of MPI, or one of its language bindings */
-    LIBRARY_TRANSPORT, /* what MPI runs on: components, PMIx, UCX, libfabric, verbs */
-    LIBRARY_DEVICE,    /* waits for state that cannot be seen from outside: CUDA, NCCL */
+enum runtime_role {
+    ROLE_APPLICATION,
+    ROLE_SYSTEM,        /* the C library, the runtime of a compiled language */
+    ROLE_INTERPRETER,   /* its state is all that shows whether its script gets anywhere */
+    ROLE_OPENMP,        /* where threads wait for each other */
+    ROLE_DEVICE,        /* waits for hardware that may be at work, unseen: CUDA */
+    ROLE_COMMUNICATION, /* waits for other ranks, unseen: NCCL */
+    ROLE_MPI_MODULE,    /* an interpreter's way into MPI: mpi4py */
+    ROLE_MPI,           /* an implementation of MPI, or its binding for a compiled language */
+    ROLE_TRANSPORT,     /* what MPI runs on: components, PMIx, UCX, libfabric, verbs */
 };
+
+struct runtime {
+    const char *name; /* as a report shows it: "CUDA" */
+    enum runtime_role role;
+    const char *const *files;
+    const char *const *functions; /* for code that is linked or inlined into another file */
+};
+
+/* These never return NULL, and their results are static. An argument may be NULL. A path may be a
+ * bare file name; a function is a symbol or the programmer's spelling. */
+const struct runtime *runtime_of_file(const char *path);
+const struct runtime *runtime_of_function(const char *function);
+/* The file decides, unless it is the application's. */
+const struct runtime *runtime_of_code(const char *path, const char *function);
+/* The standard library and mpi4py's own scripts are the interpreter's. `path` is not NULL. */
+const struct runtime *runtime_of_python_file(const char *path);
+/* The first runtime that has this role. */
+const struct runtime *runtime_with_role(enum runtime_role role);
+
+/* MPI's native code, or what it runs on. */
+static inline bool runtime_is_mpi(const struct runtime *runtime)
+{
+    return runtime->role == ROLE_MPI || runtime->role == ROLE_TRANSPORT;
+}
+
+/* What it waits for cannot be seen from outside. */
+static inline bool runtime_is_opaque(const struct runtime *runtime)
+{
+    return runtime->role == ROLE_DEVICE || runtime->role == ROLE_COMMUNICATION;
+}
+
+/* Sanitizers and profilers bring their own versions of the functions that MPI waits in. */
+bool function_stands_in_for_libc(const char *symbol);
 
 /* Bindings and profilers define some PMPI_ names too, but only the implementation has this one. */
 #define MPI_IMPLEMENTATION_SYMBOL "PMPI_Group_translate_ranks"
 
-enum library_role library_role(const char *path);
-
-/* True for LIBRARY_MPI and LIBRARY_TRANSPORT. */
-bool library_is_mpi(const char *path);
-
-/* "CUDA", "HIP", "NCCL", "RCCL", "OpenSHMEM"... for a LIBRARY_DEVICE, else NULL. Static. */
-const char *library_device_name(const char *path);
-
-/* The same from a function's name (cudaStreamSynchronize, ncclAllReduce, shmem_barrier_all), for
- * runtimes that are linked statically, as nvcc does by default. */
-const char *library_device_of_symbol(const char *symbol);
+/* OLD NAMES */
+enum library_role { LIBRARY_OTHER, LIBRARY_MPI, LIBRARY_TRANSPORT, LIBRARY_DEVICE };
+static inline enum library_role library_role(const char *path)
+{
+    const struct runtime *r = runtime_of_file(path);
+    return r->role == ROLE_MPI         ? LIBRARY_MPI
+           : r->role == ROLE_TRANSPORT ? LIBRARY_TRANSPORT
+           : runtime_is_opaque(r)      ? LIBRARY_DEVICE
+                                       : LIBRARY_OTHER;
+}
+static inline bool library_is_mpi(const char *path)
+{
+    return runtime_is_mpi(runtime_of_file(path));
+}
+static inline const char *library_device_name(const char *path)
+{
+    return runtime_is_opaque(runtime_of_file(path)) ? runtime_of_file(path)->name : 0;
+}
+static inline const char *library_device_of_symbol(const char *symbol)
+{
+    return runtime_is_opaque(runtime_of_function(symbol)) ? runtime_of_function(symbol)->name : 0;
+}

@@ -73,7 +73,8 @@ static struct mpi_symbol parse_public(const char *whole, char *stem, const char 
     if (symbol.call)
         return symbol;
     bool profiling = whole[0] == 'p';
-    return parse_fortran_stem(stem, capitals || profiling || library_role(module) == LIBRARY_MPI);
+    return parse_fortran_stem(stem,
+                              capitals || profiling || runtime_of_file(module)->role == ROLE_MPI);
 }
 
 static struct mpi_symbol parse_inner(char *stem, const char *module)
@@ -90,7 +91,7 @@ static struct mpi_symbol parse_inner(char *stem, const char *module)
         bool binding = cut_suffix(stem, "_cdesc");
         return binding ? parse_c_stem(stem, BINDING_INNER) : (struct mpi_symbol){0};
     }
-    if (cut_prefix(&stem, "internal_") && (!module || library_role(module) == LIBRARY_MPI))
+    if (cut_prefix(&stem, "internal_") && (!module || runtime_of_file(module)->role == ROLE_MPI))
         return parse_c_stem(stem, BINDING_INNER);
     return (struct mpi_symbol){0};
 }

@@ -35,6 +35,8 @@ enum frame_flags {
     FRAME_REGION = 1 << 7, /* the body of an OpenMP construct in its function */
 };
 
+#define SIGNAL_HANDLER_MARKER "<signal handler>"
+
 struct frame {
     uint64_t offset; /* the address in the module's file; without a module, in the process */
     module_id module;

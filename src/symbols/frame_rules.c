@@ -1,8 +1,8 @@
 #include "symbols/frame_rules.h"
 
 #include "base/text.h"
+#include "runtimes/libraries.h"
 #include "runtimes/mpi_names.h"
-#include "symbols/role.h"
 
 static const char *module_path(const struct session *session, const struct frame *frame)
 {
@@ -10,20 +10,24 @@ static const char *module_path(const struct session *session, const struct frame
     return path[0] ? path : NULL;
 }
 
-static enum code_role frame_role(const struct session *session, const struct frame *frame)
+static uint32_t owner_flags(const struct session *session, const struct frame *frame)
 {
-    if (frame->flags & FRAME_PYTHON)
-        return role_of_python_file(session_string(session, frame->file));
-    enum code_role role = role_of_module(module_path(session, frame));
-    if (role == CODE_APPLICATION)
-        role = role_of_function(session_string(session, frame->function));
-    return role;
+    const char *path = module_path(session, frame);
+    const struct runtime *owner =
+        frame->flags & FRAME_PYTHON
+            ? runtime_of_python_file(session_string(session, frame->file))
+            : runtime_of_code(path, session_string(session, frame->function));
+    if (runtime_is_mpi(owner) || owner->role == ROLE_MPI_MODULE)
+        return FRAME_MPI;
+    /* A device call that is linked into the application stays in sight, with its lines. */
+    bool is_linked_in = runtime_is_opaque(owner) && owner != runtime_of_file(path);
+    return owner->role == ROLE_APPLICATION || is_linked_in ? 0 : FRAME_SYSTEM;
 }
 
 /* Frames of a binding that are not named like the call: mpi4py's, and the old C++ one's. */
 static bool is_binding(const struct session *session, const struct frame *frame)
 {
-    return module_is_python_binding(module_path(session, frame)) ||
+    return runtime_of_file(module_path(session, frame))->role == ROLE_MPI_MODULE ||
            text_starts_with(session_string(session, frame->function), "MPI::");
 }
 
@@ -51,8 +55,7 @@ frame_id naming_classify(struct session *session, struct frame frame)
         frame.function = session_add_string(session, call);
         frame.flags = (frame.flags & ~(uint32_t)FRAME_SYSTEM) | FRAME_MPI | FRAME_MPI_CALL;
     } else if (frame_is_application(&frame)) {
-        enum code_role role = frame_role(session, &frame);
-        frame.flags |= role == CODE_MPI ? FRAME_MPI : role == CODE_SYSTEM ? FRAME_SYSTEM : 0;
+        frame.flags |= owner_flags(session, &frame);
     }
     return session_add_frame(session, &frame);
 }

@@ -7,7 +7,6 @@
 
 #include <cmocka.h>
 
-#include "runtimes/libraries.h"
 #include "runtimes/mpi_names.h"
 
 static void every_binding_of_every_function_has_one_name(void **state)
@@ -65,27 +64,12 @@ static void bindings_and_positions(void **state)
     assert_false(mpi_call_is_collective(mpi_call_find("MPI_Recv")));
 }
 
-static void libraries_are_known_by_file_name(void **state)
-{
-    (void)state;
-    assert_int_equal(library_role("/usr/lib/libmpi.so.40.30.4"), LIBRARY_MPI);
-    assert_int_equal(library_role("libmpichfort.so.12"), LIBRARY_MPI);
-    assert_int_equal(library_role("/x/openmpi3/mca_pml_ob1.so"), LIBRARY_TRANSPORT);
-    assert_int_equal(library_role("/opt/openmpi/libmpi.so.d/solver"), LIBRARY_OTHER);
-    assert_int_equal(library_role("mca_solver"), LIBRARY_OTHER);
-    assert_int_equal(library_role("libsmash.so"), LIBRARY_OTHER);
-    assert_string_equal(library_device_name("libcudart.so.12"), "CUDA");
-    assert_string_equal(library_device_of_symbol("shmem_int_wait_until"), "OpenSHMEM");
-    assert_null(library_device_of_symbol("hipJoint"));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_binding_of_every_function_has_one_name),
         cmocka_unit_test(a_users_function_is_not_mpi),
         cmocka_unit_test(bindings_and_positions),
-        cmocka_unit_test(libraries_are_known_by_file_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

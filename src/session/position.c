@@ -1,0 +1,148 @@
+#include "session/position.h"
+
+#include "base/text.h"
+
+struct frame_facts {
+    const struct runtime *owner;
+    const struct mpi_call *call;
+    enum familiarity familiarity;
+    bool enters_handler;
+};
+
+/* A frame's flags say only whether it is MPI's or the system's. Its names tell which runtime's. */
+static const struct runtime *frame_owner(const struct session *session, const struct frame *frame)
+{
+    if (frame->flags & FRAME_MPI)
+        return runtime_with_role(ROLE_MPI);
+    const char *path = session_string(session, session_module(session, frame->module)->path);
+    const struct runtime *owner = runtime_of_file(path);
+    if (runtime_is_opaque(owner) || owner->role == ROLE_OPENMP)
+        return owner;
+    owner = runtime_of_function(session_string(session, frame->function));
+    if (runtime_is_opaque(owner))
+        return owner;
+    return runtime_with_role(frame_is_application(frame) ? ROLE_APPLICATION : ROLE_SYSTEM);
+}
+
+/* Headers and Python's own modules have source lines, but are not the user's. */
+static bool is_users_source(const char *file)
+{
+    return *file && !text_starts_with(file, "/usr/include/") && !strstr(file, "/include/c++/") &&
+           !strstr(file, "/lib/python") && file[0] != '<';
+}
+
+static struct frame_facts frame_examine(const struct session *session, const struct frame *frame)
+{
+    const char *function = session_string(session, frame->function);
+    struct frame_facts facts = {
+        .owner = frame_owner(session, frame),
+        .call = frame->flags & FRAME_MPI_CALL ? mpi_call_find(function) : NULL,
+        .enters_handler =
+            frame->flags & FRAME_MARKER && text_equal(function, SIGNAL_HANDLER_MARKER),
+    };
+    if (facts.owner->role == ROLE_APPLICATION) {
+        bool has_source = is_users_source(session_string(session, frame->file));
+        facts.familiarity = !*function   ? FRAME_NAMELESS
+                            : has_source ? FRAME_WITH_SOURCE
+                                         : FRAME_NAMED;
+    }
+    return facts;
+}
+
+enum familiarity frame_familiarity(const struct session *session, const struct frame *frame)
+{
+    return frame_examine(session, frame).familiarity;
+}
+
+static void follow_routine(struct stack_position *position, const struct session *session,
+                           stack_id stack)
+{
+    const struct frame *frame = session_stack_frame(session, stack);
+    const struct frame *last = session_stack_frame(session, position->routine);
+    const bool last_is_own = position->routine && frame_is_application(last);
+    if (frame->flags & FRAME_MPI) {
+        position->routine_in_mpi = true;
+        if (!position->routine_call && frame->flags & FRAME_MPI_CALL)
+            position->routine_call = stack;
+        if (!last_is_own)
+            position->routine = 0;
+    } else if (frame_is_application(frame) && frame->function) {
+        position->routine = stack;
+        position->routine_call = 0;
+        position->routine_in_mpi = false;
+    } else if (!position->routine_in_mpi && !(frame->flags & FRAME_MARKER) &&
+               (!last_is_own || (frame_is_application(frame) && !last->function))) {
+        position->routine = stack;
+    }
+}
+
+/* `of_site` is the familiarity of the site so far. */
+static void descend(struct stack_position *position, const struct session *session, stack_id stack,
+                    const struct frame_facts *frame, enum familiarity of_site)
+{
+    follow_routine(position, session, stack);
+    position->in_handler |= frame->enters_handler;
+    if (position->at.is_final)
+        return;
+    if (position_enter(&position->at, frame->owner)) {
+        if (position->call)
+            position->enclosing = position->call;
+        position->call = NULL;
+        if (frame->familiarity >= of_site)
+            position->site = stack;
+    } else if (position->at.opaque) {
+        position->opaque_call = stack;
+    } else if (!position->call) {
+        position->call = frame->call;
+    }
+}
+
+struct stack_position *positions_create(const struct session *session)
+{
+    uint32_t frame_count = session_pool_limit(session, POOL_FRAME);
+    AUTO_FREE struct frame_facts *frames = xcalloc(frame_count, sizeof *frames);
+    for (frame_id id = 1; id < frame_count; id++)
+        frames[id] = frame_examine(session, session_frame(session, id));
+
+    uint32_t stack_count = session_pool_limit(session, POOL_STACK);
+    struct stack_position *positions = xcalloc(stack_count, sizeof *positions);
+    for (stack_id id = 1; id < stack_count; id++) {
+        const struct stack *stack = session_stack(session, id);
+        positions[id] = positions[stack->caller]; /* a caller's id is always lower */
+        frame_id site = session_stack(session, positions[id].site)->frame;
+        descend(&positions[id], session, id, &frames[stack->frame], frames[site].familiarity);
+    }
+    return positions;
+}
+
+struct stack_position position_of_stack(const struct session *session, stack_id stack)
+{
+    id_array path = {0};
+    for (; stack; stack = session_stack(session, stack)->caller)
+        array_push(&path, stack);
+    struct stack_position position = {0};
+    enum familiarity of_site = FRAME_FOREIGN;
+    for (size_t i = path.count; i-- > 0;) {
+        stack = path.items[i];
+        struct frame_facts frame = frame_examine(session, session_stack_frame(session, stack));
+        descend(&position, session, stack, &frame, of_site);
+        if (position.site == stack)
+            of_site = frame.familiarity;
+    }
+    array_free(&path);
+    return position;
+}
+
+stack_id sample_rank_stack(const struct sample *sample, uint32_t rank)
+{
+    const struct thread_row *first = sample_main_thread(sample, rank);
+    if (!first)
+        first = rows_find(&sample->threads, rank);
+    if (!first)
+        return 0;
+    if (first->wait_kind == THREAD_WAIT_JOIN)
+        rows_each (thread, &sample->threads, rank)
+            if (thread->tid == first->waits_for_tid && thread->stack)
+                return thread->stack;
+    return first->stack;
+}
