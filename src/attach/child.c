@@ -10,60 +10,11 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 65536, OUTPUT_LIMIT = 256 << 20, KILL_WAIT_MS = 500 };
-
-void words_add(string_list *words, ...)
-{
-    va_list arguments;
-    va_start(arguments, words);
-    for (const char *word; (word = va_arg(arguments, const char *));)
-        array_push(words, xstrdup(word));
-    va_end(arguments);
-}
-
-void words_split(string_list *words, const char *text)
-{
-    static const char blanks[] = " \t\r\n";
-    while (text && *(text += strspn(text, blanks))) {
-        struct buffer word = {0};
-        for (char quote = 0; *text && (quote || !strchr(blanks, *text)); text++) {
-            if (*text == quote)
-                quote = 0;
-            else if (!quote && (*text == '"' || *text == '\''))
-                quote = *text;
-            else
-                buffer_putc(&word, *text);
-        }
-        array_push(words, buffer_take(&word));
-    }
-}
-
-static bool is_program(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-char *program_find(const char *name)
-{
-    if (strchr(name, '/'))
-        return is_program(name) ? xstrdup(name) : NULL;
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin:/bin"; *folders;) {
-        size_t length = strcspn(folders, ":");
-        char *path = xasprintf("%.*s/%s", (int)length, folders, name);
-        if (length > 0 && is_program(path))
-            return path;
-        free(path);
-        folders += length + (folders[length] == ':');
-    }
-    return NULL;
-}
 
 bool environment_is_of_job(const char *entry)
 {

@@ -1,9 +1,9 @@
 /* Running other programs: remote shells, srun, the batch system's queries and our own helpers. */
 #pragma once
 
-#include "base/array.h"
-#include "base/buffer.h"
+#include "base/argv.h"
 #include "base/error.h"
+#include "base/paths.h"
 
 #include <sys/types.h>
 
@@ -15,15 +15,6 @@ struct child {
     int channel; /* a non-blocking socket: the child's stdin and stdout */
     int errors;  /* a non-blocking pipe: its stderr */
 };
-
-/* Appends a copy of each argument up to the NULL. */
-void words_add(string_list *words, ...) __attribute__((sentinel));
-
-/* Appends the words of a command as a user sets one: split at blanks, with quotes respected. */
-void words_split(string_list *words, const char *text);
-
-/* The program's path, by $PATH unless the name has a slash; NULL if it cannot be run. */
-char *program_find(const char *name);
 
 /* Whether an environment entry ties a process to a job, or changes what Slurm's commands do. */
 bool environment_is_of_job(const char *entry);

@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <pthread.h>
-#include <unistd.h>
 
 static const char *const route_names[] = {"auto", "local", "pmix", "slurm", "ssh"};
 
@@ -202,33 +200,12 @@ bool job_id_is_plausible(const char *text)
     return *rest == '.' && host_is_valid(rest + 1);
 }
 
-static char host_name[HOST_NAME_LIMIT + 1];
-
-static void read_host_name(void)
+const char *job_launcher_command(const struct job *job)
 {
-    if (gethostname(host_name, sizeof host_name - 1) != 0 || !*host_name)
-        strcpy(host_name, "localhost");
+    return job->launcher == LAUNCHER_SRUN ? "srun" : "mpiexec";
 }
 
-const char *this_host(void)
+bool job_lacks_mpir(const struct job *job)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_host_name);
-    return host_name;
-}
-
-bool host_is_local(const char *host)
-{
-    return host_same(host, this_host()) || text_equal(host, "localhost") ||
-           text_equal(host, "127.0.0.1");
-}
-
-bool host_is_valid(const char *host)
-{
-    if (!*host || *host == '-' || strlen(host) > HOST_NAME_LIMIT)
-        return false;
-    for (const char *at = host; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("-._:", *at))
-            return false;
-    return true;
+    return job->launcher == LAUNCHER_OPENMPI5;
 }

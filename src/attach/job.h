@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/jobs.h"
+#include "base/hosts.h"
 
 enum { DEFAULT_TIMEOUT_MS = 10000, JOB_SIZE_LIMIT = 1 << 24 };
 
@@ -34,9 +35,3 @@ void job_list_remove(struct job_list *jobs, size_t index);
 
 /* Moves `part`, one host's view of a job, into the list: into the job with its key, if any. */
 void job_list_merge(struct job_list *jobs, struct job *part);
-
-const char *this_host(void);
-bool host_is_local(const char *host);
-
-/* False for a name that a remote shell could take for an option or for more than one word. */
-bool host_is_valid(const char *host);

@@ -96,6 +96,12 @@ struct job_list {
  * has not been looked into, "slurm", "pbs" or "lsf". */
 const char *job_launcher_name(const struct job *job);
 
+/* What a user types to start such a job: "srun" or "mpiexec". */
+const char *job_launcher_command(const struct job *job);
+
+/* Whether its launcher offers debuggers PMIx in place of the MPIR interface. */
+bool job_lacks_mpir(const struct job *job);
+
 /* The job's hosts, as "node[01-04]". The caller frees. */
 char *job_hosts_text(const struct job *job);
 

@@ -69,3 +69,25 @@ char *path_in_state(const char *name)
 {
     return path_in_xdg("XDG_STATE_HOME", ".local/state", name);
 }
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *program_find(const char *name)
+{
+    if (strchr(name, '/'))
+        return is_program(name) ? xstrdup(name) : NULL;
+    const char *folders = getenv("PATH");
+    for (folders = folders ? folders : "/usr/bin:/bin"; *folders;) {
+        size_t length = strcspn(folders, ":");
+        char *path = xasprintf("%.*s/%s", (int)length, folders, name);
+        if (length > 0 && is_program(path))
+            return path;
+        free(path);
+        folders += length + (folders[length] == ':');
+    }
+    return NULL;
+}

@@ -12,3 +12,6 @@ char *path_installed(const char *relative, struct error *err);
 char *path_in_home(const char *name);
 char *path_in_config(const char *name);
 char *path_in_state(const char *name);
+
+/* A program's path, by $PATH unless the name has a slash; NULL if it cannot be run. */
+char *program_find(const char *name);

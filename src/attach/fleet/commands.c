@@ -20,19 +20,19 @@ void command_add_remote_shell(string_list *command, const struct attach_options 
 {
     const char *shell = setting(options->remote_shell, "RANKTREE_REMOTE_SHELL");
     size_t first = command->count;
-    words_split(command, shell ? shell : "ssh");
+    argv_split(command, shell ? shell : "ssh");
     if (command->count == first)
-        words_add(command, "ssh", NULL);
+        argv_add(command, "ssh", NULL);
     /* ssh keeps the first value of each option, so the user's own come before these. */
     bool is_ssh = text_equal(text_basename(command->items[first]), "ssh");
     if (is_ssh && with_terminal) {
-        words_add(command, "-t", NULL);
+        argv_add(command, "-t", NULL);
     } else if (is_ssh) {
-        words_add(command, "-T", "-x", "-a", "-oBatchMode=yes", "-oClearAllForwardings=yes", NULL);
+        argv_add(command, "-T", "-x", "-a", "-oBatchMode=yes", "-oClearAllForwardings=yes", NULL);
         array_push(command, xasprintf("-oConnectTimeout=%lld",
                                       (long long)attach_timeout(options) / 1000 + 2));
     }
-    words_add(command, host, NULL);
+    argv_add(command, host, NULL);
 }
 
 void command_add_srun(string_list *command, const struct job *job, const char *const *hosts,
@@ -41,15 +41,15 @@ void command_add_srun(string_list *command, const struct job *job, const char *c
     struct buffer list = {0};
     buffer_puts(&list, "--nodelist=");
     hostlist_format(&list, hosts, count);
-    words_add(command, "srun", NULL);
+    argv_add(command, "srun", NULL);
     array_push(command, xasprintf("--jobid=%s", job->batch_id));
     array_push(command, xasprintf("--nodes=%zu", count));
     array_push(command, xasprintf("--ntasks=%zu", count));
     array_push(command, buffer_take(&list));
     /* Without --overlap, a full allocation makes srun wait for ever. --mem=0 takes none away. */
-    words_add(command, "--overlap", "--ntasks-per-node=1", "--cpus-per-task=1", "--gres=none",
-              "--mem=0", "--mpi=none", "--cpu-bind=none", "--job-name=" AGENT_STEP_NAME, NULL);
-    words_split(command, getenv("RANKTREE_SRUN_FLAGS"));
+    argv_add(command, "--overlap", "--ntasks-per-node=1", "--cpus-per-task=1", "--gres=none",
+             "--mem=0", "--mpi=none", "--cpu-bind=none", "--job-name=" AGENT_STEP_NAME, NULL);
+    argv_split(command, getenv("RANKTREE_SRUN_FLAGS"));
 }
 
 char *agent_path_remote(const struct attach_options *options, struct error *err)

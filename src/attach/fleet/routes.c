@@ -122,7 +122,7 @@ static bool start_pipe(struct fleet *fleet, enum route route, const char *agent,
         command_add_remote_shell(&command, fleet->options, name, false);
         add_quoted(&command, agent);
     } else {
-        words_add(&command, agent, NULL);
+        argv_add(&command, agent, NULL);
     }
     id_array hosts = {&host, 1, 1};
     return start_link(fleet, LINK_PIPE, route, &command, &hosts, err);
@@ -136,8 +136,8 @@ static bool start_step(struct fleet *fleet, const char *agent, const id_array *h
         names[i] = fleet->hosts.items[hosts->items[i]].name;
     string_list command = {0};
     command_add_srun(&command, &fleet->job, names, hosts->count);
-    words_add(&command, "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--quiet",
-              "--chdir=/", "/bin/sh", "-c", STEP_SCRIPT, agent, NULL);
+    argv_add(&command, "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--quiet",
+             "--chdir=/", "/bin/sh", "-c", STEP_SCRIPT, agent, NULL);
     return start_link(fleet, LINK_LINES, ROUTE_SLURM, &command, hosts, err);
 }
 

@@ -8,27 +8,6 @@
 /* Open MPI starts its daemons as a tree, so past this many the launcher holds only some shells. */
 enum { OPENMPI_TREE_WIDTH = 64, INTEL_TREE_WIDTH = 16 };
 
-char *launcher_host_of_key(const char *key)
-{
-    const char *start = NULL;
-    const char *end = NULL;
-    if (text_starts_with(key, KEY_HYDRA)) { /* hydra:HOST:PORT */
-        start = key + strlen(KEY_HYDRA);
-        end = strrchr(start, ':');
-    } else if (text_starts_with(key, KEY_PMIX) && strchr(key, '@') && strchr(key, '-')) {
-        start = strchr(key, '-') + 1; /* pmix:prterun-HOST-PID@1 */
-        end = strrchr(start, '-');
-    } else if (text_starts_with(key, KEY_OPENMPI4) && strstr(key, "tcp://")) {
-        start = strstr(key, "tcp://") + strlen("tcp://");
-        end = strpbrk(start, ",:");
-    }
-    char *host = end ? xstrndup(start, (size_t)(end - start)) : NULL;
-    if (host && host_is_valid(host))
-        return host;
-    free(host);
-    return NULL;
-}
-
 /* With every rank in hiding there is no identity to go by, but Hydra forks in rank order. */
 static void number_hidden_ranks(const struct scan *scan, struct job *job)
 {

@@ -84,10 +84,10 @@ char *openmpi4_key(const char *job_number, const char *launcher_uri)
 /* In both generations the daemons are job 0 of their launcher, and the application is job 1. */
 char *openmpi_key(const string_list *words)
 {
-    const char *daemons = words_after(words, "ess_base_nspace");
+    const char *daemons = argv_after(words, "ess_base_nspace");
     if (daemons)
         return xasprintf(KEY_PMIX "%.*s@1", (int)strcspn(daemons, "@"), daemons);
-    const char *uri = words_after(words, "orte_hnp_uri");
+    const char *uri = argv_after(words, "orte_hnp_uri");
     if (!uri)
         return NULL;
     AUTO_FREE char *number = xasprintf("%llu", strtoull(uri, NULL, 10) + 1);

@@ -396,7 +396,7 @@ char **live_host_command(struct live *live, const char *host, const char *const 
         command_add_remote_shell(&words, &live->options, host, true);
     } else if (!host_is_local(host)) {
         command_add_srun(&words, &live->job, &host, 1);
-        words_add(&words, "--pty", NULL);
+        argv_add(&words, "--pty", NULL);
     }
     for (; *command; command++) {
         struct buffer word = {0};

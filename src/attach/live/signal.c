@@ -56,7 +56,7 @@ static bool signal_step(const struct connection *connection, int signal)
     const struct job *job = &connection->job;
     string_list command = {0};
     AUTO_BUFFER output = {0};
-    words_add(&command, "scancel", NULL);
+    argv_add(&command, "scancel", NULL);
     array_push(&command, xasprintf("--signal=%d", signal));
     array_push(&command, xasprintf("%s.%s", job->batch_id, job->step));
     struct wait_limit limit = {clock_ms() + attach_timeout(connection->options), -1};

@@ -130,14 +130,6 @@ string_list proc_words(pid_t pid)
     return words;
 }
 
-const char *words_after(const string_list *words, const char *option)
-{
-    for (size_t i = 0; i + 1 < words->count; i++)
-        if (text_equal(words->items[i], option))
-            return words->items[i + 1];
-    return NULL;
-}
-
 char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *start)
 {
     AUTO_BUFFER maps = {0};
@@ -166,14 +158,4 @@ int64_t proc_age_seconds(uint64_t start_ticks)
     int64_t tick = sysconf(_SC_CLK_TCK);
     int64_t age = now.tv_sec * tick + now.tv_nsec / (1000000000 / tick) - (int64_t)start_ticks;
     return age > 0 ? age / tick : 0;
-}
-
-const char *environment_get(const struct buffer *environment, const char *name)
-{
-    size_t length = strlen(name);
-    const char *end = buffer_text(environment) + environment->length;
-    for (const char *at = buffer_text(environment); at < end; at += strlen(at) + 1)
-        if (*at == *name && strncmp(at, name, length) == 0 && at[length] == '=')
-            return at + length + 1;
-    return NULL;
 }

@@ -1,8 +1,7 @@
 /* What finding a job needs from /proc. Each fails if the process is gone or may not be read. */
 #pragma once
 
-#include "base/array.h"
-#include "base/buffer.h"
+#include "base/argv.h"
 #include "sampler/process/procfs.h"
 
 #include <stdbool.h>
@@ -30,14 +29,8 @@ bool proc_program(pid_t pid, char *name, size_t size);
  * whole remote command as one argument. Empty on failure. */
 string_list proc_words(pid_t pid);
 
-/* The word after `option`, or NULL. */
-const char *words_after(const string_list *words, const char *option);
-
 /* The first mapping of a file whose path passes the test: its path, which the caller frees, and
  * its start. NULL if there is none. */
 char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *start);
 
 int64_t proc_age_seconds(uint64_t start_ticks);
-
-/* A variable of a NUL-separated environment, or NULL. */
-const char *environment_get(const struct buffer *environment, const char *name);

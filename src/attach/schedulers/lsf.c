@@ -42,8 +42,8 @@ static bool lsf_query(const struct batch_query *query, batch_list *jobs, struct 
     string_list command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
-    words_add(&command, "bjobs", "-noheader", "-o", FORMAT, "-u", query->id ? "all" : query->user,
-              query->id, NULL);
+    argv_add(&command, "bjobs", "-noheader", "-o", FORMAT, "-u", query->id ? "all" : query->user,
+             query->id, NULL);
     bool answered = child_run(&command, NULL, query->limit, &output, &reason);
     string_list_free(&command);
     lsf_parse_jobs(output.data, jobs);

@@ -68,12 +68,12 @@ static bool add_own_ids(const struct batch_query *query, string_list *command)
 {
     string_list select = {0};
     AUTO_BUFFER ids = {0};
-    words_add(&select, "qselect", "-u", query->user, NULL);
+    argv_add(&select, "qselect", "-u", query->user, NULL);
     bool answered = child_run(&select, NULL, query->limit, &ids, NULL);
     string_list_free(&select);
     size_t before = command->count;
     if (answered)
-        words_split(command, buffer_text(&ids));
+        argv_split(command, buffer_text(&ids));
     return !answered || command->count > before;
 }
 
@@ -82,7 +82,7 @@ static bool pbs_query(const struct batch_query *query, batch_list *jobs, struct 
     string_list command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
-    words_add(&command, "qstat", "-f", "-t", query->id, NULL);
+    argv_add(&command, "qstat", "-f", "-t", query->id, NULL);
     bool answered = (!query->id && !add_own_ids(query, &command)) ||
                     child_run(&command, NULL, query->limit, &output, &reason);
     string_list_free(&command);

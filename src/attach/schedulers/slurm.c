@@ -76,11 +76,11 @@ static bool run_squeue(const struct batch_query *query, bool steps, struct buffe
                        struct error *err)
 {
     string_list command = {0};
-    words_add(&command, "squeue", "--noheader", "--all", NULL);
+    argv_add(&command, "squeue", "--noheader", "--all", NULL);
     if (steps)
-        words_add(&command, "--steps", "--format=" STEP_FORMAT, NULL);
+        argv_add(&command, "--steps", "--format=" STEP_FORMAT, NULL);
     else
-        words_add(&command, "--format=" JOB_FORMAT, NULL);
+        argv_add(&command, "--format=" JOB_FORMAT, NULL);
     if (query->id)
         array_push(&command, xasprintf("--jobs=%.*s", (int)strcspn(query->id, "."), query->id));
     else
@@ -127,7 +127,7 @@ char *slurm_step_of_srun(const struct batch_job *batch, const char *host, pid_t 
         return NULL;
     string_list command = {0};
     AUTO_BUFFER output = {0};
-    words_add(&command, "scontrol", "--oneliner", "show", "step", batch->number, NULL);
+    argv_add(&command, "scontrol", "--oneliner", "show", "step", batch->number, NULL);
     child_run(&command, NULL, limit, &output, NULL);
     string_list_free(&command);
     char *step = NULL;

@@ -107,7 +107,7 @@ static bool call_any(struct wire_stream *stream, const string_list *contact, con
 bool agent_dial(struct wire_stream *stream, const char *contact, const char *node)
 {
     string_list words = {0};
-    words_split(&words, contact);
+    argv_split(&words, contact);
     bool connected = words.count >= FIRST_ADDRESS && call_any(stream, &words, node);
     string_list_free(&words);
     return connected;

@@ -1,0 +1,86 @@
+/* What we know of each launcher. Each has a file here and a row in launcher.c.
+ *
+ * All of it is data, or a function of text: src/attach reads the processes and acts on it. A list
+ * ends at its first NULL, and whatever a launcher does not have is left zero. The caller frees
+ * every string that is not const. */
+#pragma once
+
+#include "base/argv.h"
+
+enum { JOB_SIZE_LIMIT = 1 << 24, LAUNCHER_LIST_SIZE = 4 };
+
+/* A key is what one job's ranks have in common on every host, and no other job's. */
+#define KEY_PMIX "pmix:"
+
+/* What there is to go by, for a process that may be a rank. Strings that are not known are "". */
+struct rank_clues {
+    const struct buffer *environment;
+    const char *batch_id, *step;
+    const char *daemon_key; /* with `keyed_by_daemon`, that of the daemon above the process */
+};
+
+/* How a launcher lists the hosts and pids of its ranks. */
+enum rank_table { RANK_TABLE_NONE, RANK_TABLE_MPIR, RANK_TABLE_PMIX };
+
+struct launcher_type {
+    const char *name;
+    unsigned wire_number; /* what agents call it; 0 and 7 are the two stand-ins below */
+
+    /* Its processes, by the file names of their executables. */
+    const char *programs[LAUNCHER_LIST_SIZE];
+    const char *daemons[LAUNCHER_LIST_SIZE]; /* its proxy on a host */
+    const char *system_daemon;               /* the parent of its ranks, if that is root's */
+    /* Whether an "mpirun" or "mpiexec" that has mapped this file is this launcher. */
+    bool (*is_runtime_file)(const char *path);
+
+    /* Its ranks' variables. */
+    const char *rank_variables[LAUNCHER_LIST_SIZE];
+    const char *size_variable, *local_size_variable;
+    const char *loose_size_variable; /* also set outside a job, so believed only of a known rank */
+    const char *variable_prefixes[LAUNCHER_LIST_SIZE]; /* which nothing that we start may inherit */
+
+    /* For a process that has a rank variable. NULL if it is not this launcher's after all, and ""
+     * if nothing says which job it belongs to. */
+    char *(*key_of_rank)(const struct rank_clues *clues);
+    /* From the command line of a daemon, or of the ssh or srun that starts it; or NULL. */
+    char *(*key_of_daemon)(const string_list *words);
+    /* The launcher's host, if this is one of its keys and names it; or NULL. */
+    char *(*host_of_key)(const char *key);
+    bool keyed_by_daemon;
+
+    enum rank_table table;
+    const char *pmix_danger; /* why it must never be contacted over PMIx */
+    /* Whether, holding this many remote shells, it may have left other hosts to its daemons. */
+    bool (*starts_tree)(size_t shells);
+    /* Whether it also runs other jobs than this one, so that a signal to it would hit those. */
+    bool (*is_shared)(const char *key);
+    bool forks_in_rank_order;
+    /* Its ranks are the tasks of a step of the batch system, which starts and signals them. */
+    bool runs_steps;
+};
+
+/* Ends in NULL. One launcher may run inside another, whose variables its ranks then inherit, so
+ * the innermost comes first and the first that fits wins. */
+extern const struct launcher_type *const launcher_types[];
+
+extern const struct launcher_type launcher_none;   /* any processes, as of --processes */
+extern const struct launcher_type launcher_unseen; /* of a batch job, until its hosts are asked */
+extern const struct launcher_type openmpi5_launcher, srun_launcher;
+
+/* NULL if there is none. */
+const struct launcher_type *launcher_of_number(uint64_t wire_number);
+const struct launcher_type *launcher_of_program(const char *file_name);
+const struct launcher_type *launcher_of_daemon(const char *file_name);
+bool launcher_is_system_daemon(const char *file_name);
+
+/* The variables that may hold a process's rank, or the size of its job, in the order in which to
+ * believe them. NULL past the last. */
+const char *launcher_rank_variable(size_t index);
+const char *launcher_size_variable(size_t index);
+
+/* Whether an environment's entry starts with one of some launcher's prefixes. */
+bool launcher_owns_variable(const char *entry);
+
+/* By whichever launcher knows the form; NULL if none does. The host's name is a valid one. */
+char *launcher_key_of_daemon(const string_list *words);
+char *launcher_host_of_key(const char *key);
