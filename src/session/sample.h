@@ -4,7 +4,6 @@
 #include "base/array.h"
 #include "session/mpi_rows.h"
 #include "session/process_rows.h"
-#include "session/recorder_rows.h"
 #include "session/rows.h"
 #include "session/variable_rows.h"
 
@@ -21,7 +20,7 @@ struct sample {
     int64_t time_ms;      /* when it ended, since 1970; 0 if not known */
     uint32_t number;      /* from 1; it stays when older samples are thinned out */
     uint32_t thinned;     /* how many dropped samples, just before it, it stands for */
-    uint32_t observed_ms; /* the shortest time that any host watched its ranks; 0 for a glance */
+    uint32_t observed_ms; /* the shortest time that any host watched its ranks; 0 if quick */
     uint32_t contents;
 
     ARRAY(struct process_row) processes;

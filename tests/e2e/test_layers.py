@@ -52,7 +52,8 @@ def circle_of_calls(folders):
 def objects_under(folder):
     """Each object with its source's folder. A build keeps the objects of deleted sources."""
     sources = {path: path.relative_to(folder).with_suffix("") for path in folder.glob("src/**/*.o")}
-    return {path: str(source.parent) for path, source in sources.items() if (ROOT / source).exists()}
+    return {path: str(source.parent)
+            for path, source in sources.items() if (ROOT / source).exists()}
 
 
 def test_no_folders_call_each_other_in_a_circle():
