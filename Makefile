@@ -1,4 +1,4 @@
-# Builds ranktree. `make help` lists the targets and settings; docs/install.md explains them.
+# Builds ranktree. `make help` lists the targets and settings; docs/guide/install.md explains them.
 
 VERSION := 0.1.0
 

@@ -1,4 +1,4 @@
-"""The rows of docs/faults.md. Each route has one job, which meets every fault in turn and must
+"""The rows of docs/internals/faults.md. Each route has one job, which meets every fault in turn and must
 then end as if nothing had happened."""
 
 import contextlib
