@@ -7,6 +7,7 @@
  */
 #include "base/clock.h"
 #include "base/file.h"
+#include "collectors/collectors.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/tracer.h"
 #include "sampler/sampler.h"
@@ -97,9 +98,7 @@ static void copy_stack(const struct bare_thread *thread, uintptr_t sp)
 
 static void copy_bare(void *owner, const struct machine_state *state)
 {
-    struct snapshot snapshot;
-    machine_fill_snapshot(state, &snapshot);
-    copy_stack(owner, snapshot.registers.value[REGISTER_SP]);
+    copy_stack(owner, state->registers.value[REGISTER_SP]);
 }
 
 /* Seize, interrupt, registers, stack bytes and detach, with the threads known beforehand. */
@@ -191,7 +190,7 @@ int main(int argc, char **argv)
     AUTO_FREE struct sampler_target *targets = xcalloc(count, sizeof *targets);
     for (size_t i = 0; i < count; i++)
         targets[i] = (struct sampler_target){(uint32_t)i, (pid_t)strtol(argv[i + 3], NULL, 10), 0};
-    struct sampler *sampler = sampler_create("here");
+    struct sampler *sampler = sampler_create_with("here", all_collectors);
     sampler_set_targets(sampler, targets, count);
     if (strcmp(mode, "resample") == 0) {
         bare_list threads = list_threads(targets, count);

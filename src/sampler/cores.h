@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct collector;
 struct error;
 struct sample_request;
 struct session;
@@ -21,8 +22,12 @@ struct core_input {
  * comes from the environment in its core; one without takes an unused number, with a note. If none
  * has a rank, or two claim the same, all are numbered in the order given and
  * `*ranks_from_environment` is false. A crashed rank's process row holds its signal. Returns NULL
- * and sets `err` when a file is not a usable core.
+ * and sets `err` when a file is not a usable core. The request must not ask for an observation.
  */
+struct session *cores_read_with(const struct core_input *inputs, size_t count,
+                                const struct sample_request *request,
+                                const struct collector *const *collectors,
+                                bool *ranks_from_environment, struct error *err);
 struct session *cores_read(const struct core_input *inputs, size_t count,
                            const struct sample_request *request, bool *ranks_from_environment,
                            struct error *err);

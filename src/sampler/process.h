@@ -1,5 +1,5 @@
 /*
- * One process, live or in a core file, as the sampler and its plug-ins read it. Nothing here
+ * One process, live or in a core file, as the sampler and its collectors read it. Nothing here
  * changes the process. Mappings and modules stay valid until the next sample begins.
  */
 #pragma once
@@ -78,14 +78,17 @@ uint64_t process_symbol_address(struct process *process, const struct loaded_mod
 const char *process_environment(struct process *process, const char *name);
 
 /*
- * Where a plug-in keeps what it has learnt. A slot starts NULL, and `destroy` is called on its
- * value when it is replaced or dropped. A process slot is dropped when the process execs or is no
- * longer a target; a host slot is shared by all processes and lasts as long as the sampler.
+ * Where a collector keeps what it has learnt, under any address of its own as the key. A slot
+ * starts NULL, and `destroy` is called on its value when it is replaced or dropped. A process slot
+ * is dropped when the process execs or is no longer a target; a host slot is shared by all
+ * processes and lasts as long as the sampler.
  */
-enum plugin_slot { SLOT_PYTHON, SLOT_VARIABLES, SLOT_RECORDER, SLOT_PROOF, SLOT_COUNT };
-void *process_slot(const struct process *process, enum plugin_slot slot);
-void process_set_slot(struct process *process, enum plugin_slot slot, void *value,
+void *process_slot(const struct process *process, const void *key);
+void process_set_slot(struct process *process, const void *key, void *value,
                       void (*destroy)(void *));
-void *process_host_slot(const struct process *process, enum plugin_slot slot);
-void process_set_host_slot(struct process *process, enum plugin_slot slot, void *value,
+void *process_host_slot(const struct process *process, const void *key);
+void process_set_host_slot(struct process *process, const void *key, void *value,
                            void (*destroy)(void *));
+#define SLOT_PYTHON ((const void *)1)
+#define SLOT_VARIABLES ((const void *)2)
+#define SLOT_RECORDER ((const void *)3)

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collectors/life/observation.h"
+#include "sampler/capture/capture.h"
 #include "sampler/capture/pause.h"
 #include "sampler/process/cpu_share.h"
 #include "sampler/rows/rows.h"
@@ -12,6 +12,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+
+enum {
+    FIRST_ROUND_WITH_EXTRAS = 4,
+    EXTRA_GAP_MS = 12,
+    OVERTIME_GAP_MS = 40,
+    LIFE_CHECK_MS = 250,
+};
 
 typedef ARRAY(struct process *) process_list;
 
@@ -23,11 +30,12 @@ struct sampler {
     int cancel_fd;
 };
 
-struct sampler *sampler_create(const char *host)
+struct sampler *sampler_create_with(const char *host, const struct collector *const *collectors)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     proc_reserve_descriptors();
     sampler->host_name = xstrdup(host);
+    sampler->host.collectors = collectors;
     sampler->host.lacks_map_query = getenv("RANKTREE_NO_PROCMAP_QUERY") != NULL;
     sampler->cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return sampler;
@@ -107,43 +115,126 @@ static void open_cpu_window(const process_list *processes, const struct sample_r
         poll(NULL, 0, clock_remaining_ms(until));
 }
 
-static struct capture_options options_for(const struct sampler *sampler,
-                                          const struct sample_request *request)
+struct observation {
+    const struct reply *reply;
+    struct capture_options options;
+    int cancel_fd; /* readable when it is to end */
+    bool is_over;
+};
+
+static bool is_unsettled(const struct reply *reply, size_t index)
 {
-    bool reads_values = request->contents & (SAMPLE_CALLS | SAMPLE_QUEUES | SAMPLE_VARIABLES);
-    return (struct capture_options){
-        .no_stop = request->no_stop,
-        .all_registers = reads_values || request->observe_ms,
-        .variables = request->contents & SAMPLE_VARIABLES,
-        .begins_sample = true,
-        .pause = sampler->pause,
-    };
+    bool unsettled = false;
+    reply_each (active, reply, is_unsettled)
+        unsettled |= active->hooks->is_unsettled(reply->common.processes[index]);
+    return unsettled;
 }
 
-static struct session *build_reply(struct sampler *sampler, const process_list *processes,
-                                   const struct sample_request *request,
-                                   struct observation *observation, struct mpi_observer *mpi)
+static bool any_unsettled(const struct reply *reply)
 {
-    struct session *session = session_create();
-    struct sample *sample = session_add_sample(session);
-    sample->time_ms = clock_wall_ms();
-    sample->contents = request->contents;
-    sample->observed_ms = observation ? observation_length_ms(observation) : 0;
+    for (size_t i = 0; i < reply->common.count; i++)
+        if (is_unsettled(reply, i))
+            return true;
+    return false;
+}
+
+static void take_snapshots(const struct observation *observation, bool only_unsettled)
+{
+    const struct reply *reply = observation->reply;
+    process_list processes = {0};
+    id_array indexes = {0};
+    for (uint32_t i = 0; i < reply->common.count; i++) {
+        if (only_unsettled && !is_unsettled(reply, i))
+            continue;
+        array_push(&processes, reply->common.processes[i]);
+        array_push(&indexes, i);
+    }
+    capture_round(processes.items, processes.count, &observation->options);
+    array_each (index, &indexes)
+        reply_each (active, reply, observe)
+            active->hooks->observe(&active->collection, *index);
+    array_free(&processes);
+    array_free(&indexes);
+}
+
+static bool any_has_threads(const struct reply *reply)
+{
+    for (size_t i = 0; i < reply->common.count; i++)
+        if (process_check(reply->common.processes[i]))
+            return true;
+    return false;
+}
+
+/* Ends the observation when it is cancelled, or when there is nothing left to observe. */
+static void sleep_until(struct observation *observation, int64_t time_ms)
+{
+    struct pollfd cancel = {.fd = observation->cancel_fd, .events = POLLIN};
+    do {
+        int left = clock_remaining_ms(time_ms);
+        observation->is_over |= !any_has_threads(observation->reply) ||
+                                poll(&cancel, 1, left < LIFE_CHECK_MS ? left : LIFE_CHECK_MS) > 0;
+    } while (!observation->is_over && clock_ms() < time_ms);
+}
+
+/* For the few ranks whose loops have not yet shown whether they repeat. */
+static void take_extra_snapshots(struct observation *observation, int64_t until_ms)
+{
+    while (clock_ms() + (int64_t)2 * EXTRA_GAP_MS < until_ms && any_unsettled(observation->reply)) {
+        sleep_until(observation, clock_ms() + EXTRA_GAP_MS);
+        if (observation->is_over)
+            return;
+        take_snapshots(observation, true);
+    }
+}
+
+/* The processes have just had their first snapshots, and are left with their last. Returns how many
+ * milliseconds that took. */
+static uint32_t observe(const struct reply *reply, struct capture_options options, int cancel_fd)
+{
+    options.begins_sample = false;
+    struct observation observation = {reply, options, cancel_fd, false};
+    int64_t window = reply->common.request->observe_ms;
+    int64_t start = clock_ms();
+    int64_t limit = start + window * SAMPLER_MAX_STRETCH;
+    for (unsigned round = 1; !observation.is_over; round++) {
+        bool is_overtime = round > OBSERVATION_ROUNDS;
+        if (round > 1 && (clock_ms() >= limit || (is_overtime && !any_unsettled(reply))))
+            break;
+        reply_each (active, reply, round)
+            active->hooks->round(&active->collection, round);
+        int64_t due = is_overtime ? clock_ms() + OVERTIME_GAP_MS
+                                  : start + window * round / OBSERVATION_ROUNDS;
+        if (round >= FIRST_ROUND_WITH_EXTRAS)
+            take_extra_snapshots(&observation, due);
+        sleep_until(&observation, due);
+        take_snapshots(&observation, false);
+    }
+    return (uint32_t)(clock_ms() - start);
+}
+
+static struct capture_options options_for(const struct sampler *sampler, const struct reply *reply)
+{
+    struct capture_options options = {
+        .no_stop = reply->common.request->no_stop, .begins_sample = true, .pause = sampler->pause};
+    array_each (active, &reply->collectors)
+        if (active->hooks->registers > options.registers)
+            options.registers = active->hooks->registers;
+    return options;
+}
+
+static void add_processes(const struct sampler *sampler, struct reply *reply)
+{
+    reply->common.sample->time_ms = clock_wall_ms();
     double load;
-    bool has_load = request->measure_cpu && getloadavg(&load, 1) == 1;
-    for (size_t i = 0; i < processes->count; i++) {
-        struct process *process = processes->items[i];
+    bool has_load = reply->common.request->measure_cpu && getloadavg(&load, 1) == 1;
+    for (size_t i = 0; i < reply->common.count; i++) {
+        struct process *process = reply->common.processes[i];
         cpu_share_update(process);
-        struct process_row *row = rows_add_process(session, sample, process, sampler->host_name);
+        struct process_row *row = reply_add_process(reply, i, sampler->host_name);
         row->load_centi = has_load ? (uint32_t)(load * 100 + 1.5) : 0;
         if (sampler->pause && process->threads.count)
             row->flags |= PROCESS_PAUSED;
-        if (observation)
-            observation_add_rows(observation, i, session, sample, row);
     }
-    rows_add_extras(session, sample, processes->items, processes->count, mpi);
-    session_sort(session);
-    return session;
 }
 
 struct session *sampler_sample(struct sampler *sampler, const struct sample_request *request)
@@ -154,21 +245,17 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     array_each (process, &sampler->processes)
         if (request_wants_rank(request, (*process)->rank))
             array_push(&chosen, *process);
-    rows_begin(&sampler->host);
+    struct reply reply = reply_create(&sampler->host, request, chosen.items, chosen.count);
     open_cpu_window(&chosen, request);
 
-    struct observation_plan plan = {
-        .request = request,
-        .capture = options_for(sampler, request),
-        .cancel_fd = sampler->cancel_fd,
-    };
-    capture_round(chosen.items, chosen.count, &plan.capture);
-    plan.mpi = rows_observer_create(request, chosen.items, chosen.count);
-    struct observation *observation =
-        request->observe_ms ? observation_run(chosen.items, chosen.count, &plan) : NULL;
-    struct session *session = build_reply(sampler, &chosen, request, observation, plan.mpi);
+    struct capture_options options = options_for(sampler, &reply);
+    capture_round(chosen.items, chosen.count, &options);
+    reply_begin(&reply);
+    if (request->observe_ms)
+        reply.common.sample->observed_ms = observe(&reply, options, sampler->cancel_fd);
+    add_processes(sampler, &reply);
+    struct session *session = reply_finish(&reply);
 
-    observation_free(observation);
     array_each (process, &chosen)
         capture_trim(*process);
     array_free(&chosen);

@@ -12,6 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+struct collector;
 struct error;
 struct object;
 struct sample_request;
@@ -26,9 +27,11 @@ struct sampler_target {
 };
 
 /*
- * `host` is the name under which the ranks are reported; it is copied. Call this before starting
- * any thread: it enlarges the descriptor table, which takes milliseconds in a threaded program.
+ * `host` is the name under which the ranks are reported; it is copied. `collectors` ends with NULL,
+ * and is borrowed. Call this before starting any thread: it enlarges the descriptor table, which
+ * takes milliseconds in a threaded program.
  */
+struct sampler *sampler_create_with(const char *host, const struct collector *const *collectors);
 struct sampler *sampler_create(const char *host);
 /* Resumes a paused job. */
 void sampler_destroy(struct sampler *sampler);

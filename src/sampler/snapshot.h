@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
+#include "arch/syscalls.h"
 #include "sampler/process.h"
-
-enum { NO_SYSCALL = -1 };
 
 struct native_frame {
     uint64_t pc;        /* a return address, except in frame 0 and in a frame that a signal cut */
@@ -34,13 +33,14 @@ struct snapshot {
     char state; /* as in ps, before any stop of ours */
     enum snapshot_source source;
 
-    long syscall; /* the call that it sleeps in, or NO_SYSCALL */
+    long syscall;          /* the call that it sleeps in, or NO_SYSCALL */
+    long finished_syscall; /* the call that a running thread had just left, or NO_SYSCALL */
     uint64_t syscall_arguments[SYSCALL_ARGUMENT_COUNT];
 
     struct registers registers;
     /* Only when source is SNAPSHOT_STOPPED. */
-    uint64_t thread_pointer;                          /* fs_base */
-    unsigned char vectors[VECTOR_REGISTER_COUNT][16]; /* xmm0-15 */
+    uint64_t thread_pointer;
+    unsigned char vectors[VECTOR_REGISTER_COUNT][16];
     uint64_t extended_hash; /* of all floating-point, vector and mask registers */
 
     uint64_t stack_start; /* the copy begins at the red zone and may end before the stack does */

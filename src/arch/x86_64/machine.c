@@ -1,22 +1,75 @@
-#include "sampler/capture/machine.h"
+#include "arch/machine.h"
 
+#include "arch/perf.h"
 #include "base/hash.h"
 
+#include <asm/perf_regs.h>
 #include <elf.h>
 #include <errno.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 
 /* The kernel's own results for an interrupted call, which only a tracer or a core file sees. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
-static const unsigned argument_registers[SYSCALL_ARGUMENT_COUNT] = {
+const unsigned machine_syscall_registers[SYSCALL_ARGUMENT_COUNT] = {
     DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R10, DWARF_R8, DWARF_R9,
 };
 
-/* The XSAVE area holds x87, SSE, AVX, AVX-512 and AMX, and starts with `floating`. */
+const uint64_t perf_register_mask = ((UINT64_C(2) << PERF_REG_X86_IP) - 1) | UINT64_C(0xff)
+                                                                                 << PERF_REG_X86_R8;
+
+struct registers perf_registers(const uint64_t values[REGISTER_COUNT])
+{
+    /* In the order of perf's numbers: AX to IP, then R8 to R15. */
+    static const unsigned dwarf_numbers[REGISTER_COUNT] = {
+        DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI,
+        DWARF_RBP, DWARF_RSP, DWARF_RIP, DWARF_R8,  DWARF_R9,  DWARF_R10,
+        DWARF_R11, DWARF_R12, DWARF_R13, DWARF_R14, DWARF_R15,
+    };
+    struct registers registers = {0};
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        registers_set(&registers, dwarf_numbers[i], values[i]);
+    return registers;
+}
+
+static struct machine_state state_of(const struct user_regs_struct *general)
+{
+    long number = (long)general->orig_rax;
+    long result = (long)general->rax;
+    bool was_interrupted =
+        result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
+    return (struct machine_state){
+        .registers.value = {general->rax, general->rdx, general->rcx, general->rbx, general->rsi,
+                            general->rdi, general->rbp, general->rsp, general->r8, general->r9,
+                            general->r10, general->r11, general->r12, general->r13, general->r14,
+                            general->r15, general->rip},
+        .registers.known = (1U << REGISTER_COUNT) - 1,
+        .thread_pointer = general->fs_base,
+        .syscall = number >= 0 && was_interrupted ? number : NO_SYSCALL,
+        .finished_syscall = number >= 0 && !was_interrupted ? number : NO_SYSCALL,
+    };
+}
+
+struct machine_state machine_from_core(const struct elf_prstatus *status)
+{
+    struct user_regs_struct general;
+    memcpy(&general, &status->pr_reg, sizeof general);
+    return state_of(&general);
+}
+
+void machine_add_core_note(struct machine_state *state, uint32_t type, const void *bytes,
+                           size_t size)
+{
+    if (type == NT_FPREGSET && size >= sizeof(struct user_fpregs_struct))
+        memcpy(state->vectors, (const char *)bytes + offsetof(struct user_fpregs_struct, xmm_space),
+               sizeof state->vectors);
+}
+
+/* The XSAVE area holds x87, SSE, AVX, AVX-512 and AMX, and starts with user_fpregs_struct. */
 static bool read_extended(pid_t tid, struct machine_state *state)
 {
     /* The bytes between say which parts are in use, which changes with no change of a value. */
@@ -26,7 +79,7 @@ static bool read_extended(pid_t tid, struct machine_state *state)
     if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &space) != 0 &&
         ptrace(PTRACE_GETREGSET, tid, NT_PRFPREG, &space) != 0)
         return false;
-    memcpy(&state->floating, area, sizeof state->floating);
+    machine_add_core_note(state, NT_FPREGSET, area, sizeof area);
     state->extended_hash = hash_bytes(0, area + REGISTERS_BEGIN, REGISTERS_END - REGISTERS_BEGIN);
     if (space.iov_len > EXTENSIONS_BEGIN)
         state->extended_hash = hash_bytes(state->extended_hash, area + EXTENSIONS_BEGIN,
@@ -36,93 +89,53 @@ static bool read_extended(pid_t tid, struct machine_state *state)
 
 bool machine_read(pid_t tid, struct machine_state *state)
 {
-    return ptrace(PTRACE_GETREGS, tid, NULL, &state->general) == 0 && read_extended(tid, state);
+    struct user_regs_struct general;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &general) != 0)
+        return false;
+    *state = state_of(&general);
+    return read_extended(tid, state);
 }
 
 void machine_hide_interruption(pid_t tid, struct machine_state *state)
 {
-    struct user_regs_struct *general = &state->general;
-    if ((long)general->rax != -EINTR || !syscall_facts((long)general->orig_rax)->repeatable)
+    uint64_t *result = &state->registers.value[DWARF_RAX];
+    if ((long)*result != -EINTR)
         return;
-    general->rax = (unsigned long)-ERESTARTNOHAND;
-    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), general->rax);
+    *result = (uint64_t)-ERESTARTNOHAND;
+    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), *result);
 }
 
-static bool was_interrupted(const struct user_regs_struct *general)
+bool machine_has_left_syscall(memory_reader *reader, struct process *process,
+                              const struct registers *registers)
 {
-    long result = (long)general->rax;
-    return result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
+    (void)reader, (void)process;
+    /* The instruction leaves its return address in rcx. */
+    return registers->value[DWARF_RCX] == registers->value[REGISTER_PC];
 }
 
-long machine_finished_syscall(const struct machine_state *state)
-{
-    long number = (long)state->general.orig_rax;
-    return number >= 0 && !was_interrupted(&state->general) ? number : NO_SYSCALL;
-}
-
-void machine_fill_snapshot(const struct machine_state *state, struct snapshot *snapshot)
-{
-    const struct user_regs_struct *general = &state->general;
-    snapshot->source = SNAPSHOT_STOPPED;
-    snapshot->registers = (struct registers){
-        .value = {general->rax, general->rdx, general->rcx, general->rbx, general->rsi,
-                  general->rdi, general->rbp, general->rsp, general->r8, general->r9, general->r10,
-                  general->r11, general->r12, general->r13, general->r14, general->r15,
-                  general->rip},
-        .known = (1U << REGISTER_COUNT) - 1,
-    };
-    snapshot->thread_pointer = general->fs_base;
-    snapshot->extended_hash = state->extended_hash;
-    memcpy(snapshot->vectors, state->floating.xmm_space, sizeof snapshot->vectors);
-
-    long number = (long)general->orig_rax;
-    snapshot->syscall = number >= 0 && was_interrupted(general) ? number : NO_SYSCALL;
-    machine_read_syscall_arguments(snapshot);
-}
-
-void machine_load_syscall_registers(struct snapshot *snapshot)
-{
-    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-        registers_set(&snapshot->registers, argument_registers[i], snapshot->syscall_arguments[i]);
-}
-
-long machine_syscall_from_code(const struct snapshot *snapshot)
+long machine_syscall_before(memory_reader *reader, struct process *process, uint64_t pc,
+                            bool (*is_known)(long number))
 {
     enum { MOV_EAX = 0xb8, MOV_SIZE = 5, SYSCALL_SIZE = 2 };
     unsigned char code[32];
-    uint64_t end = snapshot->registers.value[REGISTER_PC] - SYSCALL_SIZE;
-    if (!process_read(snapshot->process, end - sizeof code, code, sizeof code))
+    if (!reader(process, pc - SYSCALL_SIZE - sizeof code, code, sizeof code))
         return NO_SYSCALL;
     for (int at = sizeof code - MOV_SIZE; at >= 0; at--) {
         uint32_t number;
         memcpy(&number, code + at + 1, sizeof number);
-        if (code[at] == MOV_EAX && syscall_facts(number)->name)
+        if (code[at] == MOV_EAX && is_known(number))
             return number;
     }
     return NO_SYSCALL;
 }
 
-long machine_syscall_just_left(const struct snapshot *snapshot)
-{
-    /* The instruction leaves its return address in rcx. */
-    const uint64_t *value = snapshot->registers.value;
-    return value[DWARF_RCX] == value[REGISTER_PC] ? machine_syscall_from_code(snapshot)
-                                                  : NO_SYSCALL;
-}
-
-void machine_read_syscall_arguments(struct snapshot *snapshot)
-{
-    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-        snapshot->syscall_arguments[i] = snapshot->registers.value[argument_registers[i]];
-}
-
-bool machine_is_at_bulk_move(const struct snapshot *snapshot)
+bool machine_is_bulk_move(memory_reader *reader, struct process *process, uint64_t pc)
 {
     static const unsigned char sse_moves[] = {0x10, 0x11, 0x18, 0x28, 0x29, 0x2b, 0x6f, 0x7f, 0xe7};
     enum { REP = 0xf3, OPERAND_SIZE = 0x66, ESCAPE = 0x0f, MOVSB = 0xa4, MOVS = 0xa5 };
     enum { VEX2 = 0xc5, VEX3 = 0xc4, EVEX = 0x62 };
     unsigned char code[4];
-    if (!process_read(snapshot->process, snapshot->registers.value[REGISTER_PC], code, sizeof code))
+    if (!reader(process, pc, code, sizeof code))
         return false;
     size_t at = code[0] == REP || code[0] == OPERAND_SIZE;
     at += code[at] >> 4 == 4; /* REX */
@@ -130,4 +143,16 @@ bool machine_is_at_bulk_move(const struct snapshot *snapshot)
         return memchr(sse_moves, code[at + 1], sizeof sse_moves) != NULL;
     return (code[0] == REP && (code[at] == MOVSB || code[at] == MOVS)) || code[0] == VEX2 ||
            code[0] == VEX3 || code[0] == EVEX;
+}
+
+/* The first and third words of the control block point to itself. */
+uint64_t machine_find_thread_pointer(memory_reader *reader, struct process *process,
+                                     uint64_t robust_list)
+{
+    enum { THREAD_BLOCK_BYTES = 2048 };
+    uint64_t words[3];
+    for (uint64_t at = robust_list & ~UINT64_C(15); robust_list - at < THREAD_BLOCK_BYTES; at -= 16)
+        if (reader(process, at, words, sizeof words) && words[0] == at && words[2] == at)
+            return at;
+    return 0;
 }

@@ -1,8 +1,8 @@
 #include "collectors/life/surroundings.h"
 
+#include "arch/machine.h"
 #include "base/text.h"
 #include "collectors/life/life.h"
-#include "sampler/capture/machine.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,12 +1,8 @@
 #include "collectors/life/life.h"
 
+#include "arch/machine.h"
 #include "base/hash.h"
-#include "sampler/capture/machine.h"
 #include "sampler/unwind/unwind.h"
-
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
 enum {
     /* Either shows that a runnable thread has had its turn. A stop of ours gives it two slices. */
@@ -94,27 +90,13 @@ static void follow_lock(struct thread *thread)
     life->wait = wait;
 }
 
-static bool receives_in_parts(const struct snapshot *snapshot)
-{
-    return (snapshot->syscall == SYS_recvfrom && snapshot->syscall_arguments[3] & MSG_WAITALL) ||
-           (snapshot->syscall == SYS_recvmsg && snapshot->syscall_arguments[2] & MSG_WAITALL);
-}
-
-static bool waits_on_descriptors(const struct snapshot *snapshot)
-{
-    const char *name = syscall_facts(snapshot->syscall)->name;
-    if (name && strstr(name, "select"))
-        return (int)snapshot->syscall_arguments[0] > 0;
-    return name && strstr(name, "poll") && (name[0] == 'e' || snapshot->syscall_arguments[1]);
-}
-
 /* No counter moves during one huge write to a pipe or one long receive, or during an fsync. */
 static void follow_long_call(struct thread *thread)
 {
     const struct snapshot *snapshot = &thread->snapshot;
-    const char *name = syscall_facts(snapshot->syscall)->name;
-    bool writes = name && (strstr(name, "write") || strstr(name, "send") || strstr(name, "sync"));
-    if (!writes && snapshot->state != 'D' && !receives_in_parts(snapshot))
+    bool writes = syscall_facts(snapshot->syscall)->writes;
+    if (!writes && snapshot->state != 'D' &&
+        !syscall_waits_for_all(snapshot->syscall, snapshot->syscall_arguments))
         return;
     thread->life->in_long_call++;
     if (writes || !thread->life->long_call_sign)
@@ -138,8 +120,10 @@ void life_observe(struct thread *thread)
     life->is_helper |= position.is_helper;
     life->was_stopped |= snapshot->state == 'T';
     life->was_always_halted &= snapshot->state == 'D' || snapshot->state == 'T';
-    life->in_transfer |= !position.in_runtime && (syscall_is_transfer(thread_syscall(thread)) ||
-                                                  waits_on_descriptors(snapshot));
+    life->in_transfer |=
+        !position.in_runtime &&
+        (syscall_is_transfer(thread_syscall(thread)) ||
+         syscall_polls_descriptors(snapshot->syscall, snapshot->syscall_arguments));
     if (is_running && snapshot->frame_count == 0) {
         life->missed += life->missed < UINT16_MAX;
     } else if (life->row.snapshots < UINT16_MAX) {

@@ -1,26 +1,18 @@
-#include "collectors/life/observation.h"
-
+/* The collector of signs of life: what moved in each rank during an observation. */
 #include "base/clock.h"
 #include "base/hash.h"
+#include "collectors/collectors.h"
 #include "collectors/life/memory_signs.h"
 #include "collectors/life/proof.h"
 #include "collectors/life/surroundings.h"
-#include "collectors/mpi/observer.h"
-#include "sampler/sampler.h"
-
-#include <poll.h>
+#include "sampler/collector.h"
 
 enum {
-    ROUNDS = 8, /* after the first snapshot */
-    FIRST_ROUND_WITH_GLANCES = 4,
     /* Memory is read while we wait for these rounds, so it adds nothing to the time. */
     FIRST_MEMORY_ROUND = 4,
-    SECOND_MEMORY_ROUND = ROUNDS,
+    SECOND_MEMORY_ROUND = OBSERVATION_ROUNDS,
     LEAST_MEMORY_BYTES = 48 << 20,
     MOST_MEMORY_BYTES = 256 << 20,
-    GLANCE_GAP_MS = 12,
-    OVERTIME_GAP_MS = 40,
-    LIFE_CHECK_MS = 250,
 };
 
 struct watched {
@@ -34,16 +26,17 @@ struct watched {
     bool threads_changed;
 };
 
-struct observation {
-    struct observation_plan plan;
-    struct watched *watched;
-    size_t count;
+struct host_life {
     int64_t began_ms;
-    uint32_t length_ms;
-    bool is_over;
-    struct census census;
-    struct tcp_table sockets; /* at the start, and then at the end */
+    struct census census;     /* at the end */
+    struct tcp_table sockets; /* at the end */
+    struct watched ranks[];
 };
+
+static struct watched *rank_at(const struct collection *collection, size_t index)
+{
+    return &((struct host_life *)collection->state)->ranks[index];
+}
 
 static void observe_process(struct watched *watched, bool is_first)
 {
@@ -62,22 +55,36 @@ static void observe_process(struct watched *watched, bool is_first)
     watched->own_threads = own_threads;
 }
 
-static void watch_process(struct observation *observation, struct watched *watched,
-                          struct process *process, struct census *census)
+static void life_begin(struct collection *collection)
 {
-    const struct sample_request *request = observation->plan.request;
-    watched->process = process;
-    if (request->seeks_proof)
-        proof_keep(process, rankset_contains(&request->suspects, process->rank));
-    else
-        proof_drop(process);
-    if (process->threads.count == 0)
-        return;
-    observe_process(watched, true);
-    watched->files = files_list(process);
-    watched->descendants = descendants_list(process, census);
-    tcp_bytes_of(process, &observation->sockets, &watched->tcp);
-    watched->reaped_faults = process->stat.reaped_faults;
+    const struct sample_request *request = collection->request;
+    struct host_life *host = xcalloc(1, sizeof *host + collection->count * sizeof *host->ranks);
+    struct census census = {0};
+    struct tcp_table sockets = tcp_table_read();
+    for (size_t i = 0; i < collection->count; i++) {
+        struct watched *watched = &host->ranks[i];
+        struct process *process = watched->process = collection->processes[i];
+        if (request->seeks_proof)
+            proof_keep(process, rankset_contains(&request->suspects, process->rank));
+        else
+            proof_drop(process);
+        if (process->threads.count == 0)
+            continue;
+        observe_process(watched, true);
+        watched->files = files_list(process);
+        watched->descendants = descendants_list(process, &census);
+        tcp_bytes_of(process, &sockets, &watched->tcp);
+        watched->reaped_faults = process->stat.reaped_faults;
+    }
+    tcp_table_free(&sockets);
+    array_free(&census.processes);
+    host->began_ms = clock_wall_ms();
+    collection->state = host;
+}
+
+static void observe_again(struct collection *collection, size_t index)
+{
+    observe_process(rank_at(collection, index), false);
 }
 
 static bool is_unsettled(const struct process *process)
@@ -91,69 +98,14 @@ static bool is_unsettled(const struct process *process)
     return unsettled;
 }
 
-static bool any_unsettled(const struct observation *observation)
-{
-    for (size_t i = 0; i < observation->count; i++)
-        if (is_unsettled(observation->watched[i].process))
-            return true;
-    return false;
-}
-
-static void take_round(struct observation *observation, bool only_unsettled)
-{
-    AUTO_FREE struct process **processes =
-        xcalloc(observation->count + 1, sizeof(struct process *));
-    AUTO_FREE size_t *indexes = xcalloc(observation->count + 1, sizeof *indexes);
-    size_t count = 0;
-    for (size_t i = 0; i < observation->count; i++) {
-        if (only_unsettled && !is_unsettled(observation->watched[i].process))
-            continue;
-        processes[count] = observation->watched[i].process;
-        indexes[count++] = i;
-    }
-    capture_round(processes, count, &observation->plan.capture);
-    for (size_t i = 0; i < count; i++)
-        observe_process(&observation->watched[indexes[i]], false);
-}
-
-static bool any_alive(const struct observation *observation)
-{
-    for (size_t i = 0; i < observation->count; i++)
-        if (process_check(observation->watched[i].process))
-            return true;
-    return false;
-}
-
-/* Ends the observation when it is cancelled, or when there is nothing left to observe. */
-static void sleep_until(struct observation *observation, int64_t time_ms)
-{
-    struct pollfd cancel = {.fd = observation->plan.cancel_fd, .events = POLLIN};
-    do {
-        int left = clock_remaining_ms(time_ms);
-        observation->is_over |= !any_alive(observation) ||
-                                poll(&cancel, 1, left < LIFE_CHECK_MS ? left : LIFE_CHECK_MS) > 0;
-    } while (!observation->is_over && clock_ms() < time_ms);
-}
-
-/* Extra looks at the few ranks whose loops have not yet shown whether they repeat. */
-static void glance_until(struct observation *observation, int64_t time_ms)
-{
-    while (clock_ms() + (int64_t)2 * GLANCE_GAP_MS < time_ms && any_unsettled(observation)) {
-        sleep_until(observation, clock_ms() + GLANCE_GAP_MS);
-        if (observation->is_over)
-            return;
-        take_round(observation, true);
-    }
-}
-
 /* Ranks in MPI come last: there are many, and one of them can tell for all. */
-static void seek_memory_signs(struct observation *observation, int64_t budget, bool is_first)
+static void seek_memory_signs(const struct collection *collection, int64_t budget, bool is_first)
 {
     budget = budget < LEAST_MEMORY_BYTES ? LEAST_MEMORY_BYTES : budget;
     budget = budget > MOST_MEMORY_BYTES ? MOST_MEMORY_BYTES : budget;
     for (enum memory_scope scope = MEMORY_ALL; scope <= MEMORY_SHARED; scope++) {
-        for (size_t i = 0; i < observation->count; i++) {
-            struct watched *watched = &observation->watched[i];
+        for (size_t i = 0; i < collection->count; i++) {
+            struct watched *watched = rank_at(collection, i);
             if (is_first)
                 memory_signs_begin(&watched->memory, watched->process, scope, &budget);
             else if (watched->memory.scan.scope == scope)
@@ -162,64 +114,17 @@ static void seek_memory_signs(struct observation *observation, int64_t budget, b
     }
 }
 
-static void compare_memory(struct observation *observation, int round)
+static void compare_memory(struct collection *collection, unsigned round)
 {
-    int64_t budget = (int64_t)observation->plan.request->observe_ms * MEMORY_RATE / ROUNDS;
+    int64_t budget = (int64_t)collection->request->observe_ms * MEMORY_RATE / OBSERVATION_ROUNDS;
     if (round == FIRST_MEMORY_ROUND || round == SECOND_MEMORY_ROUND) {
-        seek_memory_signs(observation, budget, round == FIRST_MEMORY_ROUND);
-    } else if (round > 1 && round < ROUNDS) {
+        seek_memory_signs(collection, budget, round == FIRST_MEMORY_ROUND);
+    } else if (round > 1 && round < OBSERVATION_ROUNDS) {
         /* Whoever goes first could take all, in every observation. */
         size_t first = (size_t)clock_ms();
-        for (size_t i = 0; i < observation->count; i++)
-            proof_compare_memory(observation->watched[(first + i) % observation->count].process,
-                                 &budget);
+        for (size_t i = 0; i < collection->count; i++)
+            proof_compare_memory(collection->processes[(first + i) % collection->count], &budget);
     }
-}
-
-static void run_rounds(struct observation *observation)
-{
-    int64_t window = observation->plan.request->observe_ms;
-    int64_t start = clock_ms();
-    int64_t limit = start + window * SAMPLER_MAX_STRETCH;
-    for (int round = 1; !observation->is_over; round++) {
-        if (round > 1 && (clock_ms() >= limit || (round > ROUNDS && !any_unsettled(observation))))
-            break;
-        if (observation->plan.mpi)
-            mpi_observer_look(observation->plan.mpi);
-        compare_memory(observation, round);
-        int64_t due =
-            round > ROUNDS ? clock_ms() + OVERTIME_GAP_MS : start + window * round / ROUNDS;
-        if (round >= FIRST_ROUND_WITH_GLANCES)
-            glance_until(observation, due);
-        sleep_until(observation, due);
-        take_round(observation, false);
-    }
-    observation->length_ms = (uint32_t)(clock_ms() - start);
-}
-
-struct observation *observation_run(struct process *const *processes, size_t count,
-                                    const struct observation_plan *plan)
-{
-    struct observation *observation = xcalloc(1, sizeof *observation);
-    observation->plan = *plan;
-    observation->plan.capture.begins_sample = false;
-    observation->count = count;
-    observation->watched = xcalloc(count + 1, sizeof *observation->watched);
-    struct census census = {0};
-    observation->sockets = tcp_table_read();
-    for (size_t i = 0; i < count; i++)
-        watch_process(observation, &observation->watched[i], processes[i], &census);
-    tcp_table_free(&observation->sockets);
-    array_free(&census.processes);
-    observation->began_ms = clock_wall_ms();
-    run_rounds(observation);
-    observation->sockets = tcp_table_read();
-    return observation;
-}
-
-uint32_t observation_length_ms(const struct observation *observation)
-{
-    return observation->length_ms;
 }
 
 static uint32_t sum_capped(uint32_t a, uint32_t b)
@@ -241,11 +146,11 @@ static void add_to_summary(struct activity_row *summary, const struct activity_r
         summary->life = LIFE_UNKNOWN;
 }
 
-static void add_surroundings(struct observation *observation, const struct watched *watched,
+static void add_surroundings(struct host_life *host, const struct watched *watched,
                              struct session *session, struct activity_row *summary)
 {
     struct process *process = watched->process;
-    descendant_list now = descendants_list(process, &observation->census);
+    descendant_list now = descendants_list(process, &host->census);
     const struct descendant *child = descendants_most_active(&watched->descendants, &now);
     if (child)
         summary->child = session_add_string(session, child->stat.name);
@@ -274,20 +179,23 @@ static bool takes_tcp_bytes(const struct process *process, const struct thread *
 }
 
 /* The sums fall when a socket is closed, and then tell nothing. */
-static struct tcp_bytes tcp_bytes_moved(const struct observation *observation,
-                                        const struct watched *watched)
+static struct tcp_bytes tcp_bytes_moved(const struct host_life *host, const struct watched *watched)
 {
     struct tcp_bytes now;
-    tcp_bytes_of(watched->process, &observation->sockets, &now);
+    tcp_bytes_of(watched->process, &host->sockets, &now);
     if (now.sent < watched->tcp.sent || now.received < watched->tcp.received)
         return (struct tcp_bytes){0};
     return (struct tcp_bytes){now.sent - watched->tcp.sent, now.received - watched->tcp.received};
 }
 
-void observation_add_rows(struct observation *observation, size_t index, struct session *session,
-                          struct sample *sample, struct process_row *process_row)
+static void add_activity(struct collection *collection, size_t index,
+                         struct process_row *process_row)
 {
-    const struct watched *watched = &observation->watched[index];
+    struct host_life *host = collection->state;
+    struct sample *sample = collection->sample;
+    if (index == 0)
+        host->sockets = tcp_table_read();
+    const struct watched *watched = &host->ranks[index];
     struct process *process = watched->process;
     if (process->threads.count == 0)
         return;
@@ -300,37 +208,46 @@ void observation_add_rows(struct observation *observation, size_t index, struct 
         .running_outside_mpi = main_counts->running_outside_mpi,
         .asleep = main_counts->asleep,
         .copying = main_counts->copying,
-        .began_ms = observation->began_ms,
-        .window_ms = observation->length_ms,
+        .began_ms = host->began_ms,
+        .window_ms = sample->observed_ms,
     };
     size_t position = sample->activity.count;
     array_push(&sample->activity, summary);
-    const struct tcp_bytes tcp = tcp_bytes_moved(observation, watched);
+    const struct tcp_bytes tcp = tcp_bytes_moved(host, watched);
     array_each (thread, &process->threads) {
         bool has_tcp = (tcp.sent || tcp.received) && takes_tcp_bytes(process, *thread);
         struct activity_row row = life_conclude(*thread, has_tcp ? tcp : (struct tcp_bytes){0},
-                                                observation->plan.capture.no_stop);
+                                                collection->request->no_stop);
         if (!(*thread)->life->is_helper)
             add_to_summary(&summary, &row);
         array_push(&sample->activity, row);
     }
-    add_surroundings(observation, watched, session, &summary);
+    add_surroundings(host, watched, collection->session, &summary);
     if (summary.flags & ACTIVITY_SIGNS)
         summary.life = LIFE_ALIVE;
     sample->activity.items[position] = summary;
     if (summary.life != LIFE_ALIVE && process_is_frozen(process))
         process_row->flags |= PROCESS_FROZEN;
     struct proof_row proof;
-    if (proof_conclude(process, &observation->sockets, &proof))
+    if (proof_conclude(process, &host->sockets, &proof))
         array_push(&sample->proofs, proof);
 }
 
-void observation_free(struct observation *observation)
+static void drop_passing_wait(struct collection *collection, const struct snapshot *snapshot,
+                              const stack_id *stacks, struct thread_row *row)
 {
-    if (!observation)
-        return;
-    for (size_t i = 0; i < observation->count; i++) {
-        struct watched *watched = &observation->watched[i];
+    (void)collection, (void)stacks;
+    if (!life_wait_lasted(snapshot_thread(snapshot))) {
+        row->wait_kind = THREAD_WAIT_NONE;
+        row->waits_for_tid = 0;
+    }
+}
+
+static void life_finish(struct collection *collection)
+{
+    struct host_life *host = collection->state;
+    for (size_t i = 0; i < collection->count; i++) {
+        struct watched *watched = rank_at(collection, i);
         array_each (thread, &watched->process->threads) {
             free((*thread)->life);
             (*thread)->life = NULL;
@@ -339,8 +256,19 @@ void observation_free(struct observation *observation)
         memory_scan_free(&watched->memory.scan);
         array_free(&watched->descendants);
     }
-    array_free(&observation->census.processes);
-    tcp_table_free(&observation->sockets);
-    free(observation->watched);
-    free(observation);
+    array_free(&host->census.processes);
+    tcp_table_free(&host->sockets);
+    free(host);
 }
+
+const struct collector life_collector = {
+    .needs_observation = true,
+    .registers = NEEDS_SAVED_REGISTERS,
+    .begin = life_begin,
+    .round = compare_memory,
+    .finish = life_finish,
+    .describe_process = add_activity,
+    .describe_thread = drop_passing_wait,
+    .is_unsettled = is_unsettled,
+    .observe = observe_again,
+};

@@ -26,6 +26,8 @@ struct proof {
     int64_t memory_from_ms, memory_until_ms; /* every byte was the same at these two times */
 };
 
+static const char proof_key;
+
 static void proof_destroy(void *slot)
 {
     struct proof *proof = slot;
@@ -38,12 +40,12 @@ static void proof_destroy(void *slot)
 
 void proof_drop(struct process *process)
 {
-    process_set_slot(process, SLOT_PROOF, NULL, NULL);
+    process_set_slot(process, &proof_key, NULL, NULL);
 }
 
 void proof_keep(struct process *process, bool is_suspect)
 {
-    struct proof *proof = process_slot(process, SLOT_PROOF);
+    struct proof *proof = process_slot(process, &proof_key);
     if (proof && proof->is_suspect == is_suspect)
         return;
     proof = xcalloc(1, sizeof *proof);
@@ -51,13 +53,13 @@ void proof_keep(struct process *process, bool is_suspect)
     proof->reads_for_first_time = true;
     if (is_suspect && process->threads.count)
         proof->memory = memory_scan_create(process, MEMORY_ALL);
-    process_set_slot(process, SLOT_PROOF, proof, proof_destroy);
+    process_set_slot(process, &proof_key, proof, proof_destroy);
 }
 
 /* One pass for each observation at most: a small process would else be read over and over. */
 void proof_compare_memory(struct process *process, int64_t *budget)
 {
-    struct proof *proof = process_slot(process, SLOT_PROOF);
+    struct proof *proof = process_slot(process, &proof_key);
     if (!proof || !proof->memory.scope || proof->has_passed || !process->threads.count ||
         *budget <= 0)
         return;
@@ -228,7 +230,7 @@ static enum proof_finding check_all(struct proof *proof, struct process *process
 
 bool proof_conclude(struct process *process, const struct tcp_table *sockets, struct proof_row *row)
 {
-    struct proof *proof = process_slot(process, SLOT_PROOF);
+    struct proof *proof = process_slot(process, &proof_key);
     if (!proof)
         return false;
     enum proof_finding finding = check_all(proof, process, sockets);

@@ -1,10 +1,10 @@
 /* Reduces a snapshot to hashes of where the application is and of what state it is in. */
 #include "collectors/life/life.h"
 
+#include "arch/machine.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "collectors/python/python.h"
-#include "sampler/capture/machine.h"
 #include "sampler/unwind/unwind.h"
 
 #include <sys/syscall.h>
@@ -14,7 +14,7 @@ enum { CHUNK_SIZE = 32 << 10, HASHED_BYTES_LIMIT = 1 << 20 };
 long thread_syscall(const struct thread *thread)
 {
     long number = thread->snapshot.syscall;
-    return number == NO_SYSCALL ? thread->finished_syscall : number;
+    return number == NO_SYSCALL ? thread->snapshot.finished_syscall : number;
 }
 
 /* The structure that says when the thread's system call ends by itself, or 0. */
@@ -72,7 +72,7 @@ static uint64_t hash_frames(const struct snapshot *snapshot, const struct stack_
     return hash;
 }
 
-static uint64_t hash_registers(const struct registers *registers, uint32_t wanted)
+static uint64_t hash_registers(const struct registers *registers, uint64_t wanted)
 {
     uint64_t hash = 0;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
@@ -96,7 +96,7 @@ static void add_running_state(struct sighting *sighting, const struct snapshot *
     sighting->place = hash_mix(sighting->place, snapshot->source);
     sighting->lacks_vectors = snapshot->source != SNAPSHOT_STOPPED;
     sighting->registers =
-        hash_mix(hash_registers(&snapshot->registers, UINT32_MAX), sighting->all_registers);
+        hash_mix(hash_registers(&snapshot->registers, UINT64_MAX), sighting->all_registers);
     if (first_own == 0 && snapshot->source == SNAPSHOT_STOPPED)
         sighting->stack = hash_chunk(sighting->stack, snapshot, masks,
                                      snapshot->frames[0].sp - STACK_RED_ZONE, STACK_RED_ZONE);
@@ -178,5 +178,5 @@ bool thread_moves_data(const struct thread *thread)
     return !leaf->symbol && leaf->module &&
            (text_starts_with(leaf->module->name, "mca_op_") ||
             (text_starts_with(leaf->module->name, "libc") && leaf->module->file->is_system &&
-             machine_is_at_bulk_move(&thread->snapshot)));
+             machine_is_bulk_move(process_read, thread->snapshot.process, leaf->pc)));
 }

@@ -1,7 +1,10 @@
 #include "collectors/life/waits.h"
 
+#include "arch/machine.h"
 #include "base/text.h"
-#include "sampler/capture/machine.h"
+#include "collectors/collectors.h"
+#include "sampler/collector.h"
+#include "sampler/unwind/unwind.h"
 #include "symbols/name.h"
 #include "symbols/object.h"
 
@@ -47,7 +50,7 @@ static int awaited_descriptor(const struct snapshot *snapshot, const struct sysc
     struct pollfd entry;
     if (facts->descriptor)
         return (int)arguments[facts->descriptor - 1];
-    if ((snapshot->syscall == SYS_poll || snapshot->syscall == SYS_ppoll) && arguments[1] == 1 &&
+    if (facts->descriptor_set == SET_POLL && arguments[1] == 1 &&
         snapshot_read(snapshot, arguments[0], &entry, sizeof entry))
         return entry.fd;
     return -1;
@@ -168,9 +171,11 @@ static void describe_lock(const struct snapshot *snapshot, const struct lock_wai
         buffer_printf(out, "%#" PRIx64, wait->address);
 }
 
-void wait_describe(struct session *session, const struct snapshot *snapshot, bool name_sockets,
-                   struct thread_row *row)
+static void describe_wait(struct collection *collection, const struct snapshot *snapshot,
+                          const stack_id *stacks, struct thread_row *row)
 {
+    (void)stacks;
+    struct session *session = collection->session;
     char channel[128];
     if (snapshot->state == 'D' && !snapshot->process->image &&
         proc_read(snapshot->process->pid, snapshot->tid, "wchan", channel, sizeof channel) > 1)
@@ -186,6 +191,8 @@ void wait_describe(struct session *session, const struct snapshot *snapshot, boo
     struct lock_wait wait = lock_wait_of(snapshot);
     row->wait_kind = (uint8_t)wait.kind;
     row->waits_for_tid = (uint32_t)wait.owner;
+    /* Naming a socket is slow, so it is left to observations of the application's own waits. */
+    bool name_sockets = collection->request->observe_ms && !thread_position(snapshot).in_runtime;
     if (wait.kind == THREAD_WAIT_MUTEX || wait.kind == THREAD_WAIT_RWLOCK)
         describe_lock(snapshot, &wait, &object);
     else if (!(row->flags & THREAD_MPI_HELPER))
@@ -195,3 +202,5 @@ void wait_describe(struct session *session, const struct snapshot *snapshot, boo
         !snapshot->process->image)
         row->file_lock_holder = (uint32_t)file_lock_holder(snapshot->process->pid);
 }
+
+const struct collector waits_collector = {.describe_thread = describe_wait};

@@ -13,10 +13,6 @@ struct lock_wait {
 /* Knows glibc's mutexes, read-write locks and joins; anything else is THREAD_WAIT_NONE. */
 struct lock_wait lock_wait_of(const struct snapshot *snapshot);
 
-/* Fills the row's system call and all that describes its wait. */
-void wait_describe(struct session *session, const struct snapshot *snapshot, bool name_sockets,
-                   struct thread_row *row);
-
 /* The path behind a descriptor, or the kernel's words for it, such as "pipe:[7]". */
 bool descriptor_target(const struct process *process, int descriptor, char *target, size_t size);
 

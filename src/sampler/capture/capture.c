@@ -1,7 +1,6 @@
 #include "sampler/capture/capture.h"
 
 #include "base/clock.h"
-#include "collectors/python/python.h"
 #include "sampler/capture/pause.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/profile.h"
@@ -40,11 +39,13 @@ static bool tracer_will_leave(struct thread *thread)
            !proc_stat_read(thread->tracer, 0, &stat);
 }
 
-/* Python's frames are on the heap, and match the native ones only while the thread is held. */
 static bool is_stopped_first(const struct thread *thread, const struct capture_options *options)
 {
-    return !options->no_stop && (thread->needs_stop || options->variables ||
-                                 python_process_info(thread->snapshot.process));
+    struct process *process = thread->snapshot.process;
+    bool needs_stop = thread->needs_stop || options->registers == NEEDS_ALL_REGISTERS;
+    collectors_each (collector, process->host->collectors, needs_stop)
+        needs_stop |= (*collector)->needs_stop(process);
+    return needs_stop && !options->no_stop;
 }
 
 /* Each way of reading a runner is the other's second choice. */
@@ -162,7 +163,7 @@ static bool is_worth_stopping(const struct thread *thread, const struct capture_
     /* A stop makes even a stopped thread run a little, and then it cannot be proved not to have. */
     if (thread->lacked_register && (is_asleep || !snapshot->is_complete))
         return true;
-    if (!options->all_registers || !(is_asleep || options->variables))
+    if (options->registers < (is_asleep ? NEEDS_SAVED_REGISTERS : NEEDS_ALL_REGISTERS))
         return false;
     struct thread_position position = thread_position(snapshot);
     return !position.is_helper && position.first_own < snapshot->frame_count;
@@ -220,7 +221,7 @@ static void prepare_process(struct process *process, const struct capture_option
         mappings_revalidate(process);
     /* Whatever is slow, such as opening a file, must be done before any thread is held. */
     process_executable(process);
-    python_prepare(process);
+    collectors_prepare(process);
     array_each (thread, &process->threads) {
         (*thread)->copy_limit = 0;
         (*thread)->needs_stop &= !options->begins_sample;

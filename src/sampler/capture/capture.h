@@ -5,14 +5,14 @@
  */
 #pragma once
 
+#include "sampler/collector.h"
 #include "sampler/process/state.h"
 
 struct pause;
 
 struct capture_options {
     bool no_stop;
-    bool all_registers;  /* also stop the application's sleepers, where that is harmless */
-    bool variables;      /* and the rest, since a variable may be in any register */
+    enum register_need registers;
     bool begins_sample;  /* pointers to mappings and modules may be dropped */
     struct pause *pause; /* NULL unless the job is paused */
 };

@@ -4,8 +4,8 @@
  * An interrupt that lands in a system call can make it return a short count, and nothing shows
  * whether a running thread is in one. Where perf is allowed, a timer stops the thread in user mode.
  * Elsewhere the evidence is its I/O counters, and the mode in which the kernel's last tick found
- * it. docs/sampling.md gives the risk that remains. Nothing here fails: a thread that cannot be
- * judged is left alone.
+ * it. docs/internals/sampling.md gives the risk that remains. Nothing here fails: a thread that
+ * cannot be judged is left alone.
  */
 #pragma once
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/error.h"
-#include "sampler/capture/machine.h"
 #include "sampler/process/state.h"
 
 struct pause;

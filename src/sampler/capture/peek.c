@@ -1,10 +1,9 @@
 #include "sampler/capture/peek.h"
 
 #include "base/text.h"
-#include "collectors/python/python.h"
+#include "sampler/collector.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum { PEEK_ATTEMPTS = 3, ABOVE_FIRST_FRAME = 64, COMPARED_BYTES = 2048 };
@@ -53,12 +52,13 @@ static enum stop_effect read_stop_effect(pid_t pid, pid_t tid, int descriptor)
 
 static enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state)
 {
-    if (state->syscall == SYS_recvfrom || state->syscall == SYS_recvmsg) {
-        uint64_t flags = state->arguments[state->syscall == SYS_recvfrom ? 3 : 2];
-        return flags & MSG_WAITALL ? STOP_SHORTENS : STOP_RESTARTS;
-    }
-    enum stop_effect effect = syscall_facts(state->syscall)->stop_effect;
-    return effect == STOP_BY_OBJECT ? read_stop_effect(pid, tid, (int)state->arguments[0]) : effect;
+    const struct syscall_facts *facts = syscall_facts(state->syscall);
+    if (facts->receive_flags)
+        return syscall_waits_for_all(state->syscall, state->arguments) ? STOP_SHORTENS
+                                                                       : STOP_RESTARTS;
+    if (facts->stop_effect == STOP_BY_OBJECT)
+        return read_stop_effect(pid, tid, (int)state->arguments[0]);
+    return facts->stop_effect;
 }
 
 enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *effect)
@@ -116,29 +116,21 @@ void thread_set_stack(struct thread *thread, const void *bytes, size_t size)
         memcpy(thread->snapshot.stack, bytes, thread->snapshot.stack_size);
 }
 
-static long syscall_from_wait_channel(const struct snapshot *snapshot)
+long syscall_from_code(const struct snapshot *snapshot)
 {
-    char channel[64];
-    if (process_is_live(snapshot->process) &&
-        proc_read(snapshot->process->pid, snapshot->tid, "wchan", channel, sizeof channel) > 0) {
-        if (strstr(channel, "futex"))
-            return SYS_futex;
-        if (strstr(channel, "poll"))
-            return SYS_poll;
-        /* The first argument is a clock's number in the one, and a pointer in the other. */
-        if (strstr(channel, "nanosleep"))
-            return (uint32_t)snapshot->syscall_arguments[0] < 16 ? SYS_clock_nanosleep
-                                                                 : SYS_nanosleep;
-    }
-    return SYS_restart_syscall;
+    return machine_syscall_before(process_read, snapshot->process,
+                                  snapshot->registers.value[REGISTER_PC], syscall_is_known);
 }
 
 static long original_syscall(const struct snapshot *snapshot)
 {
-    long number = machine_syscall_from_code(snapshot);
-    bool restarts_so = number == SYS_futex || number == SYS_poll || number == SYS_nanosleep ||
-                       number == SYS_clock_nanosleep;
-    return restarts_so ? number : syscall_from_wait_channel(snapshot);
+    long number = syscall_from_code(snapshot);
+    if (syscall_facts(number)->is_resumed)
+        return number;
+    char channel[64] = "";
+    if (process_is_live(snapshot->process))
+        proc_read(snapshot->process->pid, snapshot->tid, "wchan", channel, sizeof channel);
+    return syscall_from_wait_channel(channel, snapshot->syscall_arguments);
 }
 
 void thread_resolve_restart(struct thread *thread)
@@ -146,8 +138,20 @@ void thread_resolve_restart(struct thread *thread)
     struct snapshot *snapshot = &thread->snapshot;
     if (snapshot->syscall == SYS_restart_syscall)
         snapshot->syscall = original_syscall(snapshot);
-    if (thread->finished_syscall == SYS_restart_syscall)
-        thread->finished_syscall = original_syscall(snapshot);
+    if (snapshot->finished_syscall == SYS_restart_syscall)
+        snapshot->finished_syscall = original_syscall(snapshot);
+}
+
+void collectors_prepare(struct process *process)
+{
+    collectors_each (collector, process->host->collectors, prepare)
+        (*collector)->prepare(process);
+}
+
+void collectors_capture(const struct snapshot *snapshot)
+{
+    collectors_each (collector, snapshot->process->host->collectors, capture)
+        (*collector)->capture(snapshot);
 }
 
 static void take_sleeper(struct thread *thread, const struct sleep_state *state)
@@ -158,10 +162,10 @@ static void take_sleeper(struct thread *thread, const struct sleep_state *state)
     snapshot->registers.known = 0;
     registers_set(&snapshot->registers, REGISTER_SP, state->sp);
     registers_set(&snapshot->registers, REGISTER_PC, state->pc);
-    if (state->syscall != NO_SYSCALL)
-        machine_load_syscall_registers(snapshot);
+    for (size_t i = 0; state->syscall != NO_SYSCALL && i < SYSCALL_ARGUMENT_COUNT; i++)
+        registers_set(&snapshot->registers, machine_syscall_registers[i], state->arguments[i]);
     thread_copy_stack(thread);
-    python_capture(snapshot);
+    collectors_capture(snapshot);
 }
 
 static bool read_figures(struct thread *thread)
@@ -180,7 +184,7 @@ static void forget_snapshot(struct thread *thread)
 {
     struct snapshot *snapshot = &thread->snapshot;
     snapshot->source = SNAPSHOT_NONE;
-    snapshot->syscall = thread->finished_syscall = NO_SYSCALL;
+    snapshot->syscall = snapshot->finished_syscall = NO_SYSCALL;
     snapshot->registers.known = 0;
     snapshot->stack_size = snapshot->frame_count = 0;
     snapshot->is_complete = thread->is_paused = false;

@@ -1,7 +1,7 @@
 /* Reading a sleeping thread from /proc/PID/task/TID/syscall, which disturbs it in no way. */
 #pragma once
 
-#include "sampler/capture/machine.h"
+#include "arch/machine.h"
 #include "sampler/process/state.h"
 
 /* How much of a stack is copied unless it proves to need more. */
@@ -35,5 +35,11 @@ enum peek_result thread_peek(struct thread *thread);
 void thread_copy_stack(struct thread *thread);
 /* The same from bytes that were copied already, from the stack pointer up. */
 void thread_set_stack(struct thread *thread, const void *bytes, size_t size);
+/* The call that the instructions before the pc set up, or NO_SYSCALL. */
+long syscall_from_code(const struct snapshot *snapshot);
 /* After a stop, a sleep goes on as restart_syscall; this puts the original call back. */
 void thread_resolve_restart(struct thread *thread);
+
+/* Call these hooks of every collector. */
+void collectors_prepare(struct process *process);
+void collectors_capture(const struct snapshot *snapshot);

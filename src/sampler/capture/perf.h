@@ -4,15 +4,13 @@
  */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/perf.h"
 
 #include <stddef.h>
 #include <sys/types.h>
 
-/* perf_event_open on one thread: a descriptor, or -1 with errno set. `attributes` is a struct
- * perf_event_attr. RANKTREE_NO_PERF makes it fail as it does where perf is forbidden. */
-int perf_open(void *attributes, pid_t tid);
-
+/* It fires once. */
+void task_clock_start(int clock);
 /*
  * Call now and then while a clock has not fired. It slows the clock down, since each try costs the
  * thread some microseconds. False once the thread has run for `patience_ns` in the kernel.
@@ -46,5 +44,3 @@ void profile_end(struct profile *profile);
 int stop_timer_open(pid_t pid, pid_t tid);
 /* A traced thread is interrupted even by signals that it ignores, so we do not wait long. */
 enum { STOP_TIMER_PATIENCE_NS = 3 * 1000 * 1000 };
-/* It fires once. */
-void stop_timer_start(int timer);

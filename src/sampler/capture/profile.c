@@ -1,7 +1,6 @@
 #include "sampler/capture/profile.h"
 
 #include "base/clock.h"
-#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/perf.h"
 
@@ -30,11 +29,11 @@ static bool take_sample(struct runner *runner)
     if (!profile_read(&runner->profile, &sample))
         return false;
     snapshot->source = SNAPSHOT_PROFILED;
-    snapshot->registers = sample.registers;
-    python_capture(snapshot);
+    snapshot_set_registers(snapshot, &sample.registers);
+    collectors_capture(snapshot);
     thread_set_stack(thread, sample.stack, sample.stack_size);
-    machine_read_syscall_arguments(snapshot);
-    thread->finished_syscall = machine_syscall_just_left(snapshot);
+    if (machine_has_left_syscall(process_read, snapshot->process, &sample.registers))
+        snapshot->finished_syscall = syscall_from_code(snapshot);
     thread->obstacle = OBSTACLE_NONE;
     return true;
 }

@@ -1,16 +1,14 @@
 #include "sampler/capture/stop.h"
 
-#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/capture/tracer.h"
 
 void thread_take_stopped(struct thread *thread, const struct machine_state *state)
 {
     struct snapshot *snapshot = &thread->snapshot;
-    machine_fill_snapshot(state, snapshot);
+    snapshot_set_state(snapshot, state);
     thread_copy_stack(thread);
-    python_capture(snapshot);
-    thread->finished_syscall = machine_finished_syscall(state);
+    collectors_capture(snapshot);
     thread->obstacle = OBSTACLE_NONE;
     if (snapshot->state == 'R' || snapshot->state == 'S')
         snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';
@@ -18,7 +16,7 @@ void thread_take_stopped(struct thread *thread, const struct machine_state *stat
 
 static enum stop_place place_of(const struct thread *thread)
 {
-    const struct syscall_facts *left = syscall_facts(thread->finished_syscall);
+    const struct syscall_facts *left = syscall_facts(thread->snapshot.finished_syscall);
     if (thread->snapshot.syscall != NO_SYSCALL)
         return PLACE_ASLEEP;
     if (left->stop_effect == STOP_HARMLESS || left->stop_effect == STOP_RESTARTS)

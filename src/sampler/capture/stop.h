@@ -1,7 +1,7 @@
 /* Snapshots with every register, from a stop that the thread's guard has allowed. */
 #pragma once
 
-#include "sampler/capture/machine.h"
+#include "arch/machine.h"
 #include "sampler/process/state.h"
 
 /*

@@ -70,7 +70,7 @@ enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
         return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
     /* If the thread has ended in between, waiting for it will say so. */
     if (way == WAY_TIMER)
-        stop_timer_start(guard->timer);
+        task_clock_start(guard->timer);
     else
         tracee_interrupt(guard->tid);
     return STOP_PENDING;
@@ -92,7 +92,7 @@ static enum stop_outcome tracee_examine(const siginfo_t *event, struct machine_s
     bool is_event = event->si_status >> 8 == PTRACE_EVENT_STOP;
     *signal = is_event ? 0 : cause;
     /* Only in a group stop was it somebody else who interrupted the call. */
-    if (!is_event || cause == SIGTRAP)
+    if ((!is_event || cause == SIGTRAP) && syscall_facts(state->syscall)->repeatable)
         machine_hide_interruption(tid, state);
     return STOP_TAKEN;
 }

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "arch/machine.h"
 #include "sampler/capture/guard.h"
-#include "sampler/capture/machine.h"
 
 #include <pthread.h>
 

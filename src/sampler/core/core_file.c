@@ -1,6 +1,6 @@
 #include "sampler/core/core_file.h"
 
-#include "sampler/capture/machine.h"
+#include "arch/machine.h"
 
 #include <signal.h>
 #include <string.h>
@@ -65,9 +65,7 @@ static void read_thread(struct reading *reading, const struct note *note)
     if (!reading->thread && dumps_core(status.pr_cursig))
         core->fatal_signal = status.pr_cursig;
     reading->thread = process_add_thread(core->process, status.pr_pid);
-    reading->state = (struct machine_state){0};
-    memcpy(&reading->state.general, &status.pr_reg, sizeof reading->state.general);
-    machine_fill_snapshot(&reading->state, &reading->thread->snapshot);
+    reading->state = machine_from_core(&status);
 }
 
 static void read_process(struct process *process, const struct note *note)
@@ -83,17 +81,17 @@ static void read_note(struct reading *reading, const struct note *note)
 {
     if (note->type == NT_PRSTATUS && note->size >= sizeof(struct elf_prstatus)) {
         read_thread(reading, note);
-    } else if (note->type == NT_FPREGSET && reading->thread &&
-               note->size >= sizeof reading->state.floating) {
-        memcpy(&reading->state.floating, note->bytes, sizeof reading->state.floating);
-        machine_fill_snapshot(&reading->state, &reading->thread->snapshot);
     } else if (note->type == NT_PRPSINFO && note->size >= sizeof(struct elf_prpsinfo)) {
         read_process(reading->core->process, note);
     } else if (note->type == NT_FILE) {
         reading->files = *note;
     } else if (note->type == NT_AUXV) {
         reading->auxv = *note;
+    } else {
+        machine_add_core_note(&reading->state, note->type, note->bytes, note->size);
     }
+    if (reading->thread)
+        snapshot_set_state(&reading->thread->snapshot, &reading->state);
 }
 
 static size_t padded(uint32_t size)
@@ -151,9 +149,10 @@ static bool read_core(struct core_file *core, struct error *err)
 {
     AUTO_FREE Elf64_Ehdr *header = read_part(core, 0, sizeof *header);
     if (header && (!cores_recognise(header, sizeof *header) ||
-                   header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64))
+                   header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != CPU_ELF_MACHINE))
         return error_set(err, ERROR_FORMAT,
-                         "%s: not the core of an x86-64 process, the only kind that can be read",
+                         "%s: not the core of an " CPU_NAME
+                         " process, the only kind that can be read",
                          core->name);
     size_t count = header ? count_segments(core, header) : 0;
     AUTO_FREE Elf64_Phdr *segments =

@@ -26,7 +26,7 @@ struct core_file {
     char *folder;
 };
 
-/* NULL and an error when it is not a core of an x86-64 process. Threads are not yet unwound. */
+/* NULL and an error when it is not a core of this processor. Threads are not yet unwound. */
 struct core_file *core_file_open(struct host_cache *host, const struct core_input *input,
                                  struct error *err);
 void core_file_close(struct core_file *core);

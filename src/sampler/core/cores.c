@@ -1,7 +1,6 @@
 #include "sampler/cores.h"
 
 #include "base/text.h"
-#include "collectors/python/python.h"
 #include "sampler/capture/peek.h"
 #include "sampler/core/core_file.h"
 #include "sampler/rows/rows.h"
@@ -114,13 +113,13 @@ static void put_main_thread_first(const struct core_file *core)
 static void unwind_core(const struct core_file *core)
 {
     put_main_thread_first(core);
-    python_prepare(core->process);
+    collectors_prepare(core->process);
     array_each (item, &core->process->threads) {
         struct thread *thread = *item;
         thread->snapshot.state = thread->snapshot.syscall == NO_SYSCALL ? 'R' : 'S';
         thread->copy_limit = STACK_COPY_USUAL;
         thread_copy_stack(thread);
-        python_capture(&thread->snapshot);
+        collectors_capture(&thread->snapshot);
         thread_resolve_restart(thread);
         unwind_thread(thread);
     }
@@ -150,19 +149,23 @@ static void add_notes(struct session *session, const struct core_file *core)
     }
 }
 
-static struct session *build_session(const core_list *cores, const struct sample_request *request)
+static struct session *build_session(struct host_cache *host, const core_list *cores,
+                                     const struct sample_request *request)
 {
-    struct session *session = session_create();
-    struct sample *sample = session_add_sample(session);
-    sample->contents = request->contents;
-    note_crashes(session, cores);
     AUTO_FREE struct process **processes = xcalloc(cores->count + 1, sizeof(struct process *));
+    for (size_t i = 0; i < cores->count; i++)
+        processes[i] = cores->items[i]->process;
+    struct reply reply = reply_create(host, request, processes, cores->count);
+    struct session *session = reply.common.session;
+    struct sample *sample = reply.common.sample;
+    note_crashes(session, cores);
+    array_each (core, cores)
+        unwind_core(*core);
+    reply_begin(&reply);
     for (size_t i = 0; i < cores->count; i++) {
         const struct core_file *core = cores->items[i];
-        processes[i] = core->process;
-        unwind_core(core);
-        struct process_row *row = rows_add_process(
-            session, sample, core->process, process_environment(core->process, "PMIX_HOSTNAME"));
+        struct process_row *row =
+            reply_add_process(&reply, i, process_environment(core->process, "PMIX_HOSTNAME"));
         row->fatal_signal = (uint8_t)core->fatal_signal;
         add_notes(session, core);
         struct stat status;
@@ -170,10 +173,7 @@ static struct session *build_session(const core_list *cores, const struct sample
             status.st_mtime > sample->time_ms / 1000)
             sample->time_ms = (int64_t)status.st_mtime * 1000;
     }
-    rows_add_extras(session, sample, processes, cores->count,
-                    rows_observer_create(request, processes, cores->count));
-    session_sort(session);
-    return session;
+    return reply_finish(&reply);
 }
 
 static void note_job_size(struct session *session, const core_list *cores)
@@ -185,11 +185,12 @@ static void note_job_size(struct session *session, const core_list *cores)
             session->job.size = size;
 }
 
-struct session *cores_read(const struct core_input *inputs, size_t count,
-                           const struct sample_request *request, bool *ranks_from_environment,
-                           struct error *err)
+struct session *cores_read_with(const struct core_input *inputs, size_t count,
+                                const struct sample_request *request,
+                                const struct collector *const *collectors,
+                                bool *ranks_from_environment, struct error *err)
 {
-    struct host_cache host = {0};
+    struct host_cache host = {.collectors = collectors};
     core_list cores = {0};
     struct core_file *core;
     while (cores.count < count && (core = core_file_open(&host, &inputs[cores.count], err)))
@@ -197,7 +198,7 @@ struct session *cores_read(const struct core_input *inputs, size_t count,
     struct session *session = NULL;
     if (cores.count == count) {
         *ranks_from_environment = number_ranks(&cores);
-        session = build_session(&cores, request);
+        session = build_session(&host, &cores, request);
         if (*ranks_from_environment)
             note_job_size(session, &cores);
     }

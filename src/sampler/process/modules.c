@@ -49,7 +49,7 @@ static struct module_file *file_of_mapping(struct process *process, const struct
 
 void host_cache_free(struct host_cache *host)
 {
-    slots_clear(host->slots);
+    slots_clear(&host->slots);
     array_each (file, &host->files) {
         rule_cache_free((*file)->rules);
         if ((*file)->object)

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { COMMAND_LIMIT = 1024, THREAD_BLOCK_BYTES = 2048 };
+enum { COMMAND_LIMIT = 1024 };
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid)
 {
@@ -23,22 +23,40 @@ struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid
     return process;
 }
 
-static void slot_set(struct slot *slot, void *value, void (*destroy)(void *))
+static struct slot *slot_find(const slot_list *slots, const void *key)
 {
-    if (slot->value && slot->value != value && slot->destroy)
-        slot->destroy(slot->value);
-    *slot = (struct slot){value, destroy};
+    array_each (slot, slots)
+        if (slot->key == key)
+            return slot;
+    return NULL;
 }
 
-void slots_clear(struct slot slots[SLOT_COUNT])
+static void *slot_get(const slot_list *slots, const void *key)
 {
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        slot_set(&slots[i], NULL, NULL);
+    const struct slot *slot = slot_find(slots, key);
+    return slot ? slot->value : NULL;
+}
+
+static void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *))
+{
+    struct slot *slot = slot_find(slots, key);
+    if (!slot)
+        slot = array_push(slots, (struct slot){0});
+    if (slot->value && slot->value != value && slot->destroy)
+        slot->destroy(slot->value);
+    *slot = (struct slot){key, value, destroy};
+}
+
+void slots_clear(slot_list *slots)
+{
+    array_each (slot, slots)
+        slot_set(slots, slot->key, NULL, NULL);
+    array_free(slots);
 }
 
 void process_forget_program(struct process *process)
 {
-    slots_clear(process->slots);
+    slots_clear(&process->slots);
     mappings_clear(process);
     file_close(&process->mappings.query_fd);
     free(process->environment);
@@ -134,21 +152,35 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
                         size - copied);
 }
 
-/* The C library registers a list that lies inside the thread's control block, whose first and
- * third words point to itself. So even a thread that we must not stop gives its pointer away. */
+/* The C library registers a list that lies inside the thread's control block. So even a thread that
+ * we must not stop gives its pointer away. */
 uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
 {
     if (snapshot->source == SNAPSHOT_STOPPED)
         return snapshot->thread_pointer;
-    uint64_t list = 0, words[3];
+    uint64_t list = 0;
     size_t size;
     if (syscall(SYS_get_robust_list, snapshot->tid, &list, &size) != 0)
         return 0;
-    for (uint64_t at = list & ~UINT64_C(15); list - at < THREAD_BLOCK_BYTES; at -= 16)
-        if (process_read(snapshot->process, at, words, sizeof words) && words[0] == at &&
-            words[2] == at)
-            return at;
-    return 0;
+    return machine_find_thread_pointer(process_read, snapshot->process, list);
+}
+
+void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers)
+{
+    snapshot->registers = *registers;
+    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+        snapshot->syscall_arguments[i] = registers->value[machine_syscall_registers[i]];
+}
+
+void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state)
+{
+    snapshot->source = SNAPSHOT_STOPPED;
+    snapshot_set_registers(snapshot, &state->registers);
+    snapshot->thread_pointer = state->thread_pointer;
+    memcpy(snapshot->vectors, state->vectors, sizeof snapshot->vectors);
+    snapshot->extended_hash = state->extended_hash;
+    snapshot->syscall = state->syscall;
+    snapshot->finished_syscall = state->finished_syscall;
 }
 
 const char *process_environment(struct process *process, const char *name)
@@ -191,24 +223,24 @@ uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
     return 0;
 }
 
-void *process_slot(const struct process *process, enum plugin_slot slot)
+void *process_slot(const struct process *process, const void *key)
 {
-    return process->slots[slot].value;
+    return slot_get(&process->slots, key);
 }
 
-void process_set_slot(struct process *process, enum plugin_slot slot, void *value,
+void process_set_slot(struct process *process, const void *key, void *value,
                       void (*destroy)(void *))
 {
-    slot_set(&process->slots[slot], value, destroy);
+    slot_set(&process->slots, key, value, destroy);
 }
 
-void *process_host_slot(const struct process *process, enum plugin_slot slot)
+void *process_host_slot(const struct process *process, const void *key)
 {
-    return process->host->slots[slot].value;
+    return slot_get(&process->host->slots, key);
 }
 
-void process_set_host_slot(struct process *process, enum plugin_slot slot, void *value,
+void process_set_host_slot(struct process *process, const void *key, void *value,
                            void (*destroy)(void *))
 {
-    slot_set(&process->host->slots[slot], value, destroy);
+    slot_set(&process->host->slots, key, value, destroy);
 }

@@ -1,6 +1,7 @@
-/* What the sampler keeps about its host, each process and each thread. Not for plug-ins. */
+/* What the sampler keeps about its host, each process and each thread. Not for collectors. */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/array.h"
 #include "base/intern.h"
 #include "base/map.h"
@@ -13,9 +14,12 @@ struct rule_cache;
 struct thread_life;
 
 struct slot {
+    const void *key;
     void *value;
     void (*destroy)(void *);
 };
+
+typedef ARRAY(struct slot) slot_list;
 
 /* One file, however many processes map it. */
 struct module_file {
@@ -33,8 +37,9 @@ struct host_cache {
     ARRAY(struct module_file *) files;
     struct map file_by_identity;
     struct intern paths;
-    struct slot slots[SLOT_COUNT];
+    slot_list slots;
     bool lacks_map_query;
+    const struct collector *const *collectors;
 };
 
 /* Why a thread has no stack. */
@@ -57,7 +62,6 @@ struct thread {
     enum thread_obstacle obstacle;
     pid_t tracer;
     bool is_paused;
-    long finished_syscall; /* the call that a running thread had just left, or NO_SYSCALL */
     struct stop_guard guard;
     bool needs_stop; /* a perf sample of it lacks something that this sample needs */
 
@@ -121,13 +125,13 @@ struct process {
     ARRAY(struct known_module *) modules;
     ARRAY(const struct loaded_module *) module_list;
 
-    /* These are dropped after an exec, but only between samples: plug-ins point into them. */
+    /* These are dropped after an exec, but only between samples: collectors point into them. */
     bool program_changed;
     uint64_t entry_point;
     char *environment;
     size_t environment_size;
     char *command;
-    struct slot slots[SLOT_COUNT];
+    slot_list slots;
 
     /* For the CPU share. */
     int64_t cpu_read_at_ns;
@@ -141,7 +145,7 @@ static inline struct thread *snapshot_thread(const struct snapshot *snapshot)
 }
 
 void host_cache_free(struct host_cache *host);
-void slots_clear(struct slot slots[SLOT_COUNT]);
+void slots_clear(slot_list *slots);
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid);
 void process_destroy(struct process *process);
@@ -160,6 +164,10 @@ bool process_refresh(struct process *process);
 void process_prune_threads(struct process *process);
 struct thread *process_add_thread(struct process *process, pid_t tid);
 struct thread *process_find_thread(const struct process *process, pid_t tid);
+/* Sets the registers, and the arguments that they would give a system call. */
+void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers);
+/* Sets all that a stop or a core gives. */
+void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state);
 void thread_destroy(struct thread *thread);
 
 /* Keeps what is still right of the mappings and modules of the last sample. */

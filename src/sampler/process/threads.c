@@ -10,10 +10,12 @@ struct thread *process_add_thread(struct process *process, pid_t tid)
 {
     struct thread *thread = xmalloc(sizeof *thread);
     *thread = (struct thread){
-        .snapshot = {.process = process, .tid = tid, .syscall = NO_SYSCALL},
+        .snapshot = {.process = process,
+                     .tid = tid,
+                     .syscall = NO_SYSCALL,
+                     .finished_syscall = NO_SYSCALL},
         .stat_fd = -1,
         .syscall_fd = -1,
-        .finished_syscall = NO_SYSCALL,
         .guard = guard_create(process->pid, tid),
     };
     thread->snapshot.is_main = process->threads.count == 0;

@@ -1,38 +1,95 @@
 #include "sampler/rows/rows.h"
 
-#include "collectors/life/life.h"
-#include "collectors/life/waits.h"
-#include "collectors/mpi/observer.h"
-#include "collectors/python/python.h"
-#include "collectors/recorder/recorder.h"
-#include "collectors/variables/variables.h"
 #include "sampler/unwind/unwind.h"
 
-static uint16_t gil_flags(const struct snapshot *snapshot)
+static module_id add_module(struct session *session, const struct loaded_module *loaded)
 {
-    pid_t holder;
-    enum python_gil gil = python_thread_gil(snapshot, &holder);
-    if (gil == PYTHON_GIL_HELD)
-        return THREAD_HOLDS_GIL;
-    return gil == PYTHON_GIL_AWAITED ? THREAD_AWAITS_GIL : 0;
+    struct module_file *file = loaded->file;
+    if (file->session_id)
+        return file->session_id;
+    struct module module = {
+        .path = session_add_string(session, file->path),
+        .flags = loaded->is_executable ? MODULE_EXECUTABLE : 0,
+    };
+    if (file->object) {
+        module.build_id = session_add_string(session, object_build_id(file->object));
+        module.size = object_size(file->object);
+        module.modified = object_mtime(file->object);
+    }
+    return file->session_id = session_add_module(session, &module);
 }
 
-static stack_id add_stack_and_variables(struct session *session, const struct sample *sample,
-                                        const struct snapshot *snapshot)
+static frame_id add_marker(struct session *session, const char *text)
 {
-    if (!(sample->contents & SAMPLE_VARIABLES))
-        return rows_add_stack(session, snapshot, NULL);
-    AUTO_FREE stack_id *ends = xcalloc(snapshot->frame_count, sizeof *ends);
-    stack_id stack = rows_add_stack(session, snapshot, ends);
-    variables_add(session, snapshot, ends);
+    struct frame frame = {.function = session_add_string(session, text), .flags = FRAME_MARKER};
+    return session_add_frame(session, &frame);
+}
+
+static frame_id add_native(struct session *session, const struct native_frame *native)
+{
+    struct frame_rule *rule = frame_rule_of(native);
+    bool is_exact = native->pc == native->lookup_pc;
+    if (rule && rule->is_signal_return)
+        return add_marker(session, "<signal handler>");
+    if (rule && rule->session_id && !is_exact)
+        return rule->session_id;
+    struct frame frame = {.offset = native->pc, .flags = is_exact ? FRAME_EXACT : 0};
+    if (native->module) {
+        frame.offset -= native->module->bias;
+        frame.module = add_module(session, native->module);
+    }
+    if (native->symbol) {
+        frame.function = session_add_string(session, native->symbol);
+        frame.function_offset = (uint32_t)(native->pc - native->symbol_start);
+    }
+    /* The pc of a call through NULL would otherwise give the empty frame. */
+    frame_id id = native->pc ? session_add_frame(session, &frame)
+                             : add_marker(session, "<call through a null pointer>");
+    if (rule && !is_exact)
+        rule->session_id = id;
+    return id;
+}
+
+stack_id rows_add_frame(struct session *session, const struct native_frame *frame)
+{
+    return session_add_stack(session, 0, add_native(session, frame));
+}
+
+static frame_id add_interpreted(struct session *session, const struct mixed_frame *mixed)
+{
+    struct frame frame = {
+        .function = session_add_string(session, mixed->function),
+        .file = session_add_string(session, mixed->file),
+        .line = mixed->line,
+        .flags = mixed->flags,
+    };
+    return session_add_frame(session, &frame);
+}
+
+/* ends[i] becomes the stack that ends in frame i, if that frame is shown. */
+stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends)
+{
+    stack_id stack = 0;
+    mixed_frame_list mixed = {0};
+    bool is_mixed = false;
+    collectors_each (collector, snapshot->process->host->collectors, mix_frames)
+        is_mixed = is_mixed || (*collector)->mix_frames(snapshot, &mixed);
+    for (size_t i = is_mixed ? mixed.count : snapshot->frame_count; i-- > 0;) {
+        const struct native_frame *native = is_mixed ? mixed.items[i].native : &snapshot->frames[i];
+        frame_id frame =
+            native ? add_native(session, native) : add_interpreted(session, &mixed.items[i]);
+        stack = session_add_stack(session, stack, frame);
+        if (ends && native)
+            ends[native - snapshot->frames] = stack;
+    }
+    array_free(&mixed);
     return stack;
 }
 
-static void add_thread(struct session *session, struct sample *sample, struct thread *thread,
-                       bool has_problem)
+static void add_thread(struct reply *reply, const struct thread *thread, bool has_problem)
 {
+    struct session *session = reply->common.session;
     const struct snapshot *snapshot = &thread->snapshot;
-    struct thread_position position = thread_position(snapshot);
     struct thread_row row = {
         .rank = snapshot->process->rank,
         .tid = (uint32_t)snapshot->tid,
@@ -40,21 +97,20 @@ static void add_thread(struct session *session, struct sample *sample, struct th
         .name = session_add_string(session, thread->stat.name),
         .flags = snapshot->is_main ? THREAD_MAIN : 0,
     };
+    AUTO_FREE stack_id *ends = xcalloc(snapshot->frame_count + 1, sizeof *ends);
     if (snapshot->frame_count) {
-        row.stack = add_stack_and_variables(session, sample, snapshot);
-        row.flags |= gil_flags(snapshot) | (snapshot->is_complete ? 0 : THREAD_CUT_SHORT) |
+        struct thread_position position = thread_position(snapshot);
+        row.stack = rows_add_stack(session, snapshot, ends);
+        row.flags |= (snapshot->is_complete ? 0 : THREAD_CUT_SHORT) |
                      (position.is_helper ? THREAD_MPI_HELPER : 0) |
                      (position.in_mpi && !position.is_helper ? THREAD_IN_MPI : 0);
     } else if (!has_problem) {
-        row.stack = rows_add_marker(session, obstacle_words(thread->obstacle));
+        row.stack =
+            session_add_stack(session, 0, add_marker(session, obstacle_words(thread->obstacle)));
     }
-    /* Naming a socket is slow, so it is left to observations of the application's own waits. */
-    wait_describe(session, snapshot, thread->life && !position.in_runtime, &row);
-    if (thread->life && !life_wait_lasted(thread)) {
-        row.wait_kind = THREAD_WAIT_NONE;
-        row.waits_for_tid = 0;
-    }
-    array_push(&sample->threads, row);
+    reply_each (active, reply, describe_thread)
+        active->hooks->describe_thread(&active->collection, snapshot, ends, &row);
+    array_push(&reply->common.sample->threads, row);
 }
 
 /* When the first thread has called pthread_exit, an application thread stands in for it. */
@@ -88,22 +144,10 @@ static void set_figures(const struct process *process, struct process_row *row)
     row->virtual_kb = stat->virtual_bytes / 1024;
 }
 
-static void note_python(struct session *session, struct process *process, struct process_row *row)
+struct process_row *reply_add_process(struct reply *reply, size_t index, const char *host)
 {
-    const struct python_info *python = row->problem ? NULL : python_process_info(process);
-    if (!python)
-        return;
-    row->flags |= PROCESS_PYTHON | (python->exiting ? PROCESS_PYTHON_EXITING : 0);
-    if (!python->readable)
-        session_add_note(session,
-                         "This build of Python %s is not one that ranktree knows, so its native "
-                         "frames are shown.",
-                         python->version);
-}
-
-struct process_row *rows_add_process(struct session *session, struct sample *sample,
-                                     struct process *process, const char *host)
-{
+    struct session *session = reply->common.session;
+    struct process *process = reply->common.processes[index];
     array_push(&session->ranks,
                (struct rank_row){process->rank, session_add_string(session, host),
                                  (uint32_t)process->pid,
@@ -113,10 +157,11 @@ struct process_row *rows_add_process(struct session *session, struct sample *sam
                               .thread_count = (uint32_t)process->threads.count};
     set_figures(process, &row);
     problem_describe(session, process, &row);
-    note_python(session, process, &row);
+    reply_each (active, reply, describe_process)
+        active->hooks->describe_process(&active->collection, index, &row);
     array_each (item, &process->threads) {
         struct thread *thread = *item;
-        add_thread(session, sample, thread, row.problem != PROBLEM_NONE);
+        add_thread(reply, thread, row.problem != PROBLEM_NONE);
         if (thread->snapshot.is_main)
             row.state = (uint8_t)thread->snapshot.state;
         if (thread->is_paused)
@@ -124,21 +169,38 @@ struct process_row *rows_add_process(struct session *session, struct sample *sam
         else if (thread->tracer)
             row.tracer = (uint32_t)thread->tracer;
     }
-    return array_push(&sample->processes, row);
+    return array_push(&reply->common.sample->processes, row);
 }
 
-struct mpi_observer *rows_observer_create(const struct sample_request *request,
-                                          struct process *const *processes, size_t count)
+struct reply reply_create(struct host_cache *host, const struct sample_request *request,
+                          struct process *const *processes, size_t count)
 {
-    bool wanted = request->contents & (SAMPLE_CALLS | SAMPLE_QUEUES);
-    return wanted ? mpi_observer_create(processes, count) : NULL;
+    array_each (file, &host->files) {
+        (*file)->session_id = 0;
+        rule_cache_begin_sample((*file)->rules);
+    }
+    struct session *session = session_create();
+    struct reply reply = {
+        .common = {request, processes, count, session, session_add_sample(session), NULL}};
+    reply.common.sample->contents = request->contents;
+    for (const struct collector *const *item = host->collectors; *item; item++)
+        if ((!(*item)->contents || (*item)->contents & request->contents) &&
+            (!(*item)->needs_observation || request->observe_ms))
+            array_push(&reply.collectors, (struct active_collector){*item, reply.common});
+    return reply;
 }
 
-void rows_add_extras(struct session *session, struct sample *sample,
-                     struct process *const *processes, size_t count, struct mpi_observer *observer)
+void reply_begin(struct reply *reply)
 {
-    if (observer)
-        mpi_observer_finish(observer, session, sample);
-    if (sample->contents & SAMPLE_RECORDER)
-        recorder_add_rows(session, sample, processes, count);
+    reply_each (active, reply, begin)
+        active->hooks->begin(&active->collection);
+}
+
+struct session *reply_finish(struct reply *reply)
+{
+    reply_each (active, reply, finish)
+        active->hooks->finish(&active->collection);
+    array_free(&reply->collectors);
+    session_sort(reply->common.session);
+    return reply->common.session;
 }

@@ -1,29 +1,38 @@
 /* From snapshots to the rows of a session. */
 #pragma once
 
+#include "sampler/collector.h"
 #include "sampler/process/state.h"
-#include "session/request.h"
-#include "session/session.h"
 
-struct mpi_observer;
+struct active_collector {
+    const struct collector *hooks;
+    struct collection collection;
+};
 
-/* Call once before any rows go into a new session. */
-void rows_begin(struct host_cache *host);
+/* A session with one sample, while it is being made. */
+struct reply {
+    struct collection common;
+    ARRAY(struct active_collector) collectors; /* those that the request calls for */
+};
 
-/* Adds the rank's row, its process row and its thread rows. Returns the process row. */
-struct process_row *rows_add_process(struct session *session, struct sample *sample,
-                                     struct process *process, const char *host);
+/* Each of them that has this hook. */
+#define reply_each(active, reply, hook)                                                            \
+    array_each (active, &(reply)->collectors)                                                      \
+        if (active->hooks->hook)
 
-/* Adds what the request wants besides stacks. Finishes `observer`, which may be NULL. */
-void rows_add_extras(struct session *session, struct sample *sample,
-                     struct process *const *processes, size_t count, struct mpi_observer *observer);
-/* The observer that the request needs, or NULL. */
-struct mpi_observer *rows_observer_create(const struct sample_request *request,
-                                          struct process *const *processes, size_t count);
+/* Call before the first snapshots. The request and the processes are borrowed. */
+struct reply reply_create(struct host_cache *host, const struct sample_request *request,
+                          struct process *const *processes, size_t count);
+/* Call after the first snapshots. */
+void reply_begin(struct reply *reply);
+/* Adds the rank, process and thread rows of processes[index]. Returns the process row. */
+struct process_row *reply_add_process(struct reply *reply, size_t index, const char *host);
+/* Finishes the collectors and frees the reply. The caller frees the session. */
+struct session *reply_finish(struct reply *reply);
 
-/* Unless NULL, ends[i] becomes the stack that ends in frame i, if that frame is shown. */
+/* A stack of this frame alone, which the front end names as it does any other. */
+stack_id rows_add_frame(struct session *session, const struct native_frame *frame);
 stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends);
-stack_id rows_add_marker(struct session *session, const char *text);
 
 /* Sets the problem and its text if the main thread has no stack. */
 void problem_describe(struct session *session, struct process *process, struct process_row *row);

@@ -1,34 +1,23 @@
 #include "sampler/capture/perf.h"
 
+#include "arch/perf.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "sampler/process/procfs.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, STACK_BYTES = 63 << 10, RING_BYTES = PAGE + (64 << 10) };
+enum { STACK_BYTES = 63 << 10, RECORD_ROOM = 64 << 10 };
 enum {
     FIRST_PERIOD_NS = 20 * 1000,
     LAST_PERIOD_NS = 200 * 1000,
     TRIES = 16, /* at each period, roughly */
 };
-
-/* In the order of perf's numbers: AX to IP, then R8 to R15. */
-static const unsigned dwarf_numbers[REGISTER_COUNT] = {
-    DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI,
-    DWARF_RBP, DWARF_RSP, DWARF_RIP, DWARF_R8,  DWARF_R9,  DWARF_R10,
-    DWARF_R11, DWARF_R12, DWARF_R13, DWARF_R14, DWARF_R15,
-};
-#define SAMPLED_REGISTERS                                                                          \
-    (((UINT64_C(2) << PERF_REG_X86_IP) - 1) | UINT64_C(0xff) << PERF_REG_X86_R8)
 
 /* What profile_begin asks for. */
 struct record {
@@ -40,13 +29,10 @@ struct record {
     uint64_t stack_size;
 };
 
-int perf_open(void *attributes, pid_t tid)
+/* A page of control data comes first. */
+static size_t ring_bytes(void)
 {
-    if (getenv("RANKTREE_NO_PERF")) {
-        errno = EACCES;
-        return -1;
-    }
-    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return (size_t)getpagesize() + RECORD_ROOM;
 }
 
 static struct perf_event_attr user_mode_clock(void)
@@ -63,7 +49,7 @@ static struct perf_event_attr user_mode_clock(void)
     };
 }
 
-static void start_for_one_shot(int clock)
+void task_clock_start(int clock)
 {
     ioctl(clock, PERF_EVENT_IOC_REFRESH, 1);
 }
@@ -84,31 +70,30 @@ bool profile_begin(struct profile *profile, pid_t tid)
 {
     struct perf_event_attr event = user_mode_clock();
     event.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    event.sample_regs_user = SAMPLED_REGISTERS;
+    event.sample_regs_user = perf_register_mask;
     event.sample_stack_user = STACK_BYTES;
     int clock = perf_open(&event, tid);
     void *ring = clock < 0 ? MAP_FAILED
-                           : mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, clock, 0);
+                           : mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, clock, 0);
     if (ring == MAP_FAILED) {
         file_close(&clock);
         return false;
     }
     *profile = (struct profile){clock, ring};
-    start_for_one_shot(clock);
+    task_clock_start(clock);
     return true;
 }
 
 bool profile_read(const struct profile *profile, struct profile_sample *sample)
 {
     const struct perf_event_mmap_page *control = profile->ring;
-    const struct record *record = (const struct record *)((const char *)control + PAGE);
+    const struct record *record = (const struct record *)((const char *)control + getpagesize());
     if (__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) < sizeof *record ||
         record->header.type != PERF_RECORD_SAMPLE || record->header.size != sizeof *record ||
         record->abi != PERF_SAMPLE_REGS_ABI_64 || record->stack_size > STACK_BYTES)
         return false;
-    *sample = (struct profile_sample){.stack = record->stack, .stack_size = record->stack_size};
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        registers_set(&sample->registers, dwarf_numbers[i], record->registers[i]);
+    *sample = (struct profile_sample){perf_registers(record->registers), record->stack,
+                                      record->stack_size};
     return true;
 }
 
@@ -116,7 +101,7 @@ void profile_end(struct profile *profile)
 {
     if (!profile->ring)
         return;
-    munmap(profile->ring, RING_BYTES);
+    munmap(profile->ring, ring_bytes());
     close(profile->clock);
     *profile = (struct profile){0};
 }
@@ -151,9 +136,4 @@ int stop_timer_open(pid_t pid, pid_t tid)
         fcntl(timer, F_SETFL, O_ASYNC) != 0)
         file_close(&timer);
     return timer;
-}
-
-void stop_timer_start(int timer)
-{
-    start_for_one_shot(timer);
 }

@@ -1,0 +1,26 @@
+/* Opening a perf event, and the registers in its samples. */
+#pragma once
+
+#include "arch/registers.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* On one thread: a descriptor, or -1 with errno set. RANKTREE_NO_PERF makes it fail as it does
+ * where perf is forbidden. */
+static inline int perf_open(struct perf_event_attr *attributes, pid_t tid)
+{
+    if (getenv("RANKTREE_NO_PERF")) {
+        errno = EACCES;
+        return -1;
+    }
+    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* For sample_regs_user: the REGISTER_COUNT general registers. */
+extern const uint64_t perf_register_mask;
+/* From the values of a sample with that mask. */
+struct registers perf_registers(const uint64_t values[REGISTER_COUNT]);

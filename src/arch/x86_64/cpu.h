@@ -1,0 +1,43 @@
+/* The constants of x86-64. Other folders get them through arch/registers.h. */
+#pragma once
+
+#define CPU_NAME "x86-64"
+#define CPU_ELF_MACHINE EM_X86_64
+
+/* The DWARF_ names are for this folder alone. */
+enum dwarf_register {
+    DWARF_RAX,
+    DWARF_RDX,
+    DWARF_RCX,
+    DWARF_RBX,
+    DWARF_RSI,
+    DWARF_RDI,
+    DWARF_RBP,
+    DWARF_RSP,
+    DWARF_R8,
+    DWARF_R9,
+    DWARF_R10,
+    DWARF_R11,
+    DWARF_R12,
+    DWARF_R13,
+    DWARF_R14,
+    DWARF_R15,
+    DWARF_RIP,
+    REGISTER_COUNT,
+    REGISTER_SP = DWARF_RSP,
+    REGISTER_FP = DWARF_RBP,
+    REGISTER_PC = DWARF_RIP,
+};
+
+enum {
+    VECTOR_REGISTER_COUNT = 16,
+    /* A leaf function may keep its data this far below the stack pointer. */
+    STACK_RED_ZONE = 128,
+    /* From the thread pointer: an int that glibc changes around each call that can be cancelled. */
+    THREAD_CANCEL_STATE_OFFSET = 0x308,
+    REGISTERS_CALLEE_SAVED = 1 << DWARF_RBX | 1 << DWARF_RBP | 1 << DWARF_R12 | 1 << DWARF_R13 |
+                             1 << DWARF_R14 | 1 << DWARF_R15,
+};
+
+/* System calls that are newer than the oldest headers that we build with. */
+enum { SYSCALL_STATX = 332, SYSCALL_IO_PGETEVENTS = 333 };

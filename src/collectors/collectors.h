@@ -1,0 +1,12 @@
+/* Every kind of evidence that ranktree gathers besides native stacks; see sampler/collector.h. */
+#pragma once
+
+extern const struct collector variables_collector;
+extern const struct collector python_collector;
+extern const struct collector waits_collector;
+extern const struct collector mpi_collector;
+extern const struct collector life_collector;
+extern const struct collector recorder_collector;
+
+/* Ends with NULL. For sampler_create and cores_read. */
+extern const struct collector *const all_collectors[];
