@@ -1,4 +1,4 @@
-# UNTESTED: Spack has never run this recipe. docs/install.md says how to use it.
+# UNTESTED: Spack has never run this recipe. docs/guide/install.md says how to use it.
 import os
 
 from spack.package import MakefilePackage, depends_on, variant, version
