@@ -46,9 +46,11 @@ struct snapshot {
     uint64_t stack_start; /* the copy begins at the red zone and may end before the stack does */
     unsigned char *stack;
     size_t stack_size;
+    uint64_t stack_end; /* of the stack itself */
 
     struct native_frame *frames; /* innermost first */
     size_t frame_count;
+    size_t frame_capacity;
     bool is_complete; /* the frames reach the thread's entry point */
 };
 

@@ -1,5 +1,5 @@
 /*
- * libdw's own searches are not used. dwarf_addrdie finds nothing without .debug_aranges, which
+ * libdw's own look-ups are not used. dwarf_addrdie finds nothing without .debug_aranges, which
  * clang leaves out, and dwarf_getscopes does not look inside Fortran modules or nested functions.
  */
 #include "symbols/debug_info.h"
@@ -13,7 +13,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { NESTING_MAX = 64 };
@@ -51,34 +50,16 @@ static void attach_supplement(struct debug_info *info, const struct object *file
     ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link, &id);
     if (id_size <= 0)
         return;
-    char *build_id = build_id_text(id, (size_t)id_size);
-    info->supplement = object_open_supplement(file, link, build_id);
-    free(build_id);
+    info->supplement = object_open_supplement(file, link, id, (size_t)id_size);
     if (info->supplement && object_elf(info->supplement))
         info->supplement_dwarf = dwarf_begin_elf(object_elf(info->supplement), DWARF_C_READ, NULL);
     if (info->supplement_dwarf)
         dwarf_setalt(info->dwarf, info->supplement_dwarf);
 }
 
-struct debug_info *object_debug_info(struct object *object)
+static void debug_info_destroy(void *data)
 {
-    if (!object->debug_info) {
-        struct debug_info *info = xcalloc(1, sizeof *info);
-        object->debug_info = info;
-        info->first_code = object->segment_count * sizeof(Elf64_Phdr) + sizeof(Elf64_Ehdr);
-        struct object *file = object_dwarf_file(object);
-        if (file && object_elf(file))
-            info->dwarf = dwarf_begin_elf(object_elf(file), DWARF_C_READ, NULL);
-        if (info->dwarf)
-            attach_supplement(info, file);
-    }
-    return object->debug_info->dwarf ? object->debug_info : NULL;
-}
-
-void debug_info_destroy(struct debug_info *info)
-{
-    if (!info)
-        return;
+    struct debug_info *info = data;
     for (size_t i = 0; i < info->units.count; i++)
         array_free(&info->units.items[i].functions);
     array_free(&info->units);
@@ -88,6 +69,29 @@ void debug_info_destroy(struct debug_info *info)
     dwarf_end(info->supplement_dwarf);
     object_close(info->supplement);
     free(info);
+}
+
+static struct debug_info *debug_info_create(struct object *object)
+{
+    struct debug_info *info = xcalloc(1, sizeof *info);
+    size_t segment_count = 0;
+    object_segments(object, &segment_count);
+    info->first_code = segment_count * sizeof(Elf64_Phdr) + sizeof(Elf64_Ehdr);
+    struct object *file = object_dwarf_file(object);
+    if (file && object_elf(file))
+        info->dwarf = dwarf_begin_elf(object_elf(file), DWARF_C_READ, NULL);
+    if (info->dwarf)
+        attach_supplement(info, file);
+    return info;
+}
+
+struct debug_info *object_debug_info(struct object *object)
+{
+    struct object_index *index = object_index(object, INDEX_DWARF);
+    if (!index->data)
+        *index = (struct object_index){debug_info_create(object), debug_info_destroy};
+    struct debug_info *info = index->data;
+    return info->dwarf ? info : NULL;
 }
 
 static void range_add(const struct debug_info *info, range_list *list, struct code_range range)
@@ -209,17 +213,16 @@ static bool may_hold_functions(int tag, bool in_function)
 static void visit_functions(Dwarf_Die *parent, unsigned depth, bool in_function,
                             function_visitor *visit, void *context)
 {
-    Dwarf_Die die;
-    if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
+    if (depth > NESTING_MAX)
         return;
-    do {
+    die_each_child (die, parent) {
         int tag = dwarf_tag(&die);
         bool function = tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration);
         if (function)
             visit(&die, context);
         if (function || may_hold_functions(tag, in_function))
             visit_functions(&die, depth + 1, in_function || function, visit, context);
-    } while (dwarf_siblingof(&die, &die) == 0);
+    }
 }
 
 struct function_indexer {
@@ -257,10 +260,9 @@ static struct unit *unit_load(struct debug_info *info, uint64_t position)
 
 static bool inner_scope(Dwarf_Die *parent, uint64_t offset, unsigned depth, Dwarf_Die *found)
 {
-    Dwarf_Die die;
-    if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
+    if (depth > NESTING_MAX)
         return false;
-    do {
+    die_each_child (die, parent) {
         int tag = dwarf_tag(&die);
         if (tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine)
             continue;
@@ -271,7 +273,7 @@ static bool inner_scope(Dwarf_Die *parent, uint64_t offset, unsigned depth, Dwar
         if (!die_has_code(&die) && tag == DW_TAG_lexical_block &&
             inner_scope(&die, offset, depth + 1, found))
             return true;
-    } while (dwarf_siblingof(&die, &die) == 0);
+    }
     return false;
 }
 
@@ -297,7 +299,7 @@ bool debug_info_scopes(struct debug_info *info, uint64_t offset, struct debug_sc
     return true;
 }
 
-struct function_search {
+struct nearest_function {
     const char *file;
     int line;
     bool (*accept)(Dwarf_Die *function);
@@ -307,23 +309,23 @@ struct function_search {
 
 static void consider_function(Dwarf_Die *function, void *context)
 {
-    struct function_search *search = context;
+    struct nearest_function *nearest = context;
     int line = 0;
-    if (dwarf_decl_line(function, &line) != 0 || line > search->line || line <= search->best_line)
+    if (dwarf_decl_line(function, &line) != 0 || line > nearest->line || line <= nearest->best_line)
         return;
     const char *file = die_file(function, DW_AT_decl_file);
-    if (file && strcmp(file, search->file) == 0 && search->accept(function)) {
-        search->best_line = line;
-        search->best = *function;
+    if (file && strcmp(file, nearest->file) == 0 && nearest->accept(function)) {
+        nearest->best_line = line;
+        nearest->best = *function;
     }
 }
 
 bool debug_info_function_before(const struct debug_scopes *scopes, const char *file, int line,
                                 bool (*accept)(Dwarf_Die *function), Dwarf_Die *function)
 {
-    struct function_search search = {.file = file, .line = line, .accept = accept};
+    struct nearest_function nearest = {.file = file, .line = line, .accept = accept};
     Dwarf_Die unit = scopes->unit;
-    visit_functions(&unit, 0, false, consider_function, &search);
-    *function = search.best;
-    return search.best_line > 0;
+    visit_functions(&unit, 0, false, consider_function, &nearest);
+    *function = nearest.best;
+    return nearest.best_line > 0;
 }

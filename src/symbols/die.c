@@ -1,5 +1,7 @@
 #include "symbols/die.h"
 
+#include "base/text.h"
+
 #include <dwarf.h>
 
 bool unit_is_fortran(Dwarf_Die *unit)
@@ -124,4 +126,45 @@ size_t die_parents(Dwarf_Die *die, Dwarf_Die *parents, size_t room)
         parents[count] = child;
     }
     return 0;
+}
+
+const Dwarf_Op *attribute_sole_operation(Dwarf_Attribute *attribute)
+{
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    bool is_read = attribute && dwarf_getlocation(attribute, &operations, &count) == 0;
+    return is_read && count == 1 ? operations : NULL;
+}
+
+bool type_of(Dwarf_Die *die, Dwarf_Die *type)
+{
+    if (!die_follow(die, DW_AT_type, type) || dwarf_peel_type(type, type) != 0)
+        return false;
+    Dwarf_Die definition; /* in a type unit */
+    if (die_follow(type, DW_AT_signature, &definition))
+        *type = definition;
+    return true;
+}
+
+size_t type_size(Dwarf_Die *type)
+{
+    Dwarf_Word size = 0;
+    return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+}
+
+bool type_is_signed(Dwarf_Die *type)
+{
+    uint64_t encoding = 0;
+    Dwarf_Die underlying;
+    if (!die_number(type, DW_AT_encoding, &encoding) &&
+        dwarf_tag(type) == DW_TAG_enumeration_type &&
+        !(type_of(type, &underlying) && die_number(&underlying, DW_AT_encoding, &encoding)))
+        return true;
+    return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+}
+
+bool type_is_character(Dwarf_Die *type)
+{
+    const char *name = dwarf_tag(type) == DW_TAG_base_type ? dwarf_diename(type) : NULL;
+    return name && text_equal(name, "char");
 }

@@ -1,5 +1,5 @@
 /*
- * Small questions about one DWARF entry. Attributes are also found through DW_AT_abstract_origin
+ * Facts about one DWARF entry. Attributes are also found through DW_AT_abstract_origin
  * and DW_AT_specification. Strings live as long as the object.
  */
 #pragma once
@@ -28,6 +28,21 @@ const char *die_file(Dwarf_Die *die, unsigned attribute);
 bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 /* Where `die` was first declared: the end of its chain of origins and specifications. */
 Dwarf_Die die_declaration(Dwarf_Die *die);
-/* Stores up to `room` entries around `die`, outermost first, without the unit; gives their count.
- */
+/* Stores and counts up to `room` entries around `die`, outermost first, without the unit. */
 size_t die_parents(Dwarf_Die *die, Dwarf_Die *parents, size_t room);
+/* NULL unless `attribute`, which may be NULL, is an expression of one operation. */
+const Dwarf_Op *attribute_sole_operation(Dwarf_Attribute *attribute);
+
+/* The type of a variable, member, pointer or array, less typedefs and qualifiers. False for void.
+ */
+bool type_of(Dwarf_Die *die, Dwarf_Die *type);
+/* In bytes; 0 when it is not a constant. */
+size_t type_size(Dwarf_Die *type);
+bool type_is_signed(Dwarf_Die *type);
+/* Plain `char`, whose arrays and pointers are text. */
+bool type_is_character(Dwarf_Die *type);
+
+/* Declares `child` as each child of `parent` in turn. */
+#define die_each_child(child, parent)                                                              \
+    for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) == 0 ? &child : NULL;        \
+         more_##child; more_##child = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)

@@ -1,22 +1,17 @@
 #include "symbols/naming.h"
 
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/text.h"
+#include "runtimes/libraries.h"
 #include "runtimes/mpi_names.h"
 #include "sampler/sampler.h"
 #include "session/absorb.h"
 #include "symbols/debug_info.h"
-#include "symbols/frame_rules.h"
 #include "symbols/name.h"
 #include "symbols/object.h"
-#include "symbols/role.h"
 #include "symbols/source.h"
 
 #include <inttypes.h>
-
-/* After this, the agent that has the file open is asked instead. */
-enum { FILE_PATIENCE_MS = 3000 };
 
 /* A file, known by its contents and not by its path. */
 struct known_file {
@@ -33,6 +28,80 @@ struct namer {
     struct intern identities; /* id - 1 indexes `files` */
     ARRAY(struct known_file) files;
 };
+
+static const char *module_path(const struct session *session, const struct frame *frame)
+{
+    const char *path = session_string(session, session_module(session, frame->module)->path);
+    return path[0] ? path : NULL;
+}
+
+static uint32_t owner_flags(const struct session *session, const struct frame *frame)
+{
+    const char *path = module_path(session, frame);
+    const struct runtime *owner =
+        frame->flags & FRAME_PYTHON
+            ? runtime_of_python_file(session_string(session, frame->file))
+            : runtime_of_code(path, session_string(session, frame->function));
+    if (runtime_is_mpi(owner) || owner->role == ROLE_MPI_MODULE)
+        return FRAME_MPI;
+    /* A device call that is linked into the application stays in sight, with its lines. */
+    bool is_linked_in = runtime_is_opaque(owner) && owner != runtime_of_file(path);
+    return owner->role == ROLE_APPLICATION || is_linked_in ? 0 : FRAME_SYSTEM;
+}
+
+/* Frames of a binding that are not named like the call: mpi4py's, and the old C++ one's. */
+static bool is_binding(const struct session *session, const struct frame *frame)
+{
+    return runtime_of_file(module_path(session, frame))->role == ROLE_MPI_MODULE ||
+           text_starts_with(session_string(session, frame->function), "MPI::");
+}
+
+/* The stack that ends in the same call, if only MPI's own frames have been entered since. */
+static stack_id same_call_above(const struct session *session, stack_id stack, string_id call)
+{
+    enum { BINDING_DEPTH_MAX = 4 };
+    for (int i = 0; i < BINDING_DEPTH_MAX; i++, stack = session_stack(session, stack)->caller) {
+        const struct frame *frame = session_stack_frame(session, stack);
+        if (frame->flags & FRAME_MPI_CALL)
+            return frame->function == call ? stack : 0;
+        if (!(frame->flags & FRAME_MPI))
+            break;
+    }
+    return 0;
+}
+
+static frame_id classify(struct session *session, struct frame frame)
+{
+    const char *call = NULL;
+    if (!(frame.flags & (FRAME_MARKER | FRAME_PYTHON)))
+        call = mpi_canonical_name(session_string(session, frame.function),
+                                  module_path(session, &frame));
+    if (call) {
+        frame.function = session_add_string(session, call);
+        frame.flags = (frame.flags & ~(uint32_t)FRAME_SYSTEM) | FRAME_MPI | FRAME_MPI_CALL;
+    } else if (frame_is_application(&frame)) {
+        frame.flags |= owner_flags(session, &frame);
+    }
+    return session_add_frame(session, &frame);
+}
+
+static stack_id push_classified(struct session *session, stack_id caller, frame_id id)
+{
+    const struct frame *frame = session_frame(session, id);
+    if (frame->flags & FRAME_MPI_CALL) {
+        stack_id outer = same_call_above(session, caller, frame->function);
+        if (outer)
+            return outer;
+        while (is_binding(session, session_stack_frame(session, caller)))
+            caller = session_stack(session, caller)->caller;
+    }
+    return session_add_stack(session, caller, id);
+}
+
+stack_id naming_push(struct session *session, stack_id caller, struct frame frame)
+{
+    return push_classified(session, caller, classify(session, frame));
+}
 
 struct namer *namer_create(void)
 {
@@ -109,9 +178,8 @@ static bool wants_lines(const struct session *session, const struct frame *frame
     if (!frame->module || (frame->flags & (FRAME_PYTHON | FRAME_MARKER)))
         return false;
     const struct sample *sample = session_last_sample(session);
-    const char *path = session_string(session, session_module(session, frame->module)->path);
     return (sample && (sample->contents & SAMPLE_SYSTEM_LINES)) ||
-           role_of_module(path) == CODE_APPLICATION;
+           runtime_of_file(module_path(session, frame))->role == ROLE_APPLICATION;
 }
 
 /* MPI's aliases stay as they are: naming_push needs the underscore of mpi_recv_. */
@@ -123,19 +191,19 @@ static string_id symbol_name(struct session *session, struct object *object, con
     return session_add_string(session, name);
 }
 
-/* The frames at an offset as a stack of their own, with `place` for module and offset. */
+/* The frames at an offset as a stack of their own, with `address` for module and offset. */
 static stack_id look_up(struct session *to, struct object *object, const char *symbol,
-                        struct frame place)
+                        struct frame address)
 {
     source_frame_list frames = {0};
-    if (!source_frames_at(object, lookup_offset(&place), symbol[0] ? symbol : NULL, &frames)) {
-        place.function = symbol_name(to, object, symbol);
-        place.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
-        return session_add_stack(to, 0, session_add_frame(to, &place));
+    if (!source_frames_at(object, lookup_offset(&address), symbol[0] ? symbol : NULL, &frames)) {
+        address.function = symbol_name(to, object, symbol);
+        address.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
+        return session_add_stack(to, 0, session_add_frame(to, &address));
     }
     stack_id stack = 0;
     array_each (source, &frames) {
-        struct frame frame = place;
+        struct frame frame = address;
         bool alias = !source->inlined && mpi_canonical_name(symbol, NULL);
         frame.function = session_add_string(to, alias ? symbol : source->function);
         frame.file = session_add_string(to, source->file);
@@ -147,7 +215,7 @@ static stack_id look_up(struct session *to, struct object *object, const char *s
     return stack;
 }
 
-static struct frame place_of(const struct frame *frame, module_id module)
+static struct frame address_of(const struct frame *frame, module_id module)
 {
     return (struct frame){
         .offset = frame->offset, .module = module, .flags = frame->flags & FRAME_EXACT};
@@ -163,8 +231,8 @@ static stack_id answer_for(struct namer *namer, struct known_file *file,
     struct object *object = file_open(file, session, session_module(session, frame->module));
     if (!object)
         return 0;
-    stack_id answer =
-        look_up(namer->store, object, session_string(session, frame->function), place_of(frame, 0));
+    stack_id answer = look_up(namer->store, object, session_string(session, frame->function),
+                              address_of(frame, 0));
     file->has_lines |= object_debug_info(object) != NULL;
     *map_slot(&file->answers, lookup_offset(frame)) = answer;
     return answer;
@@ -184,11 +252,11 @@ static void ask(struct session **asked, const struct session *reply, const struc
         *asked = session_create();
         session_add_sample(*asked);
     }
-    struct session *questions = *asked;
-    struct frame question = place_of(frame, module_copy(questions, reply, frame->module));
-    question.function = session_add_string(questions, session_string(reply, frame->function));
-    stack_id stack = session_add_stack(questions, 0, session_add_frame(questions, &question));
-    array_push(&session_last_sample(questions)->threads, (struct thread_row){.stack = stack});
+    struct session *unresolved = *asked;
+    struct frame copy = address_of(frame, module_copy(unresolved, reply, frame->module));
+    copy.function = session_add_string(unresolved, session_string(reply, frame->function));
+    stack_id stack = session_add_stack(unresolved, 0, session_add_frame(unresolved, &copy));
+    array_push(&session_last_sample(unresolved)->threads, (struct thread_row){.stack = stack});
 }
 
 static bool is_known(const struct known_file *file, const struct frame *frame)
@@ -200,53 +268,53 @@ static bool is_known(const struct known_file *file, const struct frame *frame)
 struct session *namer_questions(struct namer *namer, const struct session *reply)
 {
     enum { UNSEEN = 0, SETTLED = -1 };
-    struct session *questions = NULL;
-    /* For each module of the reply, one of those or its place in `files`, from 1. */
-    AUTO_FREE ptrdiff_t *places = xcalloc(session_pool_limit(reply, POOL_MODULE), sizeof *places);
+    struct session *unresolved = NULL;
+    /* For each module of the reply, one of those or its index in `files`, from 1. */
+    AUTO_FREE ptrdiff_t *file_numbers =
+        xcalloc(session_pool_limit(reply, POOL_MODULE), sizeof *file_numbers);
     for (frame_id id = 1; id < session_pool_limit(reply, POOL_FRAME); id++) {
         const struct frame *frame = session_frame(reply, id);
-        ptrdiff_t *place = &places[frame->module];
-        if (*place == SETTLED || (frame->flags & (FRAME_PYTHON | FRAME_MARKER)))
+        ptrdiff_t *known = &file_numbers[frame->module];
+        if (*known == SETTLED || (frame->flags & (FRAME_PYTHON | FRAME_MARKER)))
             continue;
         const struct module *module = session_module(reply, frame->module);
-        if (*place == UNSEEN && !wants_lines(reply, frame)) {
-            *place = SETTLED;
+        if (*known == UNSEEN && !wants_lines(reply, frame)) {
+            *known = SETTLED;
             continue;
         }
-        if (*place == UNSEEN) {
+        if (*known == UNSEEN) {
             const struct known_file *added = file_of(namer, reply, module);
-            *place = added - namer->files.items + 1;
+            *known = added - namer->files.items + 1;
         }
-        struct known_file *file = &namer->files.items[*place - 1];
+        struct known_file *file = &namer->files.items[*known - 1];
         if (is_known(file, frame))
             continue;
         if (file_open(file, reply, module)) {
-            *place = SETTLED;
+            *known = SETTLED;
             continue;
         }
-        ask(&questions, reply, frame);
+        ask(&unresolved, reply, frame);
         *map_slot(&file->asked, lookup_offset(frame)) = 1;
     }
-    return questions;
+    return unresolved;
 }
 
-void naming_answer(struct sampler *sampler, struct session *questions)
+void naming_resolve(struct session *unresolved, object_finder *find, void *context)
 {
-    struct sample *sample = session_last_sample(questions);
+    struct sample *sample = session_last_sample(unresolved);
     for (size_t i = 0; sample && i < sample->threads.count; i++) {
         stack_id *stack = &sample->threads.items[i].stack;
-        const struct frame *frame = session_stack_frame(questions, *stack);
-        const struct module *module = session_module(questions, frame->module);
-        struct object *object =
-            sampler_find_object(sampler, session_string(questions, module->build_id),
-                                session_string(questions, module->path));
-        const char *symbol = session_string(questions, frame->function);
-        struct frame place = place_of(frame, frame->module);
+        const struct frame *frame = session_stack_frame(unresolved, *stack);
+        const struct module *module = session_module(unresolved, frame->module);
+        struct object *object = find(context, session_string(unresolved, module->build_id),
+                                     session_string(unresolved, module->path));
+        const char *symbol = session_string(unresolved, frame->function);
+        struct frame address = address_of(frame, frame->module);
         if (object) {
-            *stack = look_up(questions, object, symbol, place);
+            *stack = look_up(unresolved, object, symbol, address);
         } else {
-            place.function = symbol_name(questions, NULL, symbol);
-            *stack = session_add_stack(questions, 0, session_add_frame(questions, &place));
+            address.function = symbol_name(unresolved, NULL, symbol);
+            *stack = session_add_stack(unresolved, 0, session_add_frame(unresolved, &address));
         }
     }
 }
@@ -267,8 +335,8 @@ void namer_learn(struct namer *namer, const struct session *answers)
     id_array frames = {0};
     for (size_t i = 0; sample && i < sample->threads.count; i++) {
         stack_id answer = sample->threads.items[i].stack;
-        const struct frame *place = session_stack_frame(answers, answer);
-        struct known_file *file = file_of(namer, answers, session_module(answers, place->module));
+        const struct frame *address = session_stack_frame(answers, answer);
+        struct known_file *file = file_of(namer, answers, session_module(answers, address->module));
         stack_id stack = 0;
         session_stack_frames(answers, answer, &frames);
         array_each (id, &frames) {
@@ -276,7 +344,7 @@ void namer_learn(struct namer *namer, const struct session *answers)
             file->has_lines |= frame.line != 0;
             stack = session_add_stack(namer->store, stack, session_add_frame(namer->store, &frame));
         }
-        *map_slot(&file->answers, lookup_offset(place)) = stack;
+        *map_slot(&file->answers, lookup_offset(address)) = stack;
     }
     array_free(&frames);
 }
@@ -297,7 +365,7 @@ struct naming {
 static module_id module_marked(struct session *session, module_id id, const struct known_file *file)
 {
     struct module module = *session_module(session, id);
-    if (role_of_module(session_string(session, module.path)) != CODE_APPLICATION)
+    if (runtime_of_file(session_string(session, module.path))->role != ROLE_APPLICATION)
         module.flags |= MODULE_SYSTEM;
     if (file && file->replaced)
         module.flags |= MODULE_REPLACED;
@@ -320,7 +388,7 @@ static void expand(struct naming *naming, struct session *session, struct frame 
             raw.function = symbol_name(session, NULL, symbol);
             raw.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
         }
-        array_push(&naming->frames, naming_classify(session, raw));
+        array_push(&naming->frames, classify(session, raw));
         return;
     }
     id_array ids = {0};
@@ -331,7 +399,7 @@ static void expand(struct naming *naming, struct session *session, struct frame 
         frame.module = raw.module;
         frame.function_offset = raw.function_offset;
         frame.flags |= raw.flags;
-        array_push(&naming->frames, naming_classify(session, frame));
+        array_push(&naming->frames, classify(session, frame));
     }
     array_free(&ids);
 }
@@ -363,13 +431,13 @@ static stack_id rewrite(void *context, struct session *session, stack_id caller,
             next = session_add_frame(session, &frame);
             caller = session_stack(session, caller)->caller;
         }
-        caller = naming_push_classified(session, caller, next);
+        caller = push_classified(session, caller, next);
     }
     return caller;
 }
 
 /* An agent has one frame for a function and all that is inlined in it. */
-static void place_variables(const struct session *session, struct sample *sample)
+static void assign_variables(const struct session *session, struct sample *sample)
 {
     array_each (row, &sample->variables) {
         for (; row->inlined_below > 0; row->inlined_below--) {
@@ -387,9 +455,19 @@ void namer_name(struct namer *namer, struct session *session)
     free(naming.expansions);
     array_free(&naming.frames);
     array_each (sample, &session->samples)
-        place_variables(session, sample);
+        assign_variables(session, sample);
     array_each (file, &namer->files) {
         map_free(&file->asked);
         file->tried = false;
     }
+}
+
+static struct object *find_in_sampler(void *sampler, const char *build_id, const char *path)
+{
+    return sampler_find_object(sampler, build_id, path);
+}
+
+void naming_answer(struct sampler *sampler, struct session *unresolved)
+{
+    naming_resolve(unresolved, find_in_sampler, sampler);
 }

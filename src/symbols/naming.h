@@ -9,7 +9,16 @@
 #include "session/session.h"
 
 struct namer;
+struct object;
 struct sampler;
+
+/*
+ * The stack of `caller` with `frame` added, wherever that came from. Its function is the
+ * programmer's name (symbols/name.h) or an alias of an MPI function; its module may be 0. This sets
+ * FRAME_SYSTEM, FRAME_MPI and FRAME_MPI_CALL, and makes one frame of an MPI call's bindings and
+ * aliases, so the stack may stay as deep as it was or get shallower.
+ */
+stack_id naming_push(struct session *session, stack_id caller, struct frame frame);
 
 struct namer *namer_create(void);
 void namer_destroy(struct namer *namer); /* accepts NULL */
@@ -20,13 +29,18 @@ void namer_destroy(struct namer *namer); /* accepts NULL */
  */
 void namer_name(struct namer *namer, struct session *session);
 
+/* The open file that has this build id or, when that is "", this path. NULL if there is none. */
+typedef struct object *object_finder(void *context, const char *build_id, const char *path);
+
 /*
  * For files that only a compute node has, or that were rebuilt or deleted while the job ran. Before
  * namer_name, call namer_questions on each host's reply. It gives NULL as a rule; otherwise send
- * the session that it gives (the caller frees it) to that host's agent, which calls naming_answer
+ * the session that it gives (the caller frees it) to that host's agent, which calls naming_resolve
  * on it and sends it back for namer_learn. A frame is asked of one host only, until the next
  * namer_name.
  */
 struct session *namer_questions(struct namer *namer, const struct session *reply);
-void naming_answer(struct sampler *sampler, struct session *questions);
+void naming_resolve(struct session *unresolved, object_finder *find, void *context);
 void namer_learn(struct namer *namer, const struct session *answers);
+
+void naming_answer(struct sampler *sampler, struct session *unresolved);

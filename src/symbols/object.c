@@ -6,15 +6,29 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "symbols/debug_info.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+struct object {
+    char *path;
+    char *root;
+    unsigned char *bytes;
+    size_t size;
+    bool mapped;
+    struct stat status; /* zeroed for an image */
+    struct object_segment *segments;
+    size_t segment_count;
+    char *build_id;
+    Elf *elf;
+    bool debug_file_sought;
+    struct object *debug_file;
+    struct object_index indexes[INDEX_KIND_COUNT];
+};
 
 const void *object_range(const struct object *object, uint64_t position, uint64_t size,
                          size_t alignment)
@@ -114,14 +128,15 @@ void object_close(struct object *object)
 {
     while (object) {
         struct object *debug_file = object->debug_file;
-        debug_info_destroy(object->debug_info);
+        for (size_t i = 0; i < INDEX_KIND_COUNT; i++)
+            if (object->indexes[i].data)
+                object->indexes[i].destroy(object->indexes[i].data);
         if (object->elf)
             elf_end(object->elf);
         if (object->mapped)
             munmap(object->bytes, object->size);
         else
             free(object->bytes);
-        free(object->symbols.spans);
         free(object->segments);
         free(object->build_id);
         free(object->root);
@@ -143,6 +158,11 @@ bool object_is_intact(const struct object *object)
             return false;
     }
     return true;
+}
+
+struct object_index *object_index(struct object *object, enum object_index_kind kind)
+{
+    return &object->indexes[kind];
 }
 
 void object_set_root(struct object *object, const char *root)
@@ -223,7 +243,7 @@ const unsigned char *object_bytes_at(const struct object *object, uint64_t offse
     return NULL;
 }
 
-static const Elf64_Shdr *section_header(const struct object *object, size_t index)
+const Elf64_Shdr *object_section_header(const struct object *object, size_t index)
 {
     const Elf64_Ehdr *header = file_header(object);
     const Elf64_Shdr *headers =
@@ -231,9 +251,9 @@ static const Elf64_Shdr *section_header(const struct object *object, size_t inde
     return headers && index < header->e_shnum ? &headers[index] : NULL;
 }
 
-static const char *string_section(const struct object *object, size_t index, size_t *size)
+const char *object_string_section(const struct object *object, size_t index, size_t *size)
 {
-    const Elf64_Shdr *section = section_header(object, index);
+    const Elf64_Shdr *section = object_section_header(object, index);
     if (!section || section->sh_type != SHT_STRTAB || section->sh_size == 0)
         return NULL;
     const char *strings = object_range(object, section->sh_offset, section->sh_size, 1);
@@ -245,9 +265,9 @@ const unsigned char *object_section(struct object *object, const char *name, uin
                                     size_t *size)
 {
     size_t names_size = 0;
-    const char *names = string_section(object, file_header(object)->e_shstrndx, &names_size);
-    for (size_t i = 1; names && section_header(object, i); i++) {
-        const Elf64_Shdr *section = section_header(object, i);
+    const char *names = object_string_section(object, file_header(object)->e_shstrndx, &names_size);
+    for (size_t i = 1; names && object_section_header(object, i); i++) {
+        const Elf64_Shdr *section = object_section_header(object, i);
         if (section->sh_type == SHT_NOBITS || section->sh_name >= names_size ||
             strcmp(names + section->sh_name, name) != 0)
             continue;
@@ -258,26 +278,14 @@ const unsigned char *object_section(struct object *object, const char *name, uin
     return NULL;
 }
 
-bool object_symbol_section(const struct object *object, uint32_t type, struct symbol_list *list)
+bool object_has_section(struct object *object, const char *name)
 {
-    for (size_t i = 1; section_header(object, i); i++) {
-        const Elf64_Shdr *section = section_header(object, i);
-        if (section->sh_type != type)
-            continue;
-        struct symbol_list found = {
-            .symbols = object_range(object, section->sh_offset, section->sh_size, 8),
-            .count = section->sh_size / sizeof(Elf64_Sym),
-        };
-        found.strings = string_section(object, section->sh_link, &found.strings_size);
-        if (!found.symbols || !found.strings)
-            return false;
-        *list = found;
-        return true;
-    }
-    return false;
+    uint64_t offset = 0;
+    size_t size = 0;
+    return object_section(object, name, &offset, &size) != NULL;
 }
 
-char *build_id_text(const unsigned char *bytes, size_t size)
+static char *build_id_text(const unsigned char *bytes, size_t size)
 {
     char *text = xcalloc(2 * size + 1, 1);
     for (size_t i = 0; i < size; i++) {
@@ -329,4 +337,128 @@ Elf *object_elf(struct object *object)
     if (!object->elf && elf_version(EV_CURRENT) != EV_NONE)
         object->elf = elf_memory((char *)object->bytes, object->size);
     return object->elf;
+}
+
+/* What a debug file must be: the file with this build id or, when that is "", this checksum. */
+struct identity {
+    const char *build_id;
+    uint32_t checksum;
+};
+
+static bool matches(struct object *candidate, const struct identity *wanted)
+{
+    if (wanted->build_id[0])
+        return strcmp(object_build_id(candidate), wanted->build_id) == 0;
+    return crc32_z(0, candidate->bytes, candidate->size) == wanted->checksum;
+}
+
+/* Takes `path`. */
+static struct object *try_path(const struct object *owner, const struct identity *wanted,
+                               char *path)
+{
+    struct object *found = NULL;
+    const char *roots[] = {"", owner->root};
+    for (size_t i = 0; !found && i < 2 && roots[i] && strcmp(path, owner->path) != 0; i++) {
+        char *rooted = xasprintf("%s%s", roots[i], path);
+        found = object_open_path(rooted, NULL);
+        free(rooted);
+        if (found && !matches(found, wanted)) {
+            object_close(found);
+            found = NULL;
+        }
+    }
+    free(path);
+    if (found)
+        found->debug_file_sought = true;
+    return found;
+}
+
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static struct object *try_debug_folder(const struct object *owner, const struct identity *wanted,
+                                       const char *link, const char *folder)
+{
+    struct object *found = NULL;
+    const char *id = wanted->build_id;
+    if (strlen(id) > 2)
+        found =
+            try_path(owner, wanted, xasprintf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+    if (!found && link)
+        found =
+            try_path(owner, wanted,
+                     xasprintf("%s/%.*s%s", folder, folder_length(owner->path), owner->path, link));
+    return found;
+}
+
+/*
+ * Looks where gdb does. libdw's own search is avoided because it loads libdebuginfod and libcurl on
+ * the first miss, and may then use the network.
+ */
+static struct object *seek(const struct object *owner, const struct identity *wanted,
+                           const char *link)
+{
+    struct object *found = NULL;
+    const char *extra = getenv("RANKTREE_DEBUG_PATH");
+    char *folders = xasprintf("%s:/usr/lib/debug", extra ? extra : "");
+    char *rest = NULL;
+    for (const char *folder = strtok_r(folders, ":", &rest); folder && !found;
+         folder = strtok_r(NULL, ":", &rest))
+        found = try_debug_folder(owner, wanted, link, folder);
+    free(folders);
+    if (found || !link)
+        return found;
+    if (link[0] == '/')
+        return try_path(owner, wanted, xstrdup(link));
+    int length = folder_length(owner->path);
+    found = try_path(owner, wanted, xasprintf("%.*s%s", length, owner->path, link));
+    if (found)
+        return found;
+    return try_path(owner, wanted, xasprintf("%.*s.debug/%s", length, owner->path, link));
+}
+
+/* .gnu_debuglink holds a file name, padding to four bytes, and that file's CRC-32. */
+static const char *debug_link(struct object *object, uint32_t *checksum)
+{
+    uint64_t offset = 0;
+    size_t size = 0;
+    const unsigned char *link = object_section(object, ".gnu_debuglink", &offset, &size);
+    if (!link || size < 8 || !link[0] || !memchr(link, '\0', size - sizeof *checksum))
+        return NULL;
+    memcpy(checksum, link + size - sizeof *checksum, sizeof *checksum);
+    return (const char *)link;
+}
+
+struct object *object_debug_file(struct object *object)
+{
+    if (!object->debug_file_sought) {
+        object->debug_file_sought = true;
+        struct identity wanted = {object_build_id(object), 0};
+        const char *link = debug_link(object, &wanted.checksum);
+        object->debug_file = seek(object, &wanted, link);
+    }
+    return object->debug_file;
+}
+
+struct object *object_open_supplement(const struct object *object, const char *link,
+                                      const void *build_id, size_t build_id_size)
+{
+    AUTO_FREE char *text = build_id_text(build_id, build_id_size);
+    return text[0] ? seek(object, &(struct identity){text, 0}, link) : NULL;
+}
+
+static bool holds_dwarf(struct object *object)
+{
+    return object_has_section(object, ".debug_info") || object_has_section(object, ".zdebug_info");
+}
+
+struct object *object_dwarf_file(struct object *object)
+{
+    if (holds_dwarf(object))
+        return object;
+    struct object *debug_file = object_debug_file(object);
+    return debug_file && holds_dwarf(debug_file) ? debug_file : NULL;
 }

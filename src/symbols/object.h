@@ -32,7 +32,7 @@ struct object_symbol {
 
 /*
  * Each returns NULL and sets `err` unless the input is a 64-bit ELF file. `path` is the name under
- * which the process sees the file; it is copied, and guides the search for a debug file.
+ * which the process sees the file; it is copied, and says where a debug file is sought.
  * object_open_fd maps the file and leaves `fd` to the caller. object_open_image copies `bytes`.
  */
 struct object *object_open_fd(int fd, const char *path, struct error *err);
@@ -77,6 +77,7 @@ const unsigned char *object_bytes_at(const struct object *object, uint64_t offse
 /* The bytes of a named section as stored, and its offset; NULL when there is no such section. */
 const unsigned char *object_section(struct object *object, const char *name, uint64_t *offset,
                                     size_t *size);
+bool object_has_section(struct object *object, const char *name);
 
 /* A libelf handle of the file, or NULL when libelf rejects it. */
 Elf *object_elf(struct object *object);

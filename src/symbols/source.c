@@ -147,8 +147,7 @@ static char *full_path(struct debug_scopes *scopes, const char *file)
     return tidy_path(xasprintf("%s/%s", folder, file));
 }
 
-static void place_at_offset(struct debug_scopes *scopes, uint64_t offset,
-                            struct source_frame *frame)
+static void set_line_at(struct debug_scopes *scopes, uint64_t offset, struct source_frame *frame)
 {
     Dwarf_Line *row = dwarf_getsrc_die(&scopes->line_unit, offset);
     int line = 0;
@@ -158,7 +157,8 @@ static void place_at_offset(struct debug_scopes *scopes, uint64_t offset,
     frame->line = line > 0 ? (uint32_t)line : 0;
 }
 
-static void place_at_call(struct debug_scopes *scopes, Dwarf_Die *call, struct source_frame *frame)
+static void set_line_of_call(struct debug_scopes *scopes, Dwarf_Die *call,
+                             struct source_frame *frame)
 {
     uint64_t line = 0;
     frame->file = full_path(scopes, die_file(call, DW_AT_call_file));
@@ -217,11 +217,11 @@ bool source_frames_at(struct object *object, uint64_t offset, const char *symbol
         Dwarf_Die *call = &scopes.scopes[i];
         if (!source_scope_starts_frame(&scopes, i))
             continue;
-        place_at_call(&scopes, call, &frame);
+        set_line_of_call(&scopes, call, &frame);
         array_push(frames, frame);
         frame = function_frame(&scopes, call, NULL);
     }
-    place_at_offset(&scopes, offset, &frame);
+    set_line_at(&scopes, offset, &frame);
     array_push(frames, frame);
     return true;
 }

@@ -1,25 +1,265 @@
-/* Symbols by offset and by name, from the fullest table that an object has. */
+/* An object's symbols: its exports by their hash table, and the fullest table by offset or name. */
 #include "symbols/object_private.h"
 
-#include "base/memory.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "base/array.h"
+#include "base/text.h"
 
 /* Sorting costs about this many scans, and most libraries are asked about a handful of offsets. */
 enum { SCANS_BEFORE_SORTING = 48 };
 
+/* An ELF symbol table and its strings, both inside a mapped file. */
+struct symbol_list {
+    const Elf64_Sym *symbols;
+    size_t count;
+    const char *strings; /* ends with a NUL */
+    size_t strings_size;
+};
+
+struct symbol_span {
+    uint64_t start;
+    uint64_t reach; /* the greatest end among this span and those sorted before it */
+    const Elf64_Sym *symbol;
+};
+
+struct symbol_table {
+    struct symbol_list list;
+    unsigned scans;
+    struct symbol_span *spans; /* NULL until scanning has cost as much as sorting would */
+    size_t span_count;
+};
+
+struct dynamic_table {
+    struct symbol_list list; /* count is an upper bound: the file does not state it */
+    const Elf64_Dyn *entries;
+    size_t entry_count;
+    const uint32_t *hash;
+    size_t hash_words;
+    bool gnu_hash;
+};
+
+static const char *symbol_list_name(const struct symbol_list *list, const Elf64_Sym *symbol)
+{
+    return symbol->st_name < list->strings_size ? list->strings + symbol->st_name : "";
+}
+
+static struct object_symbol symbol_list_describe(const struct symbol_list *list,
+                                                 const Elf64_Sym *symbol)
+{
+    return (struct object_symbol){symbol_list_name(list, symbol), symbol->st_value,
+                                  symbol->st_size};
+}
+
+static const Elf64_Dyn *entry_find(const struct dynamic_table *table, int64_t tag)
+{
+    for (size_t i = 0; i < table->entry_count; i++)
+        if (table->entries[i].d_tag == tag)
+            return &table->entries[i];
+    return NULL;
+}
+
+static const void *entry_bytes(const struct object *object, const struct dynamic_table *table,
+                               int64_t tag, size_t alignment, size_t *available)
+{
+    const Elf64_Dyn *entry = entry_find(table, tag);
+    const unsigned char *bytes =
+        entry ? object_bytes_at(object, entry->d_un.d_ptr, available) : NULL;
+    return (uintptr_t)bytes % alignment == 0 ? bytes : NULL;
+}
+
+static void load_symbols(const struct object *object, struct dynamic_table *table)
+{
+    size_t symbols_size = 0;
+    size_t strings_room = 0;
+    const Elf64_Sym *symbols = entry_bytes(object, table, DT_SYMTAB, 8, &symbols_size);
+    const char *strings = entry_bytes(object, table, DT_STRTAB, 1, &strings_room);
+    const Elf64_Dyn *size = entry_find(table, DT_STRSZ);
+    if (!symbols || !strings || !size || size->d_un.d_val == 0 || size->d_un.d_val > strings_room ||
+        strings[size->d_un.d_val - 1] != '\0')
+        return;
+    table->list =
+        (struct symbol_list){symbols, symbols_size / sizeof *symbols, strings, size->d_un.d_val};
+    size_t hash_size = 0;
+    table->hash = entry_bytes(object, table, DT_GNU_HASH, 4, &hash_size);
+    table->gnu_hash = table->hash != NULL;
+    if (!table->hash)
+        table->hash = entry_bytes(object, table, DT_HASH, 4, &hash_size);
+    table->hash_words = table->hash ? hash_size / sizeof *table->hash : 0;
+}
+
+static const struct dynamic_table *dynamic_table(struct object *object)
+{
+    struct object_index *index = object_index(object, INDEX_DYNAMIC);
+    if (index->data)
+        return index->data;
+    struct dynamic_table *table = xcalloc(1, sizeof *table);
+    *index = (struct object_index){table, free};
+    const struct object_segment *segment = object_segment_find(object, PT_DYNAMIC);
+    if (segment)
+        table->entries = object_range(object, segment->file_position, segment->file_size, 8);
+    if (!segment || !table->entries)
+        return table;
+    size_t room = segment->file_size / sizeof *table->entries;
+    while (table->entry_count < room && table->entries[table->entry_count].d_tag != DT_NULL)
+        table->entry_count++;
+    load_symbols(object, table);
+    return table;
+}
+
+static const char *entry_string(const struct dynamic_table *table, const Elf64_Dyn *entry)
+{
+    return entry && entry->d_un.d_val < table->list.strings_size
+               ? table->list.strings + entry->d_un.d_val
+               : NULL;
+}
+
+bool object_needs(struct object *object, const char *prefix)
+{
+    const struct dynamic_table *table = dynamic_table(object);
+    for (size_t i = 0; i < table->entry_count; i++) {
+        const Elf64_Dyn *entry = &table->entries[i];
+        const char *name = entry->d_tag == DT_NEEDED ? entry_string(table, entry) : NULL;
+        if (name && text_starts_with(name, prefix))
+            return true;
+    }
+    return false;
+}
+
+static bool defines(const struct symbol_list *list, size_t index, const char *name)
+{
+    return list->symbols[index].st_shndx != SHN_UNDEF &&
+           strcmp(symbol_list_name(list, &list->symbols[index]), name) == 0;
+}
+
+/* The layout of DT_GNU_HASH, in words: four of header, a Bloom filter, buckets, then chains. */
+struct gnu_hash {
+    size_t bucket_count;
+    size_t first_symbol;
+    size_t buckets;
+    size_t chains;
+};
+
+static bool gnu_hash_read(const struct dynamic_table *table, struct gnu_hash *layout)
+{
+    if (table->hash_words < 4)
+        return false;
+    size_t buckets = 4 + 2 * (size_t)table->hash[2];
+    *layout = (struct gnu_hash){table->hash[0], table->hash[1], buckets, buckets + table->hash[0]};
+    return layout->bucket_count > 0 && layout->chains <= table->hash_words;
+}
+
+static bool gnu_chain_holds(const struct dynamic_table *table, const struct gnu_hash *layout,
+                            size_t index)
+{
+    return index >= layout->first_symbol && index < table->list.count &&
+           layout->chains + index - layout->first_symbol < table->hash_words;
+}
+
+static size_t gnu_lookup(const struct dynamic_table *table, const char *name)
+{
+    struct gnu_hash layout;
+    if (!gnu_hash_read(table, &layout))
+        return STN_UNDEF;
+    uint32_t hash = 5381;
+    for (const char *c = name; *c; c++)
+        hash = hash * 33 + (unsigned char)*c;
+    size_t index = table->hash[layout.buckets + hash % layout.bucket_count];
+    for (; index != STN_UNDEF && gnu_chain_holds(table, &layout, index); index++) {
+        uint32_t link = table->hash[layout.chains + index - layout.first_symbol];
+        if ((link | 1) == (hash | 1) && defines(&table->list, index, name))
+            return index;
+        if (link & 1)
+            break;
+    }
+    return STN_UNDEF;
+}
+
+static size_t symbol_count(const struct dynamic_table *table)
+{
+    if (!table->gnu_hash)
+        return table->hash_words > 1 && table->hash[1] <= table->list.count ? table->hash[1] : 0;
+    struct gnu_hash layout;
+    if (!gnu_hash_read(table, &layout))
+        return 0;
+    size_t last = 0;
+    for (size_t i = layout.buckets; i < layout.chains; i++)
+        last = table->hash[i] > last ? table->hash[i] : last;
+    for (; gnu_chain_holds(table, &layout, last); last++)
+        if (table->hash[layout.chains + last - layout.first_symbol] & 1)
+            return last + 1;
+    return 0;
+}
+
+static size_t sysv_lookup(const struct dynamic_table *table, const char *name)
+{
+    size_t count = symbol_count(table);
+    size_t buckets = count ? table->hash[0] : 0;
+    if (buckets == 0 || 2 + buckets + count > table->hash_words)
+        return STN_UNDEF;
+    size_t index = table->hash[2 + elf_hash(name) % buckets];
+    for (size_t steps = 0; index != STN_UNDEF && index < count && steps < count; steps++) {
+        if (defines(&table->list, index, name))
+            return index;
+        index = table->hash[2 + buckets + index];
+    }
+    return STN_UNDEF;
+}
+
+static struct symbol_list dynamic_symbols(struct object *object)
+{
+    const struct dynamic_table *table = dynamic_table(object);
+    struct symbol_list list = table->list;
+    list.count = symbol_count(table);
+    return list;
+}
+
+bool object_symbol_exported(struct object *object, const char *name, struct object_symbol *symbol)
+{
+    const struct dynamic_table *table = dynamic_table(object);
+    size_t index = table->gnu_hash ? gnu_lookup(table, name) : sysv_lookup(table, name);
+    if (index == STN_UNDEF)
+        return false;
+    *symbol = symbol_list_describe(&table->list, &table->list.symbols[index]);
+    return true;
+}
+
+static bool find_symtab(const struct object *object, struct symbol_list *list)
+{
+    for (size_t i = 1; object_section_header(object, i); i++) {
+        const Elf64_Shdr *section = object_section_header(object, i);
+        if (section->sh_type != SHT_SYMTAB)
+            continue;
+        struct symbol_list found = {
+            .symbols = object_range(object, section->sh_offset, section->sh_size, 8),
+            .count = section->sh_size / sizeof(Elf64_Sym),
+        };
+        found.strings = object_string_section(object, section->sh_link, &found.strings_size);
+        if (!found.symbols || !found.strings)
+            return false;
+        *list = found;
+        return true;
+    }
+    return false;
+}
+
+static void symbol_table_destroy(void *data)
+{
+    struct symbol_table *table = data;
+    free(table->spans);
+    free(table);
+}
+
 static struct symbol_table *symbol_table(struct object *object)
 {
-    struct symbol_table *table = &object->symbols;
-    if (table->loaded)
-        return table;
-    table->loaded = true;
-    if (object_symbol_section(object, SHT_SYMTAB, &table->list))
+    struct object_index *index = object_index(object, INDEX_SYMBOLS);
+    if (index->data)
+        return index->data;
+    struct symbol_table *table = xcalloc(1, sizeof *table);
+    *index = (struct object_index){table, symbol_table_destroy};
+    if (find_symtab(object, &table->list))
         return table;
     const struct object *debug_file = object_debug_file(object);
-    if (!debug_file || !object_symbol_section(debug_file, SHT_SYMTAB, &table->list))
-        table->list = object_dynamic_symbols(object);
+    if (!debug_file || !find_symtab(debug_file, &table->list))
+        table->list = dynamic_symbols(object);
     return table;
 }
 
@@ -81,7 +321,7 @@ static int compare_spans(const void *left, const void *right)
 {
     const struct symbol_span *a = left;
     const struct symbol_span *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static void sort_spans(struct symbol_table *table)
@@ -101,7 +341,7 @@ static void sort_spans(struct symbol_table *table)
     }
 }
 
-static const Elf64_Sym *search(const struct symbol_table *table, uint64_t offset)
+static const Elf64_Sym *bisect(const struct symbol_table *table, uint64_t offset)
 {
     size_t low = 0;
     for (size_t high = table->span_count; low < high;) {
@@ -123,7 +363,7 @@ bool object_symbol_at(struct object *object, uint64_t offset, struct object_symb
     struct symbol_table *table = symbol_table(object);
     if (!table->spans && ++table->scans > SCANS_BEFORE_SORTING)
         sort_spans(table);
-    const Elf64_Sym *found = table->spans ? search(table, offset) : scan(&table->list, offset);
+    const Elf64_Sym *found = table->spans ? bisect(table, offset) : scan(&table->list, offset);
     if (!found || !symbol_list_name(&table->list, found)[0])
         return false;
     *symbol = symbol_list_describe(&table->list, found);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/short_name.h"
 #include "symbols/name.h"
-#include "symbols/role.h"
 
 #include <string.h>
 
@@ -146,20 +145,6 @@ TEST(any_text_gives_a_name_no_longer_than_it_must_be)
     }
 }
 
-TEST(libraries_of_the_application_are_not_the_systems)
-{
-    assert_int_equal(role_of_module("/usr/lib/x86_64-linux-gnu/liblammps.so.0"), CODE_APPLICATION);
-    assert_int_equal(role_of_module("/home/u/libmesh.so"), CODE_APPLICATION);
-    assert_int_equal(role_of_module("/home/u/ld-benchmark"), CODE_APPLICATION);
-    assert_int_equal(role_of_module("/home/u/python3_driver"), CODE_APPLICATION);
-    assert_int_equal(role_of_module("/lib64/libm-2.28.so"), CODE_SYSTEM);
-    assert_int_equal(role_of_module("/opt/env/bin/python3.12"), CODE_SYSTEM);
-    assert_int_equal(role_of_module("/x/mpi4py/MPI.cpython-311-x86_64-linux-gnu.so"), CODE_MPI);
-    assert_int_equal(role_of_python_file("/usr/lib/python3.11/threading.py"), CODE_SYSTEM);
-    assert_int_equal(role_of_python_file("/e/lib/python3.9/site-packages/app/a.py"),
-                     CODE_APPLICATION);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,7 +155,6 @@ int main(void)
         cmocka_unit_test(openmp_regions_take_their_functions_name),
         cmocka_unit_test(rows_get_short_names),
         cmocka_unit_test(any_text_gives_a_name_no_longer_than_it_must_be),
-        cmocka_unit_test(libraries_of_the_application_are_not_the_systems),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

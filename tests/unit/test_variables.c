@@ -1,7 +1,8 @@
 #include "support/unit.h"
 
-#include "collectors/variables/operand.h"
 #include "support/sketch.h"
+#include "symbols/arithmetic.h"
+#include "symbols/expression.h"
 #include "tree/variables.h"
 
 #include <dwarf.h>
@@ -90,10 +91,10 @@ TEST(the_odd_one_comes_first_and_crowds_are_summed_up)
     expect_merged(many_names, "\"out.0\" [0], \"out.1\" [1], 510 other values [2-511]");
 }
 
-static uint64_t result(unsigned operation, struct operand left, uint64_t right)
+static uint64_t result(unsigned operation, struct number left, uint64_t right)
 {
     assert_true(operation_is_binary(operation));
-    assert_true(operand_binary(operation, &left, (struct operand){right, left.kind, left.size}));
+    assert_true(number_binary(operation, &left, (struct number){right, left.kind, left.size}));
     return left.bits;
 }
 
@@ -103,8 +104,8 @@ TEST(typed_arithmetic_is_that_of_c)
     for (int i = 0; i < 2000; i++) {
         uint32_t a = draw(&seed, UINT32_MAX);
         uint32_t b = draw(&seed, 1U << (1 + i % 30)) + 1;
-        struct operand with_sign = {(uint64_t)(int32_t)a, OPERAND_SIGNED, 4};
-        struct operand without = {a, OPERAND_UNSIGNED, 4};
+        struct number with_sign = {(uint64_t)(int32_t)a, NUMBER_SIGNED, 4};
+        struct number without = {a, NUMBER_UNSIGNED, 4};
         assert_int_equal(result(DW_OP_mul, without, b), a * b);
         assert_int_equal(result(DW_OP_mul, with_sign, b), (int32_t)(a * b));
         assert_int_equal(result(DW_OP_div, without, b), a / b);
@@ -115,10 +116,41 @@ TEST(typed_arithmetic_is_that_of_c)
         assert_int_equal(result(DW_OP_lt, with_sign, b), (int32_t)a < (int32_t)b);
         assert_int_equal(result(DW_OP_ge, without, b), a >= b);
         double expected = (int32_t)a;
-        assert_true(operand_convert(&with_sign, (struct operand){0, OPERAND_REAL, 8}));
+        assert_true(number_convert(&with_sign, (struct number){0, NUMBER_REAL, 8}));
         assert_memory_equal(&with_sign.bits, &expected, sizeof expected);
     }
-    assert_false(operand_binary(DW_OP_div, &(struct operand){.bits = 1}, (struct operand){0}));
+    assert_false(number_binary(DW_OP_div, &(struct number){.bits = 1}, (struct number){0}));
+}
+
+/* The linker's rule for the CFA in a PLT entry, which pushes a word at its eleventh byte. */
+TEST(an_unwind_expression_runs_without_debug_information)
+{
+    const Dwarf_Op plt[] = {
+        {.atom = DW_OP_bregx, .number = REGISTER_SP, .number2 = 8},
+        {.atom = DW_OP_bregx, .number = REGISTER_PC},
+        {.atom = DW_OP_lit15},
+        {.atom = DW_OP_and},
+        {.atom = DW_OP_lit11},
+        {.atom = DW_OP_ge},
+        {.atom = DW_OP_lit3},
+        {.atom = DW_OP_shl},
+        {.atom = DW_OP_plus},
+    };
+    struct registers registers = {0};
+    struct expression_inputs inputs = {.registers = &registers};
+    registers_set(&registers, REGISTER_SP, 0x7000);
+    assert_false(expression_run(&inputs, plt, COUNT_OF(plt)).in_memory);
+    assert_true(inputs.lacked_register);
+    for (uint64_t byte = 0; byte < 16; byte++) {
+        registers_set(&registers, REGISTER_PC, 0x1020 + byte);
+        struct location cfa = expression_run(&inputs, plt, COUNT_OF(plt));
+        assert_true(cfa.in_memory);
+        assert_int_equal(cfa.address, byte < 11 ? 0x7008 : 0x7010);
+    }
+    const uint8_t needing_more[] = {DW_OP_fbreg, DW_OP_addr, DW_OP_const_type, DW_OP_implicit_value,
+                                    DW_OP_call_frame_cfa};
+    for (size_t i = 0; i < COUNT_OF(needing_more); i++)
+        assert_false(expression_run(&inputs, &(Dwarf_Op){.atom = needing_more[i]}, 1).in_memory);
 }
 
 int main(void)
@@ -126,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_odd_one_comes_first_and_crowds_are_summed_up),
         cmocka_unit_test(typed_arithmetic_is_that_of_c),
+        cmocka_unit_test(an_unwind_expression_runs_without_debug_information),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

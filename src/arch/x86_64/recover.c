@@ -1,4 +1,6 @@
-#include "sampler/unwind/recover.h"
+#include "arch/recover.h"
+
+#include "arch/abi.h"
 
 #include <string.h>
 
@@ -14,23 +16,27 @@ static uint64_t displacement_at(const unsigned char *code)
     return (uint64_t)(int64_t)displacement;
 }
 
-static bool is_code(struct process *process, uint64_t address)
+static bool read_all(const struct recovery *frame, uint64_t address, void *buffer, size_t size)
 {
-    const struct mapping *mapping = address < 4096 ? NULL : process_mapping_at(process, address);
-    return mapping && mapping->executable;
+    return frame->read(frame->context, address, buffer, size) == size;
+}
+
+static bool is_code(const struct recovery *frame, uint64_t address)
+{
+    return address >= SMALLEST_PAGE && frame->is_executable(frame->context, address);
 }
 
 /* Where a PLT entry leads; any other address is returned as it is. */
-static uint64_t through_plt(struct process *process, uint64_t address)
+static uint64_t through_plt(const struct recovery *frame, uint64_t address)
 {
     unsigned char code[16];
-    if (!process_read(process, address, code, sizeof code))
+    if (!read_all(frame, address, code, sizeof code))
         return address;
     size_t at = memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
     at += code[at] == 0xf2; /* bnd */
     uint64_t target;
     if (code[at] == 0xff && code[at + 1] == 0x25 &&
-        process_read(process, address + at + 6 + displacement_at(code + at + 2), &target, WORD))
+        read_all(frame, address + at + 6 + displacement_at(code + at + 2), &target, WORD))
         return target;
     return address;
 }
@@ -46,18 +52,18 @@ static size_t indirect_call_length(unsigned char modrm, unsigned char sib)
 }
 
 /* Whether a call ends at `address`. `*target` is 0 when it went through a register. */
-static bool follows_call(struct process *process, uint64_t address, uint64_t *target)
+static bool follows_call(const struct recovery *frame, uint64_t address, uint64_t *target)
 {
     unsigned char code[9] = {0};
     const unsigned char *end = code + 8;
-    if (!is_code(process, address) || !process_read(process, address - 8, code, 8))
+    if (!is_code(frame, address) || !read_all(frame, address - 8, code, 8))
         return false;
     uint64_t relative = address + displacement_at(end - 4);
-    if (end[-5] == 0xe8 && is_code(process, relative)) {
-        *target = through_plt(process, relative);
+    if (end[-5] == 0xe8 && is_code(frame, relative)) {
+        *target = through_plt(frame, relative);
         return true;
     }
-    if (end[-6] == 0xff && end[-5] == 0x15 && process_read(process, relative, target, WORD))
+    if (end[-6] == 0xff && end[-5] == 0x15 && read_all(frame, relative, target, WORD))
         return true;
     *target = 0;
     for (size_t length = 2; length <= 7; length++) {
@@ -70,11 +76,11 @@ static bool follows_call(struct process *process, uint64_t address, uint64_t *ta
 }
 
 /* What the prologue of a function with a frame pointer subtracts from sp after its pushes. */
-static bool prologue_locals(struct process *process, uint64_t start, uint64_t *size)
+static bool prologue_locals(const struct recovery *frame, uint64_t start, uint64_t *size)
 {
     static const unsigned char set_frame_pointer[] = {0x48, 0x89, 0xe5};
     unsigned char code[PROLOGUE_SIZE + 8];
-    if (!process_read(process, start, code, sizeof code))
+    if (!read_all(frame, start, code, sizeof code))
         return false;
     const unsigned char *at = memmem(code, 32, set_frame_pointer, sizeof set_frame_pointer);
     if (!at || !memchr(code, 0x55, (size_t)(at - code)))
@@ -93,42 +99,29 @@ static bool prologue_locals(struct process *process, uint64_t start, uint64_t *s
     return true;
 }
 
-/* The return address and the registers that the function pushes. */
-static uint64_t pushed_bytes(const struct frame_rule *rule)
-{
-    int64_t lowest = 0;
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        if (rule->registers[i].kind == RULE_AT_CFA && rule->registers[i].offset < lowest)
-            lowest = rule->registers[i].offset;
-    return (uint64_t)-lowest;
-}
-
-static bool caller_below(const struct snapshot *snapshot, uint64_t cfa, uint64_t *target)
+static bool caller_below(const struct recovery *frame, uint64_t cfa, uint64_t *target)
 {
     uint64_t return_address;
-    return snapshot_read(snapshot, cfa - WORD, &return_address, WORD) &&
-           follows_call(snapshot->process, return_address, target);
+    return read_all(frame, cfa - WORD, &return_address, WORD) &&
+           follows_call(frame, return_address, target);
 }
 
 /* In stripped code the function is whatever was called, if its prologue explains the distance. */
-static bool explains_frame(struct process *process, const struct native_frame *frame,
-                           uint64_t target, uint64_t locals)
+static bool explains_frame(const struct recovery *frame, uint64_t target, uint64_t locals)
 {
     uint64_t size;
-    if (frame->symbol)
-        return target == frame->symbol_start;
-    return frame->lookup_pc - target < LARGEST_FUNCTION &&
-           prologue_locals(process, target, &size) && size == locals;
+    if (frame->function_start)
+        return target == frame->function_start;
+    return frame->lookup_pc - target < LARGEST_FUNCTION && prologue_locals(frame, target, &size) &&
+           size == locals;
 }
 
-static bool scan_for_cfa(const struct snapshot *snapshot, const struct native_frame *frame,
-                         uint64_t lowest, uint64_t *cfa)
+static bool scan_for_cfa(const struct recovery *frame, uint64_t lowest, uint64_t *cfa)
 {
-    uint64_t end = snapshot->stack_start + snapshot->stack_size;
     uint64_t target;
-    for (*cfa = lowest; *cfa <= end && *cfa - lowest < SCAN_LIMIT; *cfa += WORD)
-        if (caller_below(snapshot, *cfa, &target) && target &&
-            explains_frame(snapshot->process, frame, target, *cfa - lowest))
+    for (*cfa = lowest; *cfa <= frame->stack_copy_end && *cfa - lowest < SCAN_LIMIT; *cfa += WORD)
+        if (caller_below(frame, *cfa, &target) && target &&
+            explains_frame(frame, target, *cfa - lowest))
             return true;
     return false;
 }
@@ -144,70 +137,53 @@ static bool moves_stack_pointer(const unsigned char *code)
            (code[1] == 0x83 && code[2] == 0xe4);
 }
 
-static bool has_fixed_size(const struct native_frame *frame)
+static bool has_fixed_size(const struct recovery *frame)
 {
-    size_t size = 0;
-    const unsigned char *code =
-        object_bytes_at(frame->module->object, frame->symbol_start - frame->module->bias, &size);
-    size = size < frame->symbol_size ? size : frame->symbol_size;
-    for (size_t i = 0; code && i + 3 <= size; i++)
-        if (moves_stack_pointer(code + i))
+    for (size_t i = 0; i + 3 <= frame->code_size; i++)
+        if (moves_stack_pointer(frame->code + i))
             return false;
-    return code != NULL;
+    return frame->code != NULL;
 }
 
 /* Whether the code at `from` has a tail call to `to`. */
-static bool jumps_to(struct process *process, uint64_t from, uint64_t to)
+static bool jumps_to(const struct recovery *frame, uint64_t from, uint64_t to)
 {
     unsigned char code[TAIL_CALL_REACH];
-    size_t size = process_read_some(process, from, code, sizeof code);
+    size_t size = frame->read(frame->context, from, code, sizeof code);
     for (size_t i = 0; i + 5 <= size; i++) {
         bool is_short = code[i] == 0xeb || code[i] >> 4 == 7;
         bool is_near = code[i] == 0xe9 || (i > 0 && code[i - 1] == 0x0f && code[i] >> 4 == 8);
         uint64_t near = from + i + 5 + displacement_at(code + i + 1);
         if ((is_short && from + i + 2 + (uint64_t)(int64_t)(int8_t)code[i + 1] == to) ||
-            (is_near &&
-             (near == to || (is_code(process, near) && through_plt(process, near) == to))))
+            (is_near && (near == to || (is_code(frame, near) && through_plt(frame, near) == to))))
             return true;
     }
     return false;
 }
 
-static bool find_cfa(const struct snapshot *snapshot, const struct native_frame *frame,
-                     uint64_t lowest, uint64_t *cfa)
+bool recover_cfa(const struct recovery *frame, uint64_t saved_bytes, uint64_t *cfa)
 {
-    struct process *process = snapshot->process;
+    uint64_t lowest = frame->sp + saved_bytes;
     uint64_t locals;
     uint64_t target;
-    if (!frame->symbol || !prologue_locals(process, frame->symbol_start, &locals))
-        return scan_for_cfa(snapshot, frame, lowest, cfa);
+    if (!frame->function_start || !prologue_locals(frame, frame->function_start, &locals))
+        return scan_for_cfa(frame, lowest, cfa);
     *cfa = lowest + locals;
-    if (caller_below(snapshot, *cfa, &target)) {
-        if (target == frame->symbol_start)
+    if (caller_below(frame, *cfa, &target)) {
+        if (target == frame->function_start)
             return true;
         /* After a call through a register or a tail call, the frame's size must vouch for it. */
-        if (has_fixed_size(frame) && (!target || jumps_to(process, target, frame->symbol_start)))
+        if (has_fixed_size(frame) && (!target || jumps_to(frame, target, frame->function_start)))
             return true;
     }
-    return scan_for_cfa(snapshot, frame, lowest + locals, cfa);
+    return scan_for_cfa(frame, lowest + locals, cfa);
 }
 
-bool recover_frame_pointer(const struct snapshot *snapshot, const struct native_frame *frame,
-                           const struct frame_rule *rule, uint64_t *frame_pointer)
-{
-    uint64_t cfa;
-    if (rule->cfa.kind != RULE_REGISTER || rule->cfa.number != REGISTER_FP ||
-        !find_cfa(snapshot, frame, frame->sp + pushed_bytes(rule), &cfa))
-        return false;
-    *frame_pointer = cfa - (uint64_t)(int64_t)rule->cfa.offset;
-    return true;
-}
-
-static bool return_from(const struct snapshot *snapshot, uint64_t cfa, uint32_t preserved,
+static bool return_from(const struct recovery *frame, uint64_t cfa, uint32_t preserved,
                         struct registers *registers)
 {
     uint64_t return_address;
-    if (!snapshot_read(snapshot, cfa - WORD, &return_address, WORD))
+    if (!read_all(frame, cfa - WORD, &return_address, WORD))
         return false;
     registers->known &= preserved;
     registers_set(registers, REGISTER_SP, cfa);
@@ -215,8 +191,7 @@ static bool return_from(const struct snapshot *snapshot, uint64_t cfa, uint32_t 
     return true;
 }
 
-static bool follow_frame_pointer(const struct snapshot *snapshot, const struct native_frame *frame,
-                                 struct registers *registers)
+static bool follow_frame_pointer(const struct recovery *frame, struct registers *registers)
 {
     uint64_t base = registers->value[REGISTER_FP];
     uint64_t cfa = base + (uint64_t)2 * WORD;
@@ -224,33 +199,32 @@ static bool follow_frame_pointer(const struct snapshot *snapshot, const struct n
     uint64_t saved;
     uint64_t locals;
     if (!registers_has(registers, REGISTER_FP) || base < frame->sp ||
-        !caller_below(snapshot, cfa, &target) || !snapshot_read(snapshot, base, &saved, WORD))
+        !caller_below(frame, cfa, &target) || !read_all(frame, base, &saved, WORD))
         return false;
     /* Unless this function set the register, it would lead past some of the callers. */
-    uint64_t start = frame->symbol ? frame->symbol_start : target;
-    bool is_generated = !frame->module && !target;
-    if (!is_generated && (frame->lookup_pc - start >= LARGEST_FUNCTION ||
-                          !prologue_locals(snapshot->process, start, &locals)))
+    uint64_t start = frame->function_start ? frame->function_start : target;
+    bool is_generated = frame->is_generated && !target;
+    if (!is_generated &&
+        (frame->lookup_pc - start >= LARGEST_FUNCTION || !prologue_locals(frame, start, &locals)))
         return false;
-    return_from(snapshot, cfa, 0, registers);
+    return_from(frame, cfa, 0, registers);
     registers_set(registers, REGISTER_FP, saved);
     return true;
 }
 
-bool recover_caller(const struct snapshot *snapshot, const struct native_frame *frame,
-                    struct registers *registers)
+bool recover_caller(const struct recovery *frame, struct registers *registers)
 {
     uint64_t cfa = frame->sp + WORD;
     uint64_t target;
     bool was_interrupted = frame->pc == frame->lookup_pc;
-    if (was_interrupted && caller_below(snapshot, cfa, &target)) {
+    if (was_interrupted && caller_below(frame, cfa, &target)) {
         /* Nothing has been pushed, so nothing that the caller relies on has been changed. */
-        bool is_wild = !is_code(snapshot->process, frame->pc);
+        bool is_wild = !is_code(frame, frame->pc);
         if (is_wild || !target || frame->pc - target < LARGEST_FUNCTION)
-            return return_from(snapshot, cfa, REGISTERS_CALLEE_SAVED, registers);
+            return return_from(frame, cfa, REGISTERS_CALLEE_SAVED, registers);
     }
-    if (follow_frame_pointer(snapshot, frame, registers))
+    if (follow_frame_pointer(frame, registers))
         return true;
-    return frame->symbol && scan_for_cfa(snapshot, frame, cfa, &cfa) &&
-           return_from(snapshot, cfa, 0, registers);
+    return frame->function_start && scan_for_cfa(frame, cfa, &cfa) &&
+           return_from(frame, cfa, 0, registers);
 }

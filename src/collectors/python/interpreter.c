@@ -1,6 +1,7 @@
-/* Finds the interpreter of a process, its threads and the holder of its GIL. */
+/* Finds the interpreter of a process, its threads, their frames and the holder of its GIL. */
 #include "collectors/python/interpreter.h"
 
+#include "arch/abi.h"
 #include "base/text.h"
 #include "symbols/object.h"
 
@@ -8,16 +9,16 @@
 #include <sys/syscall.h>
 
 /* Bounds on lists that a running process may be changing under us. */
-enum { INTERPRETERS_MAX = 256, THREADS_MAX = 4096 };
+enum { INTERPRETERS_MAX = 256, THREADS_MAX = 4096, FRAMES_MAX = 200000 };
+/* This owner of a frame and those above: a marker that the evaluation loop keeps as a local. */
+enum { OWNED_BY_C_STACK = 3 };
 
 static void forget_round(struct python_process *python)
 {
     array_each (thread, &python->threads)
         array_free(&thread->frames);
     array_free(&python->threads);
-    array_free(&python->codes);
-    map_free(&python->code_by_address);
-    intern_free(&python->texts);
+    python_codes_clear(&python->codes);
 }
 
 static void destroy(void *python)
@@ -26,7 +27,7 @@ static void destroy(void *python)
     free(python);
 }
 
-/* The slot of a process that has been looked at and is not Python. */
+/* The slot of a process that has been examined and is not Python. */
 static char not_python;
 
 static void keep(void *slot)
@@ -60,9 +61,9 @@ static bool is_interpreter(const struct loaded_module *module)
 /* As in PY_VERSION_HEX, shifted down to two bytes; 0 before 3.9. */
 static unsigned read_version(struct python_process *python, const struct loaded_module *module)
 {
-    uint64_t address = process_symbol_address(python->process, module, "Py_Version");
+    uint64_t address = process_symbol_address(python->memory.process, module, "Py_Version");
     if (address)
-        return (unsigned)(python_word(python, address) >> 16 & 0xffff);
+        return (unsigned)(python_word(&python->memory, address) >> 16 & 0xffff);
     /* Py_Version came with 3.11. Each of these is a function that the version added. */
     if (defines(module, "Py_NewRef"))
         return 3 << 8 | 10;
@@ -72,12 +73,12 @@ static unsigned read_version(struct python_process *python, const struct loaded_
 static struct python_process *adopt(struct process *process, const struct loaded_module *module)
 {
     struct python_process *python = xcalloc(1, sizeof *python);
-    python->process = process;
+    python->memory.process = process;
     python->object = module->object;
     python->embedded =
         !text_starts_with(module->name, "python") && !text_starts_with(module->name, "libpython");
     python->runtime = process_symbol_address(process, module, "_PyRuntime");
-    python->code_type = process_symbol_address(process, module, "PyCode_Type");
+    python->memory.code_type = process_symbol_address(process, module, "PyCode_Type");
     unsigned version = read_version(python, module);
     struct python_info *info = &python->info;
     if (version)
@@ -86,22 +87,23 @@ static struct python_process *adopt(struct process *process, const struct loaded
         (void)snprintf(info->version, sizeof info->version, "before 3.9");
     /* A build that traces references starts every object with two more pointers. */
     bool moved = exports(module, "_Py_ForgetReference") && (version & 0xff) < 13;
-    info->readable = version >> 8 == 3 && python->runtime && python->code_type && !moved &&
-                     python_layout_find(process, python->runtime, version & 0xff, &python->layout);
+    info->readable =
+        version >> 8 == 3 && python->runtime && python->memory.code_type && !moved &&
+        python_layout_find(process, python->runtime, version & 0xff, &python->memory.layout);
     process_set_slot(process, SLOT_PYTHON, python, destroy);
     return python;
 }
 
 static void list_threads(struct python_process *python, uint64_t interpreter)
 {
-    const struct python_layout *layout = &python->layout;
+    const struct python_layout *layout = &python->memory.layout;
     uint64_t gil = layout->interpreter.gil
-                       ? python_word(python, interpreter + layout->interpreter.gil)
+                       ? python_word(&python->memory, interpreter + layout->interpreter.gil)
                        : python->runtime + layout->runtime.gil;
-    for (uint64_t state = python_word(python, interpreter + layout->interpreter.threads);
+    for (uint64_t state = python_word(&python->memory, interpreter + layout->interpreter.threads);
          state && python->threads.count < THREADS_MAX;
-         state = python_word(python, state + layout->thread.next)) {
-        uint64_t ident = python_word(python, state + layout->thread.ident);
+         state = python_word(&python->memory, state + layout->thread.next)) {
+        uint64_t ident = python_word(&python->memory, state + layout->thread.ident);
         array_push(&python->threads,
                    (struct python_thread){.state = state, .ident = ident, .gil = gil});
     }
@@ -112,12 +114,14 @@ static void begin_round(struct python_process *python)
     forget_round(python);
     if (!python->info.readable)
         return;
-    const struct python_layout *layout = &python->layout;
-    python->info.exiting = python_word(python, python->runtime + layout->runtime.finalizing) != 0;
-    uint64_t interpreter = python_word(python, python->runtime + layout->runtime.interpreters);
+    const struct python_layout *layout = &python->memory.layout;
+    python->info.exiting =
+        python_word(&python->memory, python->runtime + layout->runtime.finalizing) != 0;
+    uint64_t interpreter =
+        python_word(&python->memory, python->runtime + layout->runtime.interpreters);
     for (int i = 0; interpreter && i < INTERPRETERS_MAX; i++) {
         list_threads(python, interpreter);
-        interpreter = python_word(python, interpreter + layout->interpreter.next);
+        interpreter = python_word(&python->memory, interpreter + layout->interpreter.next);
     }
 }
 
@@ -137,6 +141,100 @@ void python_prepare(struct process *process)
         begin_round(python);
 }
 
+/* Frames lie side by side, so one read serves many. */
+struct frame_reader {
+    const struct python_memory *memory;
+    uint64_t page_address;
+    unsigned char page[SMALLEST_PAGE];
+};
+
+static bool read_field(struct frame_reader *reader, uint64_t address, void *value, size_t size)
+{
+    uint64_t page = address & ~(uint64_t)(SMALLEST_PAGE - 1);
+    if (!page || address - page + size > SMALLEST_PAGE)
+        return false;
+    if (page != reader->page_address) {
+        bool read = process_read(reader->memory->process, page, reader->page, SMALLEST_PAGE);
+        reader->page_address = read ? page : 0;
+        if (!read)
+            return false;
+    }
+    memcpy(value, reader->page + (address - page), size);
+    return true;
+}
+
+static uint64_t read_pointer(struct frame_reader *reader, uint64_t address)
+{
+    uint64_t value = 0;
+    return read_field(reader, address, &value, sizeof value) ? value : 0;
+}
+
+static uint64_t bytecode_start(struct frame_reader *reader, uint64_t frame, uint64_t code)
+{
+    const struct python_layout *layout = &reader->memory->layout;
+    uint32_t copy = 0;
+    if (layout->frame.copy)
+        read_field(reader, frame + layout->frame.copy, &copy, sizeof copy);
+    if (copy == 0)
+        return code + layout->code.bytecode;
+    uint64_t copies =
+        python_word(reader->memory, code + layout->code.copies); /* a count, then pointers */
+    return python_word(reader->memory, copies + sizeof(uint64_t) * (1 + (uint64_t)copy));
+}
+
+static struct raw_frame read_frame(struct frame_reader *reader, uint64_t frame)
+{
+    const struct python_layout *layout = &reader->memory->layout;
+    struct raw_frame raw = {.address = frame,
+                            .code = read_pointer(reader, frame + layout->frame.code) &
+                                    ~(uint64_t)PYTHON_REFERENCE_TAG_BITS};
+    if (layout->minor >= 11) {
+        uint64_t instruction = read_pointer(reader, frame + layout->frame.instruction);
+        raw.offset = (int64_t)(instruction - bytecode_start(reader, frame, raw.code));
+        return raw;
+    }
+    int32_t last = -1;
+    read_field(reader, frame + layout->frame.instruction, &last, sizeof last);
+    raw.offset = layout->minor == 10 ? 2 * (int64_t)last : last;
+    return raw;
+}
+
+static void anchor_latest(struct python_thread *thread, uint64_t anchor)
+{
+    for (size_t i = thread->frames.count; i > 0 && !thread->frames.items[i - 1].anchor; i--)
+        thread->frames.items[i - 1].anchor = anchor;
+}
+
+/* Replaces the thread's frames. The thread is held meanwhile, so this reads no text. */
+static void read_frames(const struct python_memory *memory, struct python_thread *thread)
+{
+    const struct python_layout *layout = &memory->layout;
+    struct frame_reader *reader = &(struct frame_reader){.memory = memory};
+    thread->frames.count = 0;
+    uint64_t frame = python_word(memory, thread->state + layout->thread.frame);
+    uint64_t c_frame = layout->c_frame.previous ? frame : 0;
+    if (c_frame)
+        frame = python_word(memory, c_frame + layout->c_frame.frame);
+    for (int steps = 0; frame; steps++) {
+        if (steps == FRAMES_MAX) {
+            thread->frames.count = 0;
+            return;
+        }
+        uint8_t entry = 0;
+        if (layout->frame.entry)
+            read_field(reader, frame + layout->frame.entry, &entry, sizeof entry);
+        if (layout->minor >= 12 && entry >= OWNED_BY_C_STACK)
+            anchor_latest(thread, frame);
+        else
+            array_push(&thread->frames, read_frame(reader, frame));
+        if (layout->minor == 11 && entry) {
+            anchor_latest(thread, c_frame);
+            c_frame = python_word(memory, c_frame + layout->c_frame.previous);
+        }
+        frame = read_pointer(reader, frame + layout->frame.previous);
+    }
+}
+
 /*
  * The pthread_t of a thread. Without its registers: the C library puts that structure at the top of
  * the thread's stack, and the main thread is the oldest that the interpreter knows.
@@ -144,11 +242,11 @@ void python_prepare(struct process *process)
 static uint64_t ident_of(const struct python_process *python, const struct snapshot *snapshot)
 {
     if (snapshot->source == SNAPSHOT_STOPPED)
-        return snapshot->thread_pointer;
+        return abi_pthread_of(snapshot->thread_pointer);
     if (snapshot->is_main)
         return array_last(&python->threads)->ident;
     uint64_t sp = snapshot->registers.value[REGISTER_SP];
-    const struct mapping *stack = process_mapping_at(python->process, sp);
+    const struct mapping *stack = process_mapping_at(python->memory.process, sp);
     uint64_t nearest = 0;
     array_each (thread, &python->threads)
         if (stack && thread->ident > sp && thread->ident < stack->end &&
@@ -159,9 +257,11 @@ static uint64_t ident_of(const struct python_process *python, const struct snaps
 
 static bool holds_gil(const struct python_process *python, const struct python_thread *thread)
 {
-    uint32_t locked = (uint32_t)python_word(python, thread->gil + python->layout.gil.locked);
+    uint32_t locked =
+        (uint32_t)python_word(&python->memory, thread->gil + python->memory.layout.gil.locked);
     return locked == 1 &&
-           python_word(python, thread->gil + python->layout.gil.holder) == thread->state;
+           python_word(&python->memory, thread->gil + python->memory.layout.gil.holder) ==
+               thread->state;
 }
 
 void python_capture(const struct snapshot *snapshot)
@@ -172,29 +272,34 @@ void python_capture(const struct snapshot *snapshot)
     uint64_t ident = ident_of(python, snapshot);
     array_each (thread, &python->threads) {
         if (!ident || thread->ident != ident ||
-            python_word(python, thread->state + python->layout.thread.ident) != ident)
+            python_word(&python->memory, thread->state + python->memory.layout.thread.ident) !=
+                ident)
             continue;
         thread->tid = snapshot->tid;
         thread->holds_gil = holds_gil(python, thread);
-        python_read_frames(python, thread);
+        read_frames(&python->memory, thread);
     }
 }
 
-void python_discover(const struct snapshot *snapshot)
+struct python_process *python_discover(const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->frame_count; i++) {
+    struct python_process *python = python_process_of(snapshot->process);
+    for (size_t i = 0; !python && i < snapshot->frame_count; i++) {
         const struct native_frame *frame = &snapshot->frames[i];
         if (!frame->symbol || !text_starts_with(frame->symbol, "_PyEval_EvalFrameDefault"))
             continue;
-        begin_round(adopt(snapshot->process, frame->module));
+        python = adopt(snapshot->process, frame->module);
+        begin_round(python);
         for (size_t t = 0; t < process_thread_count(snapshot->process); t++)
             python_capture(process_thread(snapshot->process, t));
-        return;
     }
+    return python;
 }
 
 const struct python_thread *python_thread_of(const struct python_process *python, pid_t tid)
 {
+    if (!python)
+        return NULL;
     /* A thread has a state for each interpreter that it has entered, and for one being started. */
     const struct python_thread *found = NULL;
     array_each (thread, &python->threads)
@@ -226,7 +331,7 @@ enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder
 {
     *holder = 0;
     const struct python_process *python = python_process_of(snapshot->process);
-    const struct python_thread *own = python ? python_thread_of(python, snapshot->tid) : NULL;
+    const struct python_thread *own = python_thread_of(python, snapshot->tid);
     if (!own)
         return PYTHON_GIL_UNUSED;
     array_each (thread, &python->threads)
@@ -235,7 +340,7 @@ enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder
     if (own->holds_gil)
         return PYTHON_GIL_HELD;
     bool on_gil = snapshot->syscall == SYS_futex &&
-                  snapshot->syscall_arguments[0] - own->gil < python->layout.gil.size;
+                  snapshot->syscall_arguments[0] - own->gil < python->memory.layout.gil.size;
     return on_gil || (*holder && is_taking_gil(python, snapshot)) ? PYTHON_GIL_AWAITED
                                                                   : PYTHON_GIL_UNUSED;
 }

@@ -8,47 +8,39 @@
 
 #include <string.h>
 
-#define GIL_LAYOUT                                                                                 \
-    {                                                                                              \
-        .holder = 8, .locked = 16, .size = 208                                                     \
-    }
-#define BYTES_LAYOUT                                                                               \
-    {                                                                                              \
-        .size = 16, .data = 32                                                                     \
-    }
+#define GIL_LAYOUT .holder = 8, .locked = 16, .size = 208
+#define BYTES_LAYOUT .size = 16, .data = 32
 #define OLD_STRING_LAYOUT                                                                          \
-    {                                                                                              \
-        .length = 16, .state = 32, .ascii_data = 48, .wide_data = 72, .kind_bit = 2                \
-    }
+    .length = 16, .state = 32, .ascii_data = 48, .wide_data = 72, .kind_bit = 2
 
 static const struct python_layout fixed_layouts[] = {
     {
         .minor = 9,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
         .interpreter = {.next = 0, .threads = 8},
-        .gil = GIL_LAYOUT,
+        .gil = {GIL_LAYOUT},
         .thread = {.next = 8, .ident = 176, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 104},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
-        .bytes = BYTES_LAYOUT,
-        .string = OLD_STRING_LAYOUT,
+        .bytes = {BYTES_LAYOUT},
+        .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 10,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
         .interpreter = {.next = 0, .threads = 8},
-        .gil = GIL_LAYOUT,
+        .gil = {GIL_LAYOUT},
         .thread = {.next = 8, .ident = 176, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 96},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
-        .bytes = BYTES_LAYOUT,
-        .string = OLD_STRING_LAYOUT,
+        .bytes = {BYTES_LAYOUT},
+        .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 11,
         .runtime = {.finalizing = 24, .interpreters = 40, .gil = 360},
         .interpreter = {.next = 0, .threads = 16},
-        .gil = GIL_LAYOUT,
+        .gil = {GIL_LAYOUT},
         .thread = {.next = 8, .ident = 152, .frame = 56},
         .c_frame = {.frame = 8, .previous = 16},
         .frame = {.previous = 48,
@@ -59,21 +51,21 @@ static const struct python_layout fixed_layouts[] = {
                   .locals = 72},
         .code =
             {.type = 8, .file = 112, .name = 120, .first_line = 72, .lines = 136, .bytecode = 184},
-        .bytes = BYTES_LAYOUT,
-        .string = OLD_STRING_LAYOUT,
+        .bytes = {BYTES_LAYOUT},
+        .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 12,
         .runtime = {.finalizing = 24, .interpreters = 40},
         .interpreter = {.next = 0, .threads = 72, .gil = 384},
-        .gil = GIL_LAYOUT,
+        .gil = {GIL_LAYOUT},
         .thread = {.next = 8, .ident = 136, .frame = 56},
         .c_frame = {.frame = 0, .previous = 8},
         .frame =
             {.previous = 8, .code = 0, .instruction = 56, .entry = 70, .globals = 24, .locals = 72},
         .code =
             {.type = 8, .file = 112, .name = 120, .first_line = 68, .lines = 136, .bytecode = 192},
-        .bytes = BYTES_LAYOUT,
+        .bytes = {BYTES_LAYOUT},
         .string = {.length = 16, .state = 32, .ascii_data = 40, .wide_data = 56, .kind_bit = 2},
     },
 };

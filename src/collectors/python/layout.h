@@ -41,6 +41,22 @@ struct python_layout {
     } string;
 };
 
+/* What it takes to read one interpreter's objects. */
+struct python_memory {
+    struct process *process;
+    struct python_layout layout;
+    uint64_t code_type; /* the address of PyCode_Type */
+};
+
+enum { PYTHON_REFERENCE_TAG_BITS = 3 };
+
+/* The word at `address`, or 0 when it cannot be read. */
+static inline uint64_t python_word(const struct python_memory *memory, uint64_t address)
+{
+    uint64_t word = 0;
+    return process_read(memory->process, address, &word, sizeof word) ? word : 0;
+}
+
 /* False when this is not a version, or not a build, that we know. */
 bool python_layout_find(struct process *process, uint64_t runtime, unsigned minor,
                         struct python_layout *layout);

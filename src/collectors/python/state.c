@@ -1,6 +1,7 @@
 /* Reduces the variables of a sleeping Python thread to a hash, for signs of life. */
-#include "base/hash.h"
 #include "collectors/python/interpreter.h"
+
+#include "base/hash.h"
 
 enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256, DICT_KEYS = 32 };
 
@@ -13,60 +14,60 @@ struct dict_keys {
 };
 
 /* The type and the next two words hold a number's value, a length or an iterator's position. */
-static uint64_t hash_object(uint64_t hash, const struct python_process *python, uint64_t reference)
+static uint64_t hash_object(uint64_t hash, const struct python_memory *memory, uint64_t reference)
 {
     uint64_t words[3];
     uint64_t address = (reference & ~(uint64_t)PYTHON_REFERENCE_TAG_BITS) + sizeof(uint64_t);
-    return reference && process_read(python->process, address, words, sizeof words)
+    return reference && process_read(memory->process, address, words, sizeof words)
                ? hash_bytes(hash, words, sizeof words)
                : hash;
 }
 
 /* The latest entries, since a script's own names come after those that it imports. */
-static uint64_t hash_globals(uint64_t hash, const struct python_process *python, uint64_t dict)
+static uint64_t hash_globals(uint64_t hash, const struct python_memory *memory, uint64_t dict)
 {
     struct dict_keys keys;
-    uint64_t address = python_word(python, dict + DICT_KEYS);
-    if (!process_read(python->process, address, &keys, sizeof keys) || keys.log2_index_bytes > 32)
+    uint64_t address = python_word(memory, dict + DICT_KEYS);
+    if (!process_read(memory->process, address, &keys, sizeof keys) || keys.log2_index_bytes > 32)
         return hash;
     uint64_t width = keys.kind ? 2 : 3; /* the value comes last, after a key and perhaps its hash */
     uint64_t count = keys.count < MOST_GLOBALS ? keys.count : MOST_GLOBALS;
     uint64_t words[3 * MOST_GLOBALS];
     address += sizeof keys + ((uint64_t)1 << keys.log2_index_bytes) +
                (keys.count - count) * width * sizeof *words;
-    if (!process_read(python->process, address, words, count * width * sizeof *words))
+    if (!process_read(memory->process, address, words, count * width * sizeof *words))
         return hash;
     for (uint64_t i = 1; i <= count; i++)
-        hash = hash_object(hash, python, words[i * width - 1]);
+        hash = hash_object(hash, memory, words[i * width - 1]);
     return hash;
 }
 
 /* The value stack follows the locals, and holds the iterator of each `for`. */
-static uint64_t hash_locals(uint64_t hash, const struct python_process *python,
+static uint64_t hash_locals(uint64_t hash, const struct python_memory *memory,
                             const struct raw_frame *frame)
 {
     struct {
         uint32_t stack_size, first_line, local_count;
     } code;
     uint64_t slots[MOST_SLOTS];
-    uint64_t address = frame->code + python->layout.code.first_line - sizeof code.stack_size;
-    if (!process_read(python->process, address, &code, sizeof code))
+    uint64_t address = frame->code + memory->layout.code.first_line - sizeof code.stack_size;
+    if (!process_read(memory->process, address, &code, sizeof code))
         return hash;
     size_t count = (size_t)code.stack_size + code.local_count;
     count = count < MOST_SLOTS ? count : MOST_SLOTS;
-    if (!process_read(python->process, frame->address + python->layout.frame.locals, slots,
+    if (!process_read(memory->process, frame->address + memory->layout.frame.locals, slots,
                       count * sizeof *slots))
         return hash;
     for (size_t i = 0; i < count; i++)
-        hash = hash_object(hash, python, slots[i]);
+        hash = hash_object(hash, memory, slots[i]);
     return hash;
 }
 
 size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t *hash)
 {
     const struct python_process *python = python_process_of(snapshot->process);
-    const struct python_thread *thread = python ? python_thread_of(python, snapshot->tid) : NULL;
-    if (!thread || !thread->frames.count || python->embedded || !python->layout.frame.locals)
+    const struct python_thread *thread = python_thread_of(python, snapshot->tid);
+    if (!thread || !thread->frames.count || python->embedded || !python->memory.layout.frame.locals)
         return first;
     size_t end = first;
     while (end < snapshot->frame_count && snapshot->frames[end].module &&
@@ -75,11 +76,12 @@ size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t
     uint64_t last_globals = 0;
     for (size_t i = 0; end > first && i < thread->frames.count && i < MOST_FRAMES; i++) {
         const struct raw_frame *frame = &thread->frames.items[i];
-        uint64_t globals = python_word(python, frame->address + python->layout.frame.globals);
-        *hash = hash_mix(hash_mix(*hash, frame->code), (uint64_t)frame->position);
-        *hash = hash_locals(*hash, python, frame);
+        uint64_t globals =
+            python_word(&python->memory, frame->address + python->memory.layout.frame.globals);
+        *hash = hash_mix(hash_mix(*hash, frame->code), (uint64_t)frame->offset);
+        *hash = hash_locals(*hash, &python->memory, frame);
         if (globals != last_globals)
-            *hash = hash_globals(*hash, python, globals);
+            *hash = hash_globals(*hash, &python->memory, globals);
         last_globals = globals;
     }
     return end;

@@ -1,9 +1,8 @@
-/* Numbers, truth values, enumerations and pointers. */
-#include "collectors/variables/value.h"
+#include "collectors/variables/scalar.h"
 
-#include "base/memory.h"
+#include "arch/abi.h"
 #include "base/text.h"
-#include "collectors/variables/type.h"
+#include "symbols/arithmetic.h"
 #include "symbols/die.h"
 #include "symbols/name.h"
 #include "symbols/object.h"
@@ -12,6 +11,19 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+
+enum {
+    SHOWN_TEXT_MAX = 80,
+    /* Fortran pads to the declared length, so this much is read to see where the text ends. */
+    PADDED_MAX = 4096,
+};
+
+void value_write_failure(struct value_writer *writer, enum access access)
+{
+    buffer_puts(&writer->text, access == ACCESS_UNREADABLE ? "unreadable" : "optimised out");
+    if (writer->depth == 0)
+        writer->kind = VALUE_UNAVAILABLE;
+}
 
 static void set_number(struct value_writer *writer, enum value_kind kind, uint64_t number)
 {
@@ -32,9 +44,7 @@ static void write_integer(struct value_writer *writer, uint64_t value, bool is_s
 
 static const char *enumerator_name(Dwarf_Die *type, uint64_t value, size_t bits)
 {
-    Dwarf_Die enumerator;
-    for (bool more = dwarf_child(type, &enumerator) == 0; more;
-         more = dwarf_siblingof(&enumerator, &enumerator) == 0) {
+    die_each_child (enumerator, type) {
         uint64_t number = 0;
         if (die_number(&enumerator, DW_AT_const_value, &number) &&
             integer_extend(number, bits, false) == integer_extend(value, bits, false))
@@ -90,52 +100,13 @@ static void write_real(struct value_writer *writer, long double value, size_t si
     buffer_puts(&writer->text, text);
 }
 
-/* Two formats take 16 bytes, and only the name tells them apart. */
-static bool is_quadruple(Dwarf_Die *type)
-{
-    const char *name = dwarf_diename(type);
-    return name && (strstr(name, "128") || strstr(name, "16"));
-}
-
-/* The x87 format is padded from ten bytes, and a constant may come without the padding. */
-static size_t stored_size(Dwarf_Die *type, uint64_t encoding, size_t size)
-{
-    bool x87 = LDBL_MANT_DIG == 64 && encoding == DW_ATE_float && size == sizeof(long double) &&
-               !is_quadruple(type);
-    return x87 ? 10 : size;
-}
-
-static bool decode_real(Dwarf_Die *type, const unsigned char *bytes, size_t size,
-                        long double *value)
-{
-    union {
-        float single;
-        double twice;
-        long double extended;
-#ifdef __SIZEOF_FLOAT128__
-        __float128 quadruple;
-#endif
-    } real = {0};
-    if (size != sizeof real.single && size != sizeof real.twice && size != sizeof real.extended)
-        return false;
-    memcpy(&real, bytes, size);
-    *value = size == sizeof real.single  ? real.single
-             : size == sizeof real.twice ? real.twice
-                                         : real.extended;
-#ifdef __SIZEOF_FLOAT128__
-    if (size == sizeof real.quadruple && is_quadruple(type))
-        *value = (long double)real.quadruple;
-#endif
-    return true;
-}
-
-static void write_reals(struct value_writer *writer, Dwarf_Die *type, const unsigned char *bytes,
+static void write_reals(struct value_writer *writer, const char *name, const unsigned char *bytes,
                         size_t size, bool is_complex)
 {
     long double parts[2] = {0};
     size_t part_size = is_complex ? size / 2 : size;
-    if (!decode_real(type, bytes, part_size, &parts[0]) ||
-        (is_complex && !decode_real(type, bytes + part_size, part_size, &parts[1]))) {
+    if (!abi_real_decode(bytes, part_size, name, &parts[0]) ||
+        (is_complex && !abi_real_decode(bytes + part_size, part_size, name, &parts[1]))) {
         buffer_puts(&writer->text, "...");
     } else if (is_complex) {
         buffer_putc(&writer->text, '(');
@@ -152,27 +123,114 @@ static void write_reals(struct value_writer *writer, Dwarf_Die *type, const unsi
     }
 }
 
-void value_write_scalar(struct value_writer *writer, Dwarf_Die *type, const struct place *place)
+enum access value_write_number(struct value_writer *writer, Dwarf_Die *type,
+                               const struct location *location)
 {
     uint64_t words[4] = {0};
     size_t size = type_size(type);
     uint64_t encoding = 0;
     die_number(type, DW_AT_encoding, &encoding);
-    enum access access = ACCESS_OPTIMISED_OUT;
-    if (size > 0 && size <= sizeof words)
-        access = place_read(writer->frame, place, words, stored_size(type, encoding, size));
-    if (access != ACCESS_OK) {
-        value_write_failure(writer, access);
-        return;
-    }
+    if (size == 0 || size > sizeof words)
+        return ACCESS_OPTIMISED_OUT;
+    size_t stored =
+        encoding == DW_ATE_float ? abi_real_significant_size(size, dwarf_diename(type)) : size;
+    enum access access = location_read(writer->frame, location, words, stored);
+    if (access != ACCESS_OK)
+        return access;
     bool is_signed = type_is_signed(type);
     uint64_t low = integer_extend(words[0], 8 * size, is_signed);
     if (encoding == DW_ATE_float || encoding == DW_ATE_complex_float)
-        write_reals(writer, type, (const unsigned char *)words, size, encoding != DW_ATE_float);
+        write_reals(writer, dwarf_diename(type), (const unsigned char *)words, size,
+                    encoding != DW_ATE_float);
     else if (size <= sizeof low || words[1] == (is_signed && (int64_t)low < 0 ? UINT64_MAX : 0))
         write_discrete(writer, type, encoding, low);
     else
         buffer_printf(&writer->text, "0x%" PRIx64 "%016" PRIx64, words[1], words[0]);
+    return ACCESS_OK;
+}
+
+static void append_escaped(struct buffer *out, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)bytes[i];
+        uint32_t character = 0;
+        size_t size = byte >= 0x80 ? text_decode(bytes + i, &character) : 0;
+        if (size > 0 && size <= length - i && character >= 0xa0) {
+            buffer_append(out, bytes + i, size);
+            i += size - 1;
+        } else if (byte == '"' || byte == '\\') {
+            buffer_printf(out, "\\%c", byte);
+        } else if (byte == '\n' || byte == '\t') {
+            buffer_puts(out, byte == '\n' ? "\\n" : "\\t");
+        } else if (byte < ' ' || byte > '~') {
+            buffer_printf(out, "\\%03o", byte);
+        } else {
+            buffer_putc(out, (char)byte);
+        }
+    }
+}
+
+/* Text may end just before a page that is not mapped, so it is read a page at a time. */
+static enum access read_to_nul(const struct debug_frame *frame, const struct location *location,
+                               char *bytes, size_t *size)
+{
+    size_t first = location->in_memory ? SMALLEST_PAGE - location->address % SMALLEST_PAGE : *size;
+    first = first < *size ? first : *size;
+    enum access access = location_read(frame, location, bytes, first);
+    if (access == ACCESS_OK && first < *size && !memchr(bytes, '\0', first)) {
+        struct location rest = location_moved(location, first);
+        access = location_read(frame, &rest, bytes + first, *size - first);
+    }
+    *size = strnlen(bytes, *size);
+    return access;
+}
+
+enum access value_write_text(struct value_writer *writer, const struct location *location,
+                             uint64_t length, enum text_end end)
+{
+    char bytes[PADDED_MAX + 1] = {0};
+    size_t limit = end == TEXT_BLANK_PADDED ? PADDED_MAX : SHOWN_TEXT_MAX + 1;
+    size_t size = length < limit ? length : limit;
+    enum access access = end == TEXT_AT_NUL ? read_to_nul(writer->frame, location, bytes, &size)
+                                            : location_read(writer->frame, location, bytes, size);
+    if (access != ACCESS_OK)
+        return access;
+    while (end == TEXT_BLANK_PADDED && size > 0 && bytes[size - 1] == ' ')
+        size--;
+    bool cut = size > SHOWN_TEXT_MAX || (end == TEXT_BLANK_PADDED && length > PADDED_MAX);
+    buffer_putc(&writer->text, '"');
+    append_escaped(&writer->text, bytes, size < SHOWN_TEXT_MAX ? size : SHOWN_TEXT_MAX);
+    buffer_puts(&writer->text, cut ? "\"..." : "\"");
+    return ACCESS_OK;
+}
+
+/* DW_AT_string_length is a variable, or says where the length is stored. */
+static bool string_length(const struct debug_frame *frame, Dwarf_Die *type,
+                          const struct location *string, uint64_t *length)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die variable;
+    if (!dwarf_attr(type, DW_AT_string_length, &attribute))
+        return dwarf_attr(type, DW_AT_byte_size, &attribute) &&
+               attribute_number(frame, &attribute, string, length);
+    if (dwarf_formref_die(&attribute, &variable))
+        return attribute_number(frame, &attribute, string, length);
+    uint64_t size = sizeof *length;
+    if (!die_number(type, DW_AT_string_length_byte_size, &size))
+        die_number(type, DW_AT_byte_size, &size);
+    struct location stored = location_of_attribute(frame, &attribute, string);
+    return location_read_integer(frame, &stored, size, true, length) == ACCESS_OK;
+}
+
+enum access value_write_fortran_string(struct value_writer *writer, Dwarf_Die *type,
+                                       const struct location *location)
+{
+    uint64_t length = 0;
+    struct location data;
+    if (!string_length(writer->frame, type, location, &length) || (int64_t)length < 0 ||
+        !location_of_data(writer->frame, type, location, &data))
+        return ACCESS_OPTIMISED_OUT;
+    return value_write_text(writer, &data, length, TEXT_BLANK_PADDED);
 }
 
 /* A function's name is the same on every rank, where its address is not. */
@@ -190,30 +248,13 @@ static bool write_function_name(struct value_writer *writer, uint64_t address)
     return true;
 }
 
-void value_write_pointer(struct value_writer *writer, Dwarf_Die *type, const struct place *place)
+void value_write_address(struct value_writer *writer, Dwarf_Die *target, uint64_t address)
 {
-    uint64_t address = 0;
-    enum access access = place_read_integer(writer->frame, place, sizeof address, false, &address);
-    if (access != ACCESS_OK) {
-        value_write_failure(writer, access);
+    if (target && dwarf_tag(target) == DW_TAG_subroutine_type &&
+        write_function_name(writer, address))
         return;
-    }
-    if (address == 0) {
-        buffer_puts(&writer->text, writer->fortran ? "null()" : "0x0");
-        return;
-    }
-    Dwarf_Die target;
-    int tag = type_of(type, &target) ? dwarf_tag(&target) : 0;
-    struct place pointee = place_in_memory(address);
-    if (tag == DW_TAG_subroutine_type && write_function_name(writer, address))
-        return;
-    /* A scalar that is allocatable, or a pointer, stands for its target in Fortran. */
-    bool transparent = writer->fortran || dwarf_tag(type) != DW_TAG_pointer_type;
-    if (tag && tag != DW_TAG_subroutine_type && transparent) {
-        value_write(writer, &target, &pointee);
-        return;
-    }
-    bool text = tag && type_is_character(&target);
+    struct location pointee = location_in_memory(address);
+    bool text = target && type_is_character(target);
     if (text && value_write_text(writer, &pointee, UINT64_MAX, TEXT_AT_NUL) == ACCESS_OK)
         return;
     buffer_printf(&writer->text, "0x%" PRIx64 "%s", address, text ? " (unreadable)" : "");

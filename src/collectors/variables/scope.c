@@ -2,17 +2,17 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "collectors/variables/type.h"
 #include "symbols/die.h"
 #include "symbols/source.h"
 
 #include <ctype.h>
 #include <dwarf.h>
+#include <inttypes.h>
 
-enum { CACHED_MAX = 1024, VARIABLES_PER_FRAME_MAX = 512 };
+enum { CACHED_MAX = 1024, VARIABLES_PER_FRAME_MAX = 512, TYPE_DEPTH_MAX = 12 };
 
 struct scope_cache {
-    struct intern places; /* of an object and an offset; id - 1 indexes `scopes` */
+    struct intern keys; /* of an object and an offset; id - 1 indexes `scopes` */
     ARRAY(struct scope *) scopes;
 };
 
@@ -32,7 +32,7 @@ static void cache_destroy(void *slot)
     array_each (scope, &cache->scopes)
         scope_destroy(*scope);
     array_free(&cache->scopes);
-    intern_free(&cache->places);
+    intern_free(&cache->keys);
     free(cache);
 }
 
@@ -41,6 +41,67 @@ void scope_cache_trim(struct process *process)
     const struct scope_cache *cache = process_host_slot(process, SLOT_VARIABLES);
     if (!cache || cache->scopes.count > CACHED_MAX)
         process_set_host_slot(process, SLOT_VARIABLES, xcalloc(1, sizeof *cache), cache_destroy);
+}
+
+static void append_dimensions(struct buffer *out, Dwarf_Die *array, bool fortran)
+{
+    Dwarf_Die range;
+    bool more = dwarf_child(array, &range) == 0;
+    for (bool first = true; more; first = false, more = dwarf_siblingof(&range, &range) == 0) {
+        uint64_t bound = 0;
+        if (fortran)
+            buffer_puts(out, first ? "(:" : ",:");
+        else if (die_number(&range, DW_AT_count, &bound))
+            buffer_printf(out, "[%" PRIu64 "]", bound);
+        else if (die_number(&range, DW_AT_upper_bound, &bound))
+            buffer_printf(out, "[%" PRIu64 "]", bound + 1);
+        else
+            buffer_puts(out, "[]");
+    }
+    if (fortran)
+        buffer_putc(out, ')');
+}
+
+static const char *unnamed_type(int tag)
+{
+    switch (tag) {
+    case DW_TAG_string_type:
+        return "character";
+    case DW_TAG_subroutine_type:
+        return "function";
+    case DW_TAG_enumeration_type:
+        return "enum";
+    case DW_TAG_union_type:
+        return "union";
+    default:
+        return "struct";
+    }
+}
+
+/* The declared type of a variable, about as its language writes it. */
+static void append_type_name(struct buffer *out, Dwarf_Die *holder, bool fortran, unsigned depth)
+{
+    Dwarf_Die type;
+    if (depth > TYPE_DEPTH_MAX || !die_follow(holder, DW_AT_type, &type)) {
+        buffer_puts(out, "void");
+        return;
+    }
+    int tag = dwarf_tag(&type);
+    const char *name = dwarf_diename(&type);
+    bool reference = tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
+    bool derived = reference || tag == DW_TAG_pointer_type || tag == DW_TAG_array_type ||
+                   tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+                   tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+    if (name || !derived) {
+        buffer_puts(out, name ? name : unnamed_type(tag));
+        return;
+    }
+    append_type_name(out, &type, fortran, depth + 1);
+    if (tag == DW_TAG_array_type)
+        append_dimensions(out, &type, fortran);
+    else if (!fortran && (reference || tag == DW_TAG_pointer_type))
+        buffer_printf(out, "%s%c", text_ends_with(buffer_text(out), "*") ? "" : " ",
+                      reference ? '&' : '*');
 }
 
 /* The name of a variable that the programmer declared here, else NULL. */
@@ -71,9 +132,7 @@ static struct scope_variable *find_named(const struct frame_list *list, const ch
 
 static void add_children(const struct frame_list *list, Dwarf_Die *parent, int tag)
 {
-    Dwarf_Die die;
-    for (bool more = dwarf_child(parent, &die) == 0; more;
-         more = dwarf_siblingof(&die, &die) == 0) {
+    die_each_child (die, parent) {
         const char *name = dwarf_tag(&die) == tag ? declared_name(&die) : NULL;
         struct scope_variable *same = name ? find_named(list, name) : NULL;
         if (same)
@@ -132,7 +191,7 @@ static struct scope *scope_create(struct object *object, uint64_t offset)
     }
     array_each (variable, &scope->variables) {
         struct buffer name = {0};
-        type_append_name(&name, &variable->die, scope->fortran);
+        append_type_name(&name, &variable->die, scope->fortran, 0);
         variable->type_name = buffer_take(&name);
     }
     return scope;
@@ -143,7 +202,7 @@ struct scope *scope_at(struct process *process, const struct native_frame *frame
     struct scope_cache *cache = process_host_slot(process, SLOT_VARIABLES);
     uint64_t offset = frame->lookup_pc - frame->module->bias;
     uint64_t key[] = {(uintptr_t)frame->module->object, offset};
-    uint32_t id = intern_add(&cache->places, key, sizeof key);
+    uint32_t id = intern_add(&cache->keys, key, sizeof key);
     if (id > cache->scopes.count)
         array_push(&cache->scopes, scope_create(frame->module->object, offset));
     return cache->scopes.items[id - 1];

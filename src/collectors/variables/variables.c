@@ -1,31 +1,29 @@
 #include "collectors/variables/variables.h"
 
-#include "collectors/variables/expression.h"
 #include "collectors/variables/scope.h"
-#include "collectors/variables/type.h"
 #include "collectors/variables/value.h"
-#include "symbols/role.h"
-
-#include <string.h>
+#include "runtimes/libraries.h"
+#include "sampler/unwind/unwind.h"
 
 /* Of a deep recursion, the two ends are read. */
 enum { INNERMOST_FRAMES = 48, OUTERMOST_FRAMES = 16 };
 
 struct chosen_frame {
-    struct frame_view view;
+    struct debug_frame debug;
     struct scope *scope;
 };
 
 static bool is_application(const struct native_frame *frame)
 {
     return frame->module && frame->module->object &&
-           role_of_module(frame->module->path) == CODE_APPLICATION;
+           runtime_of_file(frame->module->path)->role == ROLE_APPLICATION;
 }
 
 static size_t choose_frames(const struct snapshot *snapshot, const stack_id *stacks,
                             struct chosen_frame *chosen)
 {
     size_t count = 0;
+    struct frame_cursor cursor = {0};
     for (size_t i = 0; i < snapshot->frame_count; i++) {
         const struct native_frame *frame = &snapshot->frames[i];
         if (!stacks[i] ||
@@ -36,34 +34,21 @@ static size_t choose_frames(const struct snapshot *snapshot, const stack_id *sta
         if (!scope)
             continue;
         struct chosen_frame *next = &chosen[count++];
-        *next = (struct chosen_frame){{.snapshot = snapshot, .index = i, .scopes = &scope->scopes},
-                                      scope};
-        snapshot_frame_registers(snapshot, i, &next->view.registers);
-        if (count > 1 && next[-1].view.index == i - 1)
-            next[-1].view.caller = &next->view;
+        *next = (struct chosen_frame){
+            {.snapshot = snapshot, .native = frame, .scopes = &scope->scopes}, scope};
+        frame_cursor_registers(&cursor, snapshot, i, &next->debug.registers);
+        if (count > 1 && next[-1].debug.native == frame - 1)
+            next[-1].debug.caller = &next->debug;
     }
     return count;
 }
 
-static void write_variable(struct value_writer *writer, struct scope_variable *variable)
-{
-    struct place place = variable_place(writer->frame, &variable->die);
-    Dwarf_Die type;
-    if (!type_of(&variable->die, &type) ||
-        (!place.in_memory && !memchr(place.known, true, sizeof place.known)))
-        value_write_failure(writer, ACCESS_OPTIMISED_OUT);
-    else if (writer->fortran && variable->is_parameter && place.in_memory && place.address == 0)
-        buffer_puts(&writer->text, "not present");
-    else
-        value_write(writer, &type, &place);
-}
-
 static void add_frame(struct session *session, const struct chosen_frame *frame, stack_id stack)
 {
-    const struct snapshot *snapshot = frame->view.snapshot;
+    const struct snapshot *snapshot = frame->debug.snapshot;
     array_each (variable, &frame->scope->variables) {
-        struct value_writer writer = {.frame = &frame->view, .fortran = frame->scope->fortran};
-        write_variable(&writer, variable);
+        struct value_writer writer = {.frame = &frame->debug, .fortran = frame->scope->fortran};
+        value_write_variable(&writer, &variable->die, variable->is_parameter);
         struct variable_row row = {
             .rank = process_rank(snapshot->process),
             .tid = (uint32_t)snapshot->tid,
@@ -88,5 +73,5 @@ void variables_add(struct session *session, const struct snapshot *snapshot, con
     scope_cache_trim(snapshot->process);
     size_t count = choose_frames(snapshot, stacks, chosen);
     for (size_t i = 0; i < count; i++)
-        add_frame(session, &chosen[i], stacks[chosen[i].view.index]);
+        add_frame(session, &chosen[i], stacks[chosen[i].debug.native - snapshot->frames]);
 }

@@ -1,115 +1,209 @@
 #include "sampler/unwind/unwind.h"
 
-#include "sampler/unwind/recover.h"
+#include "arch/abi.h"
+#include "arch/recover.h"
+#include "base/array.h"
+#include "runtimes/position.h"
+#include "symbols/expression.h"
 
 #include <string.h>
 
+enum { FRAME_LIMIT = 1 << 19 };
+
 enum step { STEP_MADE, STEP_OUTERMOST, STEP_FAILED };
 
-struct frame_rule *frame_rule_of(const struct native_frame *frame)
+struct walk {
+    const struct snapshot *snapshot;
+    size_t most_reads_past_copy;
+    struct unwind_result result;
+};
+
+struct pc_info *frame_pc_info(const struct native_frame *frame)
 {
     const struct loaded_module *module = frame->module;
-    return module ? rule_find(module->file, frame->lookup_pc - module->bias) : NULL;
+    if (module && !module->file->rules)
+        module->file->rules = (void *)pc_cache_create(module->object, module->path);
+    return module ? pc_cache_find((void *)module->file->rules, frame->lookup_pc - module->bias)
+                  : NULL;
 }
 
-static bool read_word(void *context, uint64_t address, uint64_t *word)
+static bool read_saved(void *context, uint64_t address, void *buffer, size_t size)
 {
-    struct thread *thread = context;
-    const struct snapshot *snapshot = &thread->snapshot;
+    struct walk *walk = context;
+    const struct snapshot *snapshot = walk->snapshot;
     uint64_t position = address - snapshot->stack_start;
-    if (position < snapshot->stack_size && snapshot->stack_size - position >= sizeof *word) {
-        memcpy(word, snapshot->stack + position, sizeof *word);
+    if (position < snapshot->stack_size && snapshot->stack_size - position >= size) {
+        memcpy(buffer, snapshot->stack + position, size);
         return true;
     }
-    if (address >= snapshot->stack_start && address < thread->stack_end &&
-        ++thread->reads_past_copy > READS_PAST_COPY_LIMIT && thread->copy_limit == 0)
+    if (address >= snapshot->stack_start && address < snapshot->stack_end &&
+        ++walk->result.reads_past_copy > walk->most_reads_past_copy)
         return false;
-    return snapshot_read(snapshot, address, word, sizeof *word);
+    return snapshot_read(snapshot, address, buffer, size);
 }
 
-static bool find_cfa(struct thread *thread, const struct native_frame *frame,
-                     const struct frame_rule *rule, struct registers *registers,
-                     struct rule_inputs *inputs)
+/* Expressions occur only in signal frames, PLT entries, realigned stacks and assembly. */
+static bool apply_expression(const struct cfi_rule *rule, struct expression_inputs *inputs,
+                             uint64_t *value)
 {
-    if (rule_apply(&rule->cfa, inputs, &inputs->cfa))
-        return true;
-    thread->lacked_register |= inputs->lacked_register;
-    uint64_t frame_pointer;
-    if (!inputs->lacked_register ||
-        !recover_frame_pointer(&thread->snapshot, frame, rule, &frame_pointer))
+    struct location result = expression_run(inputs, rule->operations, rule->operation_count);
+    *value = result.address;
+    return result.in_memory && (rule->kind == CFI_EXPRESSION ||
+                                read_saved(inputs->context, result.address, value, sizeof *value));
+}
+
+/* The value that a rule other than CFI_SAME yields. */
+static bool apply_rule(const struct cfi_rule *rule, struct expression_inputs *inputs,
+                       uint64_t *value)
+{
+    uint64_t offset = (uint64_t)(int64_t)rule->offset;
+    if (rule->kind == CFI_AT_CFA)
+        return read_saved(inputs->context, inputs->cfa + offset, value, sizeof *value);
+    if (rule->kind != CFI_REGISTER)
+        return rule->operations && apply_expression(rule, inputs, value);
+    if (!registers_has(inputs->registers, rule->number)) {
+        inputs->lacked_register = true;
         return false;
-    registers_set(registers, REGISTER_FP, frame_pointer);
-    return rule_apply(&rule->cfa, inputs, &inputs->cfa);
+    }
+    *value = inputs->registers->value[rule->number] + offset;
+    return true;
+}
+
+static size_t read_some(const void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct snapshot *snapshot = context;
+    if (address - snapshot->stack_start >= snapshot->stack_size)
+        return process_read_some(snapshot->process, address, buffer, size);
+    return snapshot_read(snapshot, address, buffer, size) ? size : 0;
+}
+
+static bool is_executable(const void *context, uint64_t address)
+{
+    const struct snapshot *snapshot = context;
+    const struct mapping *mapping = process_mapping_at(snapshot->process, address);
+    return mapping && mapping->executable;
+}
+
+static struct recovery recovery_of(const struct snapshot *snapshot,
+                                   const struct native_frame *frame)
+{
+    size_t stored = 0;
+    const unsigned char *code = NULL;
+    if (frame->symbol)
+        code = object_bytes_at(frame->module->object, frame->symbol_start - frame->module->bias,
+                               &stored);
+    return (struct recovery){
+        .pc = frame->pc,
+        .lookup_pc = frame->lookup_pc,
+        .sp = frame->sp,
+        .is_generated = !frame->module,
+        .function_start = frame->symbol_start,
+        .code = code,
+        .code_size = stored < frame->symbol_size ? stored : frame->symbol_size,
+        .stack_copy_end = snapshot->stack_start + snapshot->stack_size,
+        .context = snapshot,
+        .read = read_some,
+        .is_executable = is_executable,
+    };
+}
+
+/* /proc does not give a sleeper's frame pointer. */
+static bool recover_frame_pointer(const struct snapshot *snapshot, const struct native_frame *frame,
+                                  const struct pc_info *info, struct registers *registers)
+{
+    if (info->cfa.kind != CFI_REGISTER || info->cfa.number != REGISTER_FP)
+        return false;
+    int64_t lowest_saved = 0;
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        if (info->registers[i].kind == CFI_AT_CFA && info->registers[i].offset < lowest_saved)
+            lowest_saved = info->registers[i].offset;
+    struct recovery recovery = recovery_of(snapshot, frame);
+    uint64_t cfa;
+    if (!recover_cfa(&recovery, (uint64_t)-lowest_saved, &cfa))
+        return false;
+    registers_set(registers, REGISTER_FP, cfa - (uint64_t)(int64_t)info->cfa.offset);
+    return true;
 }
 
 /* A perf sample has nothing below the stack pointer. The tables point there only in an epilogue,
  * for a register that has been popped and so holds the caller's value again. */
-static bool is_unchanged(const struct snapshot *snapshot, const struct rule *saved, uint64_t cfa)
+static bool is_unchanged(const struct snapshot *snapshot, const struct cfi_rule *saved,
+                         uint64_t cfa)
 {
     uint64_t address = cfa + (uint64_t)(int64_t)saved->offset;
-    return saved->kind == RULE_SAME ||
-           (saved->kind == RULE_AT_CFA && snapshot->source == SNAPSHOT_PROFILED &&
+    return saved->kind == CFI_SAME ||
+           (saved->kind == CFI_AT_CFA && snapshot->source == SNAPSHOT_PROFILED &&
             snapshot->stack_start - address - 1 < STACK_RED_ZONE);
 }
 
-/* Replaces `registers` by those of the frame's caller. */
-static enum step unwind_step(struct thread *thread, const struct native_frame *frame,
-                             const struct frame_rule *rule, struct registers *registers)
+static enum step step_by_tables(struct walk *walk, const struct native_frame *frame,
+                                const struct pc_info *info, struct registers *registers)
 {
-    if (!rule || !rule->has_cfi) {
-        thread->lacked_register |= !registers_has(registers, REGISTER_FP);
-        return recover_caller(&thread->snapshot, frame, registers) ? STEP_MADE : STEP_FAILED;
+    struct expression_inputs inputs = {.registers = registers, .context = walk, .read = read_saved};
+    if (!apply_rule(&info->cfa, &inputs, &inputs.cfa)) {
+        walk->result.lacked_register |= inputs.lacked_register;
+        if (!recover_frame_pointer(walk->snapshot, frame, info, registers) ||
+            !apply_rule(&info->cfa, &inputs, &inputs.cfa))
+            return STEP_FAILED;
     }
-    if (rule->registers[REGISTER_PC].kind == RULE_UNKNOWN)
-        return STEP_OUTERMOST;
-    struct rule_inputs inputs = {.registers = registers, .read = read_word, .context = thread};
-    if (!find_cfa(thread, frame, rule, registers, &inputs))
-        return STEP_FAILED;
     struct registers caller = {.known = 0};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        const struct rule *saved = &rule->registers[number];
+        const struct cfi_rule *saved = &info->registers[number];
         uint64_t value = registers->value[number];
-        if (is_unchanged(&thread->snapshot, saved, inputs.cfa)
+        if (is_unchanged(walk->snapshot, saved, inputs.cfa)
                 ? registers_has(registers, number)
-                : saved->kind && rule_apply(saved, &inputs, &value))
+                : saved->kind && apply_rule(saved, &inputs, &value))
             registers_set(&caller, number, value);
     }
     registers_set(&caller, REGISTER_SP, inputs.cfa);
     if (!registers_has(&caller, REGISTER_PC)) {
-        thread->lacked_register |= inputs.lacked_register;
+        walk->result.lacked_register |= inputs.lacked_register;
         return STEP_FAILED;
     }
+    caller.value[REGISTER_PC] = abi_code_address(caller.value[REGISTER_PC]);
     *registers = caller;
     return STEP_MADE;
 }
 
-/* False when the address is no code: the tables were wrong, or the stack is corrupt. */
-static bool frame_locate(struct process *process, struct native_frame *frame,
-                         const struct frame_rule **rule)
+/* Replaces `registers` by those of the frame's caller. */
+static enum step unwind_step(struct walk *walk, const struct native_frame *frame,
+                             const struct pc_info *info, struct registers *registers)
 {
-    const struct mapping *mapping = process_mapping_at(process, frame->lookup_pc);
-    *rule = NULL;
-    if (!mapping || !mapping->executable)
+    if (info && info->has_cfi)
+        return info->registers[REGISTER_PC].kind == CFI_UNKNOWN
+                   ? STEP_OUTERMOST
+                   : step_by_tables(walk, frame, info, registers);
+    walk->result.lacked_register |= !registers_has(registers, REGISTER_FP);
+    struct recovery recovery = recovery_of(walk->snapshot, frame);
+    return recover_caller(&recovery, registers) ? STEP_MADE : STEP_FAILED;
+}
+
+/* False when the address is no code: the tables were wrong, or the stack is corrupt. */
+static bool frame_locate(const struct snapshot *snapshot, struct native_frame *frame,
+                         const struct pc_info **info)
+{
+    *info = NULL;
+    if (!is_executable(snapshot, frame->lookup_pc))
         return false;
-    frame->module = process_module_at(process, frame->lookup_pc);
-    *rule = frame_rule_of(frame);
-    if (*rule && (*rule)->is_signal_return && frame->lookup_pc != frame->pc) {
+    frame->module = process_module_at(snapshot->process, frame->lookup_pc);
+    *info = frame_pc_info(frame);
+    if (*info && (*info)->is_signal_return && frame->lookup_pc != frame->pc) {
         /* No call leads to the signal trampoline: the handler returns to its first byte. */
         frame->lookup_pc = frame->pc;
-        *rule = frame_rule_of(frame);
+        *info = frame_pc_info(frame);
     }
-    if (*rule && (*rule)->symbol.name) {
-        frame->symbol = (*rule)->symbol.name;
-        frame->symbol_start = frame->module->bias + (*rule)->symbol.start;
-        frame->symbol_size = (*rule)->symbol.size;
+    if (*info && (*info)->symbol.name) {
+        frame->symbol = (*info)->symbol.name;
+        frame->symbol_start = frame->module->bias + (*info)->symbol.start;
+        frame->symbol_size = (*info)->symbol.size;
     }
     return true;
 }
 
-static struct native_frame *frame_append(struct thread *thread, const struct native_frame *frame)
+static struct native_frame *frame_append(struct snapshot *snapshot,
+                                         const struct native_frame *frame)
 {
-    struct snapshot *snapshot = &thread->snapshot;
-    snapshot->frames = array_grow(snapshot->frames, &thread->frame_capacity,
+    snapshot->frames = array_grow(snapshot->frames, &snapshot->frame_capacity,
                                   snapshot->frame_count + 1, sizeof *frame);
     snapshot->frames[snapshot->frame_count] = *frame;
     return &snapshot->frames[snapshot->frame_count++];
@@ -125,62 +219,102 @@ static bool is_entry_point(const struct native_frame *frame)
     return false;
 }
 
-void unwind_thread(struct thread *thread)
+struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_reads_past_copy)
 {
-    struct snapshot *snapshot = &thread->snapshot;
-    snapshot->frame_count = thread->reads_past_copy = thread->cursor_index = 0;
-    snapshot->is_complete = thread->lacked_register = false;
-    if (snapshot->source == SNAPSHOT_NONE)
-        return;
-    struct registers registers = thread->cursor = snapshot->registers;
+    struct walk walk = {.snapshot = snapshot, .most_reads_past_copy = most_reads_past_copy};
+    snapshot->frame_count = 0;
+    snapshot->is_complete = false;
+    struct registers registers = snapshot->registers;
     bool was_interrupted = true;
-    while (snapshot->frame_count < FRAME_LIMIT) {
+    while (snapshot->source != SNAPSHOT_NONE && snapshot->frame_count < FRAME_LIMIT) {
         uint64_t pc = registers.value[REGISTER_PC];
         struct native_frame found = {
             .pc = pc, .lookup_pc = pc - !was_interrupted, .sp = registers.value[REGISTER_SP]};
-        const struct frame_rule *rule;
-        if (!frame_locate(snapshot->process, &found, &rule) && !was_interrupted)
-            return;
-        struct native_frame *frame = frame_append(thread, &found);
+        const struct pc_info *info;
+        if (!frame_locate(snapshot, &found, &info) && !was_interrupted)
+            break;
+        struct native_frame *frame = frame_append(snapshot, &found);
         enum step step =
-            is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(thread, frame, rule, &registers);
+            is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
         snapshot->is_complete = step == STEP_OUTERMOST;
         if (step != STEP_MADE) {
             frame->cfa = snapshot->is_complete ? frame->sp : 0;
-            return;
+            break;
         }
         /* Only a signal moves to another stack, and only vfork has a frame of no size. */
-        bool is_signal = rule && rule->is_signal_return;
+        bool is_signal = info && info->is_signal_return;
         if (!is_signal && registers.value[REGISTER_SP] < frame->sp + !was_interrupted)
-            return;
+            break;
         frame->cfa = registers.value[REGISTER_SP];
         was_interrupted = is_signal;
     }
+    return walk.result;
+}
+
+void frame_cursor_registers(struct frame_cursor *cursor, const struct snapshot *snapshot,
+                            size_t index, struct registers *registers)
+{
+    struct walk walk = {.snapshot = snapshot, .most_reads_past_copy = SIZE_MAX};
+    struct registers *current = &cursor->registers;
+    if (cursor->index == 0)
+        *current = snapshot->registers;
+    for (; cursor->index < index; cursor->index++) {
+        const struct native_frame *frame = &snapshot->frames[cursor->index];
+        /* Memory outside the copy may have changed since the frames were found. */
+        if (unwind_step(&walk, frame, frame_pc_info(frame), current) != STEP_MADE ||
+            current->value[REGISTER_SP] != frame[1].sp ||
+            current->value[REGISTER_PC] != frame[1].pc)
+            current->known = 0;
+        registers_set(current, REGISTER_SP, frame[1].sp);
+        registers_set(current, REGISTER_PC, frame[1].pc);
+    }
+    *registers = *current;
+    const struct native_frame *frame = &snapshot->frames[index];
+    const struct pc_info *info = frame_pc_info(frame);
+    if (frame->cfa && info && info->cfa.kind == CFI_REGISTER &&
+        info->registers[REGISTER_PC].kind != CFI_UNKNOWN)
+        registers_set(registers, info->cfa.number,
+                      frame->cfa - (uint64_t)(int64_t)info->cfa.offset);
 }
 
 void snapshot_frame_registers(const struct snapshot *snapshot, size_t index,
                               struct registers *registers)
 {
-    struct thread *thread = snapshot_thread(snapshot);
-    if (index < thread->cursor_index) {
-        thread->cursor_index = 0;
-        thread->cursor = snapshot->registers;
+    frame_cursor_registers(&(struct frame_cursor){0}, snapshot, index, registers);
+}
+
+struct thread_position thread_position(const struct snapshot *snapshot)
+{
+    bool is_first_thread = snapshot->tid == process_pid(snapshot->process);
+    size_t first_own = snapshot->frame_count;
+    struct position at = {0};
+    const struct module_file *mpi_file = NULL; /* has the MPI call that the thread is in */
+    bool is_helper = false;
+    for (size_t i = snapshot->frame_count; i-- > 0 && !at.is_final && !is_helper;) {
+        const struct native_frame *frame = &snapshot->frames[i];
+        const struct pc_info *info = frame_pc_info(frame);
+        /* MPI may be linked into the application's file, and so may what it waits in. */
+        if (info && at.in_mpi &&
+            (frame->module->file == mpi_file ||
+             (info->may_be_runtime && !runtime_is_opaque(info->owner))))
+            continue;
+        bool was_in_mpi = at.in_mpi;
+        if (position_enter(&at, info ? info->owner : runtime_of_file(NULL)))
+            first_own = i;
+        else if (info && !was_in_mpi)
+            mpi_file = frame->module->file;
+        is_helper = !is_first_thread && position_is_helper(&at);
     }
-    for (; thread->cursor_index < index; thread->cursor_index++) {
-        const struct native_frame *frame = &snapshot->frames[thread->cursor_index];
-        struct registers *cursor = &thread->cursor;
-        /* Memory outside the copy may have changed since the frames were found. */
-        if (unwind_step(thread, frame, frame_rule_of(frame), cursor) != STEP_MADE ||
-            cursor->value[REGISTER_SP] != frame[1].sp || cursor->value[REGISTER_PC] != frame[1].pc)
-            cursor->known = 0;
-        registers_set(cursor, REGISTER_SP, frame[1].sp);
-        registers_set(cursor, REGISTER_PC, frame[1].pc);
-    }
-    *registers = thread->cursor;
-    const struct native_frame *frame = &snapshot->frames[index];
-    const struct frame_rule *rule = frame_rule_of(frame);
-    if (frame->cfa && rule && rule->cfa.kind == RULE_REGISTER &&
-        rule->registers[REGISTER_PC].kind != RULE_UNKNOWN)
-        registers_set(registers, rule->cfa.number,
-                      frame->cfa - (uint64_t)(int64_t)rule->cfa.offset);
+    return (struct thread_position){first_own, at.in_mpi, position_in_runtime(&at), is_helper};
+}
+
+void unwind_thread(struct thread *thread)
+{
+    thread->snapshot.stack_end = thread->stack_end;
+    thread->snapshot.frame_capacity = thread->frame_capacity;
+    struct unwind_result result =
+        unwind_snapshot(&thread->snapshot, thread->copy_limit ? SIZE_MAX : READS_PAST_COPY_LIMIT);
+    thread->frame_capacity = thread->snapshot.frame_capacity;
+    thread->lacked_register = result.lacked_register;
+    thread->reads_past_copy = result.reads_past_copy;
 }

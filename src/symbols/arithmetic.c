@@ -1,16 +1,14 @@
-#include "collectors/variables/operand.h"
-
-#include "collectors/variables/place.h"
+#include "symbols/arithmetic.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-static void set_bits(struct operand *value, uint64_t bits)
+static void set_bits(struct number *value, uint64_t bits)
 {
-    value->bits = integer_extend(bits, 8 * (size_t)value->size, value->kind == OPERAND_SIGNED);
+    value->bits = integer_extend(bits, 8 * (size_t)value->size, value->kind == NUMBER_SIGNED);
 }
 
-static double real_of(struct operand value)
+static double real_of(struct number value)
 {
     float narrow = 0;
     double wide = 0;
@@ -19,7 +17,7 @@ static double real_of(struct operand value)
     return value.size == sizeof narrow ? narrow : wide;
 }
 
-static void set_real(struct operand *value, double wide)
+static void set_real(struct number *value, double wide)
 {
     float narrow = (float)wide;
     value->bits = 0;
@@ -46,14 +44,14 @@ bool operation_is_binary(unsigned operation)
             operation != DW_OP_plus_uconst);
 }
 
-bool operand_unary(unsigned operation, struct operand *value)
+bool number_unary(unsigned operation, struct number *value)
 {
-    if (value->kind == OPERAND_REAL) {
+    if (value->kind == NUMBER_REAL) {
         uint64_t sign = (uint64_t)1 << (8 * value->size - 1);
         value->bits = operation == DW_OP_neg ? value->bits ^ sign : value->bits & ~sign;
         return operation != DW_OP_not;
     }
-    bool negative = value->kind != OPERAND_UNSIGNED && (int64_t)value->bits < 0;
+    bool negative = value->kind != NUMBER_UNSIGNED && (int64_t)value->bits < 0;
     if (operation == DW_OP_not)
         set_bits(value, ~value->bits);
     else if (operation == DW_OP_neg || negative)
@@ -61,7 +59,7 @@ bool operand_unary(unsigned operation, struct operand *value)
     return true;
 }
 
-static bool real_binary(unsigned operation, struct operand *left, struct operand right)
+static bool real_binary(unsigned operation, struct number *left, struct number right)
 {
     double a = real_of(*left);
     double b = real_of(right);
@@ -76,11 +74,11 @@ static bool real_binary(unsigned operation, struct operand *left, struct operand
     return true;
 }
 
-static bool compare(unsigned operation, struct operand left, struct operand right)
+static bool compare(unsigned operation, struct number left, struct number right)
 {
     bool equal = left.bits == right.bits;
-    bool less = left.kind == OPERAND_UNSIGNED ? left.bits < right.bits
-                                              : (int64_t)left.bits < (int64_t)right.bits;
+    bool less = left.kind == NUMBER_UNSIGNED ? left.bits < right.bits
+                                             : (int64_t)left.bits < (int64_t)right.bits;
     switch (operation) {
     case DW_OP_eq:
         return equal;
@@ -97,11 +95,11 @@ static bool compare(unsigned operation, struct operand left, struct operand righ
     }
 }
 
-/* Of generic operands, division is signed and the remainder is not. */
-static bool divide(unsigned operation, struct operand *left, uint64_t divisor)
+/* Of generic numbers, division is signed and the remainder is not. */
+static bool divide(unsigned operation, struct number *left, uint64_t divisor)
 {
     bool quotient = operation == DW_OP_div;
-    bool is_signed = left->kind == OPERAND_SIGNED || (left->kind == OPERAND_GENERIC && quotient);
+    bool is_signed = left->kind == NUMBER_SIGNED || (left->kind == NUMBER_GENERIC && quotient);
     int64_t a = (int64_t)left->bits;
     int64_t b = (int64_t)divisor;
     if (divisor == 0 || (is_signed && a == INT64_MIN && b == -1))
@@ -113,17 +111,17 @@ static bool divide(unsigned operation, struct operand *left, uint64_t divisor)
     return true;
 }
 
-static uint64_t shift(unsigned operation, struct operand value, uint64_t places)
+static uint64_t shift(unsigned operation, struct number value, uint64_t distance)
 {
     uint64_t bits = integer_extend(value.bits, 8 * (size_t)value.size, operation == DW_OP_shra);
     if (operation == DW_OP_shra)
-        return (uint64_t)((int64_t)bits >> (places < 64 ? places : 63));
-    if (places >= 64)
+        return (uint64_t)((int64_t)bits >> (distance < 64 ? distance : 63));
+    if (distance >= 64)
         return 0;
-    return operation == DW_OP_shl ? bits << places : bits >> places;
+    return operation == DW_OP_shl ? bits << distance : bits >> distance;
 }
 
-static uint64_t combine(unsigned operation, struct operand left, uint64_t right)
+static uint64_t combine(unsigned operation, struct number left, uint64_t right)
 {
     switch (operation) {
     case DW_OP_and:
@@ -143,40 +141,40 @@ static uint64_t combine(unsigned operation, struct operand left, uint64_t right)
     }
 }
 
-bool operand_binary(unsigned operation, struct operand *left, struct operand right)
+bool number_binary(unsigned operation, struct number *left, struct number right)
 {
-    if (left->kind == OPERAND_REAL || right.kind == OPERAND_REAL)
+    if (left->kind == NUMBER_REAL || right.kind == NUMBER_REAL)
         return left->kind == right.kind && real_binary(operation, left, right);
     if (operation == DW_OP_div || operation == DW_OP_mod)
         return divide(operation, left, right.bits);
     if (is_comparison(operation))
-        *left = (struct operand){.bits = compare(operation, *left, right)};
+        *left = (struct number){.bits = compare(operation, *left, right)};
     else
         set_bits(left, combine(operation, *left, right.bits));
     return true;
 }
 
-void operand_reinterpret(struct operand *value, struct operand type)
+void number_reinterpret(struct number *value, struct number type)
 {
     set_bits(&type, value->bits);
     *value = type;
 }
 
-bool operand_convert(struct operand *value, struct operand type)
+bool number_convert(struct number *value, struct number type)
 {
     const double exact = 0x1p53; /* up to here, a double holds every integer */
-    struct operand from = *value;
-    if (from.kind != OPERAND_REAL && type.kind != OPERAND_REAL) {
-        operand_reinterpret(value, type);
+    struct number from = *value;
+    if (from.kind != NUMBER_REAL && type.kind != NUMBER_REAL) {
+        number_reinterpret(value, type);
         return true;
     }
     double real = real_of(from);
-    if (from.kind != OPERAND_REAL)
-        real = from.kind == OPERAND_SIGNED ? (double)(int64_t)from.bits : (double)from.bits;
+    if (from.kind != NUMBER_REAL)
+        real = from.kind == NUMBER_SIGNED ? (double)(int64_t)from.bits : (double)from.bits;
     if (from.kind != type.kind && !(real > -exact && real < exact))
         return false;
     *value = type;
-    if (type.kind == OPERAND_REAL)
+    if (type.kind == NUMBER_REAL)
         set_real(value, real);
     else
         set_bits(value, (uint64_t)(int64_t)real);

@@ -1,0 +1,28 @@
+/* What a processor's ABI says about DWARF's register numbers and about data in memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Every page size is a multiple of this, so an aligned block of it is mapped whole or not at all.
+ */
+enum { SMALLEST_PAGE = 4096 };
+
+/* The column of the unwind tables that holds the return address. */
+int abi_return_address_column(void);
+/* Where a saved return address leads: without the signature that some processors add. */
+uint64_t abi_code_address(uint64_t return_address);
+/* Which vector register has this DWARF number. False for any other register. */
+bool abi_vector_register(uint64_t number, size_t *index);
+
+/* The pthread_t of the thread that has this thread pointer. */
+uint64_t abi_pthread_of(uint64_t thread_pointer);
+
+/*
+ * A floating-point type is known by its size and, where two formats share one, by its name, which
+ * may be NULL. The first gives how many of its bytes are not padding, which a constant may lack.
+ */
+size_t abi_real_significant_size(size_t size, const char *type_name);
+/* False for a size that no format has. */
+bool abi_real_decode(const void *bytes, size_t size, const char *type_name, long double *value);

@@ -1,0 +1,57 @@
+#include "arch/abi.h"
+
+#include "arch/x86_64/registers.h"
+
+#include <string.h>
+
+enum { DWARF_XMM0 = 17, X87_BYTES = 10 };
+
+int abi_return_address_column(void)
+{
+    return DWARF_RIP;
+}
+
+uint64_t abi_code_address(uint64_t return_address)
+{
+    return return_address;
+}
+
+bool abi_vector_register(uint64_t number, size_t *index)
+{
+    *index = number - DWARF_XMM0;
+    return *index < VECTOR_REGISTER_COUNT;
+}
+
+uint64_t abi_pthread_of(uint64_t thread_pointer)
+{
+    return thread_pointer;
+}
+
+/* Both this and the x87 format take 16 bytes. */
+static bool is_quadruple(size_t size, const char *name)
+{
+    return size == sizeof(__float128) && name && (strstr(name, "128") || strstr(name, "16"));
+}
+
+size_t abi_real_significant_size(size_t size, const char *type_name)
+{
+    return size == sizeof(long double) && !is_quadruple(size, type_name) ? X87_BYTES : size;
+}
+
+bool abi_real_decode(const void *bytes, size_t size, const char *type_name, long double *value)
+{
+    union {
+        float single;
+        double twice;
+        long double extended;
+        __float128 quadruple;
+    } real = {0};
+    if (size != sizeof real.single && size != sizeof real.twice && size != sizeof real.extended)
+        return false;
+    memcpy(&real, bytes, size);
+    *value = size == sizeof real.single      ? real.single
+             : size == sizeof real.twice     ? real.twice
+             : is_quadruple(size, type_name) ? (long double)real.quadruple
+                                             : real.extended;
+    return true;
+}
