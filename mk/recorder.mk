@@ -4,7 +4,7 @@ PRELOAD_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-lto \
 PRELOAD_LDFLAGS := -shared -pthread -static-libgcc -Wl,-z,defs -Wl,-z,nodelete
 
 libranktree-recorder.so_STANDALONE = 1
-libranktree-recorder.so_SOURCES = src/runtimes/mpi_calls.c src/runtimes/libraries.c
+libranktree-recorder.so_SOURCES = src/runtimes/mpi_abi.c src/runtimes/mpi_calls.c src/runtimes/libraries.c
 libranktree-recorder.so_CFLAGS = $(PRELOAD_CFLAGS)
 libranktree-recorder.so_LDFLAGS = $(PRELOAD_LDFLAGS)
 libranktree-recorder.so_LIBS = -ldl

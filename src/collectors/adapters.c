@@ -1,8 +1,6 @@
 #include "collectors/collectors.h"
 
-#include "collectors/mpi/observer.h"
 #include "collectors/python/python.h"
-#include "collectors/recorder/recorder.h"
 #include "collectors/variables/variables.h"
 #include "sampler/collector.h"
 #include "sampler/cores.h"
@@ -19,45 +17,6 @@ struct session *cores_read(const struct core_input *inputs, size_t count,
 {
     return cores_read_with(inputs, count, request, all_collectors, ranks_from_environment, err);
 }
-
-/* MPI */
-
-static void mpi_begin(struct collection *collection)
-{
-    collection->state = mpi_observer_create(collection->processes, collection->count);
-}
-
-static void mpi_round(struct collection *collection, unsigned number)
-{
-    (void)number;
-    mpi_observer_look(collection->state);
-}
-
-static void mpi_finish(struct collection *collection)
-{
-    mpi_observer_finish(collection->state, collection->session, collection->sample);
-}
-
-__attribute__((weak)) const struct collector mpi_collector = {
-    .contents = SAMPLE_CALLS | SAMPLE_QUEUES,
-    .registers = NEEDS_SAVED_REGISTERS,
-    .begin = mpi_begin,
-    .round = mpi_round,
-    .finish = mpi_finish,
-};
-
-/* The recorder */
-
-static void recorder_finish(struct collection *collection)
-{
-    recorder_add_rows(collection->session, collection->sample, collection->processes,
-                      collection->count);
-}
-
-__attribute__((weak)) const struct collector recorder_collector = {
-    .contents = SAMPLE_RECORDER,
-    .finish = recorder_finish,
-};
 
 /* Variables */
 

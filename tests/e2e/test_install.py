@@ -152,7 +152,7 @@ def test_conda_forge_alone_builds_a_prefix_that_needs_no_activation(cluster, job
     sources = unpack_archive(host, scratch)
     listed = host.run(sources / "scripts/install-packages", "--list", "build", "optional").stdout
     packages = re.search("-c conda-forge (.*)", listed)[1]
-    assert packages in re.sub(r"\\\n +", "", (ROOT / "docs/install.md").read_text())
+    assert packages in re.sub(r"\\\n +", "", (ROOT / "docs/guide/install.md").read_text())
     conda = conda_environment("build", *packages.split())
     active = {"PATH": f"{conda}/bin:/usr/bin:/bin", "CONDA_PREFIX": conda}
     prefix, _ = install_and_move(host, sources, "-j2", "WERROR=1", env=active)

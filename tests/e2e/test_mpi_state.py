@@ -263,15 +263,15 @@ def test_requests_under_ucx_are_unavailable_rather_than_empty(host, jobs, openmp
     assert queue_of(state, 3, "unexpected") == [(1, 13, 8, "ssend")]
 
 
-def test_without_the_ghost_the_world_is_still_known(host, jobs, mpich, workspace):
+def test_without_the_mpi_reader_the_world_is_still_known(host, jobs, mpich, workspace):
     prefix = workspace.stage()
-    (prefix / "libexec/ranktree/ranktree-ghost").unlink()
+    (prefix / "libexec/ranktree/ranktree-mpi-reader").unlink()
     job = jobs.start(mpich, mpich.compile("mpi_calls.c", flags="-O2"), "recv", "listener")
     state = host.run(prefix / "bin/ranktree", "queues", *job.settle().target, "--format",
                      "json").json
     check_call(state, 0, "MPI_Recv", peer=None, tag=11, comm=None)
     check_call(state, 1, "MPI_Recv", peer=0, tag=23, comm="MPI_COMM_WORLD", comm_members="0-1")
-    assert "ranktree-ghost" in absence_of(state, 0, "unexpected")["reason"]
+    assert "ranktree-mpi-reader" in absence_of(state, 0, "unexpected")["reason"]
 
 
 def test_a_host_without_capstone_loses_only_arguments(host, jobs, openmpi4, scratch):

@@ -6,10 +6,8 @@
 
 #include <cmocka.h>
 
-#include "arch/x86_64/callee.h"
-#include "arch/x86_64/caller.h"
-#include "arch/x86_64/loops.h"
 #include "base/error.h"
+#include "collectors/mpi/code.h"
 #include "symbols/object.h"
 
 /* Each function NAME has one call of interest, which returns to NAME_return. None is ever run. */
@@ -39,6 +37,7 @@ static const char *volatile anchor;
 
 static struct object *program;
 static struct decoder *decoder;
+static struct code_cache *cache;
 
 static uint64_t offset_of(const char *name, const char *suffix)
 {
@@ -54,26 +53,28 @@ static struct routine decoded(const char *name)
     struct routine routine;
     if (!decoder)
         skip(); /* a build without Capstone */
-    assert_true(routine_decode(&routine, decoder, program, offset_of(name, "")));
+    assert_true(
+        routine_decode(&routine, decoder, code_file_of(cache, program), offset_of(name, "")));
     return routine;
 }
 
-static struct argument_homes homes_in(const char *name)
+static struct argument_locations locations_in(const char *name)
 {
     struct routine routine = decoded(name);
-    struct argument_homes homes;
-    callee_find_homes(&routine, offset_of(name, ""), offset_of(name, "_return"), true, &homes);
+    struct argument_locations locations;
+    callee_find_arguments(&routine, offset_of(name, ""), offset_of(name, "_return"), true,
+                          &locations);
     routine_free(&routine);
-    return homes;
+    return locations;
 }
 
 /* A bit for each of the register arguments that is still held. */
 static unsigned held_in(const char *name)
 {
-    struct argument_homes homes = homes_in(name);
+    struct argument_locations locations = locations_in(name);
     unsigned held = 0;
-    for (size_t i = 0; i < homes.count; i++)
-        held |= 1U << homes.homes[i].argument;
+    for (size_t i = 0; i < locations.count; i++)
+        held |= 1U << locations.items[i].argument;
     return held & ((1U << REGISTER_ARGUMENTS) - 1);
 }
 
@@ -81,17 +82,18 @@ static void arguments_are_found_in_registers_and_on_the_stack(void **state)
 {
     (void)state;
     assert_int_equal(held_in("keeps"), 1 << 3 | 1 << 4);
-    struct argument_homes homes = homes_in("keeps");
-    for (size_t i = 0; i < homes.count; i++) {
-        const struct argument_home *home = &homes.homes[i];
-        assert_int_equal(home->on_stack, home->argument != 3);
-        assert_int_equal(home->size, home->argument == 3 ? 4 : 8);
-        int stack_place = home->argument == 4 ? -24 : (home->argument - REGISTER_ARGUMENTS) * 8;
-        assert_int_equal(home->where, home->on_stack ? stack_place : DWARF_RBX);
+    struct argument_locations locations = locations_in("keeps");
+    for (size_t i = 0; i < locations.count; i++) {
+        const struct argument_location *location = &locations.items[i];
+        assert_int_equal(location->on_stack, location->argument != 3);
+        assert_int_equal(location->size, location->argument == 3 ? 4 : 8);
+        int on_stack =
+            location->argument == 4 ? -24 : (location->argument - REGISTER_ARGUMENTS) * 8;
+        assert_int_equal(location->where, location->on_stack ? on_stack : DWARF_RBX);
     }
 }
 
-static void a_place_that_may_have_changed_is_not_believed(void **state)
+static void a_location_that_may_have_changed_is_not_believed(void **state)
 {
     (void)state;
     assert_int_equal(held_in("changes_on_one_path"), 1 << 1);
@@ -107,14 +109,14 @@ static void a_path_that_aborts_joins_nothing(void **state)
     assert_int_equal(held_in("aborts"), 1 << 0);
 }
 
-static void a_prelude_starts_where_a_switch_can_enter(void **state)
+static void a_call_setup_starts_where_a_switch_can_enter(void **state)
 {
     (void)state;
     struct routine routine = decoded("falls_through");
-    struct prelude prelude;
-    caller_find_prelude(&routine, offset_of("falls_through", "_return"), &prelude);
-    assert_int_equal(prelude.count, 2);
-    assert_int_equal(prelude.instructions[0].source.value, 6);
+    struct call_setup setup;
+    caller_find_setup(&routine, offset_of("falls_through", "_return"), &setup);
+    assert_int_equal(setup.count, 2);
+    assert_int_equal(setup.instructions[0].source.value, 6);
     routine_free(&routine);
 }
 
@@ -124,9 +126,9 @@ static void a_loop_is_told_from_straight_code(void **state)
     static const char *const names[] = {"keeps", "changes_in_a_loop"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct routine routine = decoded(names[i]);
-        struct loop loop = loop_around(&routine, program, offset_of(names[i], "_return"));
+        struct loop loop = routine_loop_around(&routine, offset_of(names[i], "_return"));
         assert_int_equal(loop.exists, i == 1);
-        assert_null(loop.poll);
+        assert_int_equal(loop.poll_slot, 0);
         routine_free(&routine);
     }
 }
@@ -135,16 +137,18 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_are_found_in_registers_and_on_the_stack),
-        cmocka_unit_test(a_place_that_may_have_changed_is_not_believed),
+        cmocka_unit_test(a_location_that_may_have_changed_is_not_believed),
         cmocka_unit_test(a_path_that_aborts_joins_nothing),
-        cmocka_unit_test(a_prelude_starts_where_a_switch_can_enter),
+        cmocka_unit_test(a_call_setup_starts_where_a_switch_can_enter),
         cmocka_unit_test(a_loop_is_told_from_straight_code),
     };
     anchor = keeps;
     struct error err = {0};
     program = object_open_path("/proc/self/exe", &err);
     decoder = decoder_open();
+    cache = code_cache_create();
     int failed = program ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    code_cache_destroy(cache);
     decoder_close(decoder);
     object_close(program);
     return failed;

@@ -1,4 +1,4 @@
-#include "collectors/mpi/progress/breakpoint.h"
+#include "arch/breakpoint.h"
 
 #include <asm/perf_regs.h>
 #include <errno.h>
@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sampler/capture/perf.h"
+#include "arch/perf.h"
 
 enum { PAGE = 4096, RING_BYTES = 2 * PAGE }; /* a header page and one of records */
 
@@ -104,10 +104,10 @@ static void landmark(void)
 
 int breakpoints_check(void)
 {
-    void (*volatile visit)(void) = landmark;
+    void (*volatile call)(void) = landmark;
     struct breakpoint probe = {0};
     int cause = breakpoint_set(&probe, 0, (uint64_t)landmark, false);
-    visit();
+    call();
     if (!cause && !breakpoint_hits(&probe))
         cause = ENODEV;
     breakpoint_clear(&probe);

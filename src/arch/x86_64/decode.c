@@ -1,15 +1,31 @@
-#include "arch/x86_64/decode.h"
+#include "arch/decode.h"
 
-#include "arch/x86_64/registers.h"
+#include <string.h>
 
-const uint8_t argument_registers[REGISTER_ARGUMENTS] = {DWARF_RDI, DWARF_RSI, DWARF_RDX,
-                                                        DWARF_RCX, DWARF_R8,  DWARF_R9};
+uint64_t linkage_stub_slot(const unsigned char code[LINKAGE_STUB_BYTES], uint64_t address)
+{
+    /* [endbr64] [bnd] jmp *slot(%rip) */
+    size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    at += code[at] == 0xf2;
+    if (code[at] != 0xff || code[at + 1] != 0x25)
+        return 0;
+    int32_t distance;
+    memcpy(&distance, &code[at + 2], sizeof distance);
+    return address + at + 6 + (uint64_t)distance;
+}
+
+bool jump_table_at(const struct operand *operand, struct jump_table *table)
+{
+    uint64_t start = (uint64_t)operand->value;
+    bool relative = operand->base == BASE_MODULE;
+    *table = (struct jump_table){start, relative ? 4 : 8, relative ? start : 0};
+    return operand->kind == OPERAND_MEMORY && (relative || operand->base == BASE_NONE);
+}
 
 #ifdef HAVE_CAPSTONE
 
 #include <capstone.h>
 #include <dlfcn.h>
-#include <string.h>
 
 #include "base/memory.h"
 
@@ -24,7 +40,7 @@ struct decoder {
     uint8_t dwarf_number[X86_REG_ENDING];
 };
 
-#define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
+#define FUNCTION_OF(library, function) ((__typeof__(function) *)dlsym(library, #function))
 
 static void number_registers(struct decoder *decoder)
 {
@@ -52,13 +68,13 @@ static void number_registers(struct decoder *decoder)
 
 static bool decoder_start(struct decoder *decoder)
 {
-    __typeof__(cs_open) *start = LOOK_UP(decoder->library, cs_open);
-    __typeof__(cs_option) *set = LOOK_UP(decoder->library, cs_option);
-    __typeof__(cs_malloc) *allocate = LOOK_UP(decoder->library, cs_malloc);
-    decoder->next = LOOK_UP(decoder->library, cs_disasm_iter);
-    decoder->registers_used = LOOK_UP(decoder->library, cs_regs_access);
-    decoder->release = LOOK_UP(decoder->library, cs_free);
-    decoder->close = LOOK_UP(decoder->library, cs_close);
+    __typeof__(cs_open) *start = FUNCTION_OF(decoder->library, cs_open);
+    __typeof__(cs_option) *set = FUNCTION_OF(decoder->library, cs_option);
+    __typeof__(cs_malloc) *allocate = FUNCTION_OF(decoder->library, cs_malloc);
+    decoder->next = FUNCTION_OF(decoder->library, cs_disasm_iter);
+    decoder->registers_used = FUNCTION_OF(decoder->library, cs_regs_access);
+    decoder->release = FUNCTION_OF(decoder->library, cs_free);
+    decoder->close = FUNCTION_OF(decoder->library, cs_close);
     if (!start || !set || !allocate || !decoder->next || !decoder->registers_used ||
         !decoder->release || !decoder->close)
         return false;

@@ -1,33 +1,35 @@
-/* A call may have several frames (mpi_recv_f08_, ompi_recv_f, PMPI_Recv). Each is a witness twice:
- * by what it still holds, and by what its caller passed to it. */
+/* A call may have several frames (mpi_recv_f08_, ompi_recv_f, PMPI_Recv). Each gives candidates
+ * twice: by what it still holds, and by what its caller passed to it. */
 #include "collectors/mpi/arguments.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { MAX_REQUESTS = 1024 };
 
-struct testimony {
+struct candidate {
     uint64_t value;
     bool is_given, is_disputed;
 };
 
-struct hearing {
+struct recovery {
     const struct mpi_call *call;
-    enum mpi_family family;
+    const struct mpi_abi *abi;
     struct process *process;
     const struct snapshot *snapshot; /* one of these two */
     const struct call_entry *entry;
-    struct testimony in_c[CALL_MAX_ARGUMENTS], in_fortran[CALL_MAX_ARGUMENTS];
+    struct candidate in_c[CALL_MAX_ARGUMENTS], in_fortran[CALL_MAX_ARGUMENTS];
 };
 
-static bool read_memory(const struct hearing *hearing, uint64_t address, void *buffer, size_t size)
+static bool read_memory(const struct recovery *recovery, uint64_t address, void *buffer,
+                        size_t size)
 {
-    const struct call_entry *entry = hearing->entry;
-    if (hearing->snapshot)
-        return snapshot_read(hearing->snapshot, address, buffer, size);
+    const struct call_entry *entry = recovery->entry;
+    if (recovery->snapshot)
+        return snapshot_read(recovery->snapshot, address, buffer, size);
     if (size > sizeof entry->stack || address - entry->sp > sizeof entry->stack - size)
-        return process_read(hearing->process, address, buffer, size);
+        return process_read(recovery->process, address, buffer, size);
     memcpy(buffer, entry->stack + (address - entry->sp), size);
     return true;
 }
@@ -42,221 +44,216 @@ static bool points_to_handle(char letter)
     return strchr("CWF", letter) != NULL;
 }
 
-/* The bytes that count in the C binding. MPICH's handles are ints, except for files. */
-static size_t size_in_c(const struct hearing *hearing, char letter, bool large_count)
+/* The bytes that count in the C binding. */
+static size_t size_in_c(const struct recovery *recovery, char letter, bool large_count)
 {
     if (is_integer(letter))
         return letter == ARGUMENT_COUNT && large_count ? 8 : 4;
-    return hearing->family == FAMILY_MPICH && strchr("ycCwW", letter) ? 4 : 8;
+    return recovery->abi->int_handles && strchr("ycCwW", letter) ? 4 : 8;
 }
 
-static void testify(struct hearing *hearing, const struct mpi_symbol *witness, size_t position,
-                    struct partial_value given)
+static void add_candidate(struct recovery *recovery, const struct mpi_symbol *function,
+                          size_t position, struct partial_value given)
 {
-    if (position >= strlen(hearing->call->signature))
+    if (position >= strlen(recovery->call->signature))
         return;
-    char letter = hearing->call->signature[position];
+    char letter = recovery->call->signature[position];
     if (strchr(".gG", letter))
         return;
-    bool fortran = witness->binding == BINDING_FORTRAN;
-    size_t size = size_in_c(hearing, letter, witness->large_count);
+    bool fortran = function->binding == BINDING_FORTRAN;
+    size_t size = size_in_c(recovery, letter, function->large_count);
     if (fortran && !is_integer(letter) && letter != ARGUMENT_REQUESTS)
         size = 4;
     bool indirect = letter != ARGUMENT_REQUESTS && (fortran || points_to_handle(letter));
     uint64_t value = given.value;
     if (given.size < (indirect ? 8 : size) ||
-        (indirect && !read_memory(hearing, given.value, &value, size)))
+        (indirect && !read_memory(recovery, given.value, &value, size)))
         return;
     if (size == 4)
         value = is_integer(letter) ? (uint64_t)(int32_t)value : (uint32_t)value;
-    struct testimony *testimony =
-        fortran && !is_integer(letter) ? &hearing->in_fortran[position] : &hearing->in_c[position];
-    testimony->is_disputed |= testimony->is_given && testimony->value != value;
-    testimony->value = value;
-    testimony->is_given = true;
+    struct candidate *candidate = fortran && !is_integer(letter) ? &recovery->in_fortran[position]
+                                                                 : &recovery->in_c[position];
+    candidate->is_disputed |= candidate->is_given && candidate->value != value;
+    candidate->value = value;
+    candidate->is_given = true;
 }
 
-static void hear_callee(struct hearing *hearing, const struct mpi_symbol *witness,
-                        const struct argument_homes *homes, size_t index)
+static void recover_held(struct recovery *recovery, const struct mpi_symbol *function,
+                         const struct argument_locations *locations, size_t index)
 {
     struct registers registers;
-    snapshot_frame_registers(hearing->snapshot, index, &registers);
-    uint64_t cfa = hearing->snapshot->frames[index].cfa;
-    for (size_t i = 0; i < homes->count; i++) {
-        const struct argument_home *home = &homes->homes[i];
-        struct partial_value held = {0, home->size};
-        if (home->on_stack) {
-            if (!cfa || !read_memory(hearing, cfa + (uint64_t)home->where, &held.value, held.size))
+    snapshot_frame_registers(recovery->snapshot, index, &registers);
+    uint64_t cfa = recovery->snapshot->frames[index].cfa;
+    for (size_t i = 0; i < locations->count; i++) {
+        const struct argument_location *location = &locations->items[i];
+        struct partial_value held = {0, location->size};
+        if (location->on_stack) {
+            if (!cfa ||
+                !read_memory(recovery, cfa + (uint64_t)location->where, &held.value, held.size))
                 continue;
-        } else if (registers_has(&registers, (unsigned)home->where)) {
-            held.value = registers.value[home->where];
+        } else if (registers_has(&registers, (unsigned)location->where)) {
+            held.value = registers.value[location->where];
         } else {
             continue;
         }
-        testify(hearing, witness, home->argument, held);
+        add_candidate(recovery, function, location->argument, held);
     }
 }
 
-static bool is_witness(const struct hearing *hearing, const struct mpi_symbol *symbol)
+static bool is_binding_of_call(const struct recovery *recovery, const struct mpi_symbol *symbol)
 {
-    return symbol->call == hearing->call && symbol->binding != BINDING_INNER;
+    return symbol->call == recovery->call && symbol->binding != BINDING_INNER;
 }
 
-static void hear_frame(struct hearing *hearing, struct code_cache *code, size_t index)
+static void recover_from_frame(struct recovery *recovery, struct code_cache *code, size_t index)
 {
-    const struct snapshot *snapshot = hearing->snapshot;
+    const struct snapshot *snapshot = recovery->snapshot;
     const struct native_frame *frame = &snapshot->frames[index];
     struct passed_values passed = {0};
     if (index + 1 < snapshot->frame_count)
-        code_passed_by(code, snapshot, index + 1, &passed);
+        passed = code_passed_by(code, snapshot, index + 1);
     /* The caller may have called a wrapper that jumped here with other arguments. */
-    struct mpi_symbol called = mpi_symbol_starting_at(hearing->process, passed.destination);
-    if (is_witness(hearing, &called))
+    struct mpi_symbol called = mpi_symbol_starting_at(recovery->process, passed.destination);
+    if (is_binding_of_call(recovery, &called))
         for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
-            testify(hearing, &called, i, passed.arguments[i]);
+            add_candidate(recovery, &called, i, passed.arguments[i]);
 
     /* A compiler's partial copy, as PMPI_Recv.part.0, has arguments of its own. */
     struct mpi_symbol own = mpi_symbol_of_frame(frame);
-    if (is_witness(hearing, &own) && !strchr(frame->symbol, '.'))
-        hear_callee(hearing, &own, code_homes_in(code, frame, frame->symbol_start), index);
-    else if (is_witness(hearing, &called) &&
-             process_module_at(hearing->process, passed.destination) == frame->module)
-        hear_callee(hearing, &called, code_homes_in(code, frame, passed.destination), index);
+    if (is_binding_of_call(recovery, &own) && !strchr(frame->symbol, '.'))
+        recover_held(recovery, &own, code_arguments_in(code, frame, frame->symbol_start), index);
+    else if (is_binding_of_call(recovery, &called) &&
+             process_module_at(recovery->process, passed.destination) == frame->module)
+        recover_held(recovery, &called, code_arguments_in(code, frame, passed.destination), index);
 }
 
-static bool is_open_mpi_algorithm(const struct native_frame *frame, const struct mpi_call *call)
+static bool has_arguments_of_call(const struct recovery *recovery, const char *symbol)
 {
-    char prefix[64];
-    int length = snprintf(prefix, sizeof prefix, "ompi_coll_base_%s_", call->name + strlen("MPI_"));
-    return frame->symbol && !strchr(frame->symbol, '.') &&
-           strncasecmp(frame->symbol, prefix, (size_t)length) == 0 &&
-           (strncmp(frame->symbol + length, "intra_", strlen("intra_")) == 0 ||
-            strcmp(frame->symbol + length, "generic") == 0);
-}
-
-/* Only hierarchical components such as han move on to sub-communicators. */
-static bool is_reached_directly(const struct hearing *hearing, size_t index)
-{
-    const struct native_frame *frames = hearing->snapshot->frames;
-    for (; mpi_symbol_of_frame(&frames[index]).call != hearing->call; index++) {
-        const char *name = index + 1 < hearing->snapshot->frame_count ? frames[index].symbol : NULL;
-        if (!name || (!strstr(name, "ompi_coll_base_") && !strstr(name, "ompi_coll_tuned_")))
-            return false;
+    const char *const *pattern = recovery->abi->algorithms.with_arguments;
+    for (; symbol && !strchr(symbol, '.') && *pattern; pattern++) {
+        const char *gap = strchr(*pattern, '%');
+        char whole[128];
+        snprintf(whole, sizeof whole, "%.*s%s%s", (int)(gap - *pattern), *pattern,
+                 recovery->call->name + strlen("MPI_"), gap + 1);
+        if (fnmatch(whole, symbol, FNM_CASEFOLD) == 0)
+            return true;
     }
+    return false;
+}
+
+static bool is_reached_directly(const struct recovery *recovery, size_t index)
+{
+    const struct native_frame *frames = recovery->snapshot->frames;
+    for (; mpi_symbol_of_frame(&frames[index]).call != recovery->call; index++)
+        if (index + 1 == recovery->snapshot->frame_count ||
+            !algorithm_is_among(frames[index].symbol, recovery->abi->algorithms.on_same_comm))
+            return false;
     return true;
 }
 
 /* Argument `wanted` of the function of frame `index`, if that has the signature of `shape` and
  * works on the call's own communicator rather than on a part of it. */
-static struct testimony hear_aside(const struct hearing *hearing, struct code_cache *code,
-                                   size_t index, const struct mpi_call *shape,
-                                   enum call_argument wanted)
+static struct candidate recover_aside(const struct recovery *recovery, struct code_cache *code,
+                                      size_t index, const struct mpi_call *shape,
+                                      enum call_argument wanted)
 {
-    const struct native_frame *frame = &hearing->snapshot->frames[index];
-    struct hearing aside = {
-        .call = shape, .family = hearing->family, .snapshot = hearing->snapshot};
-    const struct mpi_symbol witness = {.call = shape, .binding = BINDING_C};
-    hear_callee(&aside, &witness, code_homes_in(code, frame, frame->symbol_start), index);
-    const struct testimony *own = &hearing->in_c[mpi_call_argument(hearing->call, ARGUMENT_COMM)];
-    const struct testimony *comm = &aside.in_c[mpi_call_argument(shape, ARGUMENT_COMM)];
+    const struct native_frame *frame = &recovery->snapshot->frames[index];
+    struct recovery aside = {.call = shape, .abi = recovery->abi, .snapshot = recovery->snapshot};
+    const struct mpi_symbol function = {.call = shape, .binding = BINDING_C};
+    recover_held(&aside, &function, code_arguments_in(code, frame, frame->symbol_start), index);
+    const struct candidate *own = &recovery->in_c[mpi_call_argument(recovery->call, ARGUMENT_COMM)];
+    const struct candidate *comm = &aside.in_c[mpi_call_argument(shape, ARGUMENT_COMM)];
     bool is_same = own->is_given && comm->is_given ? own->value == comm->value
-                                                   : is_reached_directly(hearing, index);
-    return is_same ? aside.in_c[mpi_call_argument(shape, wanted)] : (struct testimony){0};
+                                                   : is_reached_directly(recovery, index);
+    return is_same ? aside.in_c[mpi_call_argument(shape, wanted)] : (struct candidate){0};
 }
 
-/* The last argument of this broadcast is a tree, whose first member is the root. */
-static struct testimony hear_broadcast_tree(const struct hearing *hearing, struct code_cache *code,
-                                            size_t index)
+static struct candidate recover_root_by_pointer(const struct recovery *recovery,
+                                                struct code_cache *code, size_t index)
 {
-    static const struct mpi_call shape = {.name = "ompi_coll_base_bcast_intra_generic",
-                                          .signature = "....c..q"};
-    if (strcmp(hearing->snapshot->frames[index].symbol, shape.name) != 0)
-        return (struct testimony){0};
-    struct testimony tree = hear_aside(hearing, code, index, &shape, ARGUMENT_REQUESTS);
+    const struct mpi_algorithms *algorithms = &recovery->abi->algorithms;
+    const struct mpi_call shape = {.name = algorithms->with_root_pointer,
+                                   .signature = algorithms->root_pointer_signature};
+    if (!shape.name || strcmp(recovery->snapshot->frames[index].symbol, shape.name) != 0)
+        return (struct candidate){0};
+    struct candidate pointer = recover_aside(recovery, code, index, &shape, ARGUMENT_REQUESTS);
     int32_t root = -1;
-    bool is_read = tree.is_given && read_memory(hearing, tree.value, &root, sizeof root);
-    return (struct testimony){(uint64_t)root, is_read && root >= 0, tree.is_disputed};
+    bool is_read = pointer.is_given && read_memory(recovery, pointer.value, &root, sizeof root);
+    return (struct candidate){(uint64_t)root, is_read && root >= 0, pointer.is_disputed};
 }
 
-/* Open MPI's public functions drop the root, but the algorithms below them begin with the same
+/* A public function may drop the root, while the algorithms below it begin with the same
  * arguments. A reduction may go on with another root, so only its outermost one is asked. */
-static void hear_algorithms(struct hearing *hearing, struct code_cache *code, size_t below)
+static void recover_root(struct recovery *recovery, struct code_cache *code, size_t below)
 {
-    int position = mpi_call_argument(hearing->call, ARGUMENT_ROOT);
+    int position = mpi_call_argument(recovery->call, ARGUMENT_ROOT);
     bool is_outermost = true;
-    for (size_t index = below; position >= 0 && !hearing->in_c[position].is_given && index-- > 0;) {
-        if (!is_open_mpi_algorithm(&hearing->snapshot->frames[index], hearing->call))
+    for (size_t index = below;
+         position >= 0 && !recovery->in_c[position].is_given && index-- > 0;) {
+        if (!has_arguments_of_call(recovery, recovery->snapshot->frames[index].symbol))
             continue;
-        struct testimony *root = &hearing->in_c[position];
+        struct candidate *root = &recovery->in_c[position];
         if (is_outermost)
-            *root = hear_aside(hearing, code, index, hearing->call, ARGUMENT_ROOT);
+            *root = recover_aside(recovery, code, index, recovery->call, ARGUMENT_ROOT);
         if (!root->is_given)
-            *root = hear_broadcast_tree(hearing, code, index);
+            *root = recover_root_by_pointer(recovery, code, index);
         is_outermost = false;
     }
 }
 
-static struct argument verdict_on(const struct hearing *hearing, enum call_argument which)
+static struct argument agreed_value(const struct recovery *recovery, enum call_argument which)
 {
-    int position = mpi_call_argument(hearing->call, which);
+    int position = mpi_call_argument(recovery->call, which);
     if (position < 0)
         return (struct argument){0};
-    const struct testimony *c = &hearing->in_c[position], *fortran = &hearing->in_fortran[position];
-    const struct testimony *best = c->is_given ? c : fortran;
+    const struct candidate *c = &recovery->in_c[position],
+                           *fortran = &recovery->in_fortran[position];
+    const struct candidate *best = c->is_given ? c : fortran;
     return (struct argument){best->value, best->is_given && !best->is_disputed, best == fortran};
 }
 
-/* Only Open MPI's requests can be looked into. */
-static void read_requests(const struct hearing *hearing, struct call_arguments *arguments)
+static void read_requests(const struct recovery *recovery, struct call_arguments *arguments)
 {
-    struct argument array = verdict_on(hearing, ARGUMENT_REQUESTS), count = {1, true, false};
-    if (mpi_call_argument(hearing->call, ARGUMENT_REQUEST_COUNT) >= 0)
-        count = verdict_on(hearing, ARGUMENT_REQUEST_COUNT);
-    if (hearing->family != FAMILY_OPEN_MPI || !array.is_known || !count.is_known)
+    struct argument array = agreed_value(recovery, ARGUMENT_REQUESTS), count = {1, true, false};
+    if (mpi_call_argument(recovery->call, ARGUMENT_REQUEST_COUNT) >= 0)
+        count = agreed_value(recovery, ARGUMENT_REQUEST_COUNT);
+    if (!recovery->abi->has_request_reader || !array.is_known || !count.is_known)
         return;
-    size_t size = array.is_fortran ? 4 : 8;
+    size_t size = array.is_fortran || recovery->abi->int_handles ? 4 : 8;
     arguments->requests_are_fortran = array.is_fortran;
     for (uint64_t i = 0; i < count.value && i < MAX_REQUESTS; i++) {
         uint64_t handle = 0;
-        if (!read_memory(hearing, array.value + i * size, &handle, size))
+        if (!read_memory(recovery, array.value + i * size, &handle, size))
             return;
         array_push(&arguments->requests, handle);
     }
     arguments->has_all_requests = count.value <= MAX_REQUESTS;
 }
 
-static void conclude(const struct hearing *hearing, struct call_arguments *arguments)
+static void conclude(const struct recovery *recovery, struct call_arguments *arguments)
 {
     static const struct {
         enum call_argument argument;
-        enum ghost_subject subject;
+        enum reader_subject subject;
     } objects[] = {
         {ARGUMENT_COMM, SUBJECT_COMM},     {ARGUMENT_COMM_POINTER, SUBJECT_COMM},
         {ARGUMENT_WINDOW, SUBJECT_WINDOW}, {ARGUMENT_WINDOW_POINTER, SUBJECT_WINDOW},
         {ARGUMENT_FILE, SUBJECT_FILE},     {ARGUMENT_FILE_POINTER, SUBJECT_FILE},
     };
-    arguments->peer = verdict_on(hearing, ARGUMENT_PEER);
-    arguments->tag = verdict_on(hearing, ARGUMENT_TAG);
-    arguments->source = verdict_on(hearing, ARGUMENT_SOURCE);
-    arguments->source_tag = verdict_on(hearing, ARGUMENT_SOURCE_TAG);
-    arguments->root = verdict_on(hearing, ARGUMENT_ROOT);
-    arguments->count = verdict_on(hearing, ARGUMENT_COUNT);
-    arguments->datatype = verdict_on(hearing, ARGUMENT_DATATYPE);
+    arguments->peer = agreed_value(recovery, ARGUMENT_PEER);
+    arguments->tag = agreed_value(recovery, ARGUMENT_TAG);
+    arguments->source = agreed_value(recovery, ARGUMENT_SOURCE);
+    arguments->source_tag = agreed_value(recovery, ARGUMENT_SOURCE_TAG);
+    arguments->root = agreed_value(recovery, ARGUMENT_ROOT);
+    arguments->count = agreed_value(recovery, ARGUMENT_COUNT);
+    arguments->datatype = agreed_value(recovery, ARGUMENT_DATATYPE);
     for (size_t i = 0; i < COUNT_OF(objects); i++) {
-        if (mpi_call_argument(hearing->call, objects[i].argument) >= 0) {
-            arguments->object = verdict_on(hearing, objects[i].argument);
+        if (mpi_call_argument(recovery->call, objects[i].argument) >= 0) {
+            arguments->object = agreed_value(recovery, objects[i].argument);
             arguments->subject = objects[i].subject;
         }
     }
-    read_requests(hearing, arguments);
-}
-
-bool words_contain(const word_array *words, uint64_t word)
-{
-    array_each (item, words)
-        if (*item == word)
-            return true;
-    return false;
+    read_requests(recovery, arguments);
 }
 
 /* The callee-saved registers that frame `index` has changed since it was called. */
@@ -275,18 +272,18 @@ void call_arguments_read(struct call_arguments *arguments, struct code_cache *co
                          const struct mpi_library *library, const struct snapshot *snapshot,
                          const struct call_site *site)
 {
-    struct hearing hearing = {.call = site->call,
-                              .family = library->family,
-                              .process = snapshot->process,
-                              .snapshot = snapshot};
+    struct recovery recovery = {.call = site->call,
+                                .abi = library->abi,
+                                .process = snapshot->process,
+                                .snapshot = snapshot};
     size_t innermost = 0;
     while (innermost < site->frame &&
            mpi_symbol_of_frame(&snapshot->frames[innermost]).call != site->call)
         innermost++;
     for (size_t index = innermost; index <= site->frame && site->call->signature[0]; index++)
-        hear_frame(&hearing, code, index);
-    hear_algorithms(&hearing, code, innermost);
-    conclude(&hearing, arguments);
+        recover_from_frame(&recovery, code, index);
+    recover_root(&recovery, code, innermost);
+    conclude(&recovery, arguments);
 
     for (size_t index = 0; index <= innermost && index + 1 < snapshot->frame_count; index++)
         gather_registers(snapshot, index,
@@ -300,12 +297,12 @@ void call_arguments_of_entry(struct call_arguments *arguments, const struct mpi_
                              struct process *process, const struct mpi_call *call,
                              const struct call_entry *entry)
 {
-    struct hearing hearing = {
-        .call = call, .family = library->family, .process = process, .entry = entry};
-    const struct mpi_symbol witness = {.call = call, .binding = BINDING_C};
+    struct recovery recovery = {
+        .call = call, .abi = library->abi, .process = process, .entry = entry};
+    const struct mpi_symbol function = {.call = call, .binding = BINDING_C};
     for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
-        testify(&hearing, &witness, i, (struct partial_value){entry->arguments[i], 8});
-    conclude(&hearing, arguments);
+        add_candidate(&recovery, &function, i, (struct partial_value){entry->arguments[i], 8});
+    conclude(&recovery, arguments);
 }
 
 static word_array words_copy(const word_array *words)

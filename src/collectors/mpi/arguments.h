@@ -1,8 +1,8 @@
 /* The arguments of the MPI call that a thread is in, as the program gave them. */
 #pragma once
 
+#include "arch/breakpoint.h"
 #include "collectors/mpi/library.h"
-#include "collectors/mpi/site.h"
 
 struct argument {
     uint64_t value; /* integers are sign-extended */
@@ -12,8 +12,8 @@ struct argument {
 
 struct call_arguments {
     struct argument peer, tag, source, source_tag, root, count, datatype;
-    struct argument object;     /* the communicator, window or file */
-    enum ghost_subject subject; /* which of them */
+    struct argument object;      /* the communicator, window or file */
+    enum reader_subject subject; /* which of them */
 
     word_array requests;
     bool requests_are_fortran;
@@ -23,14 +23,6 @@ struct call_arguments {
      * the frames below have set, and the part of the stack that belongs to the call. */
     word_array own_registers, inner_registers;
     uint64_t stack_low, stack_high;
-};
-
-/* A thread's state on entering a function, as a breakpoint reports it. */
-struct call_entry {
-    uint64_t time_ns;
-    uint64_t arguments[REGISTER_ARGUMENTS];
-    uint64_t sp;
-    unsigned char stack[128];
 };
 
 /* Each source is checked against the others, and an argument on which two disagree is unknown.
@@ -49,5 +41,3 @@ void call_arguments_combine(struct call_arguments *arguments, const struct call_
 
 /* Makes `argument` unknown unless `other` is the same. */
 void argument_keep_if_equal(struct argument *argument, const struct argument *other);
-
-bool words_contain(const word_array *words, uint64_t word);

@@ -1,15 +1,31 @@
 #include "collectors/mpi/code.h"
 
-enum question { ASK_PRELUDE, ASK_HOMES, ASK_LOOP };
+#include <string.h>
 
-struct place {
+#include "runtimes/libraries.h"
+#include "symbols/object.h"
+
+/* MPI's own frames are near the top, and a runaway recursion can be very deep. */
+enum { SEARCHED_FRAMES = 256 };
+
+_Static_assert((int)CALL_MAX_ARGUMENTS <= MAX_FOLLOWED_ARGUMENTS, "each argument must be followed");
+
+struct known_file {
+    struct code_file file;
+    import_list mpi_imports;
+    bool has_slots;
+};
+
+enum analysis_kind { FIND_SETUP, FIND_ARGUMENTS, FIND_LOOP };
+
+struct analysis {
     const struct object *object;
-    enum question question;
+    enum analysis_kind kind;
     uint64_t entry, pc;
     bool in_call;
     union {
-        struct prelude prelude;
-        struct argument_homes homes;
+        struct call_setup setup;
+        struct argument_locations locations;
         struct loop loop;
     };
 };
@@ -17,7 +33,8 @@ struct place {
 struct code_cache {
     struct decoder *decoder;
     bool tried_decoder;
-    ARRAY(struct place *) places;
+    ARRAY(struct known_file *) files;
+    ARRAY(struct analysis *) analyses;
 };
 
 struct code_cache *code_cache_create(void)
@@ -27,9 +44,17 @@ struct code_cache *code_cache_create(void)
 
 void code_cache_destroy(struct code_cache *cache)
 {
-    array_each (place, &cache->places)
-        free(*place);
-    array_free(&cache->places);
+    array_each (known, &cache->files) {
+        array_free(&(*known)->file.fatal_slots);
+        array_free(&(*known)->file.poll_slots);
+        array_free(&(*known)->file.communication_slots);
+        array_free(&(*known)->mpi_imports);
+        free(*known);
+    }
+    array_free(&cache->files);
+    array_each (analysis, &cache->analyses)
+        free(*analysis);
+    array_free(&cache->analyses);
     decoder_close(cache->decoder);
     free(cache);
 }
@@ -39,61 +64,202 @@ bool code_cache_lacks_decoder(const struct code_cache *cache)
     return cache->tried_decoder && !cache->decoder;
 }
 
-static void analyse(struct code_cache *cache, struct object *object, struct place *place)
+static bool is_mpi_function(const char *name)
+{
+    return mpi_canonical_name(name, NULL) != NULL;
+}
+
+static bool never_returns(const char *name)
+{
+    static const char *const names[] = {
+        "abort",          "exit",       "_exit", "__assert_fail", "__stack_chk_fail",
+        "_Unwind_Resume", "__cxa_throw"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static struct known_file *known_file_of(struct code_cache *cache, struct object *object)
+{
+    array_each (known, &cache->files)
+        if ((*known)->file.object == object)
+            return *known;
+    struct known_file found = {.file = {.object = object,
+                                        .bytes_at = object_bytes_at,
+                                        .function_around = object_function_around,
+                                        .is_linkage_stub = object_is_linkage_stub},
+                               .mpi_imports = object_imports(object, is_mpi_function)};
+    return *array_push(&cache->files, xmemdup(&found, sizeof found));
+}
+
+const import_list *code_mpi_imports(struct code_cache *cache, struct object *object)
+{
+    return &known_file_of(cache, object)->mpi_imports;
+}
+
+const struct code_file *code_file_of(struct code_cache *cache, struct object *object)
+{
+    struct known_file *known = known_file_of(cache, object);
+    struct code_file *file = &known->file;
+    if (known->has_slots)
+        return file;
+    known->has_slots = true;
+    import_list fatal = object_imports(object, never_returns);
+    array_each (import, &fatal)
+        if (import->slot)
+            array_push(&file->fatal_slots, import->slot);
+    array_free(&fatal);
+    array_each (import, &known->mpi_imports) {
+        enum call_kind kind = mpi_symbol_parse(import->name, NULL).call->kind;
+        word_array *slots = kind == CALL_POLL ? &file->poll_slots : &file->communication_slots;
+        if (import->slot && kind != CALL_LOCAL)
+            array_push(slots, import->slot);
+    }
+    return file;
+}
+
+static void analyse(struct code_cache *cache, struct object *object, struct analysis *analysis)
 {
     if (!cache->tried_decoder)
         cache->decoder = decoder_open();
     cache->tried_decoder = true;
+    if (!object)
+        return;
     struct routine routine;
-    uint64_t inside = place->question == ASK_HOMES ? place->entry : place->pc - 1;
-    if (routine_decode(&routine, cache->decoder, object, inside)) {
-        if (place->question == ASK_HOMES)
-            callee_find_homes(&routine, place->entry, place->pc, place->in_call, &place->homes);
-        else if (place->question == ASK_PRELUDE)
-            caller_find_prelude(&routine, place->pc, &place->prelude);
+    uint64_t inside = analysis->kind == FIND_ARGUMENTS ? analysis->entry : analysis->pc - 1;
+    if (routine_decode(&routine, cache->decoder, code_file_of(cache, object), inside)) {
+        if (analysis->kind == FIND_ARGUMENTS)
+            callee_find_arguments(&routine, analysis->entry, analysis->pc, analysis->in_call,
+                                  &analysis->locations);
+        else if (analysis->kind == FIND_SETUP)
+            caller_find_setup(&routine, analysis->pc, &analysis->setup);
         else
-            place->loop = loop_around(&routine, object, place->pc);
+            analysis->loop = routine_loop_around(&routine, analysis->pc);
     }
     routine_free(&routine);
 }
 
-static const struct place *place_of(struct code_cache *cache, const struct native_frame *frame,
-                                    enum question question, uint64_t entry)
+static const struct analysis *analysis_of(struct code_cache *cache,
+                                          const struct native_frame *frame, enum analysis_kind kind,
+                                          uint64_t entry)
 {
-    static const struct place nothing;
+    static const struct analysis nothing;
     bool in_call = frame->pc != frame->lookup_pc;
-    if (!frame->module || (question != ASK_HOMES && !in_call))
+    if (!frame->module || (kind != FIND_ARGUMENTS && !in_call))
         return &nothing;
     const struct loaded_module *module = frame->module;
-    struct place key = {.object = module->object,
-                        .question = question,
-                        .entry = entry ? entry - module->bias : 0,
-                        .pc = frame->pc - module->bias,
-                        .in_call = in_call};
-    array_each (known, &cache->places)
-        if ((*known)->object == key.object && (*known)->question == question &&
+    struct analysis key = {.object = module->object,
+                           .kind = kind,
+                           .entry = entry ? entry - module->bias : 0,
+                           .pc = frame->pc - module->bias,
+                           .in_call = in_call};
+    array_each (known, &cache->analyses)
+        if ((*known)->object == key.object && (*known)->kind == kind &&
             (*known)->entry == key.entry && (*known)->pc == key.pc && (*known)->in_call == in_call)
             return *known;
-    struct place *place = xmemdup(&key, sizeof key);
-    array_push(&cache->places, place);
-    analyse(cache, module->object, place);
-    return place;
+    struct analysis *analysis = xmemdup(&key, sizeof key);
+    array_push(&cache->analyses, analysis);
+    analyse(cache, module->object, analysis);
+    return analysis;
 }
 
-void code_passed_by(struct code_cache *cache, const struct snapshot *snapshot, size_t caller,
-                    struct passed_values *passed)
+const struct argument_locations *code_arguments_in(struct code_cache *cache,
+                                                   const struct native_frame *frame, uint64_t entry)
 {
-    caller_replay(&place_of(cache, &snapshot->frames[caller], ASK_PRELUDE, 0)->prelude, snapshot,
-                  caller, passed);
+    return &analysis_of(cache, frame, FIND_ARGUMENTS, entry)->locations;
 }
 
-const struct argument_homes *code_homes_in(struct code_cache *cache,
-                                           const struct native_frame *frame, uint64_t entry)
+static bool read_snapshot(const void *snapshot, uint64_t address, void *buffer, size_t size)
 {
-    return &place_of(cache, frame, ASK_HOMES, entry)->homes;
+    return snapshot_read(snapshot, address, buffer, size);
 }
 
-struct loop code_loop_around(struct code_cache *cache, const struct native_frame *frame)
+struct passed_values code_passed_by(struct code_cache *cache, const struct snapshot *snapshot,
+                                    size_t caller)
 {
-    return place_of(cache, frame, ASK_LOOP, 0)->loop;
+    const struct native_frame *frame = &snapshot->frames[caller];
+    const struct call_setup *setup = &analysis_of(cache, frame, FIND_SETUP, 0)->setup;
+    if (!setup->count)
+        return (struct passed_values){0};
+    struct caller_frame state = {
+        .bias = frame->module->bias, .read = read_snapshot, .context = snapshot};
+    snapshot_frame_registers(snapshot, caller, &state.registers);
+    return caller_replay(setup, &state);
+}
+
+bool code_is_in_loop(struct code_cache *cache, const struct native_frame *frame,
+                     const struct mpi_call **poll)
+{
+    struct object *object = frame->module ? frame->module->object : NULL;
+    const import_list *imports = object ? code_mpi_imports(cache, object) : NULL;
+    if (!imports || !imports->count)
+        return false;
+    struct loop loop = analysis_of(cache, frame, FIND_LOOP, 0)->loop;
+    *poll = NULL;
+    array_each (import, imports)
+        if (loop.poll_slot && import->slot == loop.poll_slot)
+            *poll = mpi_symbol_parse(import->name, NULL).call;
+    return loop.exists;
+}
+
+struct mpi_symbol mpi_symbol_of_frame(const struct native_frame *frame)
+{
+    return mpi_symbol_parse(frame->symbol, frame->module ? frame->module->path : NULL);
+}
+
+struct mpi_symbol mpi_symbol_starting_at(struct process *process, uint64_t address)
+{
+    const struct loaded_module *module = address ? process_module_at(process, address) : NULL;
+    struct object_symbol symbol;
+    if (!module || !module->object ||
+        !object_symbol_at(module->object, address - module->bias, &symbol) ||
+        module->bias + symbol.start != address)
+        return (struct mpi_symbol){0};
+    return mpi_symbol_parse(symbol.name, module->path);
+}
+
+bool module_is_mpi(const struct loaded_module *module)
+{
+    return module && runtime_is_mpi(runtime_of_file(module->path));
+}
+
+/* A public function that ends in a jump leaves no frame, but its caller still shows its name. */
+static const struct mpi_call *call_entered_at(struct code_cache *code,
+                                              const struct snapshot *snapshot, size_t index)
+{
+    const struct native_frame *frame = &snapshot->frames[index];
+    const struct mpi_call *named = mpi_symbol_of_frame(frame).call;
+    if (named || index + 1 == snapshot->frame_count || !module_is_mpi(frame->module) ||
+        module_is_mpi(frame[1].module) || runtime_of_file(frame->module->path)->role != ROLE_MPI)
+        return named;
+    struct passed_values passed = code_passed_by(code, snapshot, index + 1);
+    return mpi_symbol_starting_at(snapshot->process, passed.destination).call;
+}
+
+struct call_site call_site_find(struct code_cache *code, const struct snapshot *snapshot)
+{
+    struct call_site site = {0};
+    bool in_program = false;
+    for (size_t i = 0; i < snapshot->frame_count && i < SEARCHED_FRAMES; i++) {
+        const struct native_frame *frame = &snapshot->frames[i];
+        bool in_executable = frame->module && frame->module->is_executable;
+        const struct mpi_call *call = call_entered_at(code, snapshot, i);
+        if (call && !site.call && in_program && !in_executable)
+            return site;
+        if (call)
+            site = (struct call_site){.call = call, .frame = i, .cfa = frame->cfa};
+        else if (site.call && !module_is_mpi(frame->module) &&
+                 frame->module != snapshot->frames[site.frame].module)
+            break;
+        in_program |= in_executable && !function_stands_in_for_libc(frame->symbol);
+    }
+    if (site.call && site.frame + 1 < snapshot->frame_count)
+        site.return_address = snapshot->frames[site.frame + 1].pc;
+    return site;
+}
+
+bool call_site_equal(const struct call_site *a, const struct call_site *b)
+{
+    return a->call == b->call && a->return_address == b->return_address && a->cfa == b->cfa;
 }

@@ -1,10 +1,11 @@
-/* What the machine code says about a frame. Ranks stand at the same few places, so
- * each is analysed once. */
+/* What the machine code says about a frame, and which MPI call a thread is in. Ranks stand at the
+ * same few addresses, so each is analysed once. */
 #pragma once
 
-#include "arch/x86_64/callee.h"
-#include "arch/x86_64/caller.h"
-#include "arch/x86_64/loops.h"
+#include "arch/code.h"
+#include "runtimes/mpi_names.h"
+#include "sampler/snapshot.h"
+#include "symbols/linkage.h"
 
 struct code_cache;
 
@@ -15,13 +16,40 @@ void code_cache_destroy(struct code_cache *cache);
 /* Whether instructions were needed and could not be decoded, for want of Capstone. */
 bool code_cache_lacks_decoder(const struct code_cache *cache);
 
-/* What frame `caller` passed to the call that it is in. */
-void code_passed_by(struct code_cache *cache, const struct snapshot *snapshot, size_t caller,
-                    struct passed_values *passed);
+/* These results live as long as the cache. */
+const struct code_file *code_file_of(struct code_cache *cache, struct object *object);
+const import_list *code_mpi_imports(struct code_cache *cache, struct object *object);
 
 /* Where `frame` keeps the arguments that it was given at the run-time address `entry`. */
-const struct argument_homes *code_homes_in(struct code_cache *cache,
-                                           const struct native_frame *frame, uint64_t entry);
+const struct argument_locations *
+code_arguments_in(struct code_cache *cache, const struct native_frame *frame, uint64_t entry);
 
-/* The loop around the call that `frame` is in. */
-struct loop code_loop_around(struct code_cache *cache, const struct native_frame *frame);
+/* What frame `caller` passed to the call that it is in. */
+struct passed_values code_passed_by(struct code_cache *cache, const struct snapshot *snapshot,
+                                    size_t caller);
+
+/* Whether the call that `frame` is in stands in a loop, in a file that calls MPI itself. If so,
+ * `poll` is the MPI function with which that loop only polls, or NULL. */
+bool code_is_in_loop(struct code_cache *cache, const struct native_frame *frame,
+                     const struct mpi_call **poll);
+
+/* MPI's own code, or what it runs on. Accepts NULL. */
+bool module_is_mpi(const struct loaded_module *module);
+
+struct call_site {
+    const struct mpi_call *call; /* NULL if the thread is in none */
+    size_t frame;                /* the call's outermost frame; the next is the program's */
+    uint64_t return_address;     /* 0 if the stack was cut short there */
+    uint64_t cfa;
+};
+
+/* The call that the program made, not those that MPI makes for it. None while the thread runs the
+ * program's own code below an MPI frame, as in a callback or a signal handler. */
+struct call_site call_site_find(struct code_cache *code, const struct snapshot *snapshot);
+
+/* Whether both are the same call from the same address at the same depth. */
+bool call_site_equal(const struct call_site *a, const struct call_site *b);
+
+/* The MPI function that a frame is named after, and the one that starts at `address`. */
+struct mpi_symbol mpi_symbol_of_frame(const struct native_frame *frame);
+struct mpi_symbol mpi_symbol_starting_at(struct process *process, uint64_t address);

@@ -2,32 +2,32 @@
 
 #include "base/hash.h"
 
-struct roster {
-    const struct ghost_group *group;
-    const int32_t *members; /* NULL while a ghost has yet to list them */
+struct member_list {
+    const struct reader_group *group;
+    const int32_t *members; /* NULL while a reader has yet to list them */
     struct comm comm;       /* without a name; made when it is first needed */
     bool has_comm;
 };
 
 struct communicators {
-    ARRAY(struct roster) rosters;
-    inquiry_list follow_ups;
+    ARRAY(struct member_list) lists;
+    query_list follow_ups;
 };
 
 /* A process never has two communicators with one context id, so the id and one member identify
  * a communicator, even among the siblings of a split. */
-static bool same_communicator(const struct ghost_group *a, const struct ghost_group *b)
+static bool same_communicator(const struct reader_group *a, const struct reader_group *b)
 {
     return a == b ||
-           (a->context != GHOST_NONE && a->context == b->context && a->leader == b->leader &&
+           (a->context != READER_NONE && a->context == b->context && a->leader == b->leader &&
             a->leader >= 0 && a->size == b->size && a->remote_size == b->remote_size);
 }
 
-static struct roster *roster_of(struct communicators *all, const struct ghost_group *group)
+static struct member_list *list_of(struct communicators *all, const struct reader_group *group)
 {
-    array_each (roster, &all->rosters)
-        if (same_communicator(roster->group, group))
-            return roster;
+    array_each (list, &all->lists)
+        if (same_communicator(list->group, group))
+            return list;
     return NULL;
 }
 
@@ -49,58 +49,58 @@ static uint64_t order_of(const int32_t *members, int32_t count)
     return 0;
 }
 
-static struct comm comm_of(struct roster *roster, struct session *session)
+static struct comm comm_of(struct member_list *list, struct session *session)
 {
-    const struct ghost_group *group = roster->group;
-    if (!roster->has_comm)
-        roster->comm = (struct comm){
-            .members = add_members(session, roster->members, group->size),
-            .remote = add_members(session, roster->members + group->size, group->remote_size),
-            .order = order_of(roster->members, group->size)};
-    roster->has_comm = true;
-    return roster->comm;
+    const struct reader_group *group = list->group;
+    if (!list->has_comm)
+        list->comm = (struct comm){
+            .members = add_members(session, list->members, group->size),
+            .remote = add_members(session, list->members + group->size, group->remote_size),
+            .order = order_of(list->members, group->size)};
+    list->has_comm = true;
+    return list->comm;
 }
 
-static void take_rosters(struct communicators *all, const struct inquiry *inquiry)
+static void take_lists(struct communicators *all, const struct query *query)
 {
-    const struct ghost_group *group;
-    for (int64_t i = 0; (group = inquiry_group(inquiry, i)); i++) {
-        struct roster *roster = roster_of(all, group);
-        if (group->first_member == GHOST_NONE || (roster && roster->members))
+    const struct reader_group *group;
+    for (int64_t i = 0; (group = query_group(query, i)); i++) {
+        struct member_list *list = list_of(all, group);
+        if (group->first_member == READER_NONE || (list && list->members))
             continue;
-        if (!roster)
-            roster = array_push(&all->rosters, (struct roster){.group = group});
-        roster->members = &inquiry->exchange->members[group->first_member];
+        if (!list)
+            list = array_push(&all->lists, (struct member_list){.group = group});
+        list->members = &query->exchange->members[group->first_member];
     }
 }
 
-static void ask_for_missing(struct communicators *all, const struct inquiry *inquiry)
+static void ask_for_missing(struct communicators *all, const struct query *query)
 {
-    struct inquiry *follow_up = NULL;
-    const struct ghost_group *group;
-    for (int64_t i = 0; (group = inquiry_group(inquiry, i)); i++) {
-        if (group->is_world_order || group->context == GHOST_NONE || roster_of(all, group))
+    struct query *follow_up = NULL;
+    const struct reader_group *group;
+    for (int64_t i = 0; (group = query_group(query, i)); i++) {
+        if (group->is_world_order || group->context == READER_NONE || list_of(all, group))
             continue;
         if (!follow_up) {
-            struct mpi_library library = mpi_library_find(inquiry->process);
-            follow_up = inquiry_create(inquiry->process, &library, TASK_MEMBERS);
+            struct mpi_library library = mpi_library_find(query->process);
+            follow_up = query_create(query->process, &library, TASK_MEMBERS);
             array_push(&all->follow_ups, follow_up);
         }
-        inquiry_ask(follow_up, SUBJECT_COMM, group->handle, false);
-        array_push(&all->rosters, (struct roster){.group = group});
+        query_ask(follow_up, SUBJECT_COMM, group->handle, false);
+        array_push(&all->lists, (struct member_list){.group = group});
     }
 }
 
-struct communicators *communicators_gather(const inquiry_list *answered)
+struct communicators *communicators_gather(const query_list *answered)
 {
     struct communicators *all = xcalloc(1, sizeof *all);
-    array_each (inquiry, answered)
-        take_rosters(all, *inquiry);
-    array_each (inquiry, answered)
-        ask_for_missing(all, *inquiry);
-    inquiries_run(&all->follow_ups);
-    array_each (inquiry, &all->follow_ups)
-        take_rosters(all, *inquiry);
+    array_each (query, answered)
+        take_lists(all, *query);
+    array_each (query, answered)
+        ask_for_missing(all, *query);
+    queries_run(&all->follow_ups);
+    array_each (query, &all->follow_ups)
+        take_lists(all, *query);
     return all;
 }
 
@@ -108,10 +108,10 @@ void communicators_destroy(struct communicators *communicators)
 {
     if (!communicators)
         return;
-    array_each (inquiry, &communicators->follow_ups)
-        inquiry_destroy(*inquiry);
+    array_each (query, &communicators->follow_ups)
+        query_destroy(*query);
     array_free(&communicators->follow_ups);
-    array_free(&communicators->rosters);
+    array_free(&communicators->lists);
     free(communicators);
 }
 
@@ -124,25 +124,25 @@ static rankset_id add_first_ranks(struct session *session, uint32_t count)
 }
 
 struct group_view communicators_view(struct communicators *communicators, struct session *session,
-                                     const struct inquiry *inquiry, int64_t index)
+                                     const struct query *query, int64_t index)
 {
-    const struct ghost_group *group = inquiry_group(inquiry, index);
+    const struct reader_group *group = query_group(query, index);
     if (!group)
         return (struct group_view){0};
     struct group_view view = {.is_inter = group->remote_size > 0,
                               .has_world_order = group->is_world_order};
     view.peer_count = (uint32_t)(view.is_inter ? group->remote_size : group->size);
     struct comm comm = {0};
-    struct roster *roster = roster_of(communicators, group);
+    struct member_list *list = list_of(communicators, group);
     if (view.has_world_order) {
         comm.members = add_first_ranks(session, view.peer_count);
-    } else if (roster && roster->members) {
-        comm = comm_of(roster, session);
-        view.peers = roster->members + (view.is_inter ? group->size : 0);
+    } else if (list && list->members) {
+        comm = comm_of(list, session);
+        view.peers = list->members + (view.is_inter ? group->size : 0);
     }
     comm.name = session_add_string(session, group->name);
-    comm.context = group->context == GHOST_NONE ? 0 : (uint64_t)group->context;
-    comm.flags = (group->context == GHOST_NONE ? 0 : COMM_HAS_CONTEXT) |
+    comm.context = group->context == READER_NONE ? 0 : (uint64_t)group->context;
+    comm.flags = (group->context == READER_NONE ? 0 : COMM_HAS_CONTEXT) |
                  (view.is_inter ? COMM_INTER : 0) | (group->context == 0 ? COMM_WORLD : 0);
     view.comm = session_add_comm(session, &comm);
     return view;

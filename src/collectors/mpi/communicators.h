@@ -1,15 +1,15 @@
-/* From the groups that ghosts describe to the session's communicators and to world ranks. The
+/* From the groups that readers describe to the session's communicators and to world ranks. The
  * members of a communicator are listed once, by one of its ranks, for the whole host. */
 #pragma once
 
-#include "collectors/mpi/inquiry.h"
+#include "collectors/mpi/query.h"
 #include "session/session.h"
 
 struct communicators;
 
-/* `answered` are inquiries that have been run; they must outlast the result. Runs more ghosts for
+/* `answered` are queries that have been run; they must outlast the result. Runs more readers for
  * the communicators whose members none of them lists. */
-struct communicators *communicators_gather(const inquiry_list *answered);
+struct communicators *communicators_gather(const query_list *answered);
 void communicators_destroy(struct communicators *communicators); /* accepts NULL */
 
 /* A group as one rank sees it. A zeroed one is unknown. */
@@ -23,8 +23,8 @@ struct group_view {
 
 /* Group `index` of an answer; unknown if there is no such group. */
 struct group_view communicators_view(struct communicators *communicators, struct session *session,
-                                     const struct inquiry *inquiry, int64_t index);
-/* MPI_COMM_WORLD, which needs no ghost. `size` is 0 if it is not known. */
+                                     const struct query *query, int64_t index);
+/* MPI_COMM_WORLD, which needs no reader. `size` is 0 if it is not known. */
 struct group_view communicators_world(struct session *session, uint32_t size);
 
 struct mpi_value group_view_world_rank(const struct group_view *view, int64_t rank);

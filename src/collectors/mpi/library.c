@@ -1,14 +1,15 @@
 #include "collectors/mpi/library.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "runtimes/libraries.h"
 #include "symbols/object.h"
 
-uint64_t mpi_library_function(const struct mpi_library *library, const char *name)
+/* The run-time address of something that the module itself defines, or 0. */
+static uint64_t address_in(const struct loaded_module *module, const char *name)
 {
-    const struct loaded_module *module = library->module;
     struct object_symbol symbol;
     if (!module || !module->object)
         return 0;
@@ -21,49 +22,147 @@ static const struct loaded_module *implementation_of(struct process *process)
 {
     size_t count;
     const struct loaded_module *const *modules = process_modules(process, &count);
-    for (size_t i = count; i-- > 0;) {
-        struct mpi_library candidate = {.module = modules[i]};
-        if (mpi_library_function(&candidate, MPI_IMPLEMENTATION_SYMBOL))
+    for (size_t i = count; i-- > 0;)
+        if (address_in(modules[i], MPI_IMPLEMENTATION_SYMBOL))
             return modules[i];
-    }
     return NULL;
+}
+
+static bool defines(void *library, const char *symbol)
+{
+    return address_in(((const struct mpi_library *)library)->module, symbol) != 0;
+}
+
+static uint64_t handle_of(const struct mpi_library *library, struct process *process,
+                          enum mpi_handle which)
+{
+    const struct mpi_constant *handle = &library->abi->handles[which];
+    return handle->symbol ? process_symbol_address(process, library->module, handle->symbol)
+                          : handle->value;
 }
 
 struct mpi_library mpi_library_find(struct process *process)
 {
-    struct mpi_library library = {.module = implementation_of(process)};
-    /* The standard's own binary interface has other handles than either family. */
-    if (!library.module || strstr(library.module->name, "_abi"))
-        return library;
-    if (mpi_library_function(&library, "ompi_mpi_comm_world")) {
-        library.family = FAMILY_OPEN_MPI;
-        library.world = process_symbol_address(process, library.module, "ompi_mpi_comm_world");
-    } else if (mpi_library_function(&library, "MPIR_Dup_fn") ||
-               mpi_library_function(&library, "MPIR_Err_create_code")) {
-        library.family = FAMILY_MPICH;
-        library.world = MPICH_COMM_WORLD;
-    }
+    struct mpi_library library = {.module = implementation_of(process), .abi = &unknown_abi};
+    if (library.module)
+        library.abi = mpi_abi_identify(library.module->name, defines, &library);
+    library.world = handle_of(&library, process, HANDLE_WORLD);
     return library;
 }
 
 const char *mpi_library_name(const struct mpi_library *library)
 {
-    if (library->family != FAMILY_UNKNOWN)
-        return library->family == FAMILY_OPEN_MPI ? "Open MPI" : "MPICH";
-    return library->module ? library->module->name : NULL;
+    return library->abi->name || !library->module ? library->abi->name : library->module->name;
+}
+
+/* A profiler may stand in for a function, and the program may hold a variable's copy. */
+static uint64_t symbol_of(const struct mpi_library *library, struct process *process,
+                          const char *name)
+{
+    bool is_mpi_function = strncmp(name, "PMPI_", strlen("PMPI_")) == 0;
+    uint64_t address = is_mpi_function ? 0 : process_symbol_address(process, NULL, name);
+    return address ? address : address_in(library->module, name);
 }
 
 #define SYMBOL_NAME(name) #name,
 
-void mpi_library_symbols(const struct mpi_library *library, struct process *process,
-                         uint64_t addresses[GHOST_SYMBOL_COUNT])
+void mpi_library_describe(const struct mpi_library *library, struct process *process,
+                          struct reader_exchange *exchange)
 {
-    static const char *const names[] = {GHOST_SYMBOLS(SYMBOL_NAME)};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        /* A profiler may stand in for a function, and the program may hold a variable's copy. */
-        bool is_function = strncmp(names[i], "PMPI_", strlen("PMPI_")) == 0;
-        addresses[i] = is_function ? 0 : process_symbol_address(process, NULL, names[i]);
-        if (!addresses[i])
-            addresses[i] = mpi_library_function(library, names[i]);
+    static const char *const names[] = {READER_SYMBOLS(SYMBOL_NAME)};
+    exchange->abi = mpi_abi_number(library->abi);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        exchange->symbols[i] = symbol_of(library, process, names[i]);
+    for (size_t i = 0; i < MPI_OWN_SYMBOLS && library->abi->own_symbols[i]; i++)
+        exchange->own_symbols[i] = symbol_of(library, process, library->abi->own_symbols[i]);
+    for (enum mpi_handle which = 0; which < HANDLE_COUNT; which++)
+        exchange->handles[which] = handle_of(library, process, which);
+}
+
+bool algorithm_is_among(const char *name, const char *const *patterns)
+{
+    for (; name && *patterns; patterns++)
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+static const char *const most_used[] = {
+    "MPI_Test",     "MPI_Iprobe",   "MPI_Testall", "MPI_Testany",   "MPI_Improbe",
+    "MPI_Testsome", "MPI_Irecv",    "MPI_Isend",   "MPI_Allreduce", "MPI_Recv",
+    "MPI_Send",     "MPI_Sendrecv", "MPI_Bcast",   "MPI_Barrier",   "MPI_Iallreduce",
+    "MPI_Mrecv",    "MPI_Startall", "MPI_Start",   "MPI_Ibarrier",  "MPI_Issend",
+    "MPI_Waitall",  "MPI_Wait",     "MPI_Reduce",  "MPI_Alltoall",  "MPI_Allgather",
+};
+
+/* Until its first call, a lazily bound slot points back into its own module. */
+static bool never_called(struct process *process, const struct loaded_module *module,
+                         const struct import *import)
+{
+    uint64_t destination;
+    return import->slot &&
+           process_read(process, module->bias + import->slot, &destination, sizeof destination) &&
+           process_module_at(process, destination) == module;
+}
+
+static size_t usage_rank(const struct mpi_call *call)
+{
+    size_t rank = 0;
+    while (rank < COUNT_OF(most_used) && strcmp(most_used[rank], call->name) != 0)
+        rank++;
+    return rank;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry_point *a = left, *b = right;
+    size_t first = usage_rank(a->call), second = usage_rank(b->call);
+    return first != second ? COMPARE(first, second) : COMPARE(a->call->kind, b->call->kind);
+}
+
+void entry_points_add(struct entry_points *points, const struct mpi_library *library,
+                      const struct mpi_call *call, bool large_count)
+{
+    if (call->kind == CALL_LOCAL || call->kind == CALL_INIT)
+        return;
+    char name[64];
+    snprintf(name, sizeof name, "P%s%s", call->name, large_count ? "_c" : "");
+    struct entry_point point = {call, address_in(library->module, name)};
+    entry_list *list = call->kind == CALL_POLL ? &points->polls : &points->others;
+    array_each (known, list)
+        if (known->address == point.address)
+            return;
+    if (point.address)
+        array_push(list, point);
+}
+
+struct entry_points entry_points_find(struct code_cache *code, const struct mpi_library *library,
+                                      struct process *process)
+{
+    struct entry_points points = {0};
+    size_t count, imported = 0;
+    const struct loaded_module *const *modules = process_modules(process, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!modules[i]->object || module_is_mpi(modules[i]))
+            continue;
+        const import_list *imports = code_mpi_imports(code, modules[i]->object);
+        imported += imports->count;
+        array_each (import, imports) {
+            struct mpi_symbol symbol = mpi_symbol_parse(import->name, NULL);
+            if (!never_called(process, modules[i], import))
+                entry_points_add(&points, library, symbol.call, symbol.large_count);
+        }
     }
+    /* MPI is linked statically, or called through dlsym. */
+    for (size_t i = 0; !imported && i < COUNT_OF(most_used); i++)
+        entry_points_add(&points, library, mpi_call_find(most_used[i]), false);
+    array_sort(&points.polls, compare_entries);
+    array_sort(&points.others, compare_entries);
+    return points;
+}
+
+void entry_points_free(struct entry_points *points)
+{
+    array_free(&points->polls);
+    array_free(&points->others);
 }

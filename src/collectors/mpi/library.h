@@ -1,22 +1,43 @@
-/* Which MPI a process runs, and where its functions are. */
+/* Which MPI a process runs, where its functions are, and which of them the program can call. */
 #pragma once
 
-#include "programs/mpi_reader/exchange.h"
-#include "sampler/process.h"
+#include "collectors/mpi/code.h"
+#include "collectors/mpi/exchange.h"
 
 struct mpi_library {
     const struct loaded_module *module; /* NULL if the process has no MPI */
-    enum mpi_family family;
-    uint64_t world; /* the handle MPI_COMM_WORLD, in a known family */
+    const struct mpi_abi *abi;          /* never NULL */
+    uint64_t world;                     /* the handle MPI_COMM_WORLD; 0 if the ABI is unknown */
 };
 
 struct mpi_library mpi_library_find(struct process *process);
 
-/* "Open MPI", "MPICH", the file's name, or NULL. */
+/* The ABI's name, else the file's, or NULL. */
 const char *mpi_library_name(const struct mpi_library *library);
 
-/* The run-time address of one of the library's own functions, or 0. */
-uint64_t mpi_library_function(const struct mpi_library *library, const char *name);
+/* Fills in the ABI, symbols and handles of a query. */
+void mpi_library_describe(const struct mpi_library *library, struct process *process,
+                          struct reader_exchange *exchange);
 
-void mpi_library_symbols(const struct mpi_library *library, struct process *process,
-                         uint64_t addresses[GHOST_SYMBOL_COUNT]);
+/* Whether a function's name, which may be NULL, fits one of a list of struct mpi_algorithms. */
+bool algorithm_is_among(const char *name, const char *const *patterns);
+
+/* An MPI function that is worth a breakpoint. */
+struct entry_point {
+    const struct mpi_call *call;
+    uint64_t address; /* of the C function, where every binding ends up */
+};
+
+typedef ARRAY(struct entry_point) entry_list;
+
+/* Each list has the most used functions first. */
+struct entry_points {
+    entry_list polls, others;
+};
+
+struct entry_points entry_points_find(struct code_cache *code, const struct mpi_library *library,
+                                      struct process *process);
+/* Adds one function, unless it is there already or needs no other rank. */
+void entry_points_add(struct entry_points *points, const struct mpi_library *library,
+                      const struct mpi_call *call, bool large_count);
+void entry_points_free(struct entry_points *points);

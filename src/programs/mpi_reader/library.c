@@ -1,56 +1,17 @@
-/* The constants of each family's binary interface, and where Open MPI keeps a context id. */
-#include "programs/mpi_reader/ghost.h"
+/* Communicators, windows and files: their handles, and who belongs to them, in world ranks. */
+#include "programs/mpi_reader/library.h"
 
-enum {
-    SEARCHED_BYTES = 512, /* the padded size of Open MPI's predefined communicators */
-    MAX_MISSES = 64,
-    UNDEFINED = -32766,
-    FLAGS_AFTER_INDEX = 8,
-    FLAG_GLOBAL_INDEX = 0x10000,
-    MPICH_BUILT_IN_SLOTS = 8,
-};
+enum { MAX_MISSES = 64, BATCH = 256, LONGEST_NAME = 256 };
 
-#define MPICH_COMM_SELF 0x44000001U
-#define MPICH_BYTE 0x4c00010dU
-#define MPICH_COMM_DIRECT 0x84000000U
-#define MPICH_COMM_INDIRECT 0xc4000000U
-
-struct library library;
-static uint64_t context_offset;
-
-static bool is_mpich(void)
-{
-    return exchange->family == FAMILY_MPICH;
-}
-
-void library_prepare(void)
-{
-    if (is_mpich()) {
-        mpich_prepare();
-        return;
-    }
-    /* Its checks refuse every call once MPI_Finalize has begun, and end in abort. */
-    if (SYMBOL(ompi_mpi_param_check))
-        AT(bool, SYMBOL(ompi_mpi_param_check)) = false;
-    if (SYMBOL(opal_uses_threads))
-        AT(bool, SYMBOL(opal_uses_threads)) = false;
-}
-
-static void find_context_offset(void *unused)
-{
-    (void)unused;
-    for (uint64_t offset = 0; offset < SEARCHED_BYTES && !context_offset; offset += 4)
-        if (AT(uint32_t, library.world + offset) == 0 && AT(uint32_t, library.self + offset) == 1 &&
-            AT(uint32_t, SYMBOL(ompi_mpi_comm_null) + offset) == 2)
-            context_offset = offset;
-}
+static const struct comm_reader *const comm_readers[] = {&open_mpi_comm_reader, &mpich_comm_reader};
+static struct comm_reader internals;
 
 static void ask_world(void *unused)
 {
     (void)unused;
     int32_t rank = -1, size = 0;
-    CALL(PMPI_Comm_rank, library.world, ADDRESS(&rank));
-    CALL(PMPI_Comm_size, library.world, ADDRESS(&size));
+    CALL(PMPI_Comm_rank, HANDLE(WORLD), ADDRESS(&rank));
+    CALL(PMPI_Comm_size, HANDLE(WORLD), ADDRESS(&size));
     if (rank < 0 || rank >= size)
         attempt_abandon();
     exchange->world_rank = rank;
@@ -59,74 +20,181 @@ static void ask_world(void *unused)
 
 bool library_start(void)
 {
-    if (is_mpich()) {
-        library = (struct library){MPICH_COMM_WORLD, MPICH_COMM_SELF, MPICH_BYTE, -2, -1};
-        mpich_start();
-    } else {
-        library = (struct library){SYMBOL(ompi_mpi_comm_world), SYMBOL(ompi_mpi_comm_self),
-                                   SYMBOL(ompi_mpi_byte), -1, -1};
-        attempt(find_context_offset, NULL);
-    }
+    for (size_t i = 0; i < COUNT_OF(comm_readers); i++)
+        if (comm_readers[i]->abi == abi)
+            internals = *comm_readers[i];
+    attempts_begin_with(internals.prepare);
+    if (internals.learn)
+        internals.learn();
     return attempt(ask_world, NULL);
 }
 
-uint64_t library_handle(const struct ghost_lookup *lookup)
+uint64_t library_handle(const struct reader_lookup *lookup)
 {
-    static const enum ghost_symbol converters[] = {[SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,
-                                                   [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,
-                                                   [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
-                                                   [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c,
-                                                   [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
+    static const enum reader_symbol converters[] = {[SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,
+                                                    [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,
+                                                    [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
+                                                    [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c,
+                                                    [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
     if (lookup->subject == SUBJECT_COMM_OBJECT)
-        return mpich_comm_at(lookup->handle);
+        return internals.comm_at(lookup->handle);
     uint64_t handle = lookup->handle;
-    if (lookup->is_fortran && (!is_mpich() || lookup->subject == SUBJECT_FILE))
+    if (lookup->is_fortran && (!abi->int_handles || lookup->subject == SUBJECT_FILE))
         handle = rank_call(converters[lookup->subject], (const uint64_t[7]){handle});
-    /* With its checks off, Open MPI would take any address for a communicator. */
-    if (!is_mpich() && lookup->subject == SUBJECT_COMM &&
-        AT(uint64_t, handle) != AT(uint64_t, library.world))
+    if (lookup->subject == SUBJECT_COMM && internals.is_comm && !internals.is_comm(handle))
         attempt_abandon();
     return handle;
 }
 
-int64_t library_context(uint64_t comm)
+static int64_t context_of(uint64_t comm)
 {
-    if (comm == library.world)
+    if (comm == HANDLE(WORLD))
         return 0;
-    if (is_mpich())
-        return mpich_context(comm);
-    /* In Open MPI 5, a communicator made from a group has another index in each member. */
-    if (!context_offset ||
-        (SYMBOL(PMPI_Session_init) &&
-         !(AT(uint32_t, comm + context_offset + FLAGS_AFTER_INDEX) & FLAG_GLOBAL_INDEX)))
-        return GHOST_NONE;
-    return AT(uint32_t, comm + context_offset);
+    return internals.context ? internals.context(comm) : READER_NONE;
 }
 
-struct conversion {
-    uint64_t index, comm;
-};
-
-static void convert_index(void *argument)
+bool library_each_comm(bool (*visit)(uint64_t comm))
 {
-    struct conversion *conversion = argument;
-    uint64_t comm = TRY(PMPI_Comm_f2c, conversion->index);
-    bool is_being_made = comm && context_offset && AT(int32_t, comm + context_offset) == UNDEFINED;
-    conversion->comm = is_being_made || comm == SYMBOL(ompi_mpi_comm_null) ? 0 : comm;
-}
-
-/* Both families hand out the lowest free slots first, so a long run of gaps is the end. */
-void library_each_comm(bool (*visit)(uint64_t comm))
-{
-    if (is_mpich()) {
-        visit(library.world);
-        visit(library.self);
-        for (uint32_t i = 0; i < MPICH_BUILT_IN_SLOTS; i++)
-            visit(MPICH_COMM_DIRECT + i);
-    }
+    if (!internals.comm_at_index)
+        return false;
     for (uint64_t index = 0, misses = 0; misses < MAX_MISSES; index++) {
-        struct conversion slot = {index, MPICH_COMM_INDIRECT + index};
-        bool usable = is_mpich() || (attempt(convert_index, &slot) && slot.comm);
-        misses = usable && visit(slot.comm) ? 0 : misses + 1;
+        uint64_t comm = internals.comm_at_index(index);
+        misses = (comm && visit(comm)) || index < internals.dense_from ? 0 : misses + 1;
+    }
+    return true;
+}
+
+static uint64_t local_group(uint64_t comm)
+{
+    uint64_t group = 0;
+    CALL(PMPI_Comm_group, comm, ADDRESS(&group));
+    return group;
+}
+
+static uint64_t remote_group(uint64_t comm)
+{
+    uint64_t group = 0;
+    CALL(PMPI_Comm_remote_group, comm, ADDRESS(&group));
+    return group;
+}
+
+static int32_t size_of(uint64_t group)
+{
+    int32_t size = 0;
+    CALL(PMPI_Group_size, group, ADDRESS(&size));
+    if (size <= 0)
+        attempt_abandon();
+    return size;
+}
+
+/* The world ranks of the first `count` members. */
+static void translate(uint64_t group, int32_t count, int32_t *world_ranks)
+{
+    uint64_t world = local_group(HANDLE(WORLD));
+    for (int32_t done = 0; done < count; done += BATCH) {
+        int32_t ranks[BATCH], batch = count - done < BATCH ? count - done : BATCH;
+        for (int32_t i = 0; i < batch; i++)
+            ranks[i] = done + i;
+        CALL(PMPI_Group_translate_ranks, group, (uint64_t)batch, ADDRESS(ranks), world,
+             ADDRESS(world_ranks + done));
+    }
+}
+
+static void list_members(struct reader_group *entry, uint64_t local, uint64_t remote)
+{
+    uint32_t first = exchange->member_count;
+    if ((int64_t)entry->size + entry->remote_size > READER_MAX_MEMBERS - first)
+        attempt_abandon();
+    translate(local, entry->size, &exchange->members[first]);
+    translate(remote, entry->remote_size, &exchange->members[first + (uint32_t)entry->size]);
+    exchange->member_count += (uint32_t)(entry->size + entry->remote_size);
+    entry->first_member = (int32_t)first;
+}
+
+static struct reader_group describe(uint64_t handle, uint64_t group)
+{
+    struct reader_group entry = {.handle = handle,
+                                 .context = READER_NONE,
+                                 .size = size_of(group),
+                                 .first_member = READER_NONE};
+    entry.is_world_order = group == local_group(HANDLE(WORLD));
+    translate(group, 1, &entry.leader);
+    return entry;
+}
+
+static void read_name(struct reader_group *entry, enum reader_symbol getter)
+{
+    char name[LONGEST_NAME] = "";
+    int length;
+    rank_call(getter, (const uint64_t[7]){entry->handle, ADDRESS(name), ADDRESS(&length)});
+    for (size_t i = 0; i + 1 < sizeof entry->name && name[i]; i++)
+        entry->name[i] = name[i];
+}
+
+static int32_t add(const struct reader_group *entry)
+{
+    if (exchange->group_count == READER_MAX_GROUPS)
+        attempt_abandon();
+    exchange->groups[exchange->group_count] = *entry;
+    return (int32_t)exchange->group_count++;
+}
+
+int32_t group_of_comm(uint64_t comm)
+{
+    for (uint32_t i = 0; i < exchange->group_count; i++)
+        if (exchange->groups[i].handle == comm)
+            return (int32_t)i;
+    struct reader_group entry = describe(comm, local_group(comm));
+    int32_t is_inter = 0;
+    CALL(PMPI_Comm_test_inter, comm, ADDRESS(&is_inter));
+    if (is_inter) {
+        entry.remote_size = size_of(remote_group(comm));
+        entry.is_world_order = false;
+    }
+    read_name(&entry, SYMBOL_PMPI_Comm_get_name);
+    entry.context = context_of(comm);
+    return add(&entry);
+}
+
+static struct reader_group describe_owner(uint64_t handle, enum reader_symbol getter)
+{
+    uint64_t group = 0;
+    if ((int)rank_call(getter, (const uint64_t[7]){handle, ADDRESS(&group)}) != 0)
+        attempt_abandon();
+    struct reader_group entry = describe(handle, group);
+    if (!entry.is_world_order)
+        list_members(&entry, group, 0);
+    return entry;
+}
+
+int32_t group_of_window(uint64_t window)
+{
+    struct reader_group entry = describe_owner(window, SYMBOL_PMPI_Win_get_group);
+    read_name(&entry, SYMBOL_PMPI_Win_get_name);
+    return add(&entry);
+}
+
+int32_t group_of_file(uint64_t file)
+{
+    struct reader_group entry = describe_owner(file, SYMBOL_PMPI_File_get_group);
+    return add(&entry);
+}
+
+static void list_comm_members(void *argument)
+{
+    struct reader_group *entry = argument;
+    list_members(entry, local_group(entry->handle),
+                 entry->remote_size ? remote_group(entry->handle) : 0);
+}
+
+/* One list serves all members that know the communicator by the same context id. */
+void groups_list_members(void)
+{
+    for (uint32_t i = 0; i < exchange->group_count; i++) {
+        struct reader_group *entry = &exchange->groups[i];
+        bool ours = exchange->tasks & TASK_MEMBERS || entry->context == READER_NONE ||
+                    entry->leader == exchange->world_rank;
+        if (ours && !entry->is_world_order && entry->first_member == READER_NONE)
+            attempt(list_comm_members, entry);
     }
 }

@@ -1,14 +1,9 @@
-/* The ghost answers one question about one rank, part by part, and exits. */
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
-#include "programs/mpi_reader/ghost.h"
-
-struct ghost_exchange *exchange;
+/* The MPI reader answers one query about one rank, part by part, and exits. */
+#include "programs/mpi_reader/library.h"
 
 static void look_up(void *argument)
 {
-    struct ghost_lookup *lookup = argument;
+    struct reader_lookup *lookup = argument;
     int64_t size;
     switch (lookup->subject) {
     case SUBJECT_COMM:
@@ -35,31 +30,32 @@ static void answer(void)
     if (exchange->tasks & TASK_FINGERPRINT)
         fingerprint_take();
     if (exchange->tasks & TASK_QUEUES)
-        requests_start();
+        requests_learn();
     for (uint32_t i = 0; i < exchange->lookup_count; i++)
         attempt(look_up, &exchange->lookups[i]);
-    if (exchange->tasks & TASK_QUEUES) {
-        requests_list();
-        unexpected_list();
-    }
+    if (exchange->tasks & TASK_QUEUES)
+        queues_list();
     groups_list_members();
 }
 
-_Noreturn void ghost_main(void)
+static void run(void)
 {
-    if (SYSTEM(SYS_mmap, EXCHANGE_START, sizeof *exchange, PROT_READ | PROT_WRITE,
-               MAP_SHARED | MAP_FIXED, 0) != (long)EXCHANGE_START)
-        ghost_exit();
-    exchange = pointer_to(EXCHANGE_START);
-    if (exchange->version != GHOST_EXCHANGE_VERSION)
-        ghost_exit();
+    if (!exchange_open())
+        sandbox_exit();
     exchange->stage = STAGE_NOT_CONFINED;
-    if (!attempts_start() || !machine_set_thread_pointer(exchange->thread_pointer) || !confine())
-        ghost_exit();
+    if (!sandbox_enter())
+        sandbox_exit();
     exchange->stage = STAGE_CONFINED;
     if (memory_start() && library_start()) {
         exchange->stage = STAGE_LIBRARY_ANSWERS;
         answer();
     }
-    ghost_exit();
+    sandbox_exit();
+}
+
+/* The entry point. The kernel's stack may lie where the rank's does, so the reader leaves it. */
+_Noreturn void reader_start(void);
+_Noreturn void reader_start(void)
+{
+    standalone_run(run);
 }

@@ -3,21 +3,54 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "programs/mpi_reader/ghost.h"
+#include "programs/mpi_reader/sandbox.h"
 
 enum { MAX_PAGES = 16384 };
+
+#define PAGE_BYTES (standalone_machine.page_bytes)
+#define EXCHANGE_START (standalone_machine.unused_address)
+#define HEAP_START (EXCHANGE_START + (64UL << 20))
+#define HEAP_END (HEAP_START + (256UL << 20))
+
+struct reader_exchange *exchange;
+const struct mpi_abi *abi;
 
 static struct page {
     uint64_t address;
     uint64_t hash; /* as fetched; only kept for a fingerprint */
 } data_pages[MAX_PAGES];
 static size_t data_page_count;
-static uint64_t arena_used;
+static uint64_t heap_used;
 
 /* A lock may have been copied while held, and progress would go to the network. */
-static const enum ghost_symbol blanked[] = {
+static const enum reader_symbol blanked[] = {
     SYMBOL_pthread_mutex_lock, SYMBOL_pthread_mutex_trylock, SYMBOL_pthread_mutex_unlock,
-    SYMBOL_pthread_spin_lock,  SYMBOL_opal_progress,         SYMBOL_ucp_worker_progress};
+    SYMBOL_pthread_spin_lock, SYMBOL_ucp_worker_progress};
+
+bool exchange_open(void)
+{
+    if (SYSTEM(SYS_mmap, EXCHANGE_START, sizeof *exchange, PROT_READ | PROT_WRITE,
+               MAP_SHARED | MAP_FIXED, 0) != (long)EXCHANGE_START)
+        return false;
+    exchange = pointer_to(EXCHANGE_START);
+    abi = mpi_abi_at(exchange->abi);
+    return exchange->version == READER_EXCHANGE_VERSION && abi;
+}
+
+bool names_equal(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
+uint64_t own_symbol(const char *name)
+{
+    for (size_t i = 0; i < MPI_OWN_SYMBOLS && abi->own_symbols[i]; i++)
+        if (names_equal(abi->own_symbols[i], name))
+            return exchange->own_symbols[i];
+    return 0;
+}
 
 static bool map_zeroes(uint64_t address, uint64_t size)
 {
@@ -27,7 +60,7 @@ static bool map_zeroes(uint64_t address, uint64_t size)
 
 static bool is_ours(uint64_t start, uint64_t end)
 {
-    return start < IMAGE_END || (start < ARENA_END && end > EXCHANGE_START);
+    return start < IMAGE_END || (start < HEAP_END && end > EXCHANGE_START);
 }
 
 bool memory_start(void)
@@ -42,16 +75,16 @@ bool memory_start(void)
 void memory_reset(void)
 {
     SYSTEM(SYS_munmap, IMAGE_END, EXCHANGE_START - IMAGE_END);
-    SYSTEM(SYS_munmap, ARENA_START, ADDRESS_SPACE_END - ARENA_START);
+    SYSTEM(SYS_munmap, HEAP_START, standalone_machine.address_space_end - HEAP_START);
     data_page_count = 0;
-    arena_used = 0;
+    heap_used = 0;
 }
 
-static const struct ghost_range *range_at(uint64_t address)
+static const struct reader_range *range_at(uint64_t address)
 {
     for (uint32_t low = 0, high = exchange->range_count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        const struct ghost_range *range = &exchange->ranges[middle];
+        const struct reader_range *range = &exchange->ranges[middle];
         if (address < range->start)
             high = middle;
         else if (address >= range->end)
@@ -75,7 +108,7 @@ static uint64_t page_hash(uint64_t page)
 
 bool memory_fetch(uint64_t address)
 {
-    const struct ghost_range *range = range_at(address);
+    const struct reader_range *range = range_at(address);
     uint64_t page = address & ~(PAGE_BYTES - 1);
     struct iovec span = {pointer_to(page), PAGE_BYTES};
     if (!range || data_page_count == MAX_PAGES || !map_zeroes(page, PAGE_BYTES) ||
@@ -83,8 +116,10 @@ bool memory_fetch(uint64_t address)
                1) != (long)PAGE_BYTES)
         return false;
     if (range->executable) {
-        for (size_t i = 0; i < LENGTH_OF(blanked); i++)
-            machine_blank_function(page, exchange->symbols[blanked[i]]);
+        for (size_t i = 0; i < COUNT_OF(blanked); i++)
+            standalone_blank_function(pointer_to(page), exchange->symbols[blanked[i]]);
+        if (abi->progress_function)
+            standalone_blank_function(pointer_to(page), own_symbol(abi->progress_function));
         return SYSTEM(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_EXEC) == 0;
     }
     uint64_t hash = exchange->tasks & TASK_FINGERPRINT ? page_hash(page) : 0;
@@ -94,10 +129,10 @@ bool memory_fetch(uint64_t address)
 
 uint64_t memory_allocate(uint64_t size)
 {
-    uint64_t start = ARENA_START + arena_used;
-    if (size > ARENA_END - start || !map_zeroes(start, size))
-        attempt_abandon();
-    arena_used += (size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    uint64_t start = HEAP_START + heap_used;
+    if (size > HEAP_END - start || !map_zeroes(start, size))
+        return 0;
+    heap_used += (size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
     return start;
 }
 

@@ -1,31 +1,33 @@
 /*
  * MPICH exports no types and no variables, and its layouts differ from build to build. So each
- * place is found by experiment: change something through the public interface, and see where the
+ * offset is found by experiment: change something through the public interface, and see where the
  * change lands in the copy.
  */
-#include "programs/mpi_reader/ghost.h"
+#include "programs/mpi_reader/library.h"
 
 enum {
-    THREAD_MULTIPLE = 3,
     THREADED_AFTER_LEVEL = 16, /* MPIR_ThreadInfo is {level, main thread, whether to lock} */
     SEARCHED_BYTES = 1024,
     SELF_CONTEXT = 0x10,
-
+    PREDEFINED_COMMS = 2,
+    DIRECT_SLOTS = 8,
 };
 
 #define ERRORS_RETURN 0x54000001U
+#define FIRST_DIRECT_COMM 0x84000000U
+#define FIRST_INDIRECT_COMM 0xc4000000U
 
 static uint64_t locking_flag;
 static bool errors_can_return;
 static uint64_t name_offset, context_offset, context_size;
 
-void mpich_prepare(void)
+static void prepare(void)
 {
     if (locking_flag)
         AT(int32_t, locking_flag) = 0;
     if (errors_can_return) {
-        CALL(PMPI_Comm_set_errhandler, library.world, ERRORS_RETURN);
-        CALL(PMPI_Comm_set_errhandler, library.self, ERRORS_RETURN);
+        CALL(PMPI_Comm_set_errhandler, HANDLE(WORLD), ERRORS_RETURN);
+        CALL(PMPI_Comm_set_errhandler, HANDLE(SELF), ERRORS_RETURN);
     }
 }
 
@@ -40,7 +42,7 @@ static int32_t thread_level(void)
 static void find_locking_flag(void *unused)
 {
     (void)unused;
-    const int32_t multiple = THREAD_MULTIPLE;
+    const int32_t multiple = MPI_LEVEL_MULTIPLE;
     if (thread_level() != multiple)
         return;
     for (uint64_t at = 0; !locking_flag && (at = memory_find(&multiple, sizeof multiple, at));) {
@@ -86,15 +88,15 @@ static void find_context(uint64_t world, uint64_t self)
 static void find_layout(void *unused)
 {
     (void)unused;
-    uint64_t world = name_address(library.world), self = name_address(library.self);
+    uint64_t world = name_address(HANDLE(WORLD)), self = name_address(HANDLE(SELF));
     for (uint64_t back = 4; back < SEARCHED_BYTES && !name_offset; back += 4)
-        if (AT(uint32_t, world - back) == library.world &&
-            AT(uint32_t, self - back) == library.self)
+        if (AT(uint32_t, world - back) == HANDLE(WORLD) &&
+            AT(uint32_t, self - back) == HANDLE(SELF))
             name_offset = back;
     find_context(world - name_offset, self - name_offset);
 }
 
-void mpich_start(void)
+static void learn(void)
 {
     attempt(find_locking_flag, NULL);
     errors_can_return = true;
@@ -109,10 +111,10 @@ static uint64_t object_of(uint64_t comm)
     return object;
 }
 
-int64_t mpich_context(uint64_t comm)
+static int64_t context_of(uint64_t comm)
 {
     if (!context_size)
-        return GHOST_NONE;
+        return READER_NONE;
     uint64_t at = object_of(comm) + context_offset;
     uint32_t sending = context_size == 2 ? AT(uint16_t, at) : AT(uint32_t, at);
     uint32_t receiving = context_size == 2 ? AT(uint16_t, at + 2) : AT(uint32_t, at + 4);
@@ -121,10 +123,29 @@ int64_t mpich_context(uint64_t comm)
     return low == high ? low : (int64_t)high << 16 ^ low;
 }
 
-uint64_t mpich_comm_at(uint64_t address)
+static uint64_t comm_at(uint64_t address)
 {
     uint32_t handle = AT(uint32_t, address);
-    if (!mpich_handle_is_comm(handle) || object_of(handle) != address)
+    if (!handle_matches(abi->comm_object, handle) || object_of(handle) != address)
         attempt_abandon();
     return handle;
 }
+
+static uint64_t comm_at_index(uint64_t index)
+{
+    if (index < PREDEFINED_COMMS)
+        return index ? HANDLE(SELF) : HANDLE(WORLD);
+    index -= PREDEFINED_COMMS;
+    return index < DIRECT_SLOTS ? FIRST_DIRECT_COMM + index
+                                : FIRST_INDIRECT_COMM + index - DIRECT_SLOTS;
+}
+
+const struct comm_reader mpich_comm_reader = {
+    .abi = &mpich_abi,
+    .learn = learn,
+    .prepare = prepare,
+    .context = context_of,
+    .comm_at = comm_at,
+    .comm_at_index = comm_at_index,
+    .dense_from = PREDEFINED_COMMS + DIRECT_SLOTS,
+};

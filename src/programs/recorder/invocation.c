@@ -3,7 +3,7 @@
 #include "programs/recorder/invocation.h"
 #include "runtimes/mpi_calls.h"
 
-enum { ANY_TAG = -1, POLLS_PER_SWEEP = 64, INDEX_ARGUMENT = 2, INDICES_ARGUMENT = 3 };
+enum { POLLS_PER_SWEEP = 64, INDEX_ARGUMENT = 2, INDICES_ARGUMENT = 3 };
 
 /* Where a call's arguments are; -1 for those that it lacks. */
 struct shape {
@@ -62,15 +62,15 @@ static int32_t peer_at(const struct invocation *invocation, word comm, int posit
         return (uint32_t)peer < ranktree_record.header.world_size ? peer : RECORD_UNKNOWN;
     if (peer >= 0)
         return comm_world_rank(comm, invocation->message.comm, peer);
-    if (peer == mpi.any_source)
+    if (peer == mpi.abi.any_source)
         return RECORD_ANY;
-    return peer == mpi.no_process ? RECORD_NOBODY : RECORD_UNKNOWN;
+    return peer == mpi.abi.no_process ? RECORD_NOBODY : RECORD_UNKNOWN;
 }
 
 static int32_t tag_at(const struct invocation *invocation, int position)
 {
     const int tag = position < 0 ? INT32_MIN : int_at(invocation, position);
-    return tag >= 0 ? tag : tag == ANY_TAG ? RECORD_ANY : RECORD_UNKNOWN;
+    return tag >= 0 ? tag : tag == mpi.abi.any_tag ? RECORD_ANY : RECORD_UNKNOWN;
 }
 
 static int64_t bytes_of(const struct invocation *invocation, const struct shape *shape)
@@ -90,7 +90,7 @@ static void describe(struct invocation *invocation, const struct shape *shape)
         shape->comm < 0 ? invocation->freed_comm : handle_of(invocation->arguments[shape->comm]);
     struct record_message *message = &invocation->message;
     message->call = invocation->call;
-    message->comm = comm == mpi.world ? RECORD_WORLD : comm_serial(comm);
+    message->comm = comm == mpi.handles[HANDLE_WORLD] ? RECORD_WORLD : comm_serial(comm);
     message->bytes = bytes_of(invocation, shape);
     message->tag = tag_at(invocation, shape->tag);
     const bool has_root = shape->root >= 0 && int_at(invocation, shape->root) >= 0;

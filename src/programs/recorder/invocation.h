@@ -78,8 +78,8 @@ static inline uint64_t add_entry(struct record_thread *thread, const struct invo
 __attribute__((always_inline, flatten)) static inline bool
 transfer_begin(struct invocation *invocation, word count, word type, word peer, word tag, word comm)
 {
-    if (!mpi.recording || mpi.threaded || handle_of(comm) != mpi.world || (int)tag < 0 ||
-        (uint32_t)peer >= ranktree_record.header.world_size || !self.record ||
+    if (!mpi.recording || mpi.threaded || handle_of(comm) != mpi.handles[HANDLE_WORLD] ||
+        (int)tag < 0 || (uint32_t)peer >= ranktree_record.header.world_size || !self.record ||
         invocation->caller_sp < self.outer_sp ||
         *known_site(invocation->return_address) != invocation->return_address)
         return false;

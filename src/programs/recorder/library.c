@@ -7,16 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* MPICH's constants are part of the binary interface that Intel MPI, MVAPICH and Cray share. */
-enum {
-    MPICH_WORLD = 0x44000000,
-    MPICH_NULL_COMM = 0x04000000,
-    MPICH_NULL_REQUEST = 0x2c000000,
-    MPICH_NULL_TYPE = 0x0c000000,
-    MPICH_BUILT_IN_TYPE = 0x4c,
-    THREAD_MULTIPLE = 3,
-    EXIT_UNDEFINED_SYMBOL = 127,
-};
+enum { EXIT_UNDEFINED_SYMBOL = 127 };
 
 struct wrapped_mpi mpi;
 static bool lacks_large_counts;
@@ -91,20 +82,16 @@ static word variable(void *library, const char *name)
     return (word)(global ? global : dlsym(library, name));
 }
 
-/* Open MPI's built-in types never change, so the commonest need no call for their size. */
+/* Built-in types never change, so the commonest need no call for their size. */
 static struct {
-    const char *name;
     word handle;
     int64_t size;
-} common_types[] = {{.name = "ompi_mpi_double"},
-                    {.name = "ompi_mpi_byte"},
-                    {.name = "ompi_mpi_char"},
-                    {.name = "ompi_mpi_int"}};
+} common_types[MPI_COMMON_TYPES];
 
 static void learn_common_types(void *library)
 {
-    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++) {
-        const word handle = variable(library, common_types[i].name);
+    for (size_t i = 0; i < MPI_COMMON_TYPES && mpi.abi.common_types[i]; i++) {
+        const word handle = variable(library, mpi.abi.common_types[i]);
         if (handle && mpi.type_size(handle, &common_types[i].size) == 0)
             common_types[i].handle = handle;
     }
@@ -112,7 +99,7 @@ static void learn_common_types(void *library)
 
 static bool find_common_type(word type, int64_t *size)
 {
-    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++) {
+    for (size_t i = 0; i < MPI_COMMON_TYPES; i++) {
         if (common_types[i].handle == type) {
             *size = common_types[i].size;
             return true;
@@ -121,33 +108,26 @@ static bool find_common_type(word type, int64_t *size)
     return false;
 }
 
-static bool learn_constants(void *library)
+static bool defines(void *library, const char *symbol)
 {
-    if (dlsym(library, "ompi_mpi_comm_world")) {
-        mpi = (struct wrapped_mpi){.world = variable(library, "ompi_mpi_comm_world"),
-                                   .null_comm = variable(library, "ompi_mpi_comm_null"),
-                                   .null_request = variable(library, "ompi_request_null"),
-                                   .finished_request = variable(library, "ompi_request_empty"),
-                                   .null_type = variable(library, "ompi_mpi_datatype_null"),
-                                   .any_source = -1,
-                                   .no_process = -2};
-        return true;
+    return dlsym(library, symbol) != NULL;
+}
+
+static bool learn_constants(void *library, const char *path)
+{
+    mpi.abi = *mpi_abi_identify(basename(path), defines, library);
+    for (size_t i = 0; i < HANDLE_COUNT; i++) {
+        const struct mpi_constant *handle = &mpi.abi.handles[i];
+        mpi.handles[i] = handle->symbol ? variable(library, handle->symbol) : handle->value;
     }
-    mpi = (struct wrapped_mpi){.int_handles = true,
-                               .world = MPICH_WORLD,
-                               .null_comm = MPICH_NULL_COMM,
-                               .null_request = MPICH_NULL_REQUEST,
-                               .null_type = MPICH_NULL_TYPE,
-                               .any_source = -2,
-                               .no_process = -1};
-    return dlsym(library, "MPIR_Dup_fn") || dlsym(library, "MPIR_Err_create_code");
+    return mpi.abi.name != NULL;
 }
 
 static bool learn_functions(void *library)
 {
     int (*query_thread)(int *) = dlsym(library, "PMPI_Query_thread");
     int (*comm_rank)(word, int *) = dlsym(library, "PMPI_Comm_rank");
-    int level = THREAD_MULTIPLE;
+    int level = MPI_LEVEL_MULTIPLE;
     const bool found = query_thread && comm_rank &&
                        (mpi.comm_group = dlsym(library, "PMPI_Comm_group")) &&
                        (mpi.comm_remote_group = dlsym(library, "PMPI_Comm_remote_group")) &&
@@ -157,11 +137,11 @@ static bool learn_functions(void *library)
                        (mpi.group_free = dlsym(library, "PMPI_Group_free")) &&
                        (mpi.type_size = dlsym(library, "PMPI_Type_size_x")) &&
                        (mpi.request_get_status = dlsym(library, "PMPI_Request_get_status"));
-    if (!found || query_thread(&level) || comm_rank(mpi.world, &mpi.world_rank) ||
-        mpi.comm_group(mpi.world, &mpi.world_group) ||
+    if (!found || query_thread(&level) || comm_rank(mpi.handles[HANDLE_WORLD], &mpi.world_rank) ||
+        mpi.comm_group(mpi.handles[HANDLE_WORLD], &mpi.world_group) ||
         mpi.group_size(mpi.world_group, &mpi.world_size))
         return false;
-    mpi.threaded = level == THREAD_MULTIPLE;
+    mpi.threaded = level == MPI_LEVEL_MULTIPLE;
     return true;
 }
 
@@ -170,12 +150,12 @@ bool library_learn(const void *init_function)
     /* A profiler may stand between us and MPI, but it does not define this name. */
     const void *function = find_next("PMPI_Query_thread", init_function);
     Dl_info info;
-    /* The standard's own binary interface has other handles than either family. */
-    if (!function || !dladdr(function, &info) || strstr(basename(info.dli_fname), "_abi"))
+    if (!function || !dladdr(function, &info))
         return false;
     void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    const bool known = library && learn_constants(library) && learn_functions(library);
-    if (known && !mpi.int_handles)
+    const bool known =
+        library && learn_constants(library, info.dli_fname) && learn_functions(library);
+    if (known)
         learn_common_types(library);
     mpi.code_base = (uintptr_t)info.dli_fbase;
     dlerror(); /* our misses are not the program's */
@@ -185,9 +165,9 @@ bool library_learn(const void *init_function)
 int64_t library_bytes(int64_t count, word type)
 {
     int64_t size = 0;
-    if (count <= 0 || !type || type == mpi.null_type)
+    if (count <= 0 || !type || type == mpi.handles[HANDLE_NULL_TYPE])
         return count ? RECORD_UNKNOWN : 0;
-    if (mpi.int_handles && type >> 24 == MPICH_BUILT_IN_TYPE)
+    if (handle_matches(mpi.abi.sized_type, type))
         size = (int64_t)(type >> 8 & 0xff);
     else if (!find_common_type(type, &size) && (mpi.type_size(type, &size) || size < 0))
         return RECORD_UNKNOWN;
@@ -196,22 +176,23 @@ int64_t library_bytes(int64_t count, word type)
 
 bool library_request_is_over(word request)
 {
-    const bool built_in = mpi.int_handles && request >> 30 == 1;
-    return built_in || request == mpi.null_request || request == mpi.finished_request;
+    return handle_matches(mpi.abi.finished_request, request) ||
+           request == mpi.handles[HANDLE_NULL_REQUEST] ||
+           request == mpi.handles[HANDLE_FINISHED_REQUEST];
 }
 
 bool library_poll_request(word request, int *done)
 {
-    enum { SOURCE, TAG, ERROR, STATUS_INTS = 16, OPEN_MPI_STATUS_OFFSET = 64 };
-    _Alignas(8) int status[STATUS_INTS];
+    uint64_t status[MPI_STATUS_WORDS];
     if (mpi.request_get_status(request, done, status))
         return false;
-    if (!*done || mpi.int_handles)
+    if (!*done || !mpi.abi.status_in_request)
         return true;
-    /* Open MPI keeps a failure to itself here. The request's own status has it; that the rest of
-     * that status agrees shows that it is where we expect it. */
-    const int *own = word_pointer(request + OPEN_MPI_STATUS_OFFSET);
-    return own[SOURCE] == status[SOURCE] && own[TAG] == status[TAG] && own[ERROR] == 0;
+    /* That the rest of the request's own status agrees shows that it is where we expect it. */
+    const struct mpi_status given = mpi.abi.read_status(status);
+    const struct mpi_status own =
+        mpi.abi.read_status(word_pointer(request + mpi.abi.status_in_request));
+    return own.source == given.source && own.tag == given.tag && own.error == 0;
 }
 
 void library_check_count(int64_t count)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collectors/recorder/record.h"
+#include "runtimes/mpi_abi.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -24,10 +25,8 @@ extern EXPORTED struct record ranktree_record;
 
 struct wrapped_mpi {
     bool recording;
-    bool threaded;    /* MPI_THREAD_MULTIPLE */
-    bool int_handles; /* MPICH and its heirs; Open MPI's are pointers */
-    word world, null_comm, null_request, finished_request, null_type;
-    int any_source, no_process;
+    bool threaded; /* MPI_THREAD_MULTIPLE */
+    word handles[HANDLE_COUNT];
     int world_rank, world_size;
     uintptr_t code_base; /* where the implementation is loaded */
     word world_group;
@@ -40,6 +39,8 @@ struct wrapped_mpi {
     int (*group_free)(word *);
     int (*type_size)(word, int64_t *);
     int (*request_get_status)(word, int *, void *);
+
+    struct mpi_abi abi; /* a copy, to save a load on the path of every message */
 };
 
 extern struct wrapped_mpi mpi __attribute__((visibility("hidden")));
@@ -66,13 +67,13 @@ int32_t library_world_rank(word comm, int peer);
 
 static inline word handle_of(word argument)
 {
-    return mpi.int_handles ? (uint32_t)argument : argument;
+    return mpi.abi.int_handles ? (uint32_t)argument : argument;
 }
 
 static inline word handle_at(word array, size_t index)
 {
-    return mpi.int_handles ? ((const uint32_t *)word_pointer(array))[index]
-                           : ((const word *)word_pointer(array))[index];
+    return mpi.abi.int_handles ? ((const uint32_t *)word_pointer(array))[index]
+                               : ((const word *)word_pointer(array))[index];
 }
 
 /* ---- tables.c: communicators, peers and threads ---- */

@@ -175,7 +175,7 @@ void requests_follow(struct held_requests *held, uint32_t *knows_waits)
 void request_finish(struct held_requests *held, int index)
 {
     if (index < 0 || (size_t)index >= held->count ||
-        handle_at(held->array, (size_t)index) == mpi.null_request)
+        handle_at(held->array, (size_t)index) == mpi.handles[HANDLE_NULL_REQUEST])
         return;
     tables_lock();
     struct record_request *request = slot_of_held(&held->items[index]);
@@ -191,7 +191,7 @@ void requests_release(struct held_requests *held, bool still_awaited)
     tables_lock();
     for (size_t i = 0; i < held->count; i++) {
         struct record_request *request = slot_of_held(&held->items[i]);
-        if (request && handle_at(held->array, i) == mpi.null_request)
+        if (request && handle_at(held->array, i) == mpi.handles[HANDLE_NULL_REQUEST])
             remove_request(request);
         else if (request && !still_awaited)
             request->awaited_by = 0;

@@ -1,5 +1,6 @@
 /* Finds the application's call site. A Fortran binding stands between it and us, and unwinding on
  * every call would be far too slow, so the size of each binding's frame is learnt once. */
+#include "cpu_calls.h"
 #include "programs/recorder/recorder.h"
 #include "runtimes/libraries.h"
 
@@ -41,11 +42,11 @@ static int classify_module(struct dl_phdr_info *info, size_t size, void *context
         if (segment->p_type != PT_LOAD ||
             lookup->address - info->dlpi_addr - segment->p_vaddr >= segment->p_memsz)
             continue;
-        const enum library_role role = library_role(info->dlpi_name);
-        if (info->dlpi_addr == mpi.code_base || role == LIBRARY_TRANSPORT)
+        const enum runtime_role role = runtime_of_file(info->dlpi_name)->role;
+        if (info->dlpi_addr == mpi.code_base || role == ROLE_TRANSPORT)
             lookup->fact = IS_IMPLEMENTATION;
         else
-            lookup->fact = role == LIBRARY_MPI ? IS_OPAQUE_BINDING : IS_APPLICATION;
+            lookup->fact = role == ROLE_MPI ? IS_OPAQUE_BINDING : IS_APPLICATION;
         return 1;
     }
     return 0;
@@ -62,8 +63,9 @@ static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *frame, void *co
     struct frame_lookup *lookup = context;
     const uintptr_t sp = _Unwind_GetCFA(frame);
     if (lookup->passed) {
-        if (((const uintptr_t *)word_pointer(sp))[-1] == _Unwind_GetIP(frame))
-            lookup->size = sp - lookup->sp;
+        const uintptr_t size = sp - lookup->sp;
+        if (frame_return_address(word_pointer(lookup->sp), size) == _Unwind_GetIP(frame))
+            lookup->size = size;
         return _URC_END_OF_STACK;
     }
     lookup->passed = sp == lookup->sp && _Unwind_GetIP(frame) == lookup->address;
@@ -101,8 +103,8 @@ uintptr_t site_find(uintptr_t return_address, uintptr_t caller_sp)
             return return_address;
         if (fact <= IS_OPAQUE_BINDING)
             return fact == IS_IMPLEMENTATION && depth == 0 ? SITE_INSIDE_MPI : 0;
+        return_address = frame_return_address(word_pointer(caller_sp), fact);
         caller_sp += fact;
-        return_address = ((const uintptr_t *)word_pointer(caller_sp))[-1];
     }
     return 0;
 }

@@ -37,7 +37,7 @@ static void release_thread(void *slot)
 void tables_start(void)
 {
     has_thread_key = pthread_key_create(&thread_key, release_thread) == 0;
-    comms[0] = (struct record_comm){.handle = mpi.world, .serial = RECORD_WORLD};
+    comms[0] = (struct record_comm){.handle = mpi.handles[HANDLE_WORLD], .serial = RECORD_WORLD};
     header->world_size = (uint32_t)mpi.world_size;
     header->comm_limit = 1;
     header->peer_limit = 1;
@@ -100,7 +100,7 @@ static uint32_t add_comm(word comm)
 
 uint32_t comm_serial(word comm)
 {
-    if (!comm || comm == mpi.null_comm)
+    if (!comm || comm == mpi.handles[HANDLE_NULL_COMM])
         return 0;
     tables_lock();
     const struct record_comm *known = find_comm(comm);
@@ -113,7 +113,7 @@ uint32_t comm_serial(word comm)
 void comm_forget(word comm, uint32_t serial)
 {
     tables_lock();
-    struct record_comm *known = comm == mpi.world ? NULL : find_comm(comm);
+    struct record_comm *known = comm == mpi.handles[HANDLE_WORLD] ? NULL : find_comm(comm);
     if (known && (!serial || known->serial == serial))
         known->serial = 0;
     tables_unlock();
@@ -132,7 +132,7 @@ void comm_count_collective(uint32_t serial, uint32_t call)
 
 int32_t comm_world_rank(word comm, uint32_t serial, int peer)
 {
-    if (!comm || comm == mpi.null_comm)
+    if (!comm || comm == mpi.handles[HANDLE_NULL_COMM])
         return RECORD_UNKNOWN;
     struct translation *slot =
         &translations[(serial * 0x9e3779b1U + (uint32_t)peer) % TRANSLATIONS];

@@ -1,0 +1,111 @@
+/* What a function's machine code says of its arguments, its calls and its loops. An "offset" is an
+ * address as the file gives it. Nothing here is particular to a processor: see decode.h. */
+#pragma once
+
+#include "arch/decode.h"
+#include "base/array.h"
+#include "base/map.h"
+
+typedef ARRAY(uint64_t) word_array;
+
+static inline bool words_contain(const word_array *words, uint64_t word)
+{
+    array_each (item, words)
+        if (*item == word)
+            return true;
+    return false;
+}
+
+/* An ELF file, and the means to read it. A "slot" is where a linkage stub finds its function. */
+struct object;
+struct code_file {
+    struct object *object;
+    const unsigned char *(*bytes_at)(const struct object *, uint64_t offset, size_t *available);
+    bool (*function_around)(struct object *, uint64_t offset, uint64_t *start, uint64_t *size);
+    bool (*is_linkage_stub)(struct object *, uint64_t offset);
+    word_array fatal_slots;         /* of the imported functions that never return */
+    word_array poll_slots;          /* of those that poll */
+    word_array communication_slots; /* of those that communicate in any other way */
+};
+
+/* The instructions of a function, and of the parts that it jumps to (cold paths and tail calls),
+ * with each marked that can be reached by a jump. */
+struct routine {
+    const struct code_file *file;
+    ARRAY(struct instruction) instructions;
+    struct map by_offset; /* to an index */
+};
+
+/* The function around `offset`. False if its bounds are unknown or part of it cannot be decoded,
+ * since a jump could then be missed. Call routine_free either way. */
+bool routine_decode(struct routine *routine, struct decoder *decoder, const struct code_file *file,
+                    uint64_t offset);
+void routine_free(struct routine *routine);
+
+/* The instruction that starts at `offset`, or NULL. */
+struct instruction *routine_at(const struct routine *routine, uint64_t offset);
+
+struct loop {
+    bool exists; /* the call can be reached again without leaving the function */
+    /* Set if each time round passes a poll, and it can go round with no other communication. */
+    uint64_t poll_slot;
+};
+
+struct loop routine_loop_around(const struct routine *routine, uint64_t return_offset);
+
+/* ---- callee.c: where a function still keeps its arguments ---- */
+
+enum { MAX_FOLLOWED_ARGUMENTS = 13, MAX_ARGUMENT_LOCATIONS = 32 };
+
+struct argument_location {
+    uint8_t argument; /* its position */
+    uint8_t size;     /* 4 if only the lower half is kept */
+    bool on_stack;
+    int32_t where; /* a DWARF register, or a distance from the frame's CFA */
+};
+
+struct argument_locations {
+    size_t count;
+    struct argument_location items[MAX_ARGUMENT_LOCATIONS];
+};
+
+/* Those that hold an argument on every path from `entry` to `pc`: a return address if `in_call`,
+ * else the next instruction to run. None if no path was found. */
+void callee_find_arguments(const struct routine *routine, uint64_t entry, uint64_t pc, bool in_call,
+                           struct argument_locations *locations);
+
+/* ---- caller.c: what a caller passed, from its last instructions and what is left of it ---- */
+
+enum { MAX_CALL_SETUP = 48 };
+
+/* A call and the straight run of instructions that every path to it ends with. */
+struct call_setup {
+    size_t count; /* 0 if unknown; else the last is the call */
+    struct instruction instructions[MAX_CALL_SETUP];
+};
+
+void caller_find_setup(const struct routine *routine, uint64_t return_offset,
+                       struct call_setup *setup);
+
+struct caller_frame {
+    struct registers registers;
+    uint64_t bias; /* of its module */
+    bool (*read)(const void *context, uint64_t address, void *buffer,
+                 size_t size); /* all or false */
+    const void *context;
+};
+
+struct partial_value {
+    uint64_t value;
+    uint8_t size; /* how many low bytes are known: 0, 4 or 8 */
+};
+
+struct passed_values {
+    struct partial_value arguments[REGISTER_ARGUMENTS];
+    uint64_t destination; /* the function that was called, past any linkage stub; 0 if unknown */
+};
+
+/* `setup` must be known. Memory is read as it is now, so a variable that has changed since the call
+ * gives its new value: check the result against other sources. */
+struct passed_values caller_replay(const struct call_setup *setup,
+                                   const struct caller_frame *frame);

@@ -1,0 +1,74 @@
+/* The rank's MPI library as the reader sees it, and what a file about one MPI's internals provides.
+ * "In a step" means within an attempt, which the function may abandon. */
+#pragma once
+
+#include "programs/mpi_reader/sandbox.h"
+
+/* What the public interface does not tell of communicators. Only `abi` and `comm_at_index` are
+ * needed. An ABI without one of these has no context ids, and no communicators can be listed. */
+struct comm_reader {
+    const struct mpi_abi *abi;
+    /* Learns the layouts, in attempts of its own. */
+    void (*learn)(void);
+    /* At the start of each step: makes a fresh copy safe to call, with no locks and no aborts. */
+    void (*prepare)(void);
+    /* In a step: whether the handle can be a communicator's, if the library would take anything. */
+    bool (*is_comm)(uint64_t comm);
+    /* In a step: the context id, or READER_NONE unless it is the same in every member. */
+    int64_t (*context)(uint64_t comm);
+    /* In a step: the communicator whose structure is at `address`. Needed with abi->comm_object. */
+    uint64_t (*comm_at)(uint64_t address);
+    /* A handle that may be a communicator's, or 0. From `dense_from` on the lowest free index is
+     * handed out first, so a long run of gaps is the end. It makes its own attempts. */
+    uint64_t (*comm_at_index)(uint64_t index);
+    uint64_t dense_from;
+};
+
+/* The pending requests of one messaging layer. Those of the rank's ABI are tried in turn. */
+struct request_reader {
+    const struct mpi_abi *abi;
+    /* Learns the layouts, in attempts of its own. True if the rank uses this layer and its requests
+     * can be listed; then no further reader is tried. */
+    bool (*learn)(void);
+    /* In a step: lists the sends or the receives, each if queue_has_room. */
+    void (*list)(enum queue_kind kind);
+    /* In a step, even if `learn` said no: answers, or leaves the request to the next reader. */
+    void (*look_up)(struct reader_lookup *lookup);
+};
+
+extern const struct comm_reader open_mpi_comm_reader, mpich_comm_reader;
+extern const struct request_reader ob1_request_reader;
+
+/* If there is none, the queue's outcome says so. */
+static inline bool queue_has_room(struct reader_queue *queue)
+{
+    if (queue->count == READER_MAX_OPERATIONS)
+        queue->outcome = OUTCOME_TOO_MANY;
+    return queue->count < READER_MAX_OPERATIONS;
+}
+
+/* ---- library.c ---- */
+
+/* Sets the world's rank and size. False if the library does not answer. */
+bool library_start(void);
+/* In a step: the C handle of the lookup's subject. */
+uint64_t library_handle(const struct reader_lookup *lookup);
+/* Calls `visit` with every handle that may be a communicator; it says whether that was one.
+ * False, with no call, if this library's communicators cannot be listed. */
+bool library_each_comm(bool (*visit)(uint64_t comm));
+
+/* In a step: these return an index into exchange->groups. */
+int32_t group_of_comm(uint64_t comm);
+int32_t group_of_window(uint64_t window);
+int32_t group_of_file(uint64_t file);
+/* Lists the members of the communicators met so far, where that falls to this rank. */
+void groups_list_members(void);
+
+/* ---- queues.c ---- */
+
+/* Call this before the other two. */
+void requests_learn(void);
+void request_look_up(struct reader_lookup *lookup); /* in a step */
+void queues_list(void);
+
+void fingerprint_take(void);

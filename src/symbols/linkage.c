@@ -1,0 +1,116 @@
+#include "symbols/linkage.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "symbols/object.h"
+
+static void find_slots(struct object *object, const struct map *by_symbol, import_list *imports)
+{
+    uint64_t offset;
+    size_t size;
+    const unsigned char *table = object_section(object, ".rela.plt", &offset, &size);
+    for (size_t at = 0; table && at + sizeof(Elf64_Rela) <= size; at += sizeof(Elf64_Rela)) {
+        Elf64_Rela relocation;
+        memcpy(&relocation, table + at, sizeof relocation);
+        const uint64_t *index = map_find(by_symbol, ELF64_R_SYM(relocation.r_info));
+        if (index)
+            imports->items[*index].slot = relocation.r_offset;
+    }
+}
+
+import_list object_imports(struct object *object, bool (*is_wanted)(const char *name))
+{
+    import_list imports = {0};
+    uint64_t offset;
+    size_t size, names_size;
+    const unsigned char *table = object_section(object, ".dynsym", &offset, &size);
+    const char *names = (const char *)object_section(object, ".dynstr", &offset, &names_size);
+    if (!table || !names || !names_size || names[names_size - 1])
+        return imports;
+    struct map by_symbol = {0};
+    for (size_t number = 0; number < size / sizeof(Elf64_Sym); number++) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, table + number * sizeof symbol, sizeof symbol);
+        if (symbol.st_shndx != SHN_UNDEF || symbol.st_name >= names_size ||
+            !is_wanted(names + symbol.st_name))
+            continue;
+        *map_slot(&by_symbol, number) = imports.count;
+        array_push(&imports, (struct import){.name = names + symbol.st_name});
+    }
+    if (imports.count)
+        find_slots(object, &by_symbol, &imports);
+    map_free(&by_symbol);
+    return imports;
+}
+
+static bool read_at(const struct object *object, uint64_t offset, void *value, size_t size)
+{
+    size_t available;
+    const unsigned char *bytes = object_bytes_at(object, offset, &available);
+    return bytes && available >= size && memcpy(value, bytes, size);
+}
+
+/* Stripped code has no symbols, but the sorted table of .eh_frame_hdr lists every function. */
+static bool bounds_from_unwind_table(const struct object *object, uint64_t offset, uint64_t *start,
+                                     uint64_t *size)
+{
+    const struct object_segment *segment = object_segment_find(object, PT_GNU_EH_FRAME);
+    struct {
+        uint8_t version, pointer_encoding, count_encoding, table_encoding;
+        uint32_t pointer, count;
+    } header;
+    if (!segment || !read_at(object, segment->offset, &header, sizeof header) ||
+        header.count_encoding != DW_EH_PE_udata4 ||
+        header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return false;
+    struct {
+        int32_t start, description;
+    } entry, best = {0};
+    for (uint32_t low = 0, high = header.count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        uint64_t position = segment->offset + sizeof header + middle * sizeof entry;
+        if (!read_at(object, position, &entry, sizeof entry))
+            return false;
+        if (segment->offset + (uint64_t)entry.start <= offset) {
+            best = entry;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    struct {
+        uint32_t length, common_entry, start, size;
+    } description;
+    uint64_t position = segment->offset + (uint64_t)best.description;
+    if (!best.description || !read_at(object, position, &description, sizeof description))
+        return false;
+    *start = segment->offset + (uint64_t)best.start;
+    *size = description.size;
+    return offset - *start < *size;
+}
+
+bool object_function_around(struct object *object, uint64_t offset, uint64_t *start, uint64_t *size)
+{
+    if (bounds_from_unwind_table(object, offset, start, size))
+        return true;
+    struct object_symbol symbol;
+    if (!object_symbol_at(object, offset, &symbol))
+        return false;
+    *start = symbol.start;
+    *size = symbol.size;
+    return true;
+}
+
+bool object_is_linkage_stub(struct object *object, uint64_t offset)
+{
+    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got"};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        uint64_t start;
+        size_t size;
+        if (object_section(object, sections[i], &start, &size) && offset - start < size)
+            return true;
+    }
+    return false;
+}
