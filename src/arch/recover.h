@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 
 #include <stddef.h>
 

@@ -89,6 +89,4 @@ void process_set_slot(struct process *process, const void *key, void *value,
 void *process_host_slot(const struct process *process, const void *key);
 void process_set_host_slot(struct process *process, const void *key, void *value,
                            void (*destroy)(void *));
-#define SLOT_PYTHON ((const void *)1)
-#define SLOT_VARIABLES ((const void *)2)
 #define SLOT_RECORDER ((const void *)3)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 
 #include <elfutils/libdw.h>
 

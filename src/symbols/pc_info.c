@@ -85,7 +85,7 @@ static struct cfi_rule register_rule(Dwarf_Frame *frame, int number)
     if (count)
         return rule_from_operations(operations, count, false);
     /* The ABI decides, not libdw: up to 0.188 at least it preserves rax in place of rbx. */
-    bool preserved = REGISTERS_CALLEE_SAVED >> number & 1;
+    bool preserved = (uint64_t)REGISTERS_CALLEE_SAVED >> number & 1;
     return (struct cfi_rule){.kind = preserved ? CFI_SAME : CFI_UNKNOWN};
 }
 

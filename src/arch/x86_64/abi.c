@@ -1,6 +1,6 @@
 #include "arch/abi.h"
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 
 #include <string.h>
 

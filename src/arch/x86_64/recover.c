@@ -179,7 +179,7 @@ bool recover_cfa(const struct recovery *frame, uint64_t saved_bytes, uint64_t *c
     return scan_for_cfa(frame, lowest + locals, cfa);
 }
 
-static bool return_from(const struct recovery *frame, uint64_t cfa, uint32_t preserved,
+static bool return_from(const struct recovery *frame, uint64_t cfa, uint64_t preserved,
                         struct registers *registers)
 {
     uint64_t return_address;

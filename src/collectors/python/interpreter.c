@@ -6,12 +6,14 @@
 #include "symbols/object.h"
 
 #include <stdio.h>
-#include <sys/syscall.h>
 
 /* Bounds on lists that a running process may be changing under us. */
 enum { INTERPRETERS_MAX = 256, THREADS_MAX = 4096, FRAMES_MAX = 200000 };
 /* This owner of a frame and those above: a marker that the evaluation loop keeps as a local. */
 enum { OWNED_BY_C_STACK = 3 };
+
+/* The slot of another program, once examined, holds a zeroed python_process. */
+static const char slot_key;
 
 static void forget_round(struct python_process *python)
 {
@@ -27,18 +29,10 @@ static void destroy(void *python)
     free(python);
 }
 
-/* The slot of a process that has been examined and is not Python. */
-static char not_python;
-
-static void keep(void *slot)
-{
-    (void)slot;
-}
-
 struct python_process *python_process_of(struct process *process)
 {
-    void *slot = process_slot(process, SLOT_PYTHON);
-    return slot == &not_python ? NULL : slot;
+    struct python_process *python = process_slot(process, &slot_key);
+    return python && python->object ? python : NULL;
 }
 
 static bool exports(const struct loaded_module *module, const char *name)
@@ -80,17 +74,17 @@ static struct python_process *adopt(struct process *process, const struct loaded
     python->runtime = process_symbol_address(process, module, "_PyRuntime");
     python->memory.code_type = process_symbol_address(process, module, "PyCode_Type");
     unsigned version = read_version(python, module);
-    struct python_info *info = &python->info;
     if (version)
-        (void)snprintf(info->version, sizeof info->version, "%u.%u", version >> 8, version & 0xff);
+        (void)snprintf(python->version, sizeof python->version, "%u.%u", version >> 8,
+                       version & 0xff);
     else
-        (void)snprintf(info->version, sizeof info->version, "before 3.9");
+        (void)snprintf(python->version, sizeof python->version, "before 3.9");
     /* A build that traces references starts every object with two more pointers. */
     bool moved = exports(module, "_Py_ForgetReference") && (version & 0xff) < 13;
-    info->readable =
+    python->readable =
         version >> 8 == 3 && python->runtime && python->memory.code_type && !moved &&
         python_layout_find(process, python->runtime, version & 0xff, &python->memory.layout);
-    process_set_slot(process, SLOT_PYTHON, python, destroy);
+    process_set_slot(process, &slot_key, python, destroy);
     return python;
 }
 
@@ -112,10 +106,10 @@ static void list_threads(struct python_process *python, uint64_t interpreter)
 static void begin_round(struct python_process *python)
 {
     forget_round(python);
-    if (!python->info.readable)
+    if (!python->readable)
         return;
     const struct python_layout *layout = &python->memory.layout;
-    python->info.exiting =
+    python->exiting =
         python_word(&python->memory, python->runtime + layout->runtime.finalizing) != 0;
     uint64_t interpreter =
         python_word(&python->memory, python->runtime + layout->runtime.interpreters);
@@ -127,14 +121,14 @@ static void begin_round(struct python_process *python)
 
 void python_prepare(struct process *process)
 {
-    if (!process_slot(process, SLOT_PYTHON)) {
+    if (!process_slot(process, &slot_key)) {
         const struct loaded_module *module = process_executable(process);
         if (module && module->object && object_needs(module->object, "libpython"))
             module = process_module_named(process, "libpython");
         if (is_interpreter(module))
             adopt(process, module);
         else
-            process_set_slot(process, SLOT_PYTHON, &not_python, keep);
+            process_set_slot(process, &slot_key, xcalloc(1, sizeof(struct python_process)), free);
     }
     struct python_process *python = python_process_of(process);
     if (python)
@@ -306,47 +300,4 @@ const struct python_thread *python_thread_of(const struct python_process *python
         if (thread->tid == tid && (!found || found->frames.count == 0))
             found = thread;
     return found;
-}
-
-/* A waiter wakes every few milliseconds, so it is not always found in its system call. */
-static bool is_taking_gil(const struct python_process *python, const struct snapshot *snapshot)
-{
-    static const char *const takers[] = {"take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread",
-                                         "_Py_HandlePending"};
-    enum { TAKER_DEPTH_MAX = 8 };
-    for (size_t i = 0; i < snapshot->frame_count && i < TAKER_DEPTH_MAX; i++) {
-        const struct native_frame *frame = &snapshot->frames[i];
-        if (!frame->symbol || frame->module->object != python->object)
-            continue;
-        for (size_t t = 0; t < COUNT_OF(takers); t++)
-            if (text_starts_with(frame->symbol, takers[t]))
-                return true;
-        if (text_starts_with(frame->symbol, "_PyEval_EvalFrame"))
-            break;
-    }
-    return false;
-}
-
-enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder)
-{
-    *holder = 0;
-    const struct python_process *python = python_process_of(snapshot->process);
-    const struct python_thread *own = python_thread_of(python, snapshot->tid);
-    if (!own)
-        return PYTHON_GIL_UNUSED;
-    array_each (thread, &python->threads)
-        if (thread->holds_gil && thread->gil == own->gil)
-            *holder = thread->tid;
-    if (own->holds_gil)
-        return PYTHON_GIL_HELD;
-    bool on_gil = snapshot->syscall == SYS_futex &&
-                  snapshot->syscall_arguments[0] - own->gil < python->memory.layout.gil.size;
-    return on_gil || (*holder && is_taking_gil(python, snapshot)) ? PYTHON_GIL_AWAITED
-                                                                  : PYTHON_GIL_UNUSED;
-}
-
-const struct python_info *python_process_info(struct process *process)
-{
-    const struct python_process *python = python_process_of(process);
-    return python ? &python->info : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/python/code.h"
-#include "collectors/python/python.h"
+#include "sampler/snapshot.h"
 
 struct raw_frame {
     uint64_t address;
@@ -26,11 +26,21 @@ struct python_process {
     const struct object *object; /* the file that holds the interpreter */
     bool embedded;               /* that file also holds the user's code */
     uint64_t runtime;
-    struct python_info info;
+    char version[16]; /* "3.12", or "before 3.9" */
+    bool readable;    /* false for a version or a build whose layout is not known */
+    bool exiting;     /* the script is over, by an exception or otherwise */
     /* Dropped with each round, because an address can be used again. */
     ARRAY(struct python_thread) threads;
     struct python_codes codes;
 };
+
+/* Lists the interpreter's threads anew. For other programs it returns at once. */
+void python_prepare(struct process *process);
+/*
+ * Reads a thread's frames while it is still held. They are on the heap, so a later read could pair
+ * them with native frames of another moment.
+ */
+void python_capture(const struct snapshot *snapshot);
 
 /* NULL unless the process runs CPython. */
 struct python_process *python_process_of(struct process *process);

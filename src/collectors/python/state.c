@@ -1,7 +1,8 @@
 /* Reduces the variables of a sleeping Python thread to a hash, for signs of life. */
-#include "collectors/python/interpreter.h"
+#include "collectors/python/python.h"
 
 #include "base/hash.h"
+#include "collectors/python/interpreter.h"
 
 enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256, DICT_KEYS = 32 };
 

@@ -1,4 +1,5 @@
-#include "collectors/variables/scalar.h"
+/* Numbers, truth values, enumerations, strings and addresses. */
+#include "collectors/variables/value.h"
 
 #include "arch/abi.h"
 #include "base/text.h"

@@ -1,3 +1,4 @@
+/* Arrays with their descriptors, structs and derived types, and what references lead to. */
 #include "collectors/variables/value.h"
 
 #include "base/text.h"

@@ -1,12 +1,238 @@
-#include "collectors/variables/variables.h"
+/* Parameters and local variables of the application's frames, from DWARF. */
+#include "collectors/collectors.h"
 
-#include "collectors/variables/scope.h"
+#include "base/intern.h"
+#include "base/text.h"
 #include "collectors/variables/value.h"
 #include "runtimes/libraries.h"
+#include "sampler/collector.h"
 #include "sampler/unwind/unwind.h"
+#include "symbols/die.h"
+#include "symbols/source.h"
 
+#include <ctype.h>
+#include <dwarf.h>
+#include <inttypes.h>
+
+enum { CACHED_MAX = 1024, VARIABLES_PER_FRAME_MAX = 512, TYPE_DEPTH_MAX = 12 };
 /* Of a deep recursion, the two ends are read. */
 enum { INNERMOST_FRAMES = 48, OUTERMOST_FRAMES = 16 };
+
+struct scope_variable {
+    Dwarf_Die die;
+    const char *name;
+    char *type_name;
+    bool is_parameter;
+    uint8_t inlined_below; /* as in struct variable_row */
+};
+
+/* The variables that are in scope at one instruction. */
+struct scope {
+    struct debug_scopes scopes;
+    bool fortran;
+    ARRAY(struct scope_variable) variables; /* in the order of their rows */
+};
+
+struct scope_cache {
+    struct intern keys; /* of an object and an offset; id - 1 indexes `scopes` */
+    ARRAY(struct scope *) scopes;
+};
+
+static void scope_destroy(struct scope *scope)
+{
+    if (!scope)
+        return;
+    array_each (variable, &scope->variables)
+        free(variable->type_name);
+    array_free(&scope->variables);
+    free(scope);
+}
+
+static void cache_destroy(void *slot)
+{
+    struct scope_cache *cache = slot;
+    array_each (scope, &cache->scopes)
+        scope_destroy(*scope);
+    array_free(&cache->scopes);
+    intern_free(&cache->keys);
+    free(cache);
+}
+
+/* Every rank of a host shares it. It starts anew if running code has made it large. */
+static struct scope_cache *scope_cache_of(struct process *process)
+{
+    struct scope_cache *cache = process_host_slot(process, &variables_collector);
+    if (!cache || cache->scopes.count > CACHED_MAX) {
+        cache = xcalloc(1, sizeof *cache);
+        process_set_host_slot(process, &variables_collector, cache, cache_destroy);
+    }
+    return cache;
+}
+
+static void append_dimensions(struct buffer *out, Dwarf_Die *array, bool fortran)
+{
+    Dwarf_Die range;
+    bool more = dwarf_child(array, &range) == 0;
+    for (bool first = true; more; first = false, more = dwarf_siblingof(&range, &range) == 0) {
+        uint64_t bound = 0;
+        if (fortran)
+            buffer_puts(out, first ? "(:" : ",:");
+        else if (die_number(&range, DW_AT_count, &bound))
+            buffer_printf(out, "[%" PRIu64 "]", bound);
+        else if (die_number(&range, DW_AT_upper_bound, &bound))
+            buffer_printf(out, "[%" PRIu64 "]", bound + 1);
+        else
+            buffer_puts(out, "[]");
+    }
+    if (fortran)
+        buffer_putc(out, ')');
+}
+
+static const char *unnamed_type(int tag)
+{
+    switch (tag) {
+    case DW_TAG_string_type:
+        return "character";
+    case DW_TAG_subroutine_type:
+        return "function";
+    case DW_TAG_enumeration_type:
+        return "enum";
+    case DW_TAG_union_type:
+        return "union";
+    default:
+        return "struct";
+    }
+}
+
+/* The declared type of a variable, about as its language writes it. */
+static void append_type_name(struct buffer *out, Dwarf_Die *holder, bool fortran, unsigned depth)
+{
+    Dwarf_Die type;
+    if (depth > TYPE_DEPTH_MAX || !die_follow(holder, DW_AT_type, &type)) {
+        buffer_puts(out, "void");
+        return;
+    }
+    int tag = dwarf_tag(&type);
+    const char *name = dwarf_diename(&type);
+    bool reference = tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
+    bool derived = reference || tag == DW_TAG_pointer_type || tag == DW_TAG_array_type ||
+                   tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+                   tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+    if (name || !derived) {
+        buffer_puts(out, name ? name : unnamed_type(tag));
+        return;
+    }
+    append_type_name(out, &type, fortran, depth + 1);
+    if (tag == DW_TAG_array_type)
+        append_dimensions(out, &type, fortran);
+    else if (!fortran && (reference || tag == DW_TAG_pointer_type))
+        buffer_printf(out, "%s%c", text_ends_with(buffer_text(out), "*") ? "" : " ",
+                      reference ? '&' : '*');
+}
+
+/* The name of a variable that the programmer declared here, else NULL. */
+static const char *declared_name(Dwarf_Die *die)
+{
+    const char *name = die_string(die, DW_AT_name);
+    if (!name || dwarf_hasattr(die, DW_AT_declaration) || die_flag(die, DW_AT_external))
+        return NULL;
+    /* `this`, captures and gfortran's assumed-shape dummies are marked as the compiler's too. */
+    bool spelt_by_hand = isalpha((unsigned char)name[0]) && !strpbrk(name, ".@");
+    return spelt_by_hand || !die_flag(die, DW_AT_artificial) ? name : NULL;
+}
+
+/* The variables of one logical frame, which start at `first` in the scope's list. */
+struct frame_list {
+    struct scope *scope;
+    size_t first;
+    uint8_t inlined_below;
+};
+
+static struct scope_variable *find_named(const struct frame_list *list, const char *name)
+{
+    for (size_t i = list->first; i < list->scope->variables.count; i++)
+        if (text_equal(list->scope->variables.items[i].name, name))
+            return &list->scope->variables.items[i];
+    return NULL;
+}
+
+static void add_children(const struct frame_list *list, Dwarf_Die *parent, int tag)
+{
+    die_each_child (die, parent) {
+        const char *name = dwarf_tag(&die) == tag ? declared_name(&die) : NULL;
+        struct scope_variable *same = name ? find_named(list, name) : NULL;
+        if (same)
+            same->die = die;
+        if (name && !same && list->scope->variables.count - list->first < VARIABLES_PER_FRAME_MAX)
+            array_push(&list->scope->variables,
+                       (struct scope_variable){die, name, NULL, tag == DW_TAG_formal_parameter,
+                                               list->inlined_below});
+    }
+}
+
+/*
+ * A variable of which nothing is left may appear only in the abstract copy of its scope, so that
+ * copy comes first and gives the order. An inner block's variable hides an outer one of its name.
+ */
+static void add_frame(const struct frame_list *list, size_t first_scope, size_t end_scope)
+{
+    static const int tags[] = {DW_TAG_formal_parameter, DW_TAG_variable};
+    for (size_t t = 0; t < COUNT_OF(tags); t++) {
+        for (size_t i = first_scope; i < end_scope; i++) {
+            Dwarf_Die *block = &list->scope->scopes.scopes[i];
+            Dwarf_Die origin;
+            if (die_follow(block, DW_AT_abstract_origin, &origin) && !die_has_code(&origin))
+                add_children(list, &origin, tags[t]);
+            add_children(list, block, tags[t]);
+        }
+    }
+}
+
+/* gfortran writes a `main` that calls the program, and describes its C arguments wrongly. */
+static bool is_start_up(Dwarf_Die *function)
+{
+    const char *name = die_string(function, DW_AT_name);
+    return name && text_equal(name, "main") && !die_flag(function, DW_AT_main_subprogram);
+}
+
+static struct scope *scope_create(struct object *object, uint64_t offset)
+{
+    struct debug_info *info = object_debug_info(object);
+    struct scope *scope = xcalloc(1, sizeof *scope);
+    if (!info || !debug_info_scopes(info, offset, &scope->scopes) || scope->scopes.count == 0) {
+        free(scope);
+        return NULL;
+    }
+    Dwarf_Die unit = die_source_unit(&scope->scopes.scopes[0]);
+    scope->fortran = unit_is_fortran(&unit);
+    struct frame_list list = {.scope = scope};
+    for (size_t end = scope->scopes.count, i = end; i-- > 0;) {
+        if (!source_scope_starts_frame(&scope->scopes, i))
+            continue;
+        list.first = scope->variables.count;
+        if (!scope->fortran || !is_start_up(&scope->scopes.scopes[i]))
+            add_frame(&list, i, end);
+        list.inlined_below++;
+        end = i;
+    }
+    array_each (variable, &scope->variables) {
+        struct buffer name = {0};
+        append_type_name(&name, &variable->die, scope->fortran, 0);
+        variable->type_name = buffer_take(&name);
+    }
+    return scope;
+}
+
+/* NULL when no debug information describes a function there. */
+static struct scope *scope_at(struct scope_cache *cache, const struct native_frame *frame)
+{
+    uint64_t offset = frame->lookup_pc - frame->module->bias;
+    uint64_t key[] = {(uintptr_t)frame->module->object, offset};
+    uint32_t id = intern_add(&cache->keys, key, sizeof key);
+    if (id > cache->scopes.count)
+        array_push(&cache->scopes, scope_create(frame->module->object, offset));
+    return cache->scopes.items[id - 1];
+}
 
 struct chosen_frame {
     struct debug_frame debug;
@@ -22,6 +248,7 @@ static bool is_application(const struct native_frame *frame)
 static size_t choose_frames(const struct snapshot *snapshot, const stack_id *stacks,
                             struct chosen_frame *chosen)
 {
+    struct scope_cache *cache = scope_cache_of(snapshot->process);
     size_t count = 0;
     struct frame_cursor cursor = {0};
     for (size_t i = 0; i < snapshot->frame_count; i++) {
@@ -30,7 +257,7 @@ static size_t choose_frames(const struct snapshot *snapshot, const stack_id *sta
             (count >= INNERMOST_FRAMES && snapshot->frame_count - i > OUTERMOST_FRAMES) ||
             !is_application(frame))
             continue;
-        struct scope *scope = scope_at(snapshot->process, frame);
+        struct scope *scope = scope_at(cache, frame);
         if (!scope)
             continue;
         struct chosen_frame *next = &chosen[count++];
@@ -43,7 +270,7 @@ static size_t choose_frames(const struct snapshot *snapshot, const stack_id *sta
     return count;
 }
 
-static void add_frame(struct session *session, const struct chosen_frame *frame, stack_id stack)
+static void add_rows(struct session *session, const struct chosen_frame *frame, stack_id stack)
 {
     const struct snapshot *snapshot = frame->debug.snapshot;
     array_each (variable, &frame->scope->variables) {
@@ -67,11 +294,20 @@ static void add_frame(struct session *session, const struct chosen_frame *frame,
     }
 }
 
-void variables_add(struct session *session, const struct snapshot *snapshot, const stack_id *stacks)
+/* The stack is read from the snapshot's copy, and other memory as it is now. */
+static void describe_thread(struct collection *collection, const struct snapshot *snapshot,
+                            const stack_id *stacks, struct thread_row *row)
 {
+    (void)row;
     struct chosen_frame chosen[INNERMOST_FRAMES + OUTERMOST_FRAMES];
-    scope_cache_trim(snapshot->process);
     size_t count = choose_frames(snapshot, stacks, chosen);
     for (size_t i = 0; i < count; i++)
-        add_frame(session, &chosen[i], stacks[chosen[i].debug.native - snapshot->frames]);
+        add_rows(collection->session, &chosen[i],
+                 stacks[chosen[i].debug.native - snapshot->frames]);
 }
+
+const struct collector variables_collector = {
+    .contents = SAMPLE_VARIABLES,
+    .registers = NEEDS_ALL_REGISTERS,
+    .describe_thread = describe_thread,
+};

@@ -1,13 +1,18 @@
-/* Puts a thread's Python frames among its native ones. */
-#include "collectors/python/interpreter.h"
+/* Puts a thread's Python frames among its native ones, and says who holds and awaits the GIL. */
+#include "collectors/python/python.h"
 
 #include "base/text.h"
+#include "collectors/collectors.h"
+#include "collectors/python/interpreter.h"
+#include "sampler/collector.h"
+
+#include <sys/syscall.h>
 
 struct merge {
     struct python_process *python;
     const struct snapshot *snapshot;
     const struct python_thread *thread;
-    python_frame_list *out;
+    mixed_frame_list *out;
     size_t next;        /* the first Python frame not yet added */
     size_t spare_loops; /* before 3.11: innermost evaluation loops that have no frame just now */
     uint64_t loop_size; /* the stack that one evaluation loop takes, where symbols are missing */
@@ -71,7 +76,8 @@ static bool add_next(struct merge *merge)
     const struct python_code *code = python_code_at(&merge->python->codes, memory, raw->code);
     if (code && code->function) {
         uint32_t line = python_code_line(code, memory->layout.minor, raw->offset);
-        array_push(merge->out, (struct python_frame){NULL, code->function, code->file, line});
+        array_push(merge->out,
+                   (struct mixed_frame){NULL, code->function, code->file, line, FRAME_PYTHON});
     }
     /* A frame that is being entered or left may be half built; any other spoils the stack. */
     return code || merge->next == 1;
@@ -99,7 +105,7 @@ static bool add_frames_of(struct merge *merge, const struct native_frame *frame)
             sound = add_next(merge);
     }
     if (merge->next == first && !is_interpreter_frame(merge, frame))
-        array_push(merge->out, (struct python_frame){.native = frame});
+        array_push(merge->out, (struct mixed_frame){.native = frame});
     return sound;
 }
 
@@ -117,7 +123,7 @@ static bool merge_frames(struct merge *merge)
     return true;
 }
 
-bool python_stack(const struct snapshot *snapshot, python_frame_list *frames)
+static bool mix_frames(const struct snapshot *snapshot, mixed_frame_list *frames)
 {
     struct python_process *python = python_discover(snapshot);
     const struct python_thread *thread = python_thread_of(python, snapshot->tid);
@@ -130,3 +136,79 @@ bool python_stack(const struct snapshot *snapshot, python_frame_list *frames)
     frames->count = start;
     return false;
 }
+
+/* A waiter wakes every few milliseconds, so it is not always found in its system call. */
+static bool is_taking_gil(const struct python_process *python, const struct snapshot *snapshot)
+{
+    static const char *const takers[] = {"take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread",
+                                         "_Py_HandlePending"};
+    enum { TAKER_DEPTH_MAX = 8 };
+    for (size_t i = 0; i < snapshot->frame_count && i < TAKER_DEPTH_MAX; i++) {
+        const struct native_frame *frame = &snapshot->frames[i];
+        if (!frame->symbol || frame->module->object != python->object)
+            continue;
+        for (size_t t = 0; t < COUNT_OF(takers); t++)
+            if (text_starts_with(frame->symbol, takers[t]))
+                return true;
+        if (text_starts_with(frame->symbol, "_PyEval_EvalFrame"))
+            break;
+    }
+    return false;
+}
+
+enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder)
+{
+    *holder = 0;
+    const struct python_process *python = python_process_of(snapshot->process);
+    const struct python_thread *own = python_thread_of(python, snapshot->tid);
+    if (!own)
+        return PYTHON_GIL_UNUSED;
+    array_each (thread, &python->threads)
+        if (thread->holds_gil && thread->gil == own->gil)
+            *holder = thread->tid;
+    if (own->holds_gil)
+        return PYTHON_GIL_HELD;
+    bool on_gil = snapshot->syscall == SYS_futex &&
+                  snapshot->syscall_arguments[0] - own->gil < python->memory.layout.gil.size;
+    return on_gil || (*holder && is_taking_gil(python, snapshot)) ? PYTHON_GIL_AWAITED
+                                                                  : PYTHON_GIL_UNUSED;
+}
+
+bool python_process_info(struct process *process)
+{
+    return python_process_of(process) != NULL;
+}
+
+static void describe_process(struct collection *collection, size_t index, struct process_row *row)
+{
+    const struct python_process *python =
+        row->problem ? NULL : python_process_of(collection->processes[index]);
+    if (!python)
+        return;
+    row->flags |= PROCESS_PYTHON | (python->exiting ? PROCESS_PYTHON_EXITING : 0);
+    if (!python->readable)
+        session_add_note(collection->session,
+                         "This build of Python %s is not one that ranktree knows, so its native "
+                         "frames are shown.",
+                         python->version);
+}
+
+static void describe_thread(struct collection *collection, const struct snapshot *snapshot,
+                            const stack_id *stacks, struct thread_row *row)
+{
+    (void)collection, (void)stacks;
+    pid_t holder;
+    enum python_gil gil =
+        snapshot->frame_count ? python_thread_gil(snapshot, &holder) : PYTHON_GIL_UNUSED;
+    row->flags |= (gil == PYTHON_GIL_HELD ? THREAD_HOLDS_GIL : 0) |
+                  (gil == PYTHON_GIL_AWAITED ? THREAD_AWAITS_GIL : 0);
+}
+
+const struct collector python_collector = {
+    .describe_process = describe_process,
+    .describe_thread = describe_thread,
+    .prepare = python_prepare,
+    .needs_stop = python_process_info,
+    .capture = python_capture,
+    .mix_frames = mix_frames,
+};
