@@ -1,25 +1,204 @@
 #include "cli/commands.h"
 
-enum {
-    PLAIN = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
-    TREES = PLAIN | 1 << FORMAT_DOT | 1 << FORMAT_FOLDED,
-    TIMELINES = PLAIN | 1 << FORMAT_TRACE,
+#include "base/text.h"
+#include "cli/target.h"
+
+static int command_jobs(const struct options *options)
+{
+    struct job_list jobs = {0};
+    AUTO_FREE char *note = NULL;
+    struct error err;
+    const bool listed =
+        jobs_become_owner(&options->job, &err) && jobs_list(&options->job, &jobs, &note, &err);
+    if (listed && note)
+        message("%s", note);
+    if (listed)
+        options->format->write[OUTPUT_JOBS](stdout, &(struct output){.jobs = &jobs});
+    job_list_free(&jobs);
+    return listed ? EXIT_DONE : message_error(&err);
+}
+
+/* All the steps of a command that only prints. `print` returns whether to exit as for a hang. */
+static int sample_and_print(const struct options *options, enum target_need need,
+                            bool (*print)(struct target *target))
+{
+    struct target target;
+    int status = target_open(&target, options);
+    if (status == EXIT_DONE)
+        status = target_collect(&target, need);
+    if (status == EXIT_DONE) {
+        const bool hangs = print(&target);
+        status = target_finish(&target);
+        if (status != EXIT_FAILED && hangs)
+            status = EXIT_HANG;
+    }
+    target_close(&target);
+    return status;
+}
+
+static bool print_report(struct target *target)
+{
+    const struct format *format = target->options->format;
+    struct diagnosis diagnosis = diagnose(target->session, diagnosis_sample(target->session));
+    target_write_tree(target, stdout, format, target_tree_options(target, format), &diagnosis);
+    const bool hangs = verdict_is_hang(diagnosis.verdict);
+    diagnosis_free(&diagnosis);
+    return target->options->check && hangs;
+}
+
+static int command_report(const struct options *options)
+{
+    return sample_and_print(options, NEED_EVIDENCE, print_report);
+}
+
+static bool print_tree(struct target *target)
+{
+    const struct format *format = target->options->format;
+    target_write_tree(target, stdout, format, target_tree_options(target, format), NULL);
+    return false;
+}
+
+static int command_tree(const struct options *options)
+{
+    return sample_and_print(options, NEED_STACKS, print_tree);
+}
+
+static bool print_procs(struct target *target)
+{
+    target_print(target, OUTPUT_PROCESSES, session_last_sample(target->session));
+    return false;
+}
+
+static int command_procs(const struct options *options)
+{
+    return sample_and_print(options, NEED_STACKS, print_procs);
+}
+
+/* The latest sample that has queues: a saved session may end in one that has only stacks. */
+static const struct sample *sample_with_queues(const struct session *session)
+{
+    for (size_t i = session->samples.count; i-- > 0;)
+        if (session->samples.items[i].contents & SAMPLE_QUEUES)
+            return &session->samples.items[i];
+    return session_last_sample(session);
+}
+
+static bool print_queues(struct target *target)
+{
+    target_print(target, OUTPUT_QUEUES, sample_with_queues(target->session));
+    return false;
+}
+
+static int command_queues(const struct options *options)
+{
+    return sample_and_print(options, options->observe_ms ? NEED_EVIDENCE : NEED_QUEUES,
+                            print_queues);
+}
+
+/* One of the two files of a diff. */
+struct diff_file {
+    struct options options; /* with that file alone */
+    struct target target;
 };
 
+static int open_file(struct diff_file *file, const struct options *options, enum diff_side which)
+{
+    file->options = *options;
+    file->options.files = (word_list){.items = &options->files.items[which], .count = 1};
+    const int status = target_find(&file->target, &file->options);
+    if (status == EXIT_DONE && which == DIFF_BEFORE)
+        message_each(&file->target.models.warnings);
+    return status == EXIT_DONE ? target_detach(&file->target) : status;
+}
+
+/* Paths are compared as the text shows them, since tools differ in their start-up frames. */
+static struct tree_diff compare(struct diff_file *files, enum detail detail)
+{
+    struct tree *trees[DIFF_SIDES];
+    for (enum diff_side which = 0; which < DIFF_SIDES; which++) {
+        struct tree_options chosen = target_tree_options(&files[which].target, &text_format);
+        chosen.detail = detail;
+        trees[which] = target_tree(&files[which].target, chosen);
+    }
+    return tree_diff(trees[DIFF_BEFORE], trees[DIFF_AFTER], !files->options.no_cut);
+}
+
+static void release_diff(struct tree_diff *diff)
+{
+    tree_destroy((struct tree *)diff->trees[DIFF_BEFORE]);
+    tree_destroy((struct tree *)diff->trees[DIFF_AFTER]);
+    tree_diff_free(diff);
+}
+
+static bool has_lines(const struct session *session)
+{
+    for (frame_id id = 1; id < session_pool_limit(session, POOL_FRAME); id++)
+        if (session_frame(session, id)->line)
+            return true;
+    return false;
+}
+
+static struct rankset find_other_lines(struct diff_file *files, const struct tree_diff *by_function)
+{
+    if (files->options.detail != DETAIL_FUNCTION || !has_lines(files[DIFF_BEFORE].target.session) ||
+        !has_lines(files[DIFF_AFTER].target.session))
+        return (struct rankset){0};
+    struct tree_diff by_line = compare(files, DETAIL_LINE);
+    const struct rankset ranks = rankset_intersection(&by_line.moved, &by_function->unmoved);
+    release_diff(&by_line);
+    return ranks;
+}
+
+static int print_diff(struct diff_file *files, const struct options *options)
+{
+    struct tree_diff diff = compare(files, options->detail);
+    struct diff_report report = {
+        &diff, {options->files.items[0], options->files.items[1]}, find_other_lines(files, &diff)};
+    options->format->write[OUTPUT_DIFF](stdout, &(struct output){.diff = &report});
+    rankset_free(&report.other_lines);
+    release_diff(&diff);
+    const int before = target_finish(&files[DIFF_BEFORE].target);
+    const int after = target_finish(&files[DIFF_AFTER].target);
+    return before != EXIT_DONE ? before : after;
+}
+
+static int command_diff(const struct options *options)
+{
+    struct diff_file files[DIFF_SIDES] = {0};
+    int status = open_file(&files[DIFF_BEFORE], options, DIFF_BEFORE);
+    if (status == EXIT_DONE)
+        status = open_file(&files[DIFF_AFTER], options, DIFF_AFTER);
+    if (status == EXIT_DONE)
+        status = print_diff(files, options);
+    target_close(&files[DIFF_BEFORE].target);
+    target_close(&files[DIFF_AFTER].target);
+    return status;
+}
+
+/* A report may be a bare tree with its suspects marked, but that of `run` must hold the verdict. */
 const struct command commands[COMMAND_COUNT] = {
-    [COMMAND_SCREEN] = {NULL, "[TARGET]", "the full-screen view; a report with no terminal", TREES,
-                        command_screen},
-    [COMMAND_JOBS] = {"jobs", "", "your running jobs", PLAIN, command_jobs},
-    [COMMAND_REPORT] = {"report", "[TARGET]", "which ranks are stuck and why, then the tree", TREES,
-                        command_report},
-    [COMMAND_TREE] = {"tree", "[TARGET]", "the merged stacks, from one sample", TREES,
+    [COMMAND_SCREEN] = {NULL, "[TARGET]", "the full-screen view; a report with no terminal",
+                        OUTPUT_TREE, command_screen},
+    [COMMAND_JOBS] = {"jobs", "", "your running jobs", OUTPUT_JOBS, command_jobs},
+    [COMMAND_REPORT] = {"report", "[TARGET]", "which ranks are stuck and why, then the tree",
+                        OUTPUT_TREE, command_report},
+    [COMMAND_TREE] = {"tree", "[TARGET]", "the merged stacks, from one sample", OUTPUT_TREE,
                       command_tree},
-    [COMMAND_PROCS] = {"procs", "[TARGET]", "a row for each rank", PLAIN, command_procs},
-    [COMMAND_QUEUES] = {"queues", "[TARGET]", "blocking calls and message queues", PLAIN,
+    [COMMAND_PROCS] = {"procs", "[TARGET]", "a row for each rank", OUTPUT_PROCESSES, command_procs},
+    [COMMAND_QUEUES] = {"queues", "[TARGET]", "blocking calls and message queues", OUTPUT_QUEUES,
                         command_queues},
-    [COMMAND_WATCH] = {"watch", "[TARGET]", "what every rank does, over time", TIMELINES,
+    [COMMAND_WATCH] = {"watch", "[TARGET]", "what every rank does, over time", OUTPUT_TIMELINE,
                        command_watch},
-    [COMMAND_DIFF] = {"diff", "A B", "what moved between two saved sessions", PLAIN, command_diff},
-    [COMMAND_RUN] = {"run", "-- COMMAND...", "start a job and watch it for hangs", PLAIN,
+    [COMMAND_DIFF] = {"diff", "A B", "what moved between two saved sessions", OUTPUT_DIFF,
+                      command_diff},
+    [COMMAND_RUN] = {"run", "-- COMMAND...", "start a job and watch it for hangs", OUTPUT_REPORT,
                      command_run},
 };
+
+const struct command *command_named(const char *name)
+{
+    for (enum command_id id = 0; id < COMMAND_COUNT; id++)
+        if (commands[id].name && text_equal(name, commands[id].name))
+            return &commands[id];
+    return NULL;
+}

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "cli/message.h"
 #include "cli/padb.h"
 
@@ -17,18 +16,33 @@ static void out_of_memory(void)
     exit(EXIT_FAILED);
 }
 
+static void print_version(void)
+{
+    puts("ranktree " RANKTREE_VERSION);
+#ifdef HAVE_PMIX
+    puts("with PMIx");
+#else
+    puts("without PMIx: Open MPI 5 jobs on other hosts are reached by Slurm or ssh");
+#endif
+#ifdef HAVE_CAPSTONE
+    puts("with Capstone");
+#else
+    puts("without Capstone: the arguments of MPI calls (peer, tag, root) may be unknown");
+#endif
+}
+
 static int run_command(const struct options *options)
 {
     if (options->help) {
-        help_print(options->command);
+        options_print_help(options->command);
         return EXIT_DONE;
     }
     if (options->version) {
-        help_print_version();
+        print_version();
         return EXIT_DONE;
     }
     /* run's streams belong to the job, and the screen shows the notice itself. */
-    const bool has_screen = options->command == COMMAND_SCREEN && options->format == FORMAT_TEXT &&
+    const bool has_screen = options->command == COMMAND_SCREEN && options->format == &text_format &&
                             !options->check && isatty(STDOUT_FILENO);
     if (options->command != COMMAND_RUN && !has_screen) {
         AUTO_FREE char *notice = session_file_rescue_notice();

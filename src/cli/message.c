@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/commands.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,17 @@
-/* What goes to standard error: messages, and progress on a terminal. */
+/* What goes to standard error: messages, and progress on a terminal. And the exit status. */
 #pragma once
 
 #include "attach/live.h"
 #include "base/array.h"
 #include "base/error.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_PARTIAL = 3, /* some ranks could not be sampled */
+    EXIT_HANG = 4,
+};
 
 /* One line that starts "ranktree: ". Text from a job is made safe. */
 void message(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -6,27 +6,46 @@
 
 #include <strings.h>
 
-const char *const format_names[FORMAT_COUNT] = {"text", "json", "dot", "folded", "trace"};
+static void list_choice(struct buffer *list, const char *name, size_t index, size_t count)
+{
+    buffer_printf(list, "%s%s", index == 0 ? "" : index + 1 < count ? ", " : " or ", name);
+}
+
+static bool refuse_choice(const char *value, const char *list, struct error *err)
+{
+    return error_set(err, ERROR_USAGE, "'%s' is not a choice; use %s", value, list);
+}
 
 /* The index of the value among the choices, or -1. */
-static int choose(const char *value, const char *const *choices, int count, struct error *err)
+static int choose(const char *value, const char *const *choices, size_t count, struct error *err)
 {
-    AUTO_BUFFER listed = {0};
-    for (int i = 0; i < count; i++) {
+    AUTO_BUFFER list = {0};
+    for (size_t i = 0; i < count; i++) {
         if (strcasecmp(value, choices[i]) == 0)
-            return i;
-        buffer_printf(&listed, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", choices[i]);
+            return (int)i;
+        list_choice(&list, choices[i], i, count);
     }
-    error_set(err, ERROR_USAGE, "'%s' is not a choice; use %s", value, listed.data);
+    refuse_choice(value, list.data, err);
     return -1;
+}
+
+char *option_format_names(void)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < format_count; i++)
+        list_choice(&list, formats[i]->name, i, format_count);
+    return buffer_take(&list);
 }
 
 static bool read_format(struct options *options, const char *value, struct error *err)
 {
-    const int chosen = choose(value, format_names, FORMAT_COUNT, err);
-    if (chosen >= 0)
-        options->format = (enum format)chosen;
-    return chosen >= 0;
+    for (size_t i = 0; i < format_count; i++) {
+        options->format = formats[i];
+        if (strcasecmp(value, formats[i]->name) == 0)
+            return true;
+    }
+    AUTO_FREE char *list = option_format_names();
+    return refuse_choice(value, list, err);
 }
 
 static bool read_detail(struct options *options, const char *value, struct error *err)
@@ -98,7 +117,7 @@ static bool read_hosts(struct options *options, const char *value, struct error 
 static bool read_source_path(struct options *options, const char *value, struct error *err)
 {
     (void)err;
-    source_search_add(&options->source_search, value);
+    source_search_add(&options->source_path, value);
     return true;
 }
 
@@ -154,7 +173,7 @@ const struct option_spec option_specs[] = {
     {"pid", "[HOST:]PID", "a launcher, here or on another host", TARGETED, CUSTOM(read_pid)},
     {"processes", "[HOST:]PID,...", "any processes, numbered in this order", TARGETED,
      CUSTOM(read_processes)},
-    {"format", "FORM", "text, json, dot, folded or trace", EVERY, CUSTOM(read_format)},
+    {"format", "FORM", NULL, EVERY, CUSTOM(read_format)},
     {"save", "FILE", "also write the session, with a verdict's evidence", SAMPLING,
      FIELD(OPTION_TEXT, save_path)},
     {"no-source", NULL, "save no source lines", SAMPLING, FLAG(no_source)},
@@ -197,3 +216,11 @@ const struct option_spec option_specs[] = {
     {"version", NULL, "print the version and the optional parts", EVERY, FLAG(version)},
 };
 const size_t option_spec_count = COUNT_OF(option_specs);
+
+const struct option_spec *option_named(const char *name, size_t length)
+{
+    for (size_t i = 0; i < option_spec_count; i++)
+        if (strlen(option_specs[i].name) == length && !strncmp(option_specs[i].name, name, length))
+            return &option_specs[i];
+    return NULL;
+}

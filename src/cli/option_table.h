@@ -14,8 +14,8 @@ enum option_kind {
 struct option_spec {
     const char *name;
     const char *value_name; /* NULL for a flag */
-    const char *summary;
-    unsigned commands; /* a bit for each enum command_id that takes it */
+    const char *summary;    /* NULL for --format, whose table gives it */
+    unsigned commands;      /* a bit for each enum command_id that takes it */
     enum option_kind kind;
     size_t offset; /* in struct options */
     bool (*read)(struct options *options, const char *value, struct error *err);
@@ -24,7 +24,11 @@ struct option_spec {
 extern const struct option_spec option_specs[];
 extern const size_t option_spec_count;
 
-extern const char *const format_names[FORMAT_COUNT];
+/* By the first `length` characters of a name; NULL if there is none. */
+const struct option_spec *option_named(const char *name, size_t length);
+
+/* "text, json, dot, folded or trace"; the caller frees it. */
+char *option_format_names(void);
 
 /* Both fail with ERROR_USAGE: on a time that is not above 0, and on a second target. */
 bool option_read_time(const char *value, int64_t *ms, struct error *err);

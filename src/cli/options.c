@@ -5,16 +5,15 @@
 #include "cli/option_table.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
-enum { LONGEST_NAME = 32, MOST_TYPOS = 2 };
+enum { LONGEST_NAME = 32, MOST_TYPOS = 2, HELP_COLUMN = 27 };
 
 struct parser {
     struct options *options;
     char **next, **end;
     bool has_command;
-    word_list operands;
-    id_array given; /* indexes into option_specs */
+    word_list arguments;
+    ARRAY(const struct option_spec *) given;
     struct error *err;
 };
 
@@ -81,12 +80,9 @@ static bool parse_option(struct parser *parser, const char *word)
         word = "--help";
     const char *start = word + strspn(word, "-");
     AUTO_FREE char *name = xstrndup(start, strcspn(start, "="));
-    uint32_t index = 0;
-    while (index < option_spec_count && !text_equal(option_specs[index].name, name))
-        index++;
-    if (index == option_spec_count || start != word + 2)
+    const struct option_spec *spec = option_named(name, strlen(name));
+    if (!spec || start != word + 2)
         return refuse_option(parser, word, name);
-    const struct option_spec *spec = &option_specs[index];
     const char *value = start[strlen(name)] ? start + strlen(name) + 1 : NULL;
     if (value && !spec->value_name)
         return error_set(parser->err, ERROR_USAGE, "--%s takes no value", name);
@@ -96,23 +92,20 @@ static bool parse_option(struct parser *parser, const char *word)
     if (spec->value_name && (!value || !*value))
         return error_set(parser->err, ERROR_USAGE, "--%s needs a value: --%s %s", name, name,
                          spec->value_name);
-    array_push(&parser->given, index);
+    array_push(&parser->given, spec);
     return store(parser, spec, value) || error_prefix(parser->err, "--%s", name);
 }
 
 static bool take_command(struct parser *parser, const char *word)
 {
-    if (parser->has_command || parser->operands.count > 0)
+    if (parser->has_command || parser->arguments.count > 0)
         return false;
     if (text_equal(word, "help") && !parser->options->help)
         return parser->options->help = true;
-    for (enum command_id id = 0; id < COMMAND_COUNT; id++) {
-        if (commands[id].name && text_equal(word, commands[id].name)) {
-            parser->options->command = id;
-            return parser->has_command = true;
-        }
-    }
-    return false;
+    const struct command *command = command_named(word);
+    if (command)
+        parser->options->command = (enum command_id)(command - commands);
+    return parser->has_command = command != NULL;
 }
 
 static bool parse_words(struct parser *parser)
@@ -128,7 +121,7 @@ static bool parse_words(struct parser *parser)
             parser->options->program = parser->next - 1;
             break;
         } else if (options_ended || !take_command(parser, word)) {
-            array_push(&parser->operands, word);
+            array_push(&parser->arguments, word);
         }
     }
     return true;
@@ -145,15 +138,15 @@ static bool refuse_word(const struct parser *parser, const char *word)
 }
 
 /* A word that looks like a job id is one, even if a file has that name: ./1234 is the file. */
-static bool sort_operands(const struct parser *parser)
+static bool sort_arguments(const struct parser *parser)
 {
     struct options *options = parser->options;
-    array_each (word, &parser->operands) {
+    array_each (word, &parser->arguments) {
         struct stat info;
         const bool is_file = stat(*word, &info) == 0 && !S_ISDIR(info.st_mode);
         const bool is_number = (*word)[strspn(*word, "0123456789._")] == '\0';
         const bool may_be_job = options->command != COMMAND_DIFF && job_id_is_plausible(*word);
-        if (may_be_job && (!is_file || (is_number && parser->operands.count == 1))) {
+        if (may_be_job && (!is_file || (is_number && parser->arguments.count == 1))) {
             if (!options_set_job(options, JOB_TARGET_ID, *word, parser->err))
                 return false;
         } else if (is_file || refuse_word(parser, *word)) {
@@ -169,15 +162,15 @@ static bool sort_operands(const struct parser *parser)
 
 static bool check_format(const struct parser *parser, const struct command *command)
 {
-    if (command->formats & 1U << parser->options->format)
+    if (parser->options->format->write[command->needs])
         return true;
     AUTO_BUFFER forms = {0};
-    for (enum format format = 0; format < FORMAT_COUNT; format++)
-        if (command->formats & 1U << format)
-            buffer_printf(&forms, "%s%s", forms.length ? ", " : "", format_names[format]);
+    for (size_t i = 0; i < format_count; i++)
+        if (formats[i]->write[command->needs])
+            buffer_printf(&forms, "%s%s", forms.length ? ", " : "", formats[i]->name);
     return error_set(parser->err, ERROR_USAGE, "ranktree %s has no format %s; use one of %s",
-                     command->name ? command->name : "report",
-                     format_names[parser->options->format], buffer_text(&forms));
+                     command->name ? command->name : "report", parser->options->format->name,
+                     buffer_text(&forms));
 }
 
 static bool check_combination(const struct parser *parser)
@@ -185,17 +178,17 @@ static bool check_combination(const struct parser *parser)
     const struct options *options = parser->options;
     const struct command *command = &commands[options->command];
     const char *name = command->name ? command->name : "with no command";
-    array_each (index, &parser->given)
-        if (!option_applies(&option_specs[*index], options->command))
+    array_each (spec, &parser->given)
+        if (!option_applies(*spec, options->command))
             return error_set(parser->err, ERROR_USAGE,
                              "ranktree %s does not take --%s; see ranktree --help", name,
-                             option_specs[*index].name);
+                             (*spec)->name);
     const char *problem = NULL;
     if (options->command == COMMAND_RUN && !options->program)
         problem = "run needs a command, as in: ranktree run -- mpirun -n 4 ./app";
     else if (options->command == COMMAND_DIFF && options->files.count != 2)
         problem = "diff needs two files, as in: ranktree diff before.ranktree after.ranktree";
-    else if (options->command == COMMAND_JOBS && parser->operands.count > 0)
+    else if (options->command == COMMAND_JOBS && parser->arguments.count > 0)
         problem = "jobs takes no target; for the launchers on another host use --hosts HOST";
     else if (options->kill && !options->hang_after_ms)
         problem = "--kill needs --hang-after TIME: say how long the job may look hung";
@@ -206,11 +199,11 @@ static bool check_combination(const struct parser *parser)
 bool options_parse(struct options *options, int argc, char **argv, struct error *err)
 {
     struct parser parser = {.options = options, .next = argv + 1, .end = argv + argc, .err = err};
-    *options = (struct options){0};
+    *options = (struct options){.format = &text_format};
     const bool parsed =
         parse_words(&parser) && (options->help || options->version ||
-                                 (sort_operands(&parser) && check_combination(&parser)));
-    array_free(&parser.operands);
+                                 (sort_arguments(&parser) && check_combination(&parser)));
+    array_free(&parser.arguments);
     array_free(&parser.given);
     return parsed;
 }
@@ -223,22 +216,41 @@ void options_free(struct options *options)
     array_free(&options->model_files);
     rankset_free(&options->ranks);
     string_list_free(&options->hosts);
-    source_search_free(&options->source_search);
+    source_search_free(&options->source_path);
 }
 
-bool options_use_color(const struct options *options, int fd)
+static void print_command(const struct command *command)
 {
-    if (options->color != COLOR_CHOICE_AUTO)
-        return options->color == COLOR_CHOICE_ALWAYS;
-    const char *no_color = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(fd) && !(no_color && *no_color) && terminal && !text_equal(terminal, "dumb") &&
-           !text_starts_with(terminal, "vt");
+    AUTO_FREE char *usage = xasprintf("ranktree %s%s%s", command->name ? command->name : "",
+                                      command->name ? " " : "", command->arguments);
+    printf("  %-*s %s\n", HELP_COLUMN, usage, command->summary);
 }
 
-struct save_options options_for_saving(const struct options *options)
+static void print_option(const struct option_spec *spec)
 {
-    return (struct save_options){.without_source = options->no_source,
-                                 .without_values = options->no_values,
-                                 .search = (struct source_search *)&options->source_search};
+    AUTO_FREE char *usage =
+        xasprintf("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
+    AUTO_FREE char *summary = spec->summary ? xstrdup(spec->summary) : option_format_names();
+    printf("  %-*s %s\n", HELP_COLUMN - 1, usage, summary);
+}
+
+void options_print_help(enum command_id command)
+{
+    const bool whole = command == COMMAND_SCREEN;
+    if (whole)
+        puts("ranktree names the stuck ranks of an MPI job and says why.\n");
+    puts("Usage:");
+    for (enum command_id id = 0; id < COMMAND_COUNT; id++)
+        if (whole || id == command)
+            print_command(&commands[id]);
+    if (commands[command].arguments[0] == '[')
+        puts("\nTARGET is nothing (your only job), a batch job's id, the pid of a launcher or\n"
+             "of a rank, or files: a session, a STAT .dot file, stack dumps or cores.");
+    puts("\nOptions:");
+    for (size_t i = 0; i < option_spec_count; i++)
+        if (whole || option_applies(&option_specs[i], command))
+            print_option(&option_specs[i]);
+    puts("\nTIME is 500ms, 3s, 5m, 1h or a number of seconds.\n"
+         "Exit status: 0 done, 1 failed, 2 wrong usage, 3 some ranks not sampled, 4 a hang.\n"
+         "On the screen, ? lists the keys. For more, see man ranktree.");
 }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "attach/jobs.h"
-#include "base/error.h"
-#include "formats/session_file.h"
-#include "formats/source.h"
-#include "tree/tree.h"
+#include "formats/format.h"
 
 enum command_id {
     COMMAND_SCREEN,
@@ -20,8 +17,6 @@ enum command_id {
     COMMAND_COUNT,
 };
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT, FORMAT_FOLDED, FORMAT_TRACE, FORMAT_COUNT };
-
 enum color_choice { COLOR_CHOICE_AUTO, COLOR_CHOICE_ALWAYS, COLOR_CHOICE_NEVER };
 
 typedef ARRAY(const char *) word_list;
@@ -35,10 +30,10 @@ struct options {
     word_list files;       /* if there are any, the target is not a job */
     char **program;        /* run: the command, NULL-terminated */
 
-    enum format format;
+    const struct format *format; /* never NULL */
     const char *save_path;
     bool no_source, no_values;
-    struct source_search source_search;
+    struct source_search source_path;
 
     struct rankset ranks;
     string_list hosts;
@@ -63,7 +58,5 @@ struct options {
 bool options_parse(struct options *options, int argc, char **argv, struct error *err);
 void options_free(struct options *options);
 
-/* Whether to colour what goes to a descriptor, by --color, NO_COLOR and TERM. */
-bool options_use_color(const struct options *options, int fd);
-
-struct save_options options_for_saving(const struct options *options);
+/* --help: the whole for the screen's id; else only what that command takes. */
+void options_print_help(enum command_id command);

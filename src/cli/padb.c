@@ -1,47 +1,142 @@
 #include "cli/padb.h"
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "cli/message.h"
-#include "cli/padb/config.h"
-#include "cli/padb/report.h"
+#include "cli/target.h"
 
-static const char usage[] =
-    "Usage: padb MODE [OPTION...] JOB...        (ranktree, in padb's words)\n"
-    "       padb --show-jobs\n"
-    "       padb --full-report=JOB\n\n"
-    "Modes:\n"
-    "  -x --stack-trace    stacks; with --core-stack --core=FILE, those of a core\n"
-    "  -Q --mpi-queue      message queues\n"
-    "  -j --deadlock       who is in which collective, and the verdict\n"
-    "     --mpi-watch      a character for what each rank is doing\n"
-    "     --proc-summary   a row for each rank; --proc-format=KEY[=HEADING],...\n"
-    "     --list-threads   each rank's thread numbers\n\n"
-    "Options:\n"
-    "  -a --all            every job of the user\n"
-    "  -A --any            the user's only job\n"
-    "  -i --input-file F   a saved session, or any other file that ranktree reads\n"
-    "  -u --user NAME      for root: act as this user\n"
-    "  -r --rank RANKS     only these, as 3 or [0-3,7]; may be repeated\n"
-    "  -t --tree           merge stacks into a tree\n"
-    "  -c --compress       merge ranks whose output is equal\n"
-    "  -C --compress-long  a heading for each rank\n"
-    "     --watch          repeat until the job ends\n"
-    "     --[no-]strip-below-main, --[no-]strip-above-wait\n"
-    "  -O KEY=VALUE        see below; --norc and --config-file=FILE choose the files\n"
-    "ranktree's --job, --pid, --processes, --via, --timeout and --save work too.\n\n";
+#include <poll.h>
 
-bool padb_wanted(int argc, char **argv)
+#define PADB_VERSION_LINE "padb version 3.3 (ranktree " RANKTREE_VERSION ")"
+
+static bool needs_verdict(enum padb_mode mode)
 {
-    if (argc > 0 && text_equal(text_basename(argv[0]), "padb"))
-        return true;
-    for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++) {
-        for (enum command_id id = 0; id < COMMAND_COUNT; id++)
-            if (commands[id].name && text_equal(argv[i], commands[id].name))
-                return false;
-        if (padb_is_flag(argv[i]))
-            return true;
+    return mode == PADB_DEADLOCK || mode == PADB_FULL_REPORT;
+}
+
+static struct sample_request request_for(const struct padb_command *command,
+                                         const struct options *options)
+{
+    const enum padb_mode mode = command->mode;
+    enum target_need need =
+        mode == PADB_MPI_QUEUE || mode == PADB_MPI_WATCH ? NEED_QUEUES : NEED_STACKS;
+    struct sample_request request =
+        target_request(options, needs_verdict(mode) ? NEED_EVIDENCE : need);
+    const bool shows_variables =
+        command->settings.stack_shows_params || command->settings.stack_shows_locals;
+    if (mode == PADB_FULL_REPORT || (mode == PADB_STACK_TRACE && shows_variables))
+        request.contents |= SAMPLE_VARIABLES;
+    request.measure_cpu = mode == PADB_PROC_SUMMARY;
+    return request;
+}
+
+/* padb stops at who is in which collective; the verdict says what that means. */
+static void write_deadlock(const struct padb_view *view)
+{
+    padb_write_deadlock(view);
+    struct diagnosis diagnosis = diagnose(view->session, view->sample);
+    AUTO_FREE char *line = xasprintf("%s: %s", diagnosis.label, diagnosis.summary);
+    text_print_safe(view->out, line);
+    fputs("\nRun `ranktree report` for the evidence.\n", view->out);
+    diagnosis_free(&diagnosis);
+}
+
+static void write_full_report(struct padb_view view, const char *name)
+{
+    struct padb_settings settings = *view.settings;
+    view.settings = &settings;
+    fputs(PADB_VERSION_LINE "\nfull job report for job ", view.out);
+    text_print_safe(view.out, name);
+    fputs("\n\n", view.out);
+    settings.grouping = PADB_COMPRESS;
+    padb_write_queues(&view);
+    write_deadlock(&view);
+    settings.grouping = PADB_TREE;
+    settings.stack_shows_params = settings.stack_shows_locals = true;
+    settings.strip_above_wait = false;
+    padb_write_stacks(&view);
+}
+
+static void write_sample(const struct padb_command *command, struct target *target,
+                         const struct sample *sample, const char *name, bool is_first)
+{
+    static void (*const writers[])(const struct padb_view *) = {
+        [PADB_STACK_TRACE] = padb_write_stacks,
+        [PADB_MPI_QUEUE] = padb_write_queues,
+        [PADB_DEADLOCK] = write_deadlock,
+        [PADB_MPI_WATCH] = padb_write_watch_row,
+        [PADB_PROC_SUMMARY] = padb_write_proc_summary,
+        [PADB_LIST_THREADS] = padb_write_thread_lists};
+    AUTO_RANKSET all = session_all_ranks(target->session);
+    const struct rankset *chosen = target_ranks(target);
+    const struct padb_view view = {stdout, target->session, sample, chosen ? chosen : &all,
+                                   &command->settings};
+    const bool clears = command->watch && command->watch_clears_screen && target->live;
+    if (clears)
+        fputs("\033[H\033[2J", stdout);
+    if (command->mode == PADB_MPI_WATCH && (is_first || clears))
+        padb_write_watch_heading(&view);
+    if (command->mode == PADB_FULL_REPORT)
+        write_full_report(view, name);
+    else
+        writers[command->mode](&view);
+}
+
+/* Returns early when the job ends, because our agents would keep its launcher waiting. */
+static bool wait_until(struct live *live, int64_t deadline_ms)
+{
+    struct pollfd changes = {.fd = live_descriptor(live), .events = POLLIN};
+    while (!live_poll(live).ended && clock_remaining_ms(deadline_ms) > 0)
+        poll(&changes, 1, clock_remaining_ms(deadline_ms));
+    return !live_poll(live).ended;
+}
+
+static int watch(const struct padb_command *command, struct target *target,
+                 const struct sample_request *request, const char *name)
+{
+    struct error err;
+    bool running = true;
+    for (bool is_first = true; running; is_first = false) {
+        write_sample(command, target, session_last_sample(target->session), name, is_first);
+        running =
+            fflush(stdout) == 0 && wait_until(target->live, clock_ms() + command->interval_ms);
+        if (running && !target_sample(target, request, &err)) {
+            if (!live_poll(target->live).ended)
+                return message_error(&err);
+            running = false;
+        }
     }
-    return false;
+    if (live_poll(target->live).ended)
+        message("the job has ended");
+    return target->options->save_path ? target_finish(target) : EXIT_DONE;
+}
+
+static int write_once(const struct padb_command *command, struct target *target, const char *name)
+{
+    const int status = target_detach(target);
+    if (status != EXIT_DONE)
+        return status;
+    const struct sample *last = session_last_sample(target->session);
+    const struct sample *first =
+        command->mode == PADB_MPI_WATCH ? target->session->samples.items : last;
+    for (const struct sample *sample = first; sample <= last; sample++)
+        write_sample(command, target, sample, name, sample == first);
+    return target_finish(target);
+}
+
+/* Samples an open target and prints it; under --watch, until the job ends. */
+static int padb_report(const struct padb_command *command, struct target *target, const char *name)
+{
+    struct sample_request request = request_for(command, target->options);
+    struct error err;
+    int status = EXIT_DONE;
+    if (target->live && !target_sample(target, &request, &err))
+        status = message_error(&err);
+    else if (target->live && command->watch)
+        status = watch(command, target, &request, name);
+    else
+        status = write_once(command, target, name);
+    request_free(&request);
+    return status;
 }
 
 /* The options of `ranktree tree`, with the command's targets from `first` up to `end`. */
@@ -178,10 +273,9 @@ int padb_main(int argc, char **argv)
     if (!padb_command_parse(&command, argc, argv, &err)) {
         status = message_error(&err);
     } else if (command.mode == PADB_HELP) {
-        fputs(usage, stdout);
-        padb_config_help(stdout);
+        padb_print_help();
     } else if (command.mode == PADB_VERSION) {
-        puts("padb version 3.3 (ranktree " RANKTREE_VERSION ")");
+        puts(PADB_VERSION_LINE);
     } else {
         status = run(&command);
     }

@@ -1,6 +1,6 @@
 /* `ranktree [TARGET]` on a terminal: the full screen. */
 #include "base/hostlist.h"
-#include "cli/message.h"
+#include "cli/commands.h"
 #include "cli/target.h"
 #include "tui/tui.h"
 
@@ -18,7 +18,7 @@ static struct view_state chosen_view(const struct options *options)
     return view;
 }
 
-static struct tui_setup make_setup(struct target *target, struct source_search *search)
+static struct tui_setup make_setup(struct target *target, struct source_search *moved)
 {
     const struct options *options = target->options;
     struct tui_setup setup = {
@@ -34,23 +34,23 @@ static struct tui_setup make_setup(struct target *target, struct source_search *
         .save = options_for_saving(options),
         .saves_on_exit = options->save_path != NULL,
     };
-    for (size_t i = 0; i < options->source_search.count; i++)
-        source_search_add(search, options->source_search.folders[i]);
-    setup.save.search = search;
+    for (size_t i = 0; i < options->source_path.count; i++)
+        source_search_add(moved, options->source_path.folders[i]);
+    setup.save.search = moved;
     return setup;
 }
 
 static int run_screen(struct target *target)
 {
-    struct source_search search = {0};
-    struct tui_setup setup = make_setup(target, &search);
+    struct source_search moved = {0};
+    struct tui_setup setup = make_setup(target, &moved);
     AUTO_FREE char *notice = session_file_rescue_notice();
     struct error err = {0};
     setup.notice = notice;
     bool quit = tui_run(&setup, &target->session, &err);
     request_free(&setup.request);
     view_state_free(&setup.view);
-    source_search_free(&search);
+    source_search_free(&moved);
     if (notice)
         message("%s", notice);
     if (!quit && err.code != ERROR_CANCELLED)
@@ -64,7 +64,7 @@ int command_screen(const struct options *options)
     struct target target;
     int status = target_find(&target, options);
     if (status == EXIT_DONE && options->files.count)
-        status = target_collect(&target, NEED_EVIDENCE);
+        status = target_detach(&target);
     if (status == EXIT_DONE)
         status = run_screen(&target);
     target_close(&target);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/message.h"
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
@@ -12,7 +11,24 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { DEFAULT_INTERVAL_MS = 200, LISTED_RANKS_WIDTH = 60 };
+enum { DEFAULT_OBSERVE_MS = 1000, DEFAULT_INTERVAL_MS = 200, LISTED_RANKS_WIDTH = 60 };
+
+bool options_use_color(const struct options *options, int fd)
+{
+    if (options->color != COLOR_CHOICE_AUTO)
+        return options->color == COLOR_CHOICE_ALWAYS;
+    const char *no_color = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return isatty(fd) && !(no_color && *no_color) && terminal && !text_equal(terminal, "dumb") &&
+           !text_starts_with(terminal, "vt");
+}
+
+struct save_options options_for_saving(const struct options *options)
+{
+    return (struct save_options){.without_source = options->no_source,
+                                 .without_values = options->no_values,
+                                 .search = (struct source_search *)&options->source_path};
+}
 
 static bool set_rule(struct models *models, const word_list *names, enum frame_rule rule,
                      struct error *err)
@@ -83,15 +99,10 @@ static int list_candidates(const struct job_list *jobs)
     for (const struct job *job = jobs->items; job < jobs->items + jobs->count; job++) {
         AUTO_FREE char *arguments = job_arguments(job);
         AUTO_FREE char *hosts = job_hosts_text(job);
-        text_table_add(&table, "%s", "");
-        text_table_add(&table, "%s", arguments);
-        text_table_add(&table, "%s", job->name);
-        text_table_add(&table, "%s", job_launcher_name(job));
-        if (job->size)
-            text_table_add(&table, "%u rank%s", job->size, text_plural(job->size));
-        else
-            text_table_add(&table, "-");
-        text_table_add(&table, "%s", hosts);
+        AUTO_FREE char *size = xasprintf("%u rank%s", job->size, text_plural(job->size));
+        text_table_add_row(&table,
+                           (const char *[]){"", arguments, job->name, job_launcher_name(job),
+                                            job->size ? size : "-", hosts});
     }
     text_table_finish(&table, stderr);
     return EXIT_USAGE;
@@ -155,17 +166,17 @@ static int take_samples(struct target *target, enum target_need need)
     struct sample_request request = target_request(options, need);
     if (!request.observe_ms && options->hosts.count > 0)
         request.hosts = &options->hosts;
-    const struct sample_request glance = {.contents = request.contents & SAMPLE_SYSTEM_LINES,
-                                          .no_stop = request.no_stop,
-                                          .ranks = request.ranks,
-                                          .hosts = request.hosts};
+    const struct sample_request quick = {.contents = request.contents & SAMPLE_SYSTEM_LINES,
+                                         .no_stop = request.no_stop,
+                                         .ranks = request.ranks,
+                                         .hosts = request.hosts};
     struct error err;
     uint32_t taken = 0;
     for (int64_t due = 0; taken < wanted; taken++) {
         while (clock_remaining_ms(due) > 0)
             poll(NULL, 0, clock_remaining_ms(due));
         due = clock_ms() + interval;
-        if (!target_sample(target, taken + 1 < wanted ? &glance : &request, &err))
+        if (!target_sample(target, taken + 1 < wanted ? &quick : &request, &err))
             break;
     }
     request_free(&request);
@@ -193,19 +204,22 @@ static int check_choice(struct target *target)
     return EXIT_USAGE;
 }
 
-int target_collect(struct target *target, enum target_need need)
+int target_detach(struct target *target)
 {
-    const int status = target->live ? take_samples(target, need) : EXIT_DONE;
     /* Agents must not stay while a pager holds our output: they keep mpirun from ending. */
     live_close(target->live);
     target->live = NULL;
-    if (status != EXIT_DONE)
-        return status;
     if (target->session->samples.count == 0) {
         message("the file holds no sample; save the session again after one has been taken");
         return EXIT_FAILED;
     }
     return check_choice(target);
+}
+
+int target_collect(struct target *target, enum target_need need)
+{
+    const int status = target->live ? take_samples(target, need) : EXIT_DONE;
+    return status == EXIT_DONE ? target_detach(target) : status;
 }
 
 const struct rankset *target_ranks(struct target *target)
@@ -229,37 +243,60 @@ static void explain_missing_variables(const struct tree *tree)
         message("no variables were found; compile the program with -g");
 }
 
-struct tree *target_tree(struct target *target)
+struct tree_options target_tree_options(const struct target *target, const struct format *format)
 {
     const struct options *options = target->options;
     const struct session *session = target->session;
-    string_list runaways = {0};
-    frame_rules rules = models_rules(&target->models, NULL, session, &runaways);
-    message_each(&runaways);
-    string_list_free(&runaways);
     size_t merged = options->samples ? options->samples : session->job.merged_samples;
     if (merged > session->samples.count)
         merged = session->samples.count;
-    const struct tree_options chosen = {
+    return (struct tree_options){
         .detail = options->detail,
         .threads = options->threads,
-        .without_startup = options->format == FORMAT_TEXT && !options->no_cut,
+        .without_startup = format == &text_format && !options->no_cut,
         .first_sample = session->samples.count - merged,
         .sample_count = merged,
-        .ranks = target_ranks(target),
-        .rules = &rules,
     };
-    struct tree *tree = tree_build(session, &chosen);
+}
+
+struct tree *target_tree(struct target *target, struct tree_options chosen)
+{
+    string_list runaways = {0};
+    frame_rules rules = models_rules(&target->models, NULL, target->session, &runaways);
+    message_each(&runaways);
+    string_list_free(&runaways);
+    chosen.ranks = target_ranks(target);
+    chosen.rules = &rules;
+    struct tree *tree = tree_build(target->session, &chosen);
     array_free(&rules);
-    if (options->locals)
+    if (target->options->locals)
         explain_missing_variables(tree);
     return tree;
 }
 
-struct text_style target_text_style(const struct target *target)
+void target_write_tree(struct target *target, FILE *out, const struct format *format,
+                       struct tree_options chosen, const struct diagnosis *diagnosis)
 {
-    return (struct text_style){.color = options_use_color(target->options, STDOUT_FILENO),
-                               .locals = target->options->locals};
+    struct tree *tree = target_tree(target, chosen);
+    const struct output output = {
+        .session = target->session,
+        .sample = diagnosis_sample(target->session),
+        .ranks = tree->options.ranks,
+        .tree = tree,
+        .style = {options_use_color(target->options, fileno(out)), target->options->locals},
+        .suspects = diagnosis ? &diagnosis->suspects : NULL,
+        .diagnosis = diagnosis,
+    };
+    format->write[diagnosis && format->write[OUTPUT_REPORT] ? OUTPUT_REPORT : OUTPUT_TREE](out,
+                                                                                           &output);
+    tree_destroy(tree);
+}
+
+void target_print(struct target *target, enum output_kind kind, const struct sample *sample)
+{
+    const struct output output = {
+        .session = target->session, .sample = sample, .ranks = target_ranks(target)};
+    target->options->format->write[kind](stdout, &output);
 }
 
 static bool save(const struct target *target)
@@ -309,19 +346,4 @@ void target_close(struct target *target)
     models_free(&target->models);
     rankset_free(&target->ranks);
     *target = (struct target){0};
-}
-
-int target_run(const struct options *options, enum target_need need,
-               void (*print)(struct target *target))
-{
-    struct target target;
-    int status = target_open(&target, options);
-    if (status == EXIT_DONE)
-        status = target_collect(&target, need);
-    if (status == EXIT_DONE) {
-        print(&target);
-        status = target_finish(&target);
-    }
-    target_close(&target);
-    return status;
 }

@@ -2,13 +2,11 @@
  * Functions that return an int give an exit status, and have printed any error. */
 #pragma once
 
-#include "attach/live.h"
-#include "cli/commands.h"
-#include "formats/tree_text.h"
+#include "cli/message.h"
+#include "cli/options.h"
+#include "diagnose/diagnose.h"
 #include "models/models.h"
 #include "session/request.h"
-
-enum { DEFAULT_OBSERVE_MS = 1000 };
 
 struct target {
     const struct options *options;
@@ -46,18 +44,28 @@ struct sample_request target_request(const struct options *options, enum target_
 /* Takes one sample of the live job, with progress, and adds it to the session. */
 bool target_sample(struct target *target, const struct sample_request *request, struct error *err);
 
-/* Takes the samples that --samples and --interval ask for, if the target is live, and detaches.
- * Checks that --ranks and --hosts match something. */
+/* Detaches, and checks that there is a sample, and that --ranks and --hosts match something. */
+int target_detach(struct target *target);
+
+/* Takes the samples that --samples and --interval ask for, if the target is live, and detaches. */
 int target_collect(struct target *target, enum target_need need);
 
 /* The ranks that --ranks and --hosts choose from the session; NULL for all. */
 const struct rankset *target_ranks(struct target *target);
 
-/* The tree that the options ask for, in the form that suits --format. The caller destroys it. */
-struct tree *target_tree(struct target *target);
+/* What the options ask of a tree that is to be written in this format. */
+struct tree_options target_tree_options(const struct target *target, const struct format *format);
 
-/* How --color and --locals want the text on standard output. */
-struct text_style target_text_style(const struct target *target);
+/* That tree, of the chosen ranks and cut by the models. The caller destroys it. */
+struct tree *target_tree(struct target *target, struct tree_options chosen);
+
+/* Writes that tree; or a report, given the diagnosis of diagnosis_sample(). Write errors are left
+ * in the stream. */
+void target_write_tree(struct target *target, FILE *out, const struct format *format,
+                       struct tree_options chosen, const struct diagnosis *diagnosis);
+
+/* Prints the processes, the queues or the timeline, as --format asks. */
+void target_print(struct target *target, enum output_kind kind, const struct sample *sample);
 
 /* Says which ranks could not be sampled, and returns whether there were any. */
 bool target_report_unread(struct target *target);
@@ -67,6 +75,7 @@ int target_finish(struct target *target);
 
 void target_close(struct target *target);
 
-/* All the steps, for a command that only prints: open, collect, `print`, finish and close. */
-int target_run(const struct options *options, enum target_need need,
-               void (*print)(struct target *target));
+/* Whether to colour what goes to a descriptor, by --color, NO_COLOR and TERM. */
+bool options_use_color(const struct options *options, int fd);
+
+struct save_options options_for_saving(const struct options *options);

@@ -1,38 +1,55 @@
+/* `watch` and `run`: the two commands that leave a job to the watchdog. */
 #include "base/file.h"
-#include "cli/message.h"
-#include "formats/recorded.h"
-#include "formats/session_json.h"
-#include "formats/timeline.h"
+#include "base/paths.h"
+#include "cli/commands.h"
+#include "cli/target.h"
+#include "collectors/recorder/record.h"
+#include "formats/text.h"
+#include "watchdog/final_counts.h"
 #include "watchdog/monitor.h"
+#include "watchdog/run.h"
 
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_INTERVAL_MS = 1000, TEXT_ROWS = 16, JSON_ROWS = 256 };
+enum { DEFAULT_INTERVAL_MS = 1000, DEFAULT_GRACE_MS = 10000 };
 
-static void print_summary(struct target *target)
+/* In one write, so that the job's own output does not cut into it. */
+static void print_report(void *context, struct session *session, const struct diagnosis *diagnosis)
 {
-    const enum format format = target->options->format;
-    const struct session *session = target->session;
-    const struct rankset *ranks = target_ranks(target);
-    if (format == FORMAT_TRACE) {
-        trace_write(stdout, session, ranks);
-        return;
-    }
-    struct timeline timeline = timeline_build(
-        session, &(struct timeline_options){ranks, format == FORMAT_JSON ? JSON_ROWS : TEXT_ROWS});
-    if (format == FORMAT_JSON) {
-        struct json json = json_begin(stdout);
-        json_write_job(&json, session);
-        json_write_ranks(&json, session, session_last_sample(session), ranks);
-        json_write_timeline(&json, session, &timeline);
-        json_write_recorded(&json, session, ranks);
-        json_end(&json);
-    } else {
-        timeline_text_write(stdout, &timeline);
-        messages_text_write(stdout, session, ranks);
-    }
-    timeline_free(&timeline);
+    struct target *target = context;
+    const struct options *options = target->options;
+    const struct format *format = options->command == COMMAND_RUN ? options->format : &text_format;
+    target->session = session;
+    struct tree_options chosen = target_tree_options(target, format);
+    chosen.sample_count = 0;
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *memory = open_memstream(&text, &length);
+    target_write_tree(target, memory ? memory : stderr, format, chosen, diagnosis);
+    if (memory && fclose(memory) == 0)
+        fwrite(text, 1, length, stderr);
+}
+
+static struct watchdog_settings watchdog_settings(struct target *target)
+{
+    const struct options *options = target->options;
+    return (struct watchdog_settings){
+        .hang_after_ms = options->hang_after_ms,
+        .may_kill = options->kill,
+        .grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS,
+        .observation = target_request(options, NEED_EVIDENCE), /* owns nothing: it has all ranks */
+        .interval_ms = options->interval_ms,
+        .samples = options->samples,
+        .save_path = options->save_path,
+        .save = options_for_saving(options),
+        .say = message,
+        .report = print_report,
+        .context = target,
+    };
 }
 
 static int watch_files(struct target *target)
@@ -42,24 +59,24 @@ static int watch_files(struct target *target)
         message("--hang-after needs a running job; for a file, use ranktree report --check");
         return EXIT_USAGE;
     }
-    const int status = target_collect(target, NEED_STACKS);
+    const int status = target_detach(target);
     if (status != EXIT_DONE)
         return status;
     struct change_log log = {0};
     const struct rankset *ranks = target_ranks(target);
-    if (options->format == FORMAT_TEXT)
+    if (options->format == &text_format)
         array_each (sample, &target->session->samples)
             change_log_write(&log, stdout, target->session, sample, ranks);
     change_log_free(&log);
-    print_summary(target);
+    target_print(target, OUTPUT_TIMELINE, NULL);
     return target_finish(target);
 }
 
 static void print_changes(struct monitor *monitor)
 {
-    struct target *target = monitor->target;
+    struct target *target = monitor->settings->context;
     const struct rankset *ranks = target_ranks(target);
-    if (target->options->format == FORMAT_TEXT)
+    if (target->options->format == &text_format)
         change_log_write(monitor->context, stdout, target->session,
                          session_last_sample(target->session), ranks);
     monitor->stop |= fflush(stdout) != 0 || (ranks && rankset_is_empty(ranks));
@@ -98,25 +115,25 @@ static int catch_signals(sigset_t *before)
 
 static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
 {
-    struct target *target = monitor->target;
+    struct target *target = monitor->settings->context;
     if (!monitor->taken) {
         if (end != MONITOR_STOPPED)
             return message_error(&monitor->error);
         message("stopped before the first sample");
         return EXIT_FAILED;
     }
-    live_close(target->live);
-    target->live = NULL;
-    const int status = target_collect(target, NEED_STACKS);
+    monitor->live = NULL;
+    const int status = target_detach(target);
     if (status != EXIT_DONE)
         return status;
-    print_summary(target);
+    target_print(target, OUTPUT_TIMELINE, NULL);
     if (end == MONITOR_KILL)
         return killed ? EXIT_HANG : EXIT_FAILED;
     const bool partial = end == MONITOR_STOPPED && target_report_unread(target);
     if (end != MONITOR_STOPPED)
         message("the job has ended");
-    if (target->options->save_path && !evidence_save(&monitor->evidence, target, false))
+    if (target->options->save_path &&
+        !evidence_save(&monitor->evidence, monitor->settings, target->session, false))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_DONE;
 }
@@ -127,8 +144,11 @@ static int watch_job(struct target *target)
     struct change_log log = {0};
     sigset_t mask;
     AUTO_CLOSE int signals = catch_signals(&mask);
+    const struct watchdog_settings settings = watchdog_settings(target);
     struct monitor monitor = {
-        .target = target,
+        .settings = &settings,
+        .live = target->live,
+        .session = target->session,
         .watchdog = {.hang_after_ms = options->hang_after_ms, .may_kill = options->kill},
         .interval_ms = options->interval_ms ? options->interval_ms : DEFAULT_INTERVAL_MS,
         .events = signals,
@@ -159,4 +179,72 @@ int command_watch(const struct options *options)
         status = target.live ? watch_job(&target) : watch_files(&target);
     target_close(&target);
     return status;
+}
+
+/* A library that cannot be preloaded is no reason to hold the job back. */
+static void add_library(struct buffer *list, const char *name)
+{
+    struct error err;
+    AUTO_FREE char *relative = xasprintf("libexec/ranktree/%s", name);
+    AUTO_FREE char *path = path_installed(relative, &err);
+    if (!path)
+        message("the job runs without %s: %s", name, err.message);
+    else if (strpbrk(path, " :,;"))
+        message("the job runs without %s: a launcher cannot pass on a path with a blank, colon, "
+                "comma or semicolon; install ranktree elsewhere",
+                path);
+    else
+        buffer_printf(list, "%s%s", list->length ? ":" : "", path);
+}
+
+static bool yama_needs_consent(void)
+{
+    AUTO_BUFFER scope = {0};
+    return file_read("/proc/sys/kernel/yama/ptrace_scope", 16, &scope, NULL) &&
+           buffer_text(&scope)[0] == '1';
+}
+
+static void load_models(void *target)
+{
+    struct error err;
+    if (!target_load_models(target, &err))
+        message("%s", err.message);
+}
+
+/* If a signal ended the command, the same signal ends this process. */
+static int end_as(int status)
+{
+    enum { EXIT_SIGNALLED = 128 };
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    /* Our core file would replace the command's. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, WTERMSIG(status));
+    signal(WTERMSIG(status), SIG_DFL);
+    raise(WTERMSIG(status));
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    return EXIT_SIGNALLED + WTERMSIG(status);
+}
+
+int command_run(const struct options *options)
+{
+    AUTO_BUFFER libraries = {0};
+    if (options->record)
+        add_library(&libraries, RECORD_LIBRARY);
+    if (yama_needs_consent())
+        add_library(&libraries, "libranktree-ptracer.so");
+    AUTO_FREE char *counts =
+        options->record && options->save_path ? final_counts_make_folder(options->save_path) : NULL;
+    struct launch launch = launch_prepare(options->program, buffer_text(&libraries), counts);
+    struct target target = {.options = options}; /* for reports; the monitor has the session */
+    const struct run_settings settings = {.watchdog = watchdog_settings(&target),
+                                          .attach = options->job.options,
+                                          .records = options->record,
+                                          .prepare = load_models};
+    int status = 0;
+    const bool killed = supervise(&settings, &launch, &status);
+    launch_free(&launch);
+    return killed ? EXIT_HANG : end_as(status);
 }

@@ -1,6 +1,6 @@
 #include "formats/container.h"
 
-#include "formats/limits.h"
+#include "formats/read/reader.h"
 #include "session/encoding.h"
 
 #include <endian.h>
@@ -9,9 +9,9 @@
 
 /* As in PNG: a transfer that strips the high bit or changes line ends damages the magic. */
 static const char magic[12] = {'\x89', 'R', 'A', 'N', 'K', 'T', 'R', 'E', 'E', '\r', '\n', '\x1a'};
-enum { MAGIC_NAME_BYTES = 9, CHUNK = 1 << 16 };
+enum { CONTAINER_VERSION = 2, MAGIC_NAME_BYTES = 9, CHUNK = 1 << 16 };
 
-/* Little-endian. The magic and the version keep their place in every future version. */
+/* Little-endian. The magic and the version keep their offsets in every future version. */
 struct header {
     char magic[sizeof magic];
     uint32_t version;
@@ -26,13 +26,16 @@ static uint32_t checksum(const void *bytes, size_t length)
     return htole32((uint32_t)crc32_z(0, bytes, length));
 }
 
-bool container_recognise(const char *head, size_t length)
+/* Also true of a file that ends within the magic number, so that it is reported as cut short. */
+static bool recognise(struct input *in)
 {
+    const size_t length = input_want(in, MAGIC_NAME_BYTES);
     return length > 0 &&
-           memcmp(head, magic, length < MAGIC_NAME_BYTES ? length : MAGIC_NAME_BYTES) == 0;
+           memcmp(input_at(in), magic, length < MAGIC_NAME_BYTES ? length : MAGIC_NAME_BYTES) == 0;
 }
 
-bool container_pack(const struct buffer *encoded, struct buffer *out)
+/* False if zlib lacks memory. */
+static bool compress_content(const struct buffer *encoded, struct buffer *out)
 {
     struct header header = {.version = htole32(CONTAINER_VERSION),
                             .length = htole64(encoded->length),
@@ -50,6 +53,20 @@ bool container_pack(const struct buffer *encoded, struct buffer *out)
     }
     deflateEnd(&stream);
     return status == Z_STREAM_END;
+}
+
+bool container_pack(const struct buffer *encoded, const char *path, struct buffer *packed,
+                    struct error *err)
+{
+    if (encoded->length > LIMIT_SESSION_BYTES)
+        return error_set(err, ERROR_FAILED,
+                         "cannot write %s: the session is past the limit of %d MiB; take fewer "
+                         "samples or ranks",
+                         path, (int)(LIMIT_SESSION_BYTES >> 20));
+    if (!compress_content(encoded, packed))
+        return error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`",
+                         path);
+    return true;
 }
 
 static bool cut_short(struct error *err)
@@ -129,7 +146,7 @@ static bool check_depth(const struct session *session, struct error *err)
     return true;
 }
 
-struct session *container_read(struct input *in, struct error *err)
+static struct session *read_session(struct input *in, struct error *err)
 {
     struct header header = {0};
     if (!read_header(in, &header, err))
@@ -147,3 +164,10 @@ struct session *container_read(struct input *in, struct error *err)
     session->origin = ORIGIN_SAVED;
     return session;
 }
+
+const struct reader session_reader = {
+    .name = "a session",
+    .advice = "copy it again, or save a new one",
+    .recognise = recognise,
+    .read = read_session,
+};

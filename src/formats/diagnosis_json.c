@@ -2,8 +2,7 @@
 
 #include "diagnose/phrases.h"
 #include "diagnose/queues.h"
-#include "formats/mpi_json.h"
-#include "formats/recorded.h"
+#include "timeline/recorded.h"
 
 #include <string.h>
 
@@ -12,7 +11,33 @@ static bool is_chosen(const struct rankset *ranks, uint32_t rank)
     return !ranks || rankset_contains(ranks, rank);
 }
 
-void json_write_diagnosis(struct json *json, const struct diagnosis *diagnosis)
+static void write_mpi_value(struct json *json, const char *key, struct mpi_value value)
+{
+    if (value.state == VALUE_ANY)
+        json_string(json, key, "any");
+    else if (value.state == VALUE_NONE)
+        json_string(json, key, "none");
+    else
+        json_number_if(json, key, value.state == VALUE_KNOWN, value.number);
+}
+
+static void write_comm(struct json *json, const struct session *session, comm_id id)
+{
+    const struct comm *comm = session_comm(session, id);
+    struct rankset members = session_rankset(session, comm->members);
+    json_known(json, "comm", comm_name(session, id));
+    json_number_if(json, "comm_context", comm->flags & COMM_HAS_CONTEXT, (int64_t)comm->context);
+    if (members.count)
+        json_rankset(json, "comm_members", &members);
+    else
+        json_null(json, "comm_members");
+    if (comm->remote) {
+        struct rankset remote = session_rankset(session, comm->remote);
+        json_rankset(json, "comm_remote", &remote);
+    }
+}
+
+static void write_diagnosis(struct json *json, const struct diagnosis *diagnosis)
 {
     static const char *const kinds[] = {"suspect", "state", "explanation", "missing"};
     AUTO_FREE char *headline = xasprintf("%s: %s", diagnosis->label, diagnosis->summary);
@@ -41,15 +66,15 @@ static void write_call(struct json *json, const struct session *session,
     json_object(json, NULL);
     json_number(json, "rank", call->rank);
     json_known(json, "call", session_string(session, call->name));
-    json_mpi_value(json, "peer", call->peer);
-    json_mpi_value(json, "tag", call->tag);
+    write_mpi_value(json, "peer", call->peer);
+    write_mpi_value(json, "tag", call->tag);
     if (call->source.state != VALUE_UNKNOWN || call->source_tag.state != VALUE_UNKNOWN) {
-        json_mpi_value(json, "source", call->source);
-        json_mpi_value(json, "source_tag", call->source_tag);
+        write_mpi_value(json, "source", call->source);
+        write_mpi_value(json, "source_tag", call->source_tag);
     }
-    json_mpi_value(json, "root", call->root);
+    write_mpi_value(json, "root", call->root);
     json_number_if(json, "bytes", call->has_bytes, (int64_t)call->bytes);
-    json_write_comm(json, session, call->comm);
+    write_comm(json, session, call->comm);
     if (waits_for)
         json_rankset(json, "waits_for", waits_for);
     else
@@ -112,10 +137,10 @@ static void write_message(struct json *json, const struct messages *messages,
     json_object(json, NULL);
     json_number(json, "rank", message->rank);
     json_string(json, "queue", queue_name(message->queue));
-    json_mpi_value(json, "peer", message->peer);
-    json_mpi_value(json, "tag", message->tag);
+    write_mpi_value(json, "peer", message->peer);
+    write_mpi_value(json, "tag", message->tag);
     json_number_if(json, "bytes", message->has_bytes, (int64_t)message->bytes);
-    json_write_comm(json, messages->session, message->comm);
+    write_comm(json, messages->session, message->comm);
     json_bool(json, "awaited", message->awaited);
     struct counterpart other = messages_counterpart(messages, message);
     if (fit_is_near_miss(other.fit)) {
@@ -177,11 +202,75 @@ void json_write_queues(struct json *json, const struct session *session,
     json_close(json);
 }
 
+static void write_traffic(struct json *json, const struct traffic_row *row)
+{
+    json_object(json, NULL);
+    json_number(json, "from", row->rank);
+    write_mpi_value(json, "to", row->peer);
+    json_number(json, "sent", (int64_t)row->messages);
+    json_number(json, "bytes", (int64_t)row->bytes);
+    json_close(json);
+}
+
+static void write_collective(struct json *json, const struct session *session,
+                             const struct collective_row *row)
+{
+    json_object(json, NULL);
+    json_number(json, "rank", row->rank);
+    write_comm(json, session, row->comm);
+    json_number(json, "count", (int64_t)row->count);
+    json_known(json, "last", session_string(session, row->last));
+    json_close(json);
+}
+
+static void write_recent_call(struct json *json, const struct session *session,
+                              const struct history_row *row)
+{
+    const struct frame *site = session_stack_frame(session, row->site);
+    json_object(json, NULL);
+    json_number(json, "rank", row->rank);
+    json_number(json, "tid", row->tid);
+    json_string(json, "call", session_string(session, row->name));
+    write_mpi_value(json, "peer", row->peer);
+    write_mpi_value(json, "tag", row->tag);
+    write_comm(json, session, row->comm);
+    json_number_if(json, "bytes", row->has_bytes, (int64_t)row->bytes);
+    json_number(json, "times", (int64_t)row->repeats + 1);
+    json_bool(json, "returned", !row->unfinished);
+    json_known(json, "function", session_string(session, site->function));
+    json_known(json, "file", session_string(session, site->file));
+    json_number_if(json, "line", site->line != 0, site->line);
+    json_close(json);
+}
+
+void json_write_recorded(struct json *json, const struct session *session,
+                         const struct rankset *ranks)
+{
+    const struct sample *sample = recorded_sample(session);
+    if (!sample)
+        return;
+    json_array(json, "messages");
+    array_each (row, &sample->traffic)
+        if (is_chosen(ranks, row->rank))
+            write_traffic(json, row);
+    json_close(json);
+    json_array(json, "collectives");
+    array_each (row, &sample->collectives)
+        if (is_chosen(ranks, row->rank))
+            write_collective(json, session, row);
+    json_close(json);
+    json_array(json, "recent_calls");
+    array_each (row, &sample->history)
+        if (is_chosen(ranks, row->rank))
+            write_recent_call(json, session, row);
+    json_close(json);
+}
+
 void json_write_evidence(struct json *json, const struct session *session,
                          const struct sample *sample, const struct diagnosis *diagnosis,
                          const struct rankset *ranks)
 {
-    json_write_diagnosis(json, diagnosis);
+    write_diagnosis(json, diagnosis);
     if (sample->contents & SAMPLE_CALLS)
         json_write_calls(json, session, sample, diagnosis, ranks);
     if (sample->contents & SAMPLE_QUEUES)

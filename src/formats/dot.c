@@ -1,6 +1,7 @@
-#include "formats/dot.h"
-
+/* The tree for Graphviz, with the attributes that STAT's viewer reads. */
 #include "base/text.h"
+#include "diagnose/diagnose.h"
+#include "formats/format.h"
 #include "tree/label.h"
 
 #include <inttypes.h>
@@ -71,8 +72,6 @@ static const struct tree_class *class_of(const struct tree *tree, const struct t
 /* The suspects among some ranks of the tree; the caller frees them. */
 static struct rankset suspects_in(const struct writer *writer, uint32_t ranks)
 {
-    if (!writer->suspects)
-        return (struct rankset){0};
     const struct rankset all = tree_ranks(writer->tree, ranks);
     return rankset_intersection(&all, writer->suspects);
 }
@@ -203,7 +202,7 @@ static void put_edge(const struct writer *writer, uint32_t number)
 }
 
 /* STAT's viewer expects this layout: a statement a line, and the nodes before the edges. */
-void dot_write(FILE *out, const struct tree *tree, const struct rankset *suspects)
+static void write_graph(FILE *out, const struct tree *tree, const struct rankset *suspects)
 {
     struct writer writer = {.out = out, .tree = tree, .suspects = suspects};
     fputs("digraph G {\n"
@@ -220,3 +219,21 @@ void dot_write(FILE *out, const struct tree *tree, const struct rankset *suspect
     fputs("}\n", out);
     map_free(&writer.fill_of_ranks);
 }
+
+/* Suspects are marked if the session has the evidence, as a saved one does. */
+static void write_tree(FILE *out, const struct output *output)
+{
+    const struct sample *sample = diagnosis_sample(output->session);
+    struct diagnosis diagnosis = {0};
+    if (!output->suspects && sample && sample->observed_ms > 0)
+        diagnosis = diagnose(output->session, sample);
+    write_graph(out, output->tree, output->suspects ? output->suspects : &diagnosis.suspects);
+    diagnosis_free(&diagnosis);
+}
+
+const struct format dot_format = {
+    .name = "dot",
+    .suffixes = {".dot", ".gv"},
+    .description = "a graph for Graphviz and STAT",
+    .write = {[OUTPUT_TREE] = write_tree},
+};

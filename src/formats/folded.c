@@ -1,6 +1,7 @@
-#include "formats/folded.h"
-
+/* Folded stacks for flame graphs: a line for each class, as "main;solve;MPI_Recv 12". The number
+ * counts stacks, over all merged samples and threads. */
 #include "base/text.h"
+#include "formats/format.h"
 #include "tree/label.h"
 
 #include <inttypes.h>
@@ -22,8 +23,9 @@ static void put_step(FILE *out, const struct tree *tree, const struct step *step
     text_print_safe(out, buffer_text(&name));
 }
 
-void folded_write(FILE *out, const struct tree *tree)
+static void write_tree(FILE *out, const struct output *output)
 {
+    const struct tree *tree = output->tree;
     array_each (class, &tree->classes) {
         for (uint32_t i = 0; i < tree->nodes.items[class->node].depth; i++) {
             fputs(i ? ";" : "", out);
@@ -33,3 +35,10 @@ void folded_write(FILE *out, const struct tree *tree)
                 class->threads > class->count ? class->threads : class->count);
     }
 }
+
+const struct format folded_format = {
+    .name = "folded",
+    .suffixes = {".folded"},
+    .description = "folded stacks",
+    .write = {[OUTPUT_TREE] = write_tree},
+};

@@ -1,9 +1,6 @@
 /* Opens the files named on a command line as one session. */
 #pragma once
 
-#include <stddef.h>
-
-#include "base/error.h"
 #include "session/session.h"
 
 /* Reads `count` paths, told apart by content and gzipped or not: one session file, one .dot file,

@@ -1,13 +1,17 @@
 #include "formats/session_file.h"
 
+#include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "formats/atomic_file.h"
 #include "formats/container.h"
-#include "formats/limits.h"
-#include "formats/source_store.h"
 #include "session/encoding.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <time.h>
+#include <unistd.h>
 
 /* A session that shares everything with `session` but its strings and sources, which it may add to.
  * The strings keep their ids. */
@@ -30,12 +34,12 @@ static void overlay_end(struct session *overlay)
 }
 
 static void add_sources(struct session *overlay, const struct session *session,
-                        const struct source_search *search)
+                        const struct source_search *moved)
 {
     /* The file names in anything but a live job are someone else's word: following them would let
      * a mailed session collect the reader's private files. */
     if (session->origin == ORIGIN_LIVE)
-        source_store(overlay, search);
+        source_store(overlay, moved);
     else
         array_each (source, &session->sources)
             array_push(&overlay->sources, *source);
@@ -66,20 +70,6 @@ static void describe(struct buffer *said, const struct session *session, const c
         buffer_puts(said, "with stacks and MPI state only");
 }
 
-static bool pack(const struct buffer *encoded, const char *path, struct buffer *packed,
-                 struct error *err)
-{
-    if (encoded->length > LIMIT_SESSION_BYTES)
-        return error_set(err, ERROR_FAILED,
-                         "cannot write %s: the session is past the limit of %d MiB; take fewer "
-                         "samples or ranks",
-                         path, (int)(LIMIT_SESSION_BYTES >> 20));
-    if (!container_pack(encoded, packed))
-        return error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`",
-                         path);
-    return true;
-}
-
 bool session_file_render(const struct session *session, const char *path,
                          const struct save_options *options, struct buffer *bytes,
                          struct buffer *said, struct error *err)
@@ -94,7 +84,7 @@ bool session_file_render(const struct session *session, const char *path,
         add_sources(&overlay, session, options->search);
     AUTO_BUFFER encoded = {0};
     session_encode(&overlay, options->without_values ? ENCODE_WITHOUT_VARIABLES : 0, &encoded);
-    const bool packed = pack(&encoded, path, bytes, err);
+    const bool packed = container_pack(&encoded, path, bytes, err);
     if (packed && said)
         describe(said, &overlay, path, !options->without_values && has_values(session));
     overlay_end(&overlay);
@@ -120,4 +110,59 @@ char *session_file_default_name(const struct session *session, bool is_asked)
         if (!isalnum((unsigned char)*at) && !(at > name && strchr(".-", *at)))
             *at = is_asked ? '_' : '-';
     return name;
+}
+
+/* An empty file beside each rescued session marks it as unannounced. */
+static const char mark_suffix[] = ".new";
+
+bool session_file_rescue(const struct session *session, const struct save_options *options,
+                         struct error *err)
+{
+    AUTO_FREE char *folder = path_in_state("");
+    if (!folder)
+        return error_set(err, ERROR_FAILED, "no folder to save in; set HOME or XDG_STATE_HOME");
+    char when[32];
+    const time_t now = time(NULL);
+    strftime(when, sizeof when, "%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
+    AUTO_FREE char *path = xasprintf("%sunsaved-%s-%d.ranktree", folder, when, getpid());
+    if (!file_make_folders(folder, err) || !session_file_save(session, path, options, NULL, err))
+        return false;
+    AUTO_FREE char *mark = xasprintf("%s%s", path, mark_suffix);
+    AUTO_CLOSE int fd = open(mark, O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
+    return fd >= 0 || error_errno(err, "cannot create %s", mark);
+}
+
+static int is_mark(const struct dirent *entry)
+{
+    return text_starts_with(entry->d_name, "unsaved-") &&
+           text_ends_with(entry->d_name, mark_suffix);
+}
+
+/* Removing the mark is the claim, so that two ranktrees do not both announce one session. */
+static void announce(struct buffer *notice, const char *folder, const char *mark)
+{
+    AUTO_FREE char *path = xasprintf("%s%s", folder, mark);
+    if (unlink(path) != 0)
+        return;
+    path[strlen(path) - strlen(mark_suffix)] = '\0';
+    if (access(path, F_OK) != 0)
+        return;
+    buffer_puts(notice, notice->length ? " and "
+                                       : "an earlier run was cut off; its unsaved "
+                                         "samples are in ");
+    text_append_quoted(notice, path);
+}
+
+char *session_file_rescue_notice(void)
+{
+    AUTO_FREE char *folder = path_in_state("");
+    struct dirent **marks = NULL;
+    const int count = folder ? scandir(folder, &marks, is_mark, alphasort) : 0;
+    struct buffer notice = {0};
+    for (int i = 0; i < count; i++) {
+        announce(&notice, folder, marks[i]->d_name);
+        free(marks[i]);
+    }
+    free((void *)marks);
+    return notice.data;
 }

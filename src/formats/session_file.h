@@ -2,13 +2,7 @@
  * ranktree-formats(5) gives the layout and the limits. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "base/buffer.h"
-#include "base/error.h"
 #include "formats/source.h"
-#include "session/session.h"
 
 struct save_options {
     bool without_source;          /* leave out the source lines around sampled frames */

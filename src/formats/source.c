@@ -1,13 +1,95 @@
 #include "formats/source.h"
 
 #include "base/file.h"
+#include "base/probe.h"
 #include "base/text.h"
-#include "formats/source_search.h"
 
 #include <fcntl.h>
+#include <fts.h>
 #include <sys/stat.h>
 
-enum { SOURCE_MAX_BYTES = 32 << 20, SOURCE_MAX_LINES = 1 << 21 };
+/* A folder may be a whole home directory on a slow file system. */
+enum { WALK_MAX_ENTRIES = 20000, WALK_MAX_DEPTH = 8 };
+
+enum { ANSWER_WAIT_MS = 2000, SOURCE_MAX_BYTES = 32 << 20, SOURCE_MAX_LINES = 1 << 21 };
+
+void source_search_add(struct source_search *moved, const char *folders)
+{
+    while (*folders) {
+        const size_t length = strcspn(folders, ":");
+        if (length > 0) {
+            moved->folders =
+                (char **)xreallocarray((void *)moved->folders, moved->count + 1, sizeof(char *));
+            moved->folders[moved->count++] = xstrndup(folders, length);
+        }
+        folders += length + (folders[length] == ':');
+    }
+}
+
+void source_search_free(struct source_search *moved)
+{
+    for (size_t i = 0; i < moved->count; i++)
+        free(moved->folders[i]);
+    free((void *)moved->folders);
+    *moved = (struct source_search){0};
+}
+
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return path_answers(path, ANSWER_WAIT_MS) && stat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+static char *find_tail(const struct source_search *moved, const char *recorded)
+{
+    for (const char *tail = recorded; *tail; tail += strcspn(tail, "/")) {
+        tail += strspn(tail, "/");
+        for (size_t i = 0; i < moved->count; i++) {
+            char *path = xasprintf("%s/%s", moved->folders[i], tail);
+            if (is_regular(path))
+                return path;
+            free(path);
+        }
+    }
+    return NULL;
+}
+
+static char *find_only(char *folder, const char *name)
+{
+    FTS *walk =
+        fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return NULL;
+    char *found = NULL;
+    size_t matches = 0;
+    FTSENT *entry = NULL;
+    for (size_t seen = 0; seen < WALK_MAX_ENTRIES && (entry = fts_read(walk)); seen++) {
+        if (entry->fts_level >= WALK_MAX_DEPTH || (entry->fts_level > 0 && *entry->fts_name == '.'))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F && text_equal(entry->fts_name, name) && matches++ == 0)
+            found = xstrdup(entry->fts_path);
+    }
+    fts_close(walk);
+    if (matches == 1)
+        return found;
+    free(found);
+    return NULL;
+}
+
+/* The path of a regular file: `recorded` itself, else the longest tail of it under one of the
+ * folders, else the only file of that name below one. NULL if there is none. */
+static char *find_source(const struct source_search *moved, const char *recorded)
+{
+    if (is_regular(recorded))
+        return xstrdup(recorded);
+    if (!moved)
+        return NULL;
+    char *found = find_tail(moved, recorded);
+    for (size_t i = 0; !found && i < moved->count; i++)
+        found = find_only(moved->folders[i], text_basename(recorded));
+    return found;
+}
 
 /* Cuts `length` bytes into lines in place, and lists them from line `first` on. */
 static void add_lines(struct source_text *text, uint32_t first, char *at, size_t length)
@@ -70,12 +152,12 @@ static bool read_source(const char *path, struct buffer *bytes, struct stat *sta
 }
 
 static bool load_file(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *search,
+                      const struct frame *frame, const struct source_search *moved,
                       struct error *err)
 {
     const char *recorded = session_string(session, frame->file);
     /* A system library's poll.c is not the user's. */
-    text->path = source_search_find(frame->flags & FRAME_SYSTEM ? NULL : search, recorded);
+    text->path = find_source(frame->flags & FRAME_SYSTEM ? NULL : moved, recorded);
     if (!text->path)
         return error_set(err, ERROR_NOT_FOUND,
                          "cannot find %s; name the folder that holds it with --source-path DIR",
@@ -105,7 +187,7 @@ static bool agrees_with(const struct source_text *whole, const struct source_tex
 }
 
 bool source_text_load(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *search,
+                      const struct frame *frame, const struct source_search *moved,
                       struct error *err)
 {
     *text = (struct source_text){0};
@@ -114,7 +196,7 @@ bool source_text_load(struct source_text *text, const struct session *session,
                          "no source is known for this frame; compile with -g to see it");
     struct source_text stored = {0};
     const bool has_stored = load_stored(&stored, session, frame->file);
-    const bool has_file = load_file(text, session, frame, search, err);
+    const bool has_file = load_file(text, session, frame, moved, err);
     if (has_file && (!has_stored || agrees_with(text, &stored))) {
         if (has_stored)
             text->newer_than_binary = stored.newer_than_binary;
@@ -140,4 +222,59 @@ void source_text_free(struct source_text *text)
 const char *source_text_line(const struct source_text *text, uint32_t number)
 {
     return number >= 1 && number <= text->line_count ? text->lines[number - 1] : NULL;
+}
+
+/* Enough to fill a tall screen on either side of the line. */
+enum { CONTEXT_LINES = 30 };
+
+static int by_file_and_line(const void *a, const void *b)
+{
+    const struct frame *x = a;
+    const struct frame *y = b;
+    return x->file != y->file ? COMPARE(x->file, y->file) : COMPARE(x->line, y->line);
+}
+
+static void store_run(struct session *session, string_id file, const struct source_text *text,
+                      struct rank_range lines)
+{
+    AUTO_BUFFER joined = {0};
+    for (uint32_t number = lines.first; number <= lines.last; number++)
+        buffer_printf(&joined, number > lines.first ? "\n%s" : "%s",
+                      source_text_line(text, number));
+    const string_id id = session_add_string(session, joined.data);
+    array_push(&session->sources,
+               (struct source_row){file, lines.first, id, text->newer_than_binary});
+}
+
+static void store_file(struct session *session, const struct frame *frames, size_t count,
+                       const struct source_search *moved)
+{
+    struct source_text text;
+    if (!source_text_load(&text, session, frames, moved, NULL))
+        return;
+    AUTO_RANKSET lines = {0};
+    for (size_t i = 0; i < count && frames[i].line <= text.line_count; i++) {
+        const uint32_t line = frames[i].line;
+        rankset_add_range(&lines, line > CONTEXT_LINES ? line - CONTEXT_LINES : 1,
+                          text.line_count - line > CONTEXT_LINES ? line + CONTEXT_LINES
+                                                                 : text.line_count);
+    }
+    array_each (run, &lines)
+        store_run(session, frames->file, &text, *run);
+    source_text_free(&text);
+}
+
+void source_store(struct session *session, const struct source_search *moved)
+{
+    ARRAY(struct frame) frames = {0};
+    for (frame_id id = 1; id < session_pool_limit(session, POOL_FRAME); id++)
+        if (session_frame(session, id)->file && session_frame(session, id)->line)
+            array_push(&frames, *session_frame(session, id));
+    array_sort(&frames, by_file_and_line);
+    for (size_t first = 0, end = 0; first < frames.count; first = end) {
+        while (end < frames.count && frames.items[end].file == frames.items[first].file)
+            end++;
+        store_file(session, &frames.items[first], end - first, moved);
+    }
+    array_free(&frames);
 }

@@ -1,11 +1,6 @@
 /* The source text of a frame: from the file itself, from a moved tree, or from the session. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "session/session.h"
 
 /* Folders in which to look for sources that have moved. Zero-initialise it. */
@@ -15,8 +10,8 @@ struct source_search {
 };
 
 /* Adds a folder, or several joined by ':'. */
-void source_search_add(struct source_search *search, const char *folders);
-void source_search_free(struct source_search *search);
+void source_search_add(struct source_search *moved, const char *folders);
+void source_search_free(struct source_search *moved);
 
 struct source_text {
     char *path;             /* where it was read, or the recorded name when `stored` */
@@ -31,11 +26,15 @@ struct source_text {
 /* Loads the text of `frame`'s file. A saved session prefers its stored lines, which are those that
  * the job ran. Reads only regular text files of bounded size, and never blocks on a FIFO or device.
  * Fails with the cause and the fix: no debug information, not found, too large or not text.
- * `search` may be NULL. Release `text` with source_text_free, which also accepts a zeroed one. */
+ * `moved` may be NULL. Release `text` with source_text_free, which also accepts a zeroed one. */
 bool source_text_load(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *search,
+                      const struct frame *frame, const struct source_search *moved,
                       struct error *err);
 void source_text_free(struct source_text *text);
 
 /* Line `number`, counted from 1, or NULL if the text does not have it. */
 const char *source_text_line(const struct source_text *text, uint32_t number);
+
+/* Adds a source row for the lines around every frame whose file can be read, so that the session
+ * shows them on a machine without the files. */
+void source_store(struct session *session, const struct source_search *moved);

@@ -14,6 +14,12 @@ void text_table_add(struct text_table *table, const char *format, ...)
     table->cell_count++;
 }
 
+void text_table_add_row(struct text_table *table, const char *const *cells)
+{
+    for (size_t i = 0; table->alignment[i]; i++)
+        text_table_add(table, "%s", cells[i]);
+}
+
 void text_table_finish(struct text_table *table, FILE *out)
 {
     const size_t columns = strlen(table->alignment);

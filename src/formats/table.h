@@ -17,5 +17,8 @@ struct text_table {
 void text_table_add(struct text_table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Adds a cell for each column. */
+void text_table_add_row(struct text_table *table, const char *const *cells);
+
 /* Writes the table and frees it. */
 void text_table_finish(struct text_table *table, FILE *out);

@@ -2,12 +2,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "formats/table.h"
-#include "formats/timeline.h"
+#include "formats/text.h"
+#include "timeline/timeline.h"
 #include "tree/label.h"
 
 #include <time.h>
 
-enum { SHOWN_CELLS = 48, RANKS_WIDTH = 20, LISTED_ROUTINES = 8 };
+enum { SHOWN_CELLS = 48, RANKS_WIDTH = 20, LISTED_ROUTINES = 8, MOST_ROWS = 16 };
 
 static void append_time(struct buffer *out, const struct sample *sample)
 {
@@ -72,9 +73,7 @@ static void write_rows(FILE *out, const struct timeline *timeline, bool *shown)
     const size_t columns = timeline->columns.count;
     const size_t width = columns < SHOWN_CELLS ? columns : SHOWN_CELLS;
     struct text_table table = {.alignment = "lrl"};
-    text_table_add(&table, "RANKS");
-    text_table_add(&table, "IN MPI");
-    text_table_add(&table, "TIMELINE");
+    text_table_add_row(&table, (const char *[]){"RANKS", "IN MPI", "TIMELINE"});
     array_each (row, &timeline->rows) {
         AUTO_FREE char *ranks = rankset_text(&row->ranks, RANKS_WIDTH);
         char cells[SHOWN_CELLS + 1] = {0};
@@ -107,9 +106,7 @@ static void write_legend(FILE *out, const struct timeline *timeline, const bool 
 static void write_routines(FILE *out, const struct timeline *timeline)
 {
     struct text_table table = {.alignment = "rrl"};
-    text_table_add(&table, "TIME");
-    text_table_add(&table, "OF THAT IN MPI");
-    text_table_add(&table, "ROUTINE");
+    text_table_add_row(&table, (const char *[]){"TIME", "OF THAT IN MPI", "ROUTINE"});
     for (size_t i = 0; i < timeline->routines.count && i < LISTED_ROUTINES; i++) {
         const struct timeline_routine *routine = &timeline->routines.items[i];
         text_table_add(&table, "%.0f%%", 100 * routine->share);
@@ -119,11 +116,9 @@ static void write_routines(FILE *out, const struct timeline *timeline)
     text_table_finish(&table, out);
 }
 
-void timeline_text_write(FILE *out, const struct timeline *timeline)
+static void write_timeline(FILE *out, const struct timeline *timeline)
 {
     const size_t count = timeline->columns.count;
-    if (timeline->rows.count == 0)
-        return;
     AUTO_BUFFER text = {0};
     buffer_printf(&text, "\nFrom %zu sample%s", count, text_plural(count));
     const int64_t length =
@@ -142,4 +137,13 @@ void timeline_text_write(FILE *out, const struct timeline *timeline)
     buffer_truncate(&text, 0);
     timeline_append_awaited(&text, timeline);
     fprintf(out, "\n%s\n", text.data);
+}
+
+void timeline_text_write(FILE *out, const struct session *session, const struct rankset *ranks)
+{
+    struct timeline timeline =
+        timeline_build(session, &(struct timeline_options){ranks, MOST_ROWS});
+    if (timeline.rows.count > 0)
+        write_timeline(out, &timeline);
+    timeline_free(&timeline);
 }

@@ -1,7 +1,10 @@
-/* The Trace Event format. A slice for the user's routine holds a slice for each MPI call that it
- * makes. A slice runs from the first sample that shows it to the first that does not. */
+/* The Trace Event format, for Perfetto: a process for each rank. A slice for the user's routine
+ * holds a slice for each MPI call that it makes. A slice runs from the first sample that shows it
+ * to the first that does not. */
 #include "base/text.h"
-#include "formats/timeline.h"
+#include "formats/format.h"
+#include "formats/json_writer.h"
+#include "timeline/timeline.h"
 
 /* How long the last sample lasts if it is the only one, and any that has no time. */
 enum { DEFAULT_SPAN_US = 1000000 };
@@ -103,9 +106,9 @@ static void write_rank(struct tracer *tracer, const struct rank_row *row)
 {
     tracer->rank = row->rank;
     AUTO_FREE char *name = xasprintf("rank %u", row->rank);
-    AUTO_FREE char *placed = xasprintf("%s%s%s", name, row->host ? " on " : "",
-                                       session_string(tracer->session, row->host));
-    write_name(tracer, "process_name", placed);
+    AUTO_FREE char *with_host = xasprintf("%s%s%s", name, row->host ? " on " : "",
+                                          session_string(tracer->session, row->host));
+    write_name(tracer, "process_name", with_host);
     write_name(tracer, "thread_name", name);
     const size_t count = tracer->session->samples.count;
     for (size_t at = 0; at < count;) {
@@ -115,13 +118,14 @@ static void write_rank(struct tracer *tracer, const struct rank_row *row)
     }
 }
 
-void trace_write(FILE *out, const struct session *session, const struct rankset *ranks)
+static void write_timeline(FILE *out, const struct output *output)
 {
+    const struct session *session = output->session;
     AUTO_FREE int64_t *times = sample_times(session);
     struct tracer tracer = {.json = json_begin_bare(out), .session = session, .times_us = times};
     json_array(&tracer.json, "traceEvents");
     array_each (row, &session->ranks)
-        if (!ranks || rankset_contains(ranks, row->rank))
+        if (!output->ranks || rankset_contains(output->ranks, row->rank))
             write_rank(&tracer, row);
     json_close(&tracer.json);
     json_string(&tracer.json, "displayTimeUnit", "ms");
@@ -130,3 +134,5 @@ void trace_write(FILE *out, const struct session *session, const struct rankset 
     json_close(&tracer.json);
     json_end(&tracer.json);
 }
+
+const struct format trace_format = {.name = "trace", .write = {[OUTPUT_TIMELINE] = write_timeline}};

@@ -1,9 +1,8 @@
-#include "formats/tree_text.h"
-
 #include "base/text.h"
-#include "formats/variables.h"
+#include "formats/text.h"
 #include "tree/gil.h"
 #include "tree/label.h"
+#include "tree/variables.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -122,6 +121,19 @@ static void write_row(FILE *out, struct row_maker *maker, uint32_t number,
     fputc('\n', out);
 }
 
+static void write_variables(FILE *out, const struct tree *tree, uint32_t node, const char *indent)
+{
+    merged_variables variables = variables_of_node(tree, node);
+    array_each (variable, &variables) {
+        AUTO_BUFFER line = {0};
+        buffer_printf(&line, "%s%s = ", indent, variable->name);
+        variable_append_values(&line, variable);
+        text_print_safe(out, line.data);
+        fputc('\n', out);
+    }
+    merged_variables_free(&variables);
+}
+
 void tree_text_write(FILE *out, const struct tree *tree, const struct text_style *style)
 {
     AUTO_FREE uint32_t *indent_after = xcalloc(tree->nodes.count, sizeof *indent_after);
@@ -137,7 +149,7 @@ void tree_text_write(FILE *out, const struct tree *tree, const struct text_style
         if (style && style->locals) {
             AUTO_FREE char *indent =
                 xasprintf("%*s  %s    ", layout.count_width, "", buffer_text(&maker.indent));
-            variables_text_write(out, tree, number, indent);
+            write_variables(out, tree, number, indent);
         }
     }
     buffer_free(&maker.indent);

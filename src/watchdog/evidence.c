@@ -1,8 +1,6 @@
 #include "watchdog/evidence.h"
 
 #include "base/text.h"
-#include "cli/message.h"
-#include "diagnose/diagnose.h"
 
 #include <unistd.h>
 
@@ -19,24 +17,25 @@ static char *unused_path(const char *wanted)
     return path;
 }
 
-static char *first_path(const struct evidence *evidence, const struct target *target)
+static char *first_path(const struct evidence *evidence, const char *chosen,
+                        const struct session *session)
 {
-    const char *chosen = target->options->save_path;
     if (chosen)
         return evidence->is_name_taken ? unused_path(chosen) : xstrdup(chosen);
-    AUTO_FREE char *name = session_file_default_name(target->session, false);
+    AUTO_FREE char *name = session_file_default_name(session, false);
     return unused_path(name);
 }
 
-static bool write_session(const struct target *target, const char *path)
+static bool write_session(const struct watchdog_settings *settings, const struct session *session,
+                          const char *path)
 {
-    const struct save_options how = options_for_saving(target->options);
     AUTO_BUFFER said = {0};
     struct error err;
-    const bool is_saved = session_file_save(target->session, path, &how, &said, &err);
-    message("%s", is_saved ? buffer_text(&said) : err.message);
-    if (!is_saved && session_file_rescue(target->session, &how, &err))
-        message("it is saved in your state folder instead; the next ranktree command says where");
+    const bool is_saved = session_file_save(session, path, &settings->save, &said, &err);
+    settings->say("%s", is_saved ? buffer_text(&said) : err.message);
+    if (!is_saved && session_file_rescue(session, &settings->save, &err))
+        settings->say(
+            "it is saved in your state folder instead; the next ranktree command says where");
     return is_saved;
 }
 
@@ -57,20 +56,21 @@ static bool has_every_rank(const struct sample *sample)
     return true;
 }
 
-bool evidence_save(struct evidence *evidence, const struct target *target, bool is_trouble)
+bool evidence_save(struct evidence *evidence, const struct watchdog_settings *settings,
+                   const struct session *session, bool is_trouble)
 {
-    const struct sample *judged = diagnosis_sample(target->session);
+    const struct sample *judged = diagnosis_sample(session);
     if (!judged)
         return false;
     if (!evidence->path)
-        evidence->path = first_path(evidence, target);
-    const bool hangs = is_hang(target->session, judged);
+        evidence->path = first_path(evidence, settings->save_path, session);
+    const bool hangs = is_hang(session, judged);
     const bool is_same = judged->number == evidence->judged_sample;
     if (evidence->holds_trouble && !is_same && !(hangs && (is_trouble || has_every_rank(judged)))) {
         AUTO_FREE char *beside = unused_path(evidence->path);
-        return write_session(target, beside);
+        return write_session(settings, session, beside);
     }
-    if (!write_session(target, evidence->path))
+    if (!write_session(settings, session, evidence->path))
         return false;
     evidence->holds_trouble |= is_trouble || hangs;
     evidence->judged_sample = judged->number;

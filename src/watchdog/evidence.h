@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/target.h"
+#include "watchdog/settings.h"
 
 /* A zeroed one has saved nothing. */
 struct evidence {
@@ -14,10 +14,11 @@ struct evidence {
     uint32_t judged_sample; /* the number of the sample that gives the file's verdict */
 };
 
-/* Saves now, and says so or why not on standard error. A hang counts as trouble by itself. */
-bool evidence_save(struct evidence *evidence, const struct target *target, bool is_trouble);
+/* Saves now, and says so or why not. A hang counts as trouble by itself. */
+bool evidence_save(struct evidence *evidence, const struct watchdog_settings *settings,
+                   const struct session *session, bool is_trouble);
 
-/* The target's session is about to start again with another job. */
+/* The session is about to start again with another job. */
 void evidence_next_job(struct evidence *evidence);
 
 void evidence_free(struct evidence *evidence);

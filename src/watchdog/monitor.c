@@ -1,28 +1,26 @@
 #include "watchdog/monitor.h"
 
-#include "attach/job.h"
 #include "base/clock.h"
-#include "cli/message.h"
+#include "base/hosts.h"
 #include "sampler/process/procfs.h"
 #include "sampler/sampler.h"
 #include "session/absorb.h"
 #include "timeline/recorded.h"
-#include "watchdog/alarm.h"
-#include "watchdog/kill_proof.h"
 
 #include <poll.h>
 
 /* The recorder's tables are far larger than stacks, so most samples go without. */
 enum { RECORDER_INTERVAL_MS = 10000 };
+enum { RETRY_MS = 1000, ASK_FOR_END_MS = 1000, KILL_WAIT_MS = 5000 };
 
 static bool job_has_ended(const struct monitor *monitor)
 {
-    return monitor->target->live && live_poll(monitor->target->live).ended;
+    return monitor->live && live_poll(monitor->live).ended;
 }
 
 static void handle_events(struct monitor *monitor, int timeout_ms)
 {
-    struct live *live = monitor->target->live;
+    struct live *live = monitor->live;
     struct pollfd watched[] = {{.fd = monitor->events, .events = POLLIN},
                                {.fd = live ? live_descriptor(live) : -1, .events = POLLIN}};
     if (poll(watched, COUNT_OF(watched), timeout_ms) > 0 && watched[0].revents)
@@ -74,7 +72,7 @@ static void drop_old_recordings(struct session *session)
 
 static struct sample_request request_for(struct monitor *monitor, bool observes)
 {
-    struct sample_request request = target_request(monitor->target->options, NEED_EVIDENCE);
+    struct sample_request request = request_copy(&monitor->settings->observation);
     if (!observes) {
         request.observe_ms = 0;
         request.contents &= SAMPLE_SYSTEM_LINES;
@@ -90,19 +88,18 @@ static struct sample_request request_for(struct monitor *monitor, bool observes)
 
 static bool take_sample(struct monitor *monitor, bool observes)
 {
-    struct target *target = monitor->target;
     struct sample_request request = request_for(monitor, observes);
     AUTO_SESSION *taken =
-        live_sample(target->live, &request, keep_sampling, monitor, &monitor->error);
+        live_sample(monitor->live, &request, keep_sampling, monitor, &monitor->error);
     request_free(&request);
     if (!taken)
         return false;
     if (job_has_ended(monitor))
         return error_set(&monitor->error, ERROR_NOT_FOUND, "the job has ended");
-    target->session->origin = ORIGIN_LIVE;
-    session_absorb(target->session, taken);
-    drop_old_recordings(target->session);
-    session_bound(target->session);
+    monitor->session->origin = ORIGIN_LIVE;
+    session_absorb(monitor->session, taken);
+    drop_old_recordings(monitor->session);
+    session_bound(monitor->session);
     monitor->taken++;
     if (monitor->on_sample)
         monitor->on_sample(monitor);
@@ -111,20 +108,18 @@ static bool take_sample(struct monitor *monitor, bool observes)
 
 void monitor_take_last(struct monitor *monitor)
 {
-    const struct target *target = monitor->target;
-    const bool observes = target->options->save_path != NULL;
+    const bool observes = monitor->settings->save_path != NULL;
     monitor->stop = false;
     monitor->recorder_due_ms = 0;
-    if (observes || recorded_sample(target->session))
+    if (observes || recorded_sample(monitor->session))
         take_sample(monitor, observes);
 }
 
-/* How much of a sample's time was really spent watching: the agents may have been frozen. */
-static int64_t watched_ms(const struct target *target)
+/* How much of a sample's time was really spent observing: the agents may have been frozen. */
+static int64_t observed_ms(const struct monitor *monitor)
 {
-    const int64_t asked =
-        target->options->observe_ms ? target->options->observe_ms : DEFAULT_OBSERVE_MS;
-    const int64_t observed = session_last_sample(target->session)->observed_ms;
+    const int64_t asked = monitor->settings->observation.observe_ms;
+    const int64_t observed = session_last_sample(monitor->session)->observed_ms;
     return observed < asked * SAMPLER_MAX_STRETCH ? observed : asked * SAMPLER_MAX_STRETCH;
 }
 
@@ -137,7 +132,7 @@ static void aim_proof(struct monitor *monitor, const struct diagnosis *diagnosis
         return;
     rankset_free(&monitor->suspects);
     if (monitor->watchdog.may_kill && hangs)
-        monitor->suspects = kill_proof_suspects(monitor->target->session, diagnosis);
+        monitor->suspects = kill_proof_suspects(monitor->session, diagnosis);
 }
 
 static void note_doubt(struct monitor *monitor, enum watchdog_outcome outcome, int64_t start_ms,
@@ -158,10 +153,49 @@ static void note_doubt(struct monitor *monitor, enum watchdog_outcome outcome, i
     }
 }
 
+static char *duration_text(int64_t ms)
+{
+    struct buffer text = {0};
+    duration_format(&text, ms);
+    return buffer_take(&text);
+}
+
+static void warn_of_kill(const struct monitor *monitor, const struct diagnosis *diagnosis)
+{
+    AUTO_FREE char *limit = duration_text(monitor->watchdog.hang_after_ms);
+    monitor->settings->say(
+        "warning: the job looks hung, and will be killed once nothing in it has changed for "
+        "%s. %s: %s",
+        limit, diagnosis->label, diagnosis->summary);
+}
+
+/* Also saves the session. `diagnosis` is NULL if the job could not be sampled. */
+static void report_trouble(struct monitor *monitor, const struct diagnosis *diagnosis)
+{
+    const struct watchdog_settings *settings = monitor->settings;
+    const struct watchdog *watchdog = &monitor->watchdog;
+    AUTO_FREE char *length = duration_text(watchdog->last_end_ms - watchdog->idle.since_ms);
+    if (diagnosis) {
+        settings->say("no progress has been seen for %s:", length);
+        settings->report(settings->context, monitor->session, diagnosis);
+    } else {
+        settings->say("no progress has been seen for %s, and the job cannot be sampled: %s", length,
+                      monitor->error.message);
+    }
+    evidence_save(&monitor->evidence, monitor->settings, monitor->session, true);
+    if (watchdog->may_kill && watchdog->hang.reported)
+        settings->say(
+            "the job will be ended once the hung ranks' registers and memory, and every rank's "
+            "I/O, are proved unchanged for that long");
+    else if (watchdog->may_kill)
+        settings->say("the job runs on, since it is not proved to be hung%s%s",
+                      monitor->doubt.length ? ": " : "", buffer_text(&monitor->doubt));
+}
+
 /* Returns whether to end the job. */
 static bool consult_watchdog(struct monitor *monitor, bool has_sample, int64_t asked_ms)
 {
-    const struct session *session = monitor->target->session;
+    const struct session *session = monitor->session;
     const int64_t end_ms = clock_ms();
     struct diagnosis diagnosis = {0};
     enum watchdog_outcome outcome = SEEN_NO_PROGRESS;
@@ -179,18 +213,18 @@ static bool consult_watchdog(struct monitor *monitor, bool has_sample, int64_t a
         outcome = SEEN_SUSPENDED;
     monitor->suspended = false;
     monitor->evidence.holds_trouble &= outcome != SEEN_PROGRESS;
-    const int64_t start_ms = has_sample ? end_ms - watched_ms(monitor->target) : asked_ms;
+    const int64_t start_ms = has_sample ? end_ms - observed_ms(monitor) : asked_ms;
     note_doubt(monitor, outcome, start_ms, buffer_text(&why));
     const bool had_warned = monitor->watchdog.warned;
     const enum watchdog_action action =
         watchdog_step(&monitor->watchdog, outcome, start_ms, end_ms);
     if (action == WATCHDOG_WARN)
-        alarm_warn(monitor, &diagnosis);
+        warn_of_kill(monitor, &diagnosis);
     else if (had_warned && !monitor->watchdog.warned)
-        message("the job may not be hung after all, so it will not be ended now: %s",
-                buffer_text(&monitor->doubt));
+        monitor->settings->say("the job may not be hung after all, so it will not be ended now: %s",
+                               buffer_text(&monitor->doubt));
     if (action == WATCHDOG_REPORT)
-        alarm_report(monitor, has_sample ? &diagnosis : NULL);
+        report_trouble(monitor, has_sample ? &diagnosis : NULL);
     diagnosis_free(&diagnosis);
     return action == WATCHDOG_KILL && !monitor->stop;
 }
@@ -207,7 +241,7 @@ static void answer_warning(struct monitor *monitor)
 {
     monitor->warning = false;
     monitor->suspended = true;
-    evidence_save(&monitor->evidence, monitor->target, false);
+    evidence_save(&monitor->evidence, monitor->settings, monitor->session, false);
     if (monitor->on_warning)
         monitor->on_warning(monitor);
 }
@@ -221,20 +255,20 @@ void monitor_free(struct monitor *monitor)
 
 enum monitor_end monitor_run(struct monitor *monitor)
 {
-    const struct options *options = monitor->target->options;
+    const struct watchdog_settings *settings = monitor->settings;
     const bool guards = monitor->watchdog.hang_after_ms > 0;
-    for (int64_t glance_ms = 0;;) {
+    for (int64_t sample_ms = 0;;) {
         const int64_t check_ms = guards ? watchdog_next_ms(&monitor->watchdog) : INT64_MAX;
-        monitor_wait(monitor, check_ms < glance_ms ? check_ms : glance_ms);
+        monitor_wait(monitor, check_ms < sample_ms ? check_ms : sample_ms);
         if (monitor->stop)
             return MONITOR_STOPPED;
         const int64_t now_ms = clock_ms();
-        const bool is_last = options->samples && monitor->taken + 1 >= options->samples;
+        const bool is_last = settings->samples && monitor->taken + 1 >= settings->samples;
         const bool warned = monitor->warning, checks = now_ms >= check_ms;
         if (is_last)
             monitor->recorder_due_ms = 0;
-        glance_ms = now_ms + monitor->interval_ms;
-        const bool observes = checks || warned || (is_last && options->save_path);
+        sample_ms = now_ms + monitor->interval_ms;
+        const bool observes = checks || warned || (is_last && settings->save_path);
         const bool has_sample = take_sample(monitor, observes);
         if (warned)
             answer_warning(monitor);
@@ -244,10 +278,53 @@ enum monitor_end monitor_run(struct monitor *monitor)
             return MONITOR_KILL;
         if (monitor->stop || (has_sample && is_last))
             return MONITOR_STOPPED;
-        if (has_sample ? monitor->reconnects && has_missed_ranks(monitor->target->session)
+        if (has_sample ? monitor->reconnects && has_missed_ranks(monitor->session)
                        : monitor->reconnects || !monitor->taken)
             return MONITOR_LOST_JOB;
         if (!has_sample)
-            monitor_wait(monitor, now_ms + DEFAULT_OBSERVE_MS);
+            monitor_wait(monitor, now_ms + RETRY_MS);
     }
+}
+
+static bool is_in_time(const struct live_progress *progress, void *deadline_ms)
+{
+    return !progress->ended && clock_ms() < *(const int64_t *)deadline_ms;
+}
+
+/* Agents say when their ranks have gone, unless the batch system ends them first. So we also
+ * ask. */
+static bool wait_for_end(struct live *live, int64_t length_ms)
+{
+    int64_t deadline = clock_ms() + length_ms;
+    struct pollfd change = {.fd = live_descriptor(live), .events = POLLIN};
+    while (!live_poll(live).ended && clock_ms() < deadline) {
+        const int left = clock_remaining_ms(deadline);
+        if (poll(&change, 1, left < ASK_FOR_END_MS ? left : ASK_FOR_END_MS) == 0 &&
+            left > ASK_FOR_END_MS)
+            session_destroy(live_sample(live, &(struct sample_request){.no_stop = true}, is_in_time,
+                                        &deadline, NULL));
+    }
+    return live_poll(live).ended;
+}
+
+bool monitor_end_job(struct monitor *monitor)
+{
+    const struct watchdog_settings *settings = monitor->settings;
+    struct live *live = monitor->live;
+    AUTO_FREE char *grace = duration_text(settings->grace_ms);
+    struct error err;
+    settings->say("the job is still hung: sending SIGTERM, and SIGKILL after %s", grace);
+    if (!live_signal(live, SIGTERM, &err)) {
+        settings->say("the job could not be ended: %s; cancel it yourself, as with scancel",
+                      err.message);
+        return false;
+    }
+    if (wait_for_end(live, settings->grace_ms))
+        return true;
+    settings->say("the job has not ended: sending SIGKILL");
+    live_signal(live, SIGKILL, NULL);
+    if (wait_for_end(live, KILL_WAIT_MS))
+        return true;
+    settings->say("some ranks may have outlived SIGKILL, as in a disk wait; see ranktree procs");
+    return false;
 }

@@ -1,13 +1,11 @@
 /* The loop behind `watch` and `run`: samples a live job and acts for the watchdog. */
 #pragma once
 
-#include "cli/target.h"
+#include "attach/live.h"
 #include "watchdog/evidence.h"
 #include "watchdog/watchdog.h"
 
 #include <signal.h>
-
-enum { DEFAULT_GRACE_MS = 10000 };
 
 enum monitor_end {
     MONITOR_STOPPED, /* it was asked to, or has taken --samples */
@@ -18,7 +16,9 @@ enum monitor_end {
 
 struct monitor {
     /* Set by the caller. */
-    struct target *target;
+    const struct watchdog_settings *settings;
+    struct live *live;        /* borrowed; NULL between jobs */
+    struct session *session;  /* borrowed; the samples are added to it */
     struct watchdog watchdog; /* off if hang_after_ms is 0 */
     int64_t interval_ms;
     int events; /* when it is readable, `on_events` is called */
@@ -45,7 +45,7 @@ struct monitor {
 /* For `launcher`. */
 pid_t monitor_local_launcher(const struct job *job);
 
-/* Samples target->live until there is a reason not to. */
+/* Samples the job until there is a reason not to. */
 enum monitor_end monitor_run(struct monitor *monitor);
 
 /* Handles events until that time, or until there is something to do. */

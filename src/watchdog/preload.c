@@ -2,11 +2,103 @@
  * other hosts only what -x or mca_base_env_list names, and refuses to be given both. */
 #include "watchdog/preload.h"
 
+#include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
-#include "programs/recorder/tally.h"
-#include "watchdog/open_mpi.h"
+#include "collectors/recorder/record.h"
+#include "runtimes/launchers/launcher.h"
+
+#include <unistd.h>
 
 #define VARIABLE "LD_PRELOAD"
+#define OPEN_MPI_LIST "mca_base_env_list"
+
+struct open_mpi_launcher {
+    bool found;
+    size_t word;
+    bool is_given_list; /* OPEN_MPI_LIST is on its command line */
+    char *list;         /* as the environment or a parameter file sets it, or NULL; free it */
+};
+
+enum { LARGEST_PARAMETER_FILE = 1 << 20 };
+
+static bool is_prefix(const char *word)
+{
+    static const char *const names[] = {"env",    "time",    "timeout", "nice",   "nohup",
+                                        "stdbuf", "numactl", "taskset", "salloc", "setsid"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(text_basename(word), names[i]))
+            return true;
+    return false;
+}
+
+/* MPICH's and Intel's launchers have the same names, and do not know -x. */
+static bool is_open_mpi(const char *path)
+{
+    const char *name = text_basename(path);
+    const struct launcher_type *known = launcher_of_program(name);
+    if (known && text_starts_with(known->name, "openmpi"))
+        return true;
+    if (!text_equal(name, "mpirun") && !text_equal(name, "mpiexec"))
+        return false;
+    AUTO_FREE char *sibling = xasprintf("%.*sompi_info", (int)(name - path), path);
+    return access(sibling, X_OK) == 0;
+}
+
+static char *list_in_file(const char *path)
+{
+    AUTO_BUFFER text = {0};
+    char *list = NULL;
+    if (!path || !file_read(path, LARGEST_PARAMETER_FILE, &text, NULL))
+        return NULL;
+    for (char *rest = text.data; rest;) {
+        char *value = strsep(&rest, "\n");
+        const char *name = text_trim(strsep(&value, "="));
+        if (value && text_equal(name, OPEN_MPI_LIST)) {
+            free(list);
+            list = xstrdup(text_trim(value));
+        }
+    }
+    return list;
+}
+
+/* The first file that sets it wins. */
+static char *list_in_files(const char *launcher)
+{
+    const char *chosen = getenv("OMPI_MCA_mca_base_param_files");
+    AUTO_FREE char *own = path_in_home(".openmpi/mca-params.conf");
+    const bool is_system = text_starts_with(launcher, "/usr/bin/");
+    AUTO_FREE char *paths =
+        chosen ? xstrdup(chosen)
+               : xasprintf("%s,%.*s../etc/openmpi-mca-params.conf,%s", own ? own : "",
+                           (int)(text_basename(launcher) - launcher), launcher,
+                           is_system ? "/etc/openmpi/openmpi-mca-params.conf" : "");
+    char *list = NULL;
+    for (char *rest = paths; rest && !list;)
+        list = list_in_file(strsep(&rest, ",:"));
+    return list;
+}
+
+/* Finds it as the command's program, or behind such prefixes as env and timeout. */
+static struct open_mpi_launcher open_mpi_launcher_find(char *const *command)
+{
+    const char *list = getenv("OMPI_MCA_" OPEN_MPI_LIST);
+    struct open_mpi_launcher launcher = {.list = list ? xstrdup(list) : NULL};
+    for (size_t i = 0; command[i]; i++)
+        launcher.is_given_list |= text_equal(command[i], OPEN_MPI_LIST);
+    for (size_t i = 0; command[i]; i++) {
+        AUTO_FREE char *found = program_find(command[i]);
+        AUTO_FREE char *path = found ? realpath(found, NULL) : NULL;
+        if (is_prefix(command[i]) || (i > 0 && !path))
+            continue;
+        launcher.found = path && is_open_mpi(path);
+        launcher.word = i;
+        if (launcher.found && !launcher.list)
+            launcher.list = list_in_files(path);
+        break;
+    }
+    return launcher;
+}
 
 struct rewriting {
     struct launch launch;
@@ -44,7 +136,8 @@ static char *with_our_variable(const struct rewriting *rewriting, const char *li
 static char *open_mpi_list(const struct rewriting *rewriting, const char *list)
 {
     AUTO_FREE char *longer = with_our_variable(rewriting, list, ';');
-    return xasprintf("%s%s", longer, rewriting->launch.tally_folder ? ";" TALLY_VARIABLE : "");
+    return xasprintf("%s%s", longer,
+                     rewriting->launch.counts_folder ? ";" FINAL_COUNTS_VARIABLE : "");
 }
 
 static char *export_list(const struct rewriting *rewriting, const char *list)
@@ -110,7 +203,7 @@ static void rewrite_words(struct rewriting *rewriting, char *const *command)
         if (takes_exports &&
             (i == open_mpi->word || (i > open_mpi->word && text_equal(command[i], ":")))) {
             add_export(rewriting, !open_mpi_is_told(command), VARIABLE);
-            add_export(rewriting, rewriting->launch.tally_folder != NULL, TALLY_VARIABLE);
+            add_export(rewriting, rewriting->launch.counts_folder != NULL, FINAL_COUNTS_VARIABLE);
         } else if (text_equal(command[i], "-genvnone")) {
             add_word(rewriting, "-genv");
             add_word(rewriting, VARIABLE);
@@ -123,8 +216,9 @@ static void add_settings(struct rewriting *rewriting)
 {
     string_list *settings = &rewriting->launch.settings;
     array_push(settings, xasprintf(VARIABLE "=%s", rewriting->value));
-    if (rewriting->launch.tally_folder)
-        array_push(settings, xasprintf(TALLY_VARIABLE "=%s", rewriting->launch.tally_folder));
+    if (rewriting->launch.counts_folder)
+        array_push(settings,
+                   xasprintf(FINAL_COUNTS_VARIABLE "=%s", rewriting->launch.counts_folder));
     const char *list = rewriting->open_mpi.list;
     if (list) {
         AUTO_FREE char *longer = open_mpi_list(rewriting, list);
@@ -137,12 +231,12 @@ static void add_settings(struct rewriting *rewriting)
     }
 }
 
-struct launch launch_prepare(char *const *command, const char *libraries, const char *tally_folder)
+struct launch launch_prepare(char *const *command, const char *libraries, const char *counts_folder)
 {
     const char *own = getenv(VARIABLE);
     AUTO_FREE char *value = own && *own ? xasprintf("%s:%s", libraries, own) : xstrdup(libraries);
     struct rewriting rewriting = {
-        .launch.tally_folder = tally_folder, .libraries = libraries, .value = value};
+        .launch.counts_folder = counts_folder, .libraries = libraries, .value = value};
     if (*libraries) {
         rewriting.open_mpi = open_mpi_launcher_find(command);
         rewrite_words(&rewriting, command);

@@ -1,17 +1,15 @@
-#include "watchdog/supervisor.h"
-
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/message.h"
+#include "base/memory.h"
 #include "watchdog/monitor.h"
-#include "watchdog/watcher.h"
-#include "watchdog/witness.h"
+#include "watchdog/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -22,17 +20,82 @@
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    EXIT_SIGNALLED = 128,
     BROADCAST_MS = 30,       /* for a signal to the whole job to reach all of it */
     LAST_SAMPLE_MS = 8000,   /* how long a warning signal is held back, at most */
-    WATCHER_EXIT_MS = 30000, /* to save and to dismiss its agents */
+    MONITOR_EXIT_MS = 30000, /* to save and to dismiss its agents */
     LAUNCHER_EXIT_MS = 1000, /* after its ranks have gone */
 };
 
+/* Tells a signal that was sent to us alone from one that was sent to our whole process group or
+ * batch job. The command has the second kind already, and a launcher takes a repeated SIGINT or
+ * SIGTERM as an order to skip its clean-up. The probe is an idle child that blocks every signal,
+ * so that those which reach it stay pending. */
+struct signal_probe {
+    pid_t pid; /* 0 if there is none: it then sees nothing */
+    int lifeline;
+    uint64_t seen; /* by its predecessors, and not yet asked about */
+};
+
+/* Call it with all signals blocked. */
+static struct signal_probe probe_start(void)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return (struct signal_probe){.lifeline = -1};
+    const pid_t pid = fork();
+    if (pid == 0) {
+        /* Under our own name, it would also get what `pkill ranktree` means for us alone. */
+        dup2(ends[0], STDIN_FILENO);
+        dup2(ends[0], STDOUT_FILENO);
+        close(STDERR_FILENO);
+        execlp("cat", "cat", (char *)NULL);
+        _exit(1);
+    }
+    close(ends[0]);
+    return (struct signal_probe){.pid = pid > 0 ? pid : 0, .lifeline = ends[1]};
+}
+
+static uint64_t pending_signals(const struct signal_probe *probe)
+{
+    static const char label[] = "\nShdPnd:";
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", (int)probe->pid);
+    AUTO_BUFFER status = {0};
+    if (!probe->pid || !file_read(path, 1 << 20, &status, NULL))
+        return 0;
+    const char *pending = strstr(buffer_text(&status), label);
+    return pending ? strtoull(pending + strlen(label), NULL, 16) : 0;
+}
+
+static void probe_end(struct signal_probe *probe)
+{
+    file_close(&probe->lifeline);
+    if (probe->pid && kill(probe->pid, SIGKILL) == 0)
+        waitpid(probe->pid, NULL, 0);
+    probe->pid = 0;
+}
+
+/* Whether it has had this signal since the last time that this said so. */
+static bool probe_take(struct signal_probe *probe, int signal)
+{
+    const uint64_t bit = (uint64_t)1 << (signal - 1);
+    /* A pending signal cannot be cleared from outside, so a successor takes over. Signals often
+     * come in pairs, such as SIGCONT and SIGTERM: it starts first, so that none falls between. */
+    if (!(probe->seen & bit) && pending_signals(probe) & bit) {
+        struct signal_probe successor = probe_start();
+        successor.seen = probe->seen | (pending_signals(probe) & ~pending_signals(&successor));
+        successor.seen |= bit;
+        probe_end(probe);
+        *probe = successor;
+    }
+    const bool seen = probe->seen & bit;
+    probe->seen &= ~bit;
+    return seen;
+}
+
 struct supervisor {
-    const struct options *options;
-    pid_t command, watcher;
-    struct witness witness;
+    const struct watchdog_settings *settings;
+    pid_t command, monitor;
+    struct signal_probe probe;
     int signals, channel;
     bool saved, killing, kills_script;
 };
@@ -43,8 +106,9 @@ struct inheritance {
     struct sigaction on_child;
 };
 
-static _Noreturn void become_command(const struct launch *launch,
-                                     const struct inheritance *inherited)
+/* Returns only if that fails, with the exit status that a shell would give. */
+static int become_command(const struct watchdog_settings *settings, const struct launch *launch,
+                          const struct inheritance *inherited)
 {
     array_each (setting, &launch->settings)
         putenv(*setting);
@@ -52,53 +116,54 @@ static _Noreturn void become_command(const struct launch *launch,
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
     execvp(launch->words.items[0], launch->words.items);
     const int cause = errno;
-    message("cannot run %s: %s; check the command after --", launch->words.items[0],
-            strerror(cause));
-    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    settings->say("cannot run %s: %s; check the command after --", launch->words.items[0],
+                  strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 /* In a session of its own, with every signal blocked, it outlasts whatever ends the job. */
-static void start_watcher(struct supervisor *supervisor, const char *tally_folder)
+static void start_monitor(struct supervisor *supervisor, const struct run_settings *settings,
+                          const char *counts_folder)
 {
     int ends[2] = {-1, -1};
     const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-    supervisor->watcher = connected ? fork() : -1;
-    if (supervisor->watcher == 0) {
+    supervisor->monitor = connected ? fork() : -1;
+    if (supervisor->monitor == 0) {
         setsid();
         close(ends[0]);
         const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
         dup2(nothing, STDIN_FILENO);
         dup2(nothing, STDOUT_FILENO);
-        watcher_run(supervisor->options, supervisor->command, ends[1], tally_folder);
+        run_monitor(settings, supervisor->command, ends[1], counts_folder);
         _exit(0);
     }
-    if (supervisor->watcher < 0)
-        message(UNWATCHED, strerror(errno));
+    if (supervisor->monitor < 0)
+        supervisor->settings->say(UNWATCHED, strerror(errno));
     file_close(&ends[1]);
     supervisor->channel = ends[0];
 }
 
-static void read_words(struct supervisor *supervisor)
+static void read_notices(struct supervisor *supervisor)
 {
-    char word;
+    char notice;
     ssize_t got;
-    while ((got = recv(supervisor->channel, &word, 1, MSG_DONTWAIT)) == 1) {
-        supervisor->saved |= word == WORD_SAVED;
-        supervisor->kills_script |= word == WORD_KILLING_SCRIPT;
-        supervisor->killing |= word == WORD_KILLING || word == WORD_KILLING_SCRIPT;
+    while ((got = recv(supervisor->channel, &notice, 1, MSG_DONTWAIT)) == 1) {
+        supervisor->saved |= notice == NOTICE_SAVED;
+        supervisor->kills_script |= notice == NOTICE_KILLING_SCRIPT;
+        supervisor->killing |= notice == NOTICE_KILLING || notice == NOTICE_KILLING_SCRIPT;
     }
     if (got == 0 || errno != EAGAIN)
         file_close(&supervisor->channel);
 }
 
-/* Until the watcher has gone, the time is up or `done` is set. */
-static void listen_to_watcher(struct supervisor *supervisor, int64_t length_ms, const bool *done)
+/* Until the monitor has gone, the time is up or `done` is set. */
+static void listen_to_monitor(struct supervisor *supervisor, int64_t length_ms, const bool *done)
 {
     const int64_t deadline = clock_ms() + length_ms;
     while (supervisor->channel >= 0 && !(done && *done) && clock_ms() < deadline) {
         struct pollfd channel = {.fd = supervisor->channel, .events = POLLIN};
         if (poll(&channel, 1, clock_remaining_ms(deadline)) > 0)
-            read_words(supervisor);
+            read_notices(supervisor);
     }
 }
 
@@ -131,9 +196,9 @@ static void raise_unblocked(int number)
 /* Returns whether the command has the signal already. */
 static bool was_broadcast(struct supervisor *supervisor, int number)
 {
-    if (!witness_take(&supervisor->witness, number)) {
+    if (!probe_take(&supervisor->probe, number)) {
         poll(NULL, 0, BROADCAST_MS);
-        if (!witness_take(&supervisor->witness, number))
+        if (!probe_take(&supervisor->probe, number))
             return false;
     }
     /* timeout(1) and others move to a process group of their own. */
@@ -147,14 +212,14 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
         return;
     const bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
     const bool warns =
-        signal_is_warning(number) || (number == SIGTERM && supervisor->options->save_path);
+        signal_is_warning(number) || (number == SIGTERM && supervisor->settings->save_path);
     if (stops || number == SIGCONT)
-        watcher_say(supervisor->channel, WORD_CONTINUED);
+        run_notify(supervisor->channel, NOTICE_CONTINUED);
     const bool has_it = was_broadcast(supervisor, number);
     /* Most programs die of the warning, so it waits for the sample. */
     supervisor->saved = false;
-    if (warns && watcher_say(supervisor->channel, WORD_WARNING))
-        listen_to_watcher(supervisor, LAST_SAMPLE_MS, &supervisor->saved);
+    if (warns && run_notify(supervisor->channel, NOTICE_WARNING))
+        listen_to_monitor(supervisor, LAST_SAMPLE_MS, &supervisor->saved);
     if (!has_it)
         kill(supervisor->command, number);
     if (stops)
@@ -165,58 +230,46 @@ static void wait_and_pass_on(struct supervisor *supervisor)
 {
     enum { WITHOUT_SIGNALS_MS = 100 };
     while (!supervisor->killing && !has_ended(supervisor->command)) {
-        struct pollfd watched[] = {{.fd = supervisor->signals, .events = POLLIN},
-                                   {.fd = supervisor->channel, .events = POLLIN}};
-        poll(watched, COUNT_OF(watched), supervisor->signals < 0 ? WITHOUT_SIGNALS_MS : -1);
+        struct pollfd polled[] = {{.fd = supervisor->signals, .events = POLLIN},
+                                  {.fd = supervisor->channel, .events = POLLIN}};
+        poll(polled, COUNT_OF(polled), supervisor->signals < 0 ? WITHOUT_SIGNALS_MS : -1);
         struct signalfd_siginfo info;
-        if (watched[0].revents && read(supervisor->signals, &info, sizeof info) == sizeof info)
+        if (polled[0].revents && read(supervisor->signals, &info, sizeof info) == sizeof info)
             pass_on(supervisor, &info);
-        if (watched[1].revents && supervisor->channel >= 0)
-            read_words(supervisor);
+        if (polled[1].revents && supervisor->channel >= 0)
+            read_notices(supervisor);
     }
 }
 
-/* The watcher signals the launcher and the ranks. What is left is a script around them, which must
+/* The monitor signals the launcher and the ranks. What is left is a script around them, which must
  * not go on to its next line, or a launcher that outlives its ranks. */
 static void finish_killing(struct supervisor *supervisor)
 {
-    const struct options *options = supervisor->options;
-    const int64_t grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS;
+    const int64_t grace_ms = supervisor->settings->grace_ms;
     if (supervisor->kills_script)
         kill(supervisor->command, SIGTERM);
     const int64_t deadline = clock_ms() + grace_ms;
-    listen_to_watcher(supervisor, grace_ms + WATCHER_EXIT_MS, NULL);
+    listen_to_monitor(supervisor, grace_ms + MONITOR_EXIT_MS, NULL);
     if (!wait_for_command(supervisor, clock_remaining_ms(deadline) + LAUNCHER_EXIT_MS))
         kill(supervisor->command, SIGKILL);
 }
 
-static void dismiss_watcher(struct supervisor *supervisor)
+static void dismiss_monitor(struct supervisor *supervisor)
 {
     enum { WITHOUT_SAVING_MS = 2000 };
-    if (supervisor->watcher <= 0)
+    if (supervisor->monitor <= 0)
         return;
     shutdown(supervisor->channel, SHUT_WR);
-    listen_to_watcher(supervisor,
-                      supervisor->options->save_path ? WATCHER_EXIT_MS : WITHOUT_SAVING_MS, NULL);
+    listen_to_monitor(supervisor,
+                      supervisor->settings->save_path ? MONITOR_EXIT_MS : WITHOUT_SAVING_MS, NULL);
     const bool has_left = supervisor->channel < 0;
-    kill(supervisor->watcher, SIGKILL);
+    kill(supervisor->monitor, SIGKILL);
     if (has_left)
-        waitpid(supervisor->watcher, NULL, 0);
+        waitpid(supervisor->monitor, NULL, 0);
     file_close(&supervisor->channel);
 }
 
-static int end_as(int status)
-{
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    /* Our core file would replace the command's. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(WTERMSIG(status), SIG_DFL);
-    raise_unblocked(WTERMSIG(status));
-    return EXIT_SIGNALLED + WTERMSIG(status);
-}
-
-int supervise(const struct options *options, const struct launch *launch)
+bool supervise(const struct run_settings *settings, const struct launch *launch, int *status)
 {
     struct inheritance inherited;
     sigset_t all;
@@ -224,16 +277,17 @@ int supervise(const struct options *options, const struct launch *launch)
     sigprocmask(SIG_BLOCK, &all, &inherited.mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
     fflush(NULL);
-    struct supervisor supervisor = {.options = options, .command = fork()};
+    struct supervisor supervisor = {.settings = &settings->watchdog, .command = fork()};
     if (supervisor.command == 0)
-        become_command(launch, &inherited);
+        _exit(become_command(supervisor.settings, launch, &inherited));
     /* With no process to spare, the job matters more than watching it. */
     if (supervisor.command < 0) {
-        message(UNWATCHED, strerror(errno));
-        become_command(launch, &inherited);
+        supervisor.settings->say(UNWATCHED, strerror(errno));
+        *status = W_EXITCODE(become_command(supervisor.settings, launch, &inherited), 0);
+        return false;
     }
-    start_watcher(&supervisor, launch->tally_folder);
-    supervisor.witness = witness_start();
+    start_monitor(&supervisor, settings, launch->counts_folder);
+    supervisor.probe = probe_start();
     supervisor.signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     /* Whoever writes to the command, or reads from it, must see it close its end. */
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -243,9 +297,9 @@ int supervise(const struct options *options, const struct launch *launch)
     wait_and_pass_on(&supervisor);
     if (supervisor.killing)
         finish_killing(&supervisor);
-    witness_end(&supervisor.witness);
-    dismiss_watcher(&supervisor);
-    int status = 0;
-    waitpid(supervisor.command, &status, 0);
-    return supervisor.killing ? EXIT_HANG : end_as(status);
+    probe_end(&supervisor.probe);
+    dismiss_monitor(&supervisor);
+    *status = 0;
+    waitpid(supervisor.command, status, 0);
+    return supervisor.killing;
 }

@@ -1,5 +1,6 @@
-/* Decides when to report a job that makes no progress, and when to end one that is hung.
- * It is a pure state machine: it reads no clock and touches no job. */
+/* Decides when to report a job that makes no progress, and when to end one that is hung. The burden
+ * of proof is on the kill: docs/internals/watchdog.md states the rule. This is a pure state
+ * machine: it reads no clock and touches no job. */
 #pragma once
 
 #include "diagnose/diagnose.h"
@@ -11,7 +12,7 @@ enum watchdog_outcome {
     SEEN_NO_PROGRESS, /* waiting, unknown, a failed sample, or a hang with any doubt */
     SEEN_HANG,        /* beyond doubt, but perhaps not the hang of the observation before */
     SEEN_SAME_HANG,   /* and nothing has moved since the observation before */
-    SEEN_PROVED_HANG, /* nor, by kill_proof_ms, for all of the time that a kill takes */
+    SEEN_PROVED_HANG, /* nor, by the agents' proof, for all of the time that a kill takes */
 };
 
 /* In order of weight. */
@@ -49,3 +50,7 @@ bool watchdog_is_in_time(const struct watchdog *watchdog, int64_t start_ms);
  * SEEN_NO_PROGRESS, `why` gets a phrase that says what is in doubt. */
 enum watchdog_outcome watchdog_judge(const struct watchdog *watchdog, const struct session *session,
                                      const struct diagnosis *diagnosis, struct buffer *why);
+
+/* The ranks whose registers and memory must be compared. The caller frees the set. */
+struct rankset kill_proof_suspects(const struct session *session,
+                                   const struct diagnosis *diagnosis);

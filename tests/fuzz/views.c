@@ -1,12 +1,8 @@
 #include "fuzz.h"
 
-#include "formats/diagnosis_json.h"
-#include "formats/diagnosis_text.h"
-#include "formats/diff.h"
-#include "formats/dot.h"
-#include "formats/folded.h"
+#include "diagnose/diagnose.h"
+#include "formats/format.h"
 #include "formats/padb/layout.h"
-#include "formats/session_json.h"
 #include "session/encoding.h"
 
 /* Some views take time in proportion to the job's size, which a few bytes can make huge. */
@@ -37,16 +33,19 @@ static void write_all(FILE *out, const struct session *session, const struct sam
                                                    .threads = true,
                                                    .sample_count = session->samples.count});
     struct diagnosis diagnosis = diagnose(session, sample);
-    report_text_write(out, &diagnosis, tree, &(struct text_style){.locals = true});
-    queues_text_write(out, session, sample, NULL);
-    struct json json = json_begin(out);
-    json_write_tree(&json, all);
-    json_write_evidence(&json, session, sample, &diagnosis, NULL);
-    json_end(&json);
-    dot_write(out, all, &diagnosis.suspects);
-    folded_write(out, all);
     struct tree_diff diff = tree_diff(tree, all, true);
-    diff_text_write(out, &(struct diff_report){.diff = &diff, .names = {"a", "b"}});
+    struct output output = {.session = session,
+                            .sample = sample,
+                            .style.locals = true,
+                            .suspects = &diagnosis.suspects,
+                            .diagnosis = &diagnosis,
+                            .diff = &(struct diff_report){.diff = &diff, .names = {"a", "b"}}};
+    for (size_t i = 0; i < format_count; i++) {
+        output.tree = formats[i] == &text_format ? tree : all;
+        for (enum output_kind kind = 0; kind < OUTPUT_KIND_COUNT; kind++)
+            if (kind != OUTPUT_JOBS && formats[i]->write[kind])
+                formats[i]->write[kind](out, &output);
+    }
     write_padb(out, session, sample);
     tree_diff_free(&diff);
     diagnosis_free(&diagnosis);

@@ -11,14 +11,14 @@ static void append_frame(struct buffer *lines, int indent, const struct tree *tr
 {
     const struct frame *frame = session_frame(tree->session, step->frame);
     AUTO_BUFFER name = {0};
-    AUTO_BUFFER place = {0};
+    AUTO_BUFFER source = {0};
     step_append_name(&name, tree, step, false);
-    frame_append_place(&place, tree->session, frame);
+    frame_append_place(&source, tree->session, frame);
     if (step->sentence)
         padb_line(lines, "%*s%s", indent, "", buffer_text(&name));
     else
         padb_line(lines, "%*s%s() at %s", indent, "", buffer_text(&name),
-                  place.length ? place.data : "?:?");
+                  source.length ? source.data : "?:?");
 }
 
 static bool shows(const struct padb_settings *settings, bool parameters)

@@ -1,7 +1,7 @@
 #include "formats/padb/layout.h"
 
 #include "base/text.h"
-#include "runtimes/mpi_calls.h"
+#include "session/position.h"
 
 void padb_write_watch_heading(const struct padb_view *view)
 {
@@ -62,15 +62,13 @@ static char letter_of_call(const struct mpi_call *call)
     }
 }
 
-static char letter_of_stacks(const struct padb_view *view, uint32_t rank)
+static char letter_of_stacks(const struct sample *sample, const struct stack_position *positions,
+                             uint32_t rank)
 {
-    const struct session *session = view->session;
-    rows_each (thread, &view->sample->threads, rank) {
-        const struct mpi_call *outermost = NULL;
-        for (stack_id id = thread->stack; id; id = session_stack(session, id)->caller)
-            if (session_stack_frame(session, id)->flags & FRAME_MPI_CALL)
-                outermost = mpi_call_find(
-                    session_string(session, session_stack_frame(session, id)->function));
+    rows_each (thread, &sample->threads, rank) {
+        const struct stack_position *position = &positions[thread->stack];
+        const struct mpi_call *outermost =
+            position->enclosing ? position->enclosing : position->call;
         if (outermost && letter_of_call(outermost))
             return letter_of_call(outermost);
     }
@@ -78,14 +76,15 @@ static char letter_of_stacks(const struct padb_view *view, uint32_t rank)
 }
 
 /* padb's order: what is queued, then the call, then the process's state. */
-static char letter_of_rank(const struct padb_view *view, uint32_t rank)
+static char letter_of_rank(const struct sample *sample, const struct stack_position *positions,
+                           uint32_t rank)
 {
-    const struct process_row *process = rows_find(&view->sample->processes, rank);
-    const struct mpi_row *mpi = rows_find(&view->sample->mpi, rank);
-    char letter = letter_of_queues(view->sample, rank);
+    const struct process_row *process = rows_find(&sample->processes, rank);
+    const struct mpi_row *mpi = rows_find(&sample->mpi, rank);
+    char letter = letter_of_queues(sample, rank);
     if (!process || process->problem != PROBLEM_NONE || process->state == 'T')
         return '*';
-    if (letter || (letter = letter_of_stacks(view, rank)))
+    if (letter || (letter = letter_of_stacks(sample, positions, rank)))
         return letter;
     if (process->state == 'R')
         return mpi && mpi->queue_state[QUEUE_RECEIVE] == QUEUE_COMPLETE ? '.' : ',';
@@ -94,7 +93,8 @@ static char letter_of_rank(const struct padb_view *view, uint32_t rank)
 
 void padb_write_watch_row(const struct padb_view *view)
 {
+    AUTO_FREE struct stack_position *positions = positions_create(view->session);
     rankset_each (rank, view->ranks)
-        fputc(letter_of_rank(view, rank), view->out);
+        fputc(letter_of_rank(view->sample, positions, rank), view->out);
     fputc('\n', view->out);
 }

@@ -1,16 +1,16 @@
 #include "formats/read/import.h"
 
 #include "base/text.h"
-#include "formats/limits.h"
+#include "formats/read/input.h"
+#include "runtimes/libraries.h"
 #include "symbols/frame_rules.h"
 #include "symbols/name.h"
-#include "symbols/role.h"
 
 enum {
     /* A thread row brings a process row and a rank row, and arrays grow in steps. */
     ROW_COST = 2 * (sizeof(struct thread_row) + sizeof(struct process_row)),
     POOL_ITEM_COST = 256, /* a frame or a stack, with its share of names and of the tree */
-    CALLBACK_SEARCH_DEPTH = 256,
+    CALLBACK_MAX_DEPTH = 256,
     NAME_MAX_BYTES = 1 << 16,
 };
 
@@ -52,7 +52,7 @@ frame_id import_frame(struct session *session, const struct printed_frame *print
 static bool is_inside_mpi(const struct session *session, stack_id stack, const struct frame *frame)
 {
     bool below_mpi = false;
-    for (int i = 0; stack && i < CALLBACK_SEARCH_DEPTH; i++) {
+    for (int i = 0; stack && i < CALLBACK_MAX_DEPTH; i++) {
         const struct frame *above = session_stack_frame(session, stack);
         below_mpi |= above->flags & FRAME_MPI;
         if (frame_is_application(above) && (!below_mpi || !frame->file))
@@ -64,14 +64,19 @@ static bool is_inside_mpi(const struct session *session, stack_id stack, const s
     return below_mpi;
 }
 
+static bool may_be_anyones(const char *function)
+{
+    const struct runtime *runtime = runtime_of_function(function);
+    return runtime->role == ROLE_APPLICATION || runtime_is_opaque(runtime);
+}
+
 stack_id import_push(struct session *session, stack_id caller, frame_id id, struct error *err)
 {
     if (session_stack(session, caller)->depth >= LIMIT_DEPTH)
         return error_set(err, ERROR_FORMAT, "a stack is deeper than the limit of %d frames",
                          LIMIT_DEPTH);
     struct frame frame = *session_frame(session, id);
-    if (!frame.flags && !frame.module &&
-        role_of_function(session_string(session, frame.function)) == CODE_APPLICATION &&
+    if (!frame.flags && !frame.module && may_be_anyones(session_string(session, frame.function)) &&
         is_inside_mpi(session, caller, &frame))
         frame.flags = FRAME_MPI;
     return naming_push(session, caller, frame);

@@ -3,11 +3,11 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -15,6 +15,21 @@
 enum { CHUNK = 1 << 17, UTF16_MAX_BYTES = 128 << 20, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 static const char gzip_magic[] = {'\x1f', '\x8b'};
+
+size_t limit_to_memory(uint64_t limit)
+{
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    /* A sanitized program cannot run under ulimit, and a million valid ranks only slow a fuzzer. */
+    limit = 1 << 20;
+#endif
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit allowed;
+        if (getrlimit(resources[i], &allowed) == 0 && allowed.rlim_cur / 2 < limit)
+            limit = allowed.rlim_cur / 2;
+    }
+    return limit;
+}
 
 /* zlib's gzread cannot say how much of a pipe it has used, which the limit on expansion needs. */
 struct gunzip {

@@ -51,7 +51,7 @@ struct walk {
     const struct ranked_tree *tree;
     struct import *import;
     uint32_t *first_child, *next_sibling; /* 0 for none: the first node is nobody's child */
-    uint64_t unplaced;                    /* ranks that end where the file names none of them */
+    uint64_t left_out;                    /* ranks that end where the file names none of them */
     bool counted;
 };
 
@@ -124,7 +124,7 @@ static bool add_ending(struct walk *walk, const struct ranked_node *node,
     const uint32_t unnamed = is_partial(ending) ? ending->count - rankset_size(&ending->named) : 0;
     walk->counted |= unnamed > 0;
     if (rankset_is_empty(&ending->named)) {
-        walk->unplaced += unnamed;
+        walk->left_out += unnamed;
         return true;
     }
     if (node->problem) {
@@ -169,11 +169,11 @@ static void note_counts(const struct walk *walk)
     session->job.size = total < SESSION_MAX_RANKS ? (uint32_t)total : SESSION_MAX_RANKS;
     session_add_note(session, "the file counts the ranks on each path but names only the lowest, "
                               "so the ranks shown are representatives");
-    if (walk->unplaced)
+    if (walk->left_out)
         session_add_note(session,
                          "%llu rank%s left out: the file counts them as ending at an inner frame, "
                          "and names none of them",
-                         (unsigned long long)walk->unplaced, walk->unplaced == 1 ? " is" : "s are");
+                         (unsigned long long)walk->left_out, walk->left_out == 1 ? " is" : "s are");
 }
 
 bool ranked_tree_import(const struct ranked_tree *tree, struct import *import, struct error *err)

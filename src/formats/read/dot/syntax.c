@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/limits.h"
 
 #include <ctype.h>
 

@@ -46,8 +46,7 @@ struct dump {
 
 #define DUMP_CONFLICT UINT64_MAX
 
-/* Gives each process its ranks, notes where they came from, and adds the rows to the session. */
-bool dump_import(struct dump *dump, struct error *err);
-
-/* Also destroys the session, unless the caller has taken it and left NULL. */
-void dump_free(struct dump *dump);
+/* A reader's `finish` and `release`, for a struct dump. The first gives each process its ranks,
+ * notes where they came from, and hands over the session. */
+struct session *dump_finish(void *state, const string_list *empty_files, struct error *err);
+void dump_free(void *state);

@@ -13,7 +13,7 @@ static bool is_one_word(const char *text)
     return *text && !strpbrk(text, " \t");
 }
 
-static bool has_bare_place(const char *call)
+static bool has_bare_source(const char *call)
 {
     struct match match;
     return dump_match(PATTERN_BARE_CALL, call, &match) && match.groups[2].start;
@@ -26,7 +26,7 @@ bool frame_text_is_start(const char *line)
         return false;
     const char *call = match.end;
     return match.groups[2].start || call[0] == '<' || !*call || is_one_word(call) ||
-           strstr(call, "::") || dump_match(PATTERN_GDB_CALL, call, NULL) || has_bare_place(call);
+           strstr(call, "::") || dump_match(PATTERN_GDB_CALL, call, NULL) || has_bare_source(call);
 }
 
 void frame_text_start(struct frame_text *text, const char *line)
@@ -39,7 +39,7 @@ void frame_text_start(struct frame_text *text, const char *line)
     text->address = match_number(&match, 2, 16);
     text->module_address = 0;
     text->is_gdb = match.groups[3].start || !match.groups[2].start;
-    buffer_truncate(&text->place, 0);
+    buffer_truncate(&text->source, 0);
     buffer_truncate(&text->call, 0);
     buffer_puts(&text->call, match.end);
     text->first_length = text->call.length;
@@ -76,7 +76,7 @@ static bool is_path(const char *line)
 }
 
 /* After the arguments, only "at FILE:LINE" or "from MODULE" can follow. */
-static bool continues_place(const struct frame_text *text, const char *line)
+static bool continues_source(const struct frame_text *text, const char *line)
 {
     const char *call = buffer_text(&text->call);
     if (text_ends_with(call, ") at") || text_ends_with(call, ") from"))
@@ -92,22 +92,22 @@ static bool continues_place(const struct frame_text *text, const char *line)
 static bool continue_gdb(struct frame_text *text, const char *line)
 {
     const char *call = buffer_text(&text->call);
-    struct match place;
+    struct match source;
     if (text_equal(call, signal_frame))
         return false;
-    if (dump_match(PATTERN_GDB_PLACE, call, &place)) {
+    if (dump_match(PATTERN_GDB_SOURCE, call, &source)) {
         const bool cut =
-            place.groups[2].start || strstr(place.groups[3].start, ".so")
-                ? !line[strspn(line, place.groups[2].start ? "0123456789" : "0123456789.")]
+            source.groups[2].start || strstr(source.groups[3].start, ".so")
+                ? !line[strspn(line, source.groups[2].start ? "0123456789" : "0123456789.")]
                 : is_one_word(line);
         return text->is_full && cut && join(text, line);
     }
     const bool closed =
         text_ends_with(call, ")") || text_ends_with(call, ") at") || text_ends_with(call, ") from");
     if (!closed || !dump_match(PATTERN_GDB_CALL, call, NULL))
-        return !has_bare_place(call) && join(text, line);
+        return !has_bare_source(call) && join(text, line);
     /* The bracket may have been in a string among the arguments. */
-    return (continues_place(text, line) || (strchr(line, ')') && strstr(line, "at "))) &&
+    return (continues_source(text, line) || (strchr(line, ')') && strstr(line, "at "))) &&
            join(text, line);
 }
 
@@ -121,8 +121,8 @@ static bool continue_eu_stack(struct frame_text *text, const char *line)
     if (dump_match(PATTERN_EU_DETAIL, line, &detail)) {
         if (detail.groups[1].start)
             text->module_address = match_number(&detail, 1, 16);
-        else if (text->place.length == 0)
-            buffer_puts(&text->place, line);
+        else if (text->source.length == 0)
+            buffer_puts(&text->source, line);
         return true;
     }
     const char *call = buffer_text(&text->call);
@@ -147,12 +147,12 @@ bool frame_text_continue(struct frame_text *text, const char *line)
 
 /* An address in a library differs from rank to rank, and a frame's offset is in its module. */
 static frame_id add(struct session *session, const struct frame_text *text, const char *function,
-                    const char *module, const struct match *place, int file_group)
+                    const char *module, const struct match *source, int file_group)
 {
-    AUTO_FREE char *file = match_text(place, file_group);
+    AUTO_FREE char *file = match_text(source, file_group);
     struct printed_frame frame = {.function = function,
                                   .file = file,
-                                  .line = (uint32_t)match_number(place, file_group + 1, 10),
+                                  .line = (uint32_t)match_number(source, file_group + 1, 10),
                                   .module = module};
     if (!module || text->module_address)
         frame.offset = text->address - (module ? text->module_address : 0);
@@ -165,27 +165,27 @@ static frame_id finish_gdb(struct frame_text *text, struct session *session)
 {
     const char *call = buffer_text(&text->call);
     struct match name;
-    struct match place = {0};
+    struct match source = {0};
     if (text_equal(call, signal_frame))
         return import_frame(
-            session, &(struct printed_frame){.function = "<signal handler>", .is_marker = true});
+            session, &(struct printed_frame){.function = SIGNAL_HANDLER_MARKER, .is_marker = true});
     if (dump_match(PATTERN_GDB_CALL, call, &name)) {
         /* gdb leaves out the address only where it knows the line. */
-        if (!dump_match(PATTERN_GDB_PLACE, call, &place) && !text->address &&
+        if (!dump_match(PATTERN_GDB_SOURCE, call, &source) && !text->address &&
             !text_ends_with(call, "()"))
             return 0;
         AUTO_FREE char *function = match_text(&name, 1);
-        AUTO_FREE char *module = match_text(&place, 3);
-        return add(session, text, function, module, &place, 1);
+        AUTO_FREE char *module = match_text(&source, 3);
+        return add(session, text, function, module, &source, 1);
     }
-    if (!has_bare_place(call)) {
+    if (!has_bare_source(call)) {
         if (!text->address && !(text->may_be_bare && text->first_length > 0))
             return 0;
         buffer_truncate(&text->call, text->first_length);
     }
-    dump_match(PATTERN_BARE_CALL, call, &place);
-    AUTO_FREE char *function = match_text(&place, 1);
-    return add(session, text, function, NULL, &place, 2);
+    dump_match(PATTERN_BARE_CALL, call, &source);
+    AUTO_FREE char *function = match_text(&source, 1);
+    return add(session, text, function, NULL, &source, 2);
 }
 
 frame_id frame_text_finish(struct frame_text *text, struct session *session)
@@ -194,16 +194,16 @@ frame_id frame_text_finish(struct frame_text *text, struct session *session)
     if (text->is_gdb)
         return finish_gdb(text, session);
     struct match call = {0};
-    struct match place = {0};
+    struct match source = {0};
     dump_match(PATTERN_EU_CALL, buffer_text(&text->call), &call);
-    dump_match(PATTERN_EU_DETAIL, buffer_text(&text->place), &place);
+    dump_match(PATTERN_EU_DETAIL, buffer_text(&text->source), &source);
     AUTO_FREE char *function = match_text(&call, 1);
     AUTO_FREE char *module = match_text(&call, 2);
-    return add(session, text, function, module, &place, 2);
+    return add(session, text, function, module, &source, 2);
 }
 
 void frame_text_free(struct frame_text *text)
 {
     buffer_free(&text->call);
-    buffer_free(&text->place);
+    buffer_free(&text->source);
 }

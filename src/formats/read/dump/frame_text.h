@@ -8,13 +8,14 @@ struct frame_text {
     bool open;
     bool is_gdb;      /* else eu-stack's */
     bool is_full;     /* its last line filled the width of the text, so it may be cut in mid-word */
-    bool may_be_bare; /* a name with no address or place is a frame, and not the program's output */
+    bool may_be_bare; /* a name with no address or source file is a frame, and not the program's
+                         output */
     size_t width;     /* of that line */
     uint32_t number;
     uint64_t address, module_address;
-    struct buffer call;  /* what follows the address */
-    size_t first_length; /* of the part that was on the first line */
-    struct buffer place; /* eu-stack's FILE:LINE */
+    struct buffer call;   /* what follows the address */
+    size_t first_length;  /* of the part that was on the first line */
+    struct buffer source; /* eu-stack's FILE:LINE */
 };
 
 /* Whether the line is a frame, and not output of the program that starts with '#' and a number. */

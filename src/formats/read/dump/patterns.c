@@ -94,7 +94,7 @@ static const char *const sources[PATTERN_COUNT] = {
     [PATTERN_GDB_CALL] = "^(.+?) \\((?:\\)(?= at\\b| from\\b| a$| fr?o?$|$)|\\s*+[\\w#$.:@]++ ?=|"
                          "\\.\\.\\.\\)|$)",
     /* 1: file, 2: line, or 3: module */
-    [PATTERN_GDB_PLACE] = "^.*\\) (?:at (\\S[^\"]*):(\\d++)|from (?:target:)?([^\\s\"][^\"]*+))$",
+    [PATTERN_GDB_SOURCE] = "^.*\\) (?:at (\\S[^\"]*):(\\d++)|from (?:target:)?([^\\s\"][^\"]*+))$",
     /* gdb4hpc, gfortran and the sanitizers print no arguments. 1: name, 2: file, 3: line */
     [PATTERN_BARE_CALL] = "^(.+?)(?: (?:at |(?=[./]))(\\S+?):(\\d++)(?::\\d++)?| \\(/.*\\))?$",
     /* 1: name, 2: module */
@@ -114,7 +114,7 @@ static const char *const sources[PATTERN_COUNT] = {
 };
 /* clang-format on */
 
-/* Lines may be long and come from anywhere, so every search has a budget. */
+/* Lines may be long and come from anywhere, so every match has a budget. */
 enum { MATCH_LIMIT = 1000000 };
 
 /* Compiled once and kept. Only the thread that opens files uses them. */

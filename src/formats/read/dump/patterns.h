@@ -29,7 +29,7 @@ enum dump_pattern {
     PATTERN_FRAME,
     PATTERN_GLUED_FRAME,
     PATTERN_GDB_CALL,
-    PATTERN_GDB_PLACE,
+    PATTERN_GDB_SOURCE,
     PATTERN_BARE_CALL,
     PATTERN_EU_CALL,
     PATTERN_EU_DETAIL,
@@ -50,7 +50,7 @@ struct match {
     } groups[MATCH_GROUPS];
 };
 
-/* `match` may be NULL. A search that runs into PCRE2's limits finds nothing. */
+/* `match` may be NULL. An attempt that runs into PCRE2's limits finds nothing. */
 bool dump_match(enum dump_pattern pattern, const char *text, struct match *match);
 
 /* A copy of a group, which the caller frees; NULL if it took no part. */

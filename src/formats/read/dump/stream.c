@@ -1,7 +1,7 @@
 #include "formats/read/dump/stream.h"
 
 #include "base/text.h"
-#include "formats/limits.h"
+#include "formats/read/input.h"
 
 static struct dump_process *current_process(const struct dump_stream *stream)
 {
@@ -70,7 +70,7 @@ static bool threads_start_anew(const struct dump_stream *stream, const struct du
     return false;
 }
 
-static void place_thread(struct dump_stream *stream)
+static void add_to_process(struct dump_stream *stream)
 {
     struct dump_process *process = current_process(stream);
     struct dump_label label = stream->thread_label;
@@ -132,7 +132,7 @@ static bool end_thread(struct dump_stream *stream, struct error *err)
             return error_set(err, ERROR_FORMAT, "it has more stacks than the memory limit allows");
         if (!build_stack(stream, err))
             return false;
-        place_thread(stream);
+        add_to_process(stream);
     } else if (stream->thread_open) {
         fill_label(&stream->pending, &stream->thread_label);
     }
@@ -153,7 +153,7 @@ static bool begin_thread(struct dump_stream *stream, struct dump_thread thread, 
 }
 
 /* gdb prints where a core stopped, or where a thread is, as a frame ahead of any backtrace. */
-static bool holds_only_location(const struct dump_stream *stream)
+static bool holds_only_current_frame(const struct dump_stream *stream)
 {
     return stream->frames.count == 1 && !stream->thread.has_heading && !stream->pending.is_heading;
 }
@@ -182,7 +182,7 @@ static bool add_frame(struct dump_stream *stream, uint32_t number, frame_id fram
                       struct error *err)
 {
     id_array *frames = &stream->frames;
-    if (number == 0 && holds_only_location(stream) && stream->first_number != 1 &&
+    if (number == 0 && holds_only_current_frame(stream) && stream->first_number != 1 &&
         (frames->items[0] == frame ? stream->in_gdb : stream->first_number > 0))
         frames->count = 0;
     if (starts_stack(stream, number) && !begin_thread(stream, (struct dump_thread){0}, err))
@@ -230,7 +230,7 @@ bool dump_stream_thread(struct dump_stream *stream, struct dump_thread thread, s
 {
     if (!dump_stream_end_frame(stream, err))
         return false;
-    if (holds_only_location(stream) && stream->in_gdb)
+    if (holds_only_current_frame(stream) && stream->in_gdb)
         stream->frames.count = 0;
     return begin_thread(stream, thread, err);
 }

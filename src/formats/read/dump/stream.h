@@ -20,7 +20,8 @@ struct dump_stream {
 
     size_t process;  /* an index + 1 into the dump's; 0 before the first */
     bool in_gdb;     /* a prompt or gdb's own messages were seen */
-    bool same_again; /* gdb is still attached, so the next stacks are a later look at the process */
+    bool same_again; /* gdb is still attached, so the next stacks are a later sample of the process
+                      */
 };
 
 /* All fail when the frames are out of order or past the limits. Each but dump_stream_frame_line

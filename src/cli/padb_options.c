@@ -1,10 +1,176 @@
-#include "cli/padb/command.h"
-
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "cli/commands.h"
+#include "cli/message.h"
 #include "cli/option_table.h"
-#include "cli/padb/config.h"
+#include "cli/padb.h"
 
+#include <ctype.h>
 #include <getopt.h>
+
+enum { CONFIG_MAX_BYTES = 1 << 20 };
+
+/* padb's configuration keys: -O KEY=VALUE, its files and PADB_KEY. */
+enum key_kind { KEY_BOOL, KEY_NUMBER, KEY_TEXT, KEY_TIME };
+
+#define COMMAND(member) offsetof(struct padb_command, member)
+#define SETTING(member) COMMAND(settings.member)
+
+static const struct key {
+    const char *name, *usual;
+    enum key_kind kind;
+    size_t offset;
+} keys[] = {
+    {"interval", "10s", KEY_TIME, COMMAND(interval_ms)},
+    {"watch-clears-screen", "yes", KEY_BOOL, COMMAND(watch_clears_screen)},
+    {"slurm-job-step", "", KEY_TEXT, COMMAND(slurm_job_step)},
+    {"stack-shows-params", "no", KEY_BOOL, SETTING(stack_shows_params)},
+    {"stack-shows-locals", "no", KEY_BOOL, SETTING(stack_shows_locals)},
+    {"max-distinct-values", "3", KEY_NUMBER, SETTING(max_distinct_values)},
+    {"thread-id", "0", KEY_NUMBER, SETTING(thread_id)},
+    {"strip-below-main", "yes", KEY_BOOL, SETTING(strip_below_main)},
+    {"strip-above-wait", "yes", KEY_BOOL, SETTING(strip_above_wait)},
+    {"stack-strip-below", "main,__libc_start_main,start_thread", KEY_TEXT,
+     SETTING(stack_strip_below)},
+    {"stack-strip-above", "opal_condition_wait,opal_progress", KEY_TEXT,
+     SETTING(stack_strip_above)},
+    {"proc-format",
+     "rank,hostname,pid,vmsize,vmrss,stat.state=S,load1=uptime,pcpu=%cpu,stat.processor=lcore,"
+     "name=command",
+     KEY_TEXT, SETTING(proc_format)},
+    {"proc-sort-key", "rank", KEY_TEXT, SETTING(proc_sort_key)},
+    {"reverse-sort-order", "no", KEY_BOOL, SETTING(reverse_sort_order)},
+    {"proc-show-header", "yes", KEY_BOOL, SETTING(proc_show_header)},
+    {"nprocs-output", "0", KEY_NUMBER, SETTING(nprocs_output)},
+    {"column-seperator", "  ", KEY_TEXT, SETTING(column_seperator)},
+    {"show-group-members", "no", KEY_BOOL, SETTING(show_group_members)},
+    {"show-all-groups", "no", KEY_BOOL, SETTING(show_all_groups)},
+};
+
+/* These steer padb's own machinery, which ranktree does without, so any value will do. */
+static const char *const needless_keys[] = {
+    "rmgr",           "check-signon",     "scripts",         "mpirun",
+    "launch-mode",    "tree-width",       "port-range",      "inner-callback",
+    "orte-job-step",  "pbs-server",       "prun-timeout",    "prun-exittimeout",
+    "lsf-job-offset", "backend-debugger", "gdb-retry-count", "edb",
+    "edbopt",         "mpi-dll",          "minfo",           "verbose",
+};
+
+const char *padb_command_own(struct padb_command *command, char *text)
+{
+    return *array_push(&command->owned, text);
+}
+
+static bool parse_bool(const char *value, bool *result)
+{
+    static const char *const words[] = {"0",  "1",     "no",   "yes",      "off",
+                                        "on", "false", "true", "disabled", "enabled"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        *result = i % 2;
+        if (strcasecmp(value, words[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool store(struct padb_command *command, const struct key *key, const char *value,
+                  struct error *err)
+{
+    void *field = (char *)command + key->offset;
+    uint64_t number = 0;
+    switch (key->kind) {
+    case KEY_BOOL:
+        return parse_bool(value, field) ||
+               error_set(err, ERROR_USAGE, "%s=%s: write yes or no", key->name, value);
+    case KEY_NUMBER:
+        if (!text_to_number(value, UINT32_MAX, &number))
+            return error_set(err, ERROR_USAGE, "%s=%s: write a whole number", key->name, value);
+        *(uint32_t *)field = (uint32_t)number;
+        return true;
+    case KEY_TIME:
+        return duration_parse(value, field, err) || error_prefix(err, "%s", key->name);
+    default:
+        *(const char **)field = padb_command_own(command, xstrdup(value));
+        return true;
+    }
+}
+
+static bool set(struct padb_command *command, const char *typed, const char *value,
+                struct error *err)
+{
+    AUTO_FREE char *name = xstrdup(typed);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (text_equal(name, keys[i].name))
+            return store(command, &keys[i], value, err);
+    for (size_t i = 0; i < COUNT_OF(needless_keys); i++)
+        if (text_equal(name, needless_keys[i]))
+            return true;
+    return error_set(err, ERROR_USAGE,
+                     "padb's option %s is not supported; -O help=1 lists those that are", typed);
+}
+
+static bool set_pair(struct padb_command *command, const char *pair, struct error *err)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals)
+        return error_set(err, ERROR_USAGE, "'%s' has no value; write KEY=VALUE", pair);
+    AUTO_FREE char *name = xstrndup(pair, (size_t)(equals - pair));
+    return set(command, name, equals + 1, err);
+}
+
+static bool load_file(struct padb_command *command, const char *path, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (!file_read(path, CONFIG_MAX_BYTES, &text, err))
+        return false;
+    char *rest = text.data;
+    rest += rest && text_starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
+    for (size_t number = 1; rest; number++) {
+        char *value = text_trim(strsep(&rest, "\n"));
+        const char *name = text_trim(strsep(&value, "="));
+        struct error problem = {.message = "write KEY = VALUE"};
+        if (*name && *name != '#' && !(value && set(command, name, text_trim(value), &problem)))
+            message("%s:%zu is ignored: %s", path, number, problem.message);
+    }
+    return true;
+}
+
+static bool load_environment(struct padb_command *command, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        AUTO_FREE char *variable = xasprintf("PADB_%s", keys[i].name);
+        for (char *c = variable; *c; c++)
+            *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+        const char *value = getenv(variable);
+        if (value && !store(command, &keys[i], value, err))
+            return error_prefix(err, "%s", variable);
+    }
+    return true;
+}
+
+/* Sets the defaults; then applies /etc/padb.conf, ~/.padbrc, --config-file, the environment and
+ * the command's overrides, in that order. A key in a file that we do not have is only reported. */
+static bool load_configuration(struct padb_command *command, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        store(command, &keys[i], keys[i].usual, NULL);
+    AUTO_FREE char *personal = path_in_home(".padbrc");
+    load_file(command, "/etc/padb.conf", NULL);
+    if (personal && !command->no_rc)
+        load_file(command, personal, NULL);
+    if (command->config_file && !load_file(command, command->config_file, err))
+        return error_prefix(err, "--config-file");
+    if (!load_environment(command, err))
+        return false;
+    array_each (pair, &command->overrides)
+        if (!set_pair(command, *pair, err))
+            return false;
+    return true;
+}
 
 enum action {
     SET_MODE,
@@ -94,21 +260,14 @@ static const char *const shared_options[] = {
 
 enum { FIRST_FLAG = 256, FIRST_SHARED = FIRST_FLAG + COUNT_OF(flags) };
 
-static const struct option_spec *own_option(const char *name, size_t length)
-{
-    for (size_t i = 0; i < option_spec_count; i++)
-        if (strlen(option_specs[i].name) == length && !strncmp(option_specs[i].name, name, length))
-            return &option_specs[i];
-    return NULL;
-}
-
-bool padb_is_flag(const char *word)
+/* Whether a word is a flag that padb has and ranktree does not. */
+static bool padb_is_flag(const char *word)
 {
     const bool is_long = text_starts_with(word, "--");
     const char *name = word + strspn(word, "-");
     const size_t length = strcspn(name, "=");
     /* "-threads" is a slip of the hand, and not -t -h -r eads. */
-    if (word[0] != '-' || length == 0 || text_equal(word, "-h") || own_option(name, length))
+    if (word[0] != '-' || length == 0 || text_equal(word, "-h") || option_named(name, length))
         return false;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (is_long ? strlen(flags[i].name) == length && !strncmp(flags[i].name, name, length)
@@ -117,9 +276,17 @@ bool padb_is_flag(const char *word)
     return false;
 }
 
-const char *padb_command_own(struct padb_command *command, char *text)
+bool padb_wanted(int argc, char **argv)
 {
-    return *array_push(&command->owned, text);
+    if (argc > 0 && text_equal(text_basename(argv[0]), "padb"))
+        return true;
+    for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++) {
+        if (command_named(argv[i]))
+            return false;
+        if (padb_is_flag(argv[i]))
+            return true;
+    }
+    return false;
 }
 
 static void forward(struct padb_command *command, const char *name, const char *value)
@@ -183,14 +350,14 @@ static bool apply(struct padb_command *command, const struct flag *flag, const c
 
 static void describe_options(struct option *options, struct buffer *letters)
 {
-    buffer_puts(letters, "-:"); /* operands in order, whatever POSIXLY_CORRECT says */
+    buffer_puts(letters, "-:"); /* arguments in order, whatever POSIXLY_CORRECT says */
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         *options++ = (struct option){flags[i].name, flags[i].has_value, NULL, FIRST_FLAG + (int)i};
         if (flags[i].letter)
             buffer_printf(letters, "%c%s", flags[i].letter, flags[i].has_value ? ":" : "");
     }
     for (size_t i = 0; i < COUNT_OF(shared_options); i++) {
-        const struct option_spec *spec = own_option(shared_options[i], strlen(shared_options[i]));
+        const struct option_spec *spec = option_named(shared_options[i], strlen(shared_options[i]));
         *options++ =
             (struct option){spec->name, spec->value_name != NULL, NULL, FIRST_SHARED + (int)i};
     }
@@ -248,7 +415,7 @@ bool padb_command_parse(struct padb_command *command, int argc, char **argv, str
     }
     while (optind < argc)
         array_push(&command->targets, argv[optind++]);
-    return padb_config_load(command, err) && check(command, err);
+    return load_configuration(command, err) && check(command, err);
 }
 
 void padb_command_free(struct padb_command *command)
@@ -258,4 +425,37 @@ void padb_command_free(struct padb_command *command)
     array_free(&command->overrides);
     rankset_free(&command->ranks);
     string_list_free(&command->owned);
+}
+
+static const char usage[] =
+    "Usage: padb MODE [OPTION...] JOB...        (ranktree, in padb's words)\n"
+    "       padb --show-jobs\n"
+    "       padb --full-report=JOB\n\n"
+    "Modes:\n"
+    "  -x --stack-trace    stacks; with --core-stack --core=FILE, those of a core\n"
+    "  -Q --mpi-queue      message queues\n"
+    "  -j --deadlock       who is in which collective, and the verdict\n"
+    "     --mpi-watch      a character for what each rank is doing\n"
+    "     --proc-summary   a row for each rank; --proc-format=KEY[=HEADING],...\n"
+    "     --list-threads   each rank's thread numbers\n\n"
+    "Options:\n"
+    "  -a --all            every job of the user\n"
+    "  -A --any            the user's only job\n"
+    "  -i --input-file F   a saved session, or any other file that ranktree reads\n"
+    "  -u --user NAME      for root: act as this user\n"
+    "  -r --rank RANKS     only these, as 3 or [0-3,7]; may be repeated\n"
+    "  -t --tree           merge stacks into a tree\n"
+    "  -c --compress       merge ranks whose output is equal\n"
+    "  -C --compress-long  a heading for each rank\n"
+    "     --watch          repeat until the job ends\n"
+    "     --[no-]strip-below-main, --[no-]strip-above-wait\n"
+    "  -O KEY=VALUE        see below; --norc and --config-file=FILE choose the files\n"
+    "ranktree's --job, --pid, --processes, --via, --timeout and --save work too.\n\n";
+
+void padb_print_help(void)
+{
+    fputs(usage, stdout);
+    puts("Keys for -O KEY=VALUE, ~/.padbrc and PADB_KEY, with their defaults:");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        printf("  %s='%s'\n", keys[i].name, keys[i].usual);
 }

@@ -1,0 +1,34 @@
+/* The parts of the text format. `ranks` may be NULL, for all, and `style` for a plain one. */
+#pragma once
+
+#include "diagnose/diagnose.h"
+#include "formats/format.h"
+
+/* One line that names the job, then the session's notes. */
+void job_text_write(FILE *out, const struct session *session);
+
+void tree_text_write(FILE *out, const struct tree *tree, const struct text_style *style);
+
+/* The headline, the findings and the next command. */
+void diagnosis_text_write(FILE *out, const struct diagnosis *diagnosis,
+                          const struct text_style *style);
+
+/* Blocking calls and message queues. */
+void queues_text_write(FILE *out, const struct session *session, const struct sample *sample,
+                       const struct rankset *ranks);
+
+/* The rows, the legend, and where the time goes. */
+void timeline_text_write(FILE *out, const struct session *session, const struct rankset *ranks);
+
+void diff_text_write(FILE *out, const struct output *output);
+
+/* What each rank was last said to do. A zeroed log has said nothing. It holds no ids, so it stays
+ * good when the session is thinned. */
+struct change_log {
+    struct map said;
+};
+
+/* A line for each rank that does something else in this sample than the log last said. */
+void change_log_write(struct change_log *log, FILE *out, const struct session *session,
+                      const struct sample *sample, const struct rankset *ranks);
+void change_log_free(struct change_log *log);
