@@ -1,7 +1,7 @@
 /* A stand-in for an MPI that is linked statically, with one rank that waits in MPI_Recv.
  *
- * With -DLIKE_MPICH it passes for one of that family, and its MPI_Improbe, which only the reader
- * calls, misbehaves as the argument says: crash, spin, or create the file of that name. */
+ * With -DLIKE_MPICH it passes for one of that family, and its MPI_Improbe, which only the MPI
+ * reader calls, misbehaves as the argument says: crash, spin, or create the file of that name. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>

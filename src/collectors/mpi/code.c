@@ -6,7 +6,7 @@
 #include "symbols/object.h"
 
 /* MPI's own frames are near the top, and a runaway recursion can be very deep. */
-enum { SEARCHED_FRAMES = 256 };
+enum { SCANNED_FRAMES = 256 };
 
 _Static_assert((int)CALL_MAX_ARGUMENTS <= MAX_FOLLOWED_ARGUMENTS, "each argument must be followed");
 
@@ -241,7 +241,7 @@ struct call_site call_site_find(struct code_cache *code, const struct snapshot *
 {
     struct call_site site = {0};
     bool in_program = false;
-    for (size_t i = 0; i < snapshot->frame_count && i < SEARCHED_FRAMES; i++) {
+    for (size_t i = 0; i < snapshot->frame_count && i < SCANNED_FRAMES; i++) {
         const struct native_frame *frame = &snapshot->frames[i];
         bool in_executable = frame->module && frame->module->is_executable;
         const struct mpi_call *call = call_entered_at(code, snapshot, i);

@@ -3,7 +3,6 @@
 #include "collectors/collectors.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "collectors/mpi/rows.h"
@@ -13,7 +12,7 @@
 enum { MAX_THREADS_OUTSIDE_MPI = 4, MAX_THREADS_WITH_NAPPERS = 12 };
 
 /* Ranks that stand still are read during the observation, so that its end is not delayed. */
-enum { EARLY_READING_ROUND = 3 };
+enum { EARLY_READING_ROUND = 4 };
 
 struct tracked_rank {
     struct rank_context context;
@@ -26,7 +25,7 @@ struct tracked_rank {
 struct mpi_state {
     ARRAY(struct tracked_rank) ranks;
     struct code_cache *code;
-    unsigned rounds;
+    bool has_rounds;
     struct communicators *communicators;
 };
 
@@ -86,18 +85,16 @@ static bool is_worth_tracking(const struct tracked_rank *rank, const struct snap
     return true;
 }
 
-static void track_rank(struct tracked_rank *rank, unsigned round, bool is_last)
+static void track_rank(struct tracked_rank *rank, bool is_late, bool is_last)
 {
     struct process *process = rank->context.process;
     for (size_t i = 0; i < process_thread_count(process); i++) {
         const struct snapshot *snapshot = process_thread(process, i);
         struct thread_tracker *tracker = tracker_of(rank, snapshot->tid);
         if (!tracker && is_worth_tracking(rank, snapshot))
-            tracker = *array_push(&rank->threads, tracker_create(snapshot->tid, round > 0));
-        if (tracker && is_last)
-            tracker_last_round(tracker, &rank->context, snapshot);
-        else if (tracker)
-            tracker_round(tracker, &rank->context, snapshot);
+            tracker = *array_push(&rank->threads, tracker_create(snapshot->tid, is_late));
+        if (tracker)
+            tracker_round(tracker, &rank->context, snapshot, is_last);
     }
 }
 
@@ -301,20 +298,19 @@ static void read_ranks(struct mpi_state *state, bool is_last)
 /* The first round sets the breakpoints. */
 static void take_round(struct collection *collection, unsigned number)
 {
-    (void)number;
     struct mpi_state *state = collection->state;
     identify_libraries(state);
-    int refusal = state->rounds ? 0 : breakpoint_refusal();
+    int refusal = number == 1 ? breakpoint_refusal() : 0;
     array_each (rank, &state->ranks) {
         if (refusal)
             rank->context.refusal = refusal;
-        track_rank(rank, state->rounds, false);
+        track_rank(rank, number > 1, false);
     }
-    if (state->rounds == 0)
+    if (number == 1)
         take_fingerprints(state, true);
-    if (state->rounds == EARLY_READING_ROUND)
+    if (number == EARLY_READING_ROUND)
         read_ranks(state, false);
-    state->rounds++;
+    state->has_rounds = true;
 }
 
 /* The breakpoints stay until now, so "blocked" also vouches for what was read in the meantime. */
@@ -346,7 +342,7 @@ static void finish(struct collection *collection)
     struct mpi_state *state = collection->state;
     identify_libraries(state);
     array_each (rank, &state->ranks)
-        track_rank(rank, state->rounds, true);
+        track_rank(rank, state->has_rounds, true);
     take_fingerprints(state, false);
     read_ranks(state, true);
     array_each (rank, &state->ranks) {

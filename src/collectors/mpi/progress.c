@@ -354,12 +354,12 @@ static struct call_site take_in(struct thread_tracker *tracker, struct rank_cont
 }
 
 void tracker_round(struct thread_tracker *tracker, struct rank_context *context,
-                   const struct snapshot *snapshot)
+                   const struct snapshot *snapshot, bool is_last)
 {
-    if (tracker->moved)
+    if (tracker->moved && !is_last)
         return;
     struct call_site site = take_in(tracker, context, snapshot);
-    if (!tracker->rounds && !site.call && !snapshot->frame_count)
+    if (is_last || (!tracker->rounds && !site.call && !snapshot->frame_count))
         return;
     if (!tracker->rounds) {
         begin(tracker, context, snapshot, &site);
@@ -370,12 +370,6 @@ void tracker_round(struct thread_tracker *tracker, struct rank_context *context,
     tracker->rounds++;
     if (!tracker->moved && !context->refusal && !shows_progress(tracker->site.call))
         set_entry_breakpoints(tracker, context, &site);
-}
-
-void tracker_last_round(struct thread_tracker *tracker, struct rank_context *context,
-                        const struct snapshot *snapshot)
-{
-    take_in(tracker, context, snapshot);
 }
 
 static bool is_napping(const struct snapshot *snapshot)

@@ -41,11 +41,8 @@ pid_t tracker_tid(const struct thread_tracker *tracker);
 /* The call that the thread has been in since the first round, or NULL. */
 const struct mpi_call *tracker_lasting_call(const struct thread_tracker *tracker);
 
-/* Take each snapshot but the last, and the last. */
 void tracker_round(struct thread_tracker *tracker, struct rank_context *context,
-                   const struct snapshot *snapshot);
-void tracker_last_round(struct thread_tracker *tracker, struct rank_context *context,
-                        const struct snapshot *snapshot);
+                   const struct snapshot *snapshot, bool is_last);
 
 /* How things stand as of `snapshot`. The caller frees the result's arguments. */
 struct thread_call tracker_describe(struct thread_tracker *tracker, struct rank_context *context,

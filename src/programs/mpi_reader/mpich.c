@@ -7,7 +7,7 @@
 
 enum {
     THREADED_AFTER_LEVEL = 16, /* MPIR_ThreadInfo is {level, main thread, whether to lock} */
-    SEARCHED_BYTES = 1024,
+    SCANNED_BYTES = 1024,
     SELF_CONTEXT = 0x10,
     PREDEFINED_COMMS = 2,
     DIRECT_SLOTS = 8,
@@ -89,7 +89,7 @@ static void find_layout(void *unused)
 {
     (void)unused;
     uint64_t world = name_address(HANDLE(WORLD)), self = name_address(HANDLE(SELF));
-    for (uint64_t back = 4; back < SEARCHED_BYTES && !name_offset; back += 4)
+    for (uint64_t back = 4; back < SCANNED_BYTES && !name_offset; back += 4)
         if (AT(uint32_t, world - back) == HANDLE(WORLD) &&
             AT(uint32_t, self - back) == HANDLE(SELF))
             name_offset = back;

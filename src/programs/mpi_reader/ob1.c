@@ -23,7 +23,7 @@ enum {
     TOTAL_BEFORE_CLASS = 56,
     SIZE_BEFORE_CLASS = 32,
     ALIGNMENT_BEFORE_CLASS = 24,
-    SEARCHED_BYTES = 2048,
+    SCANNED_BYTES = 2048,
 
     TELLTALE_COUNT = 0x12a4b6c,
     TELLTALE_TAG = 0x7a5b,
@@ -59,7 +59,7 @@ static void learn_layout(void *unused)
         return;
     CALL(PMPI_Send_init, ADDRESS(&send), TELLTALE_COUNT, HANDLE(BYTE), 0, TELLTALE_TAG,
          HANDLE(SELF), ADDRESS(&send));
-    for (uint64_t at = AT_COMM; at < SEARCHED_BYTES && !layout.tag; at += 4) {
+    for (uint64_t at = AT_COMM; at < SCANNED_BYTES && !layout.tag; at += 4) {
         if (!layout.datatype && AT(uint64_t, receive + at) == HANDLE(BYTE))
             layout.datatype = at;
         if (AT(uint64_t, receive + at) == TELLTALE_COUNT)
@@ -136,7 +136,7 @@ static void walk_pool(enum queue_kind kind)
     stride = (stride + alignment - 1) / alignment * alignment;
     for (uint64_t block = AT(uint64_t, end + ITEM_NEXT); block != end;
          block = AT(uint64_t, block + ITEM_NEXT))
-        for (uint64_t at = find_word(block, SEARCHED_BYTES, class); AT(uint64_t, at) == class;
+        for (uint64_t at = find_word(block, SCANNED_BYTES, class); AT(uint64_t, at) == class;
              at += stride, seen++)
             add_request(&exchange->queues[kind], at);
     if (seen != AT(uint64_t, class_field - TOTAL_BEFORE_CLASS))

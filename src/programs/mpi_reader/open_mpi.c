@@ -3,7 +3,7 @@
 #include "programs/mpi_reader/library.h"
 
 enum {
-    SEARCHED_BYTES = 512, /* the padded size of Open MPI's predefined communicators */
+    SCANNED_BYTES = 512, /* the padded size of Open MPI's predefined communicators */
     UNDEFINED = -32766,
     FLAGS_AFTER_INDEX = 8,
     FLAG_GLOBAL_INDEX = 0x10000,
@@ -28,7 +28,7 @@ static void prepare(void)
 static void find_context_offset(void *unused)
 {
     (void)unused;
-    for (uint64_t offset = 0; offset < SEARCHED_BYTES && !context_offset; offset += 4)
+    for (uint64_t offset = 0; offset < SCANNED_BYTES && !context_offset; offset += 4)
         if (AT(uint32_t, HANDLE(WORLD) + offset) == 0 && AT(uint32_t, HANDLE(SELF) + offset) == 1 &&
             AT(uint32_t, HANDLE(NULL_COMM) + offset) == 2)
             context_offset = offset;

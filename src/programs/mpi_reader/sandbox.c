@@ -108,9 +108,9 @@ static bool catch_signals(void)
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS,                                                             \
              offsetof(struct seccomp_data, field) + sizeof(uint32_t) * (half))
 #define SKIP_IF(test, value, yes, no) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, yes, no)
-#define VERDICT(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define REQUIRE(test, value) SKIP_IF(test, value, 1, 0), VERDICT(SECCOMP_RET_TRAP)
-#define ALLOW(number) SKIP_IF(BPF_JEQ, number, 0, 1), VERDICT(SECCOMP_RET_ALLOW)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define REQUIRE(test, value) SKIP_IF(test, value, 1, 0), RETURN(SECCOMP_RET_TRAP)
+#define ALLOW(number) SKIP_IF(BPF_JEQ, number, 0, 1), RETURN(SECCOMP_RET_ALLOW)
 
 static bool filter_system_calls(void)
 {
@@ -122,7 +122,7 @@ static bool filter_system_calls(void)
         REQUIRE(BPF_JEQ, 0),
         LOAD(instruction_pointer, 0),
         SKIP_IF(BPF_JGE, IMAGE_END, 0, 1),
-        VERDICT(SECCOMP_RET_TRAP),
+        RETURN(SECCOMP_RET_TRAP),
         LOAD(nr, 0),
         ALLOW(SYS_rt_sigreturn),
         ALLOW(SYS_mprotect),
@@ -132,11 +132,11 @@ static bool filter_system_calls(void)
         SKIP_IF(BPF_JEQ, SYS_mmap, 0, 4),
         LOAD(args[3], 0),
         REQUIRE(BPF_JSET, MAP_ANONYMOUS),
-        VERDICT(SECCOMP_RET_ALLOW),
+        RETURN(SECCOMP_RET_ALLOW),
         REQUIRE(BPF_JEQ, SYS_process_vm_readv),
         LOAD(args[0], 0),
         REQUIRE(BPF_JEQ, (uint32_t)exchange->pid),
-        VERDICT(SECCOMP_RET_ALLOW),
+        RETURN(SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {COUNT_OF(program), program};
     return SYSTEM(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 &&

@@ -2,6 +2,7 @@
  * both are defined. Each goes on to the next definition of its own name, so that a profiler in the
  * user's LD_PRELOAD sees every call that it saw before. */
 #include "programs/recorder/invocation.h"
+#include "runtimes/mpi_calls.h"
 
 /* clang-format off */
 #define LIST_0(item, none) none
@@ -22,31 +23,17 @@
 #define PARAMETER(position) word argument##position
 #define ARGUMENT(position) argument##position
 
-#define SHORT_WAY(name, count, applies)                                                            \
-    struct invocation brief;                                                                       \
-    brief.call = RECORDED_##name;                                                                  \
-    brief.return_address = (uintptr_t)__builtin_return_address(0);                                 \
-    brief.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                            \
-    if ((applies) &&                                                                               \
-        transfer_begin(&brief, argument1, argument2, argument3, argument4, argument5))             \
-    return transfer_end(&brief, next(LIST_##count(ARGUMENT, )))
-
-/* MPI_Send has six arguments, and MPI_Recv seven. */
-#define SHORT_WAY_6(name, is_large)                                                                \
-    SHORT_WAY(name, 6, RECORDED_##name == RECORDED_Send && !(is_large))
-#define SHORT_WAY_7(name, is_large)                                                                \
-    SHORT_WAY(name, 7, RECORDED_##name == RECORDED_Recv && !(is_large))
-#define SHORT_WAY_0(name, is_large) (void)0
-#define SHORT_WAY_1(name, is_large) (void)0
-#define SHORT_WAY_2(name, is_large) (void)0
-#define SHORT_WAY_3(name, is_large) (void)0
-#define SHORT_WAY_4(name, is_large) (void)0
-#define SHORT_WAY_5(name, is_large) (void)0
-#define SHORT_WAY_8(name, is_large) (void)0
-#define SHORT_WAY_9(name, is_large) (void)0
-#define SHORT_WAY_10(name, is_large) (void)0
-#define SHORT_WAY_11(name, is_large) (void)0
-#define SHORT_WAY_12(name, is_large) (void)0
+/* The condition is constant, and `first` stays in registers. */
+#define SHORT_WAY(name, count, is_large)                                                           \
+    if (!(is_large) && (RECORDED_##name == RECORDED_Send || RECORDED_##name == RECORDED_Recv)) {   \
+        const word first[CALL_MAX_ARGUMENTS] = {LIST_##count(ARGUMENT, 0)};                        \
+        struct invocation brief;                                                                   \
+        brief.call = RECORDED_##name;                                                              \
+        brief.return_address = (uintptr_t)__builtin_return_address(0);                             \
+        brief.caller_sp = (uintptr_t)__builtin_dwarf_cfa();                                        \
+        if (transfer_begin(&brief, first[1], first[2], first[3], first[4], first[5]))              \
+            return transfer_end(&brief, next(LIST_##count(ARGUMENT, )));                           \
+    }
 
 #define WRAPPER(symbol, name, count, is_large)                                                     \
     EXPORTED int symbol(LIST_##count(PARAMETER, void));                                            \
@@ -58,7 +45,7 @@
             next = library_next(#symbol, __builtin_return_address(0));                             \
             __atomic_store_n(&found, next, __ATOMIC_RELAXED);                                      \
         }                                                                                          \
-        SHORT_WAY_##count(name, is_large);                                                         \
+        SHORT_WAY(name, count, is_large)                                                           \
         const word arguments[] = {LIST_##count(ARGUMENT, 0)};                                      \
         struct invocation invocation;                                                              \
         invocation.call = RECORDED_##name;                                                         \
