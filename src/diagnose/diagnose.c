@@ -13,22 +13,21 @@ const char *verdict_name(enum verdict verdict)
 }
 
 /* Whether a rank is part of the hang and should look the same from one sample to the next. */
-static bool should_be_frozen(const struct situation *situation, uint32_t rank)
+static bool should_be_frozen(const struct analysis *analysis, uint32_t rank)
 {
-    const struct wait *wait = rank_wait(situation, rank);
-    const struct rank_state *state = &situation->ranks[rank];
+    const struct wait *wait = rank_wait(&analysis->ranks, rank);
+    const struct rank_state *state = &analysis->ranks.states[rank];
     if (state->busy)
         return false;
     if (!wait)
-        return situation->parts[rank] >= PART_AWAITED_STILL;
-    return !(wait->doubts & DOUBT_POLLS) &&
-           situation->graph.nodes.items[wait->node].outlook >= OUTLOOK_STILL;
+        return analysis->judgement.blame[rank] >= BLAME_AWAITED_STILL;
+    return !(wait->doubts & DOUBT_POLLS) && wait_result(&analysis->graph, wait) >= RESULT_STILL;
 }
 
-static bool was_the_same(const struct situation *situation, const struct sample *earlier,
+static bool was_the_same(const struct analysis *analysis, const struct sample *earlier,
                          uint32_t rank)
 {
-    const struct rank_state *state = &situation->ranks[rank];
+    const struct rank_state *state = &analysis->ranks.states[rank];
     const struct process_row *process = rows_find(&earlier->processes, rank);
     if (!process || process->problem != state->process->problem ||
         process->flags & (PROCESS_PAUSED | PROCESS_FROZEN) ||
@@ -45,74 +44,79 @@ static bool was_the_same(const struct situation *situation, const struct sample 
            (then->life != LIFE_ALIVE || state->activity->life == LIFE_ALIVE);
 }
 
-static bool hung_already(const struct situation *situation, const struct sample *earlier)
+static bool hung_already(const struct analysis *analysis, const struct sample *earlier)
 {
-    for (uint32_t rank = 0; rank < situation->size; rank++)
-        if (should_be_frozen(situation, rank) && !was_the_same(situation, earlier, rank))
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++)
+        if (should_be_frozen(analysis, rank) && !was_the_same(analysis, earlier, rank))
             return false;
     return true;
 }
 
 /* A hang reaches back through the observed samples in which its ranks were just as they are now. */
-static int64_t measure_duration(const struct situation *situation)
+static int64_t measure_duration(const struct analysis *analysis)
 {
-    const struct session *session = situation->session;
-    const struct sample *sample = situation->sample;
+    const struct session *session = analysis->job.session;
+    const struct sample *sample = analysis->job.sample;
     int64_t duration = sample->observed_ms;
-    if (!verdict_is_hang(situation->verdict))
+    if (!verdict_is_hang(analysis->judgement.verdict))
         return duration;
     for (size_t i = session->samples.count; i-- > 0;) {
         const struct sample *earlier = &session->samples.items[i];
         if (earlier->number >= sample->number || !earlier->observed_ms)
             continue;
         if (earlier->time_ms <= 0 || earlier->time_ms > sample->time_ms ||
-            sample->time_ms - earlier->time_ms > INT64_MAX / 2 || !hung_already(situation, earlier))
+            sample->time_ms - earlier->time_ms > INT64_MAX / 2 || !hung_already(analysis, earlier))
             break;
         duration = sample->time_ms - earlier->time_ms + earlier->observed_ms;
     }
     return duration;
 }
 
-/* The members of a collective share one set. */
-static void keep_awaited(const struct situation *situation, struct diagnosis *diagnosis)
+/* The ranks of a call group share one set. */
+static void keep_awaited(const struct analysis *analysis, struct diagnosis *diagnosis)
 {
-    AUTO_FREE uint32_t *set_of_side = xcalloc(situation->sides.count + 1, sizeof *set_of_side);
-    diagnosis->rank_count = situation->size;
-    diagnosis->awaited_by_rank = xcalloc(situation->size, sizeof *diagnosis->awaited_by_rank);
-    for (uint32_t rank = 0; rank < situation->size; rank++) {
-        const struct wait *wait = rank_wait(situation, rank);
-        const struct thread_row *thread = situation->ranks[rank].thread;
+    const struct groups *groups = &analysis->groups;
+    AUTO_FREE uint32_t *set_of_call = xcalloc(groups->calls.count + 1, sizeof *set_of_call);
+    diagnosis->rank_count = analysis->job.size;
+    diagnosis->awaited_by_rank = xcalloc(analysis->job.size, sizeof *diagnosis->awaited_by_rank);
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        const struct thread_row *thread = analysis->ranks.states[rank].thread;
         diagnosis->awaited_by_rank[rank].tid = thread ? thread->tid : 0;
         if (!wait)
             continue;
-        uint32_t set = wait->side ? set_of_side[wait->side] : 0;
+        const struct call_group *call = wait_call_group(groups, wait);
+        uint32_t own_set = 0, *set = call ? &set_of_call[call - groups->calls.items] : &own_set;
         struct rankset awaited = {0};
-        if (!set && wait_add_awaited(situation, wait, &awaited)) {
+        if (!*set && wait_add_awaited(groups, wait, &awaited)) {
             array_push(&diagnosis->awaited_sets, awaited);
-            set = set_of_side[wait->side] = (uint32_t)diagnosis->awaited_sets.count;
+            *set = (uint32_t)diagnosis->awaited_sets.count;
         } else {
             rankset_free(&awaited);
         }
-        diagnosis->awaited_by_rank[rank].set = set;
+        diagnosis->awaited_by_rank[rank].set = *set;
     }
 }
 
 struct diagnosis diagnose(const struct session *session, const struct sample *sample)
 {
-    struct situation situation;
-    situation_assess(&situation, session, sample);
+    AUTO_FREE struct stack_position *positions = positions_create(session);
+    struct analysis analysis = analyse(session, sample, positions);
+    const int64_t observed_ms = measure_duration(&analysis);
     struct diagnosis diagnosis = {
-        .verdict = situation.verdict,
-        .suspects = rankset_copy(&situation.suspects),
-        .observed_ms = measure_duration(&situation),
-        .may_be_alive = situation.may_be_alive,
+        .verdict = analysis.judgement.verdict,
+        .suspects = rankset_copy(&analysis.judgement.suspects),
+        .observed_ms = observed_ms,
+        .label = words_label(analysis.judgement.verdict, observed_ms),
+        .summary = words_summary(&analysis),
+        .next_command = words_next_command(&analysis),
+        .may_be_alive = analysis.judgement.may_be_alive,
     };
-    keep_awaited(&situation, &diagnosis);
-    words_add_headline(&situation, &diagnosis);
-    words_add_rows(&situation, &diagnosis);
-    words_add_explanations(&situation, &diagnosis);
-    words_add_missing(&situation, &diagnosis);
-    situation_free(&situation);
+    keep_awaited(&analysis, &diagnosis);
+    words_add_rows(&analysis, &diagnosis.findings);
+    words_add_explanations(&analysis, &diagnosis.findings);
+    words_add_missing(&analysis, &diagnosis.findings);
+    analysis_free(&analysis);
     return diagnosis;
 }
 

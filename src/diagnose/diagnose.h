@@ -28,17 +28,19 @@ struct finding {
     char *text;
 };
 
+typedef ARRAY(struct finding) finding_list;
+
 struct diagnosis {
     enum verdict verdict;
     struct rankset suspects;
-    int64_t observed_ms; /* how long this has been seen to hold; 0 if the job was not watched */
+    int64_t observed_ms; /* how long this has been seen to hold; 0 if the job was not observed */
 
     /* The headline is `label`, ": " and `summary`. */
     char *label;   /* "STALLED for at least 1.0 s" */
     char *summary; /* "511 of 512 ranks wait for rank 1 (node001, pid 40211)." */
 
-    ARRAY(struct finding) findings; /* in the order of enum finding_kind */
-    char *next_command;             /* for a shell; NULL if there is nothing to do */
+    finding_list findings; /* in the order of enum finding_kind */
+    char *next_command;    /* for a shell; NULL if there is nothing to do */
 
     /* Why part of the job is at work, or may be where we cannot see it, as on a GPU; else NULL.
      * That can be so in a hang, too. Such a job must not be ended. The text is static. */

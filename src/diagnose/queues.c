@@ -1,9 +1,8 @@
 #include "diagnose/queues.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "diagnose/diagnose.h"
-#include "diagnose/phrases.h"
+#include "diagnose/words/phrases.h"
 
 enum { NEAR_MISSES_SHOWN = 8 };
 
@@ -47,35 +46,35 @@ static void add_line(struct merger *merger, enum queue_line_kind kind, uint32_t 
 }
 
 /* Names a peer by its distance where many ranks share that, so that a halo exchange is one line. */
-struct peer_census {
+struct peer_counts {
     struct map by_peer, by_distance;
 };
 
-static uint64_t distance_of(const struct message *message)
+static uint64_t distance_of(const struct operation *message)
 {
-    return map_key(message->queue, message->peer.number - message->rank);
+    return map_key(message->kind, message->peer.number - message->rank);
 }
 
-static void count_peer(struct peer_census *census, const struct message *message)
+static void count_peer(struct peer_counts *peers, const struct operation *message)
 {
     if (message->peer.state != VALUE_KNOWN)
         return;
     /* Each value is a count of ranks, and the last of them, so that a rank counts once. */
-    uint64_t *counts[] = {map_slot(&census->by_peer, map_key(message->queue, message->peer.number)),
-                          map_slot(&census->by_distance, distance_of(message))};
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        if ((uint32_t)*counts[i] != message->rank + 1)
-            *counts[i] = map_key((uint32_t)(*counts[i] >> 32) + 1, message->rank + 1);
+    uint64_t *slots[] = {map_slot(&peers->by_peer, map_key(message->kind, message->peer.number)),
+                         map_slot(&peers->by_distance, distance_of(message))};
+    for (size_t i = 0; i < COUNT_OF(slots); i++)
+        if ((uint32_t)*slots[i] != message->rank + 1)
+            *slots[i] = map_key((uint32_t)(*slots[i] >> 32) + 1, message->rank + 1);
 }
 
-static void append_peer(struct buffer *out, const struct peer_census *census,
-                        const struct message *message)
+static void append_peer(struct buffer *out, const struct peer_counts *peers,
+                        const struct operation *message)
 {
     enum { WORTH_MERGING = 4 };
-    buffer_puts(out, message->queue == QUEUE_SEND ? "to " : "from ");
+    buffer_puts(out, message->kind == OPERATION_SEND ? "to " : "from ");
     const uint64_t *same_peer =
-        map_find(&census->by_peer, map_key(message->queue, message->peer.number));
-    const uint64_t *same_distance = map_find(&census->by_distance, distance_of(message));
+        map_find(&peers->by_peer, map_key(message->kind, message->peer.number));
+    const uint64_t *same_distance = map_find(&peers->by_distance, distance_of(message));
     if (message->peer.state == VALUE_KNOWN && same_peer && same_distance &&
         *same_distance >> 32 >= WORTH_MERGING && *same_distance >> 32 > *same_peer >> 32)
         buffer_printf(out, "own rank%+d", (int32_t)(message->peer.number - message->rank));
@@ -86,15 +85,15 @@ static void append_peer(struct buffer *out, const struct peer_census *census,
 }
 
 static void describe_call(struct buffer *out, const struct session *session,
-                          const struct peer_census *census, const struct call_row *call)
+                          const struct peer_counts *peers, const struct call_row *call)
 {
-    struct message parts[2];
+    struct operation halves[2];
     size_t count =
-        messages_of_call(mpi_call_find(session_string(session, call->name)), call, parts);
+        mpi_call_messages(mpi_call_find(session_string(session, call->name)), call, halves);
     buffer_puts(out, call->name ? session_string(session, call->name) : "an unknown MPI call");
     for (size_t i = 0; i < count; i++) {
         buffer_puts(out, i ? " and " : " ");
-        append_peer(out, census, &parts[i]);
+        append_peer(out, peers, &halves[i]);
     }
     if (call->root.state == VALUE_KNOWN)
         buffer_printf(out, " with root %u", call->root.number);
@@ -104,7 +103,7 @@ static void describe_call(struct buffer *out, const struct session *session,
     }
 }
 
-static void add_calls(struct merger *merger, const struct peer_census *census)
+static void add_calls(struct merger *merger, const struct peer_counts *peers)
 {
     add_heading(merger, xstrdup("Calls"));
     AUTO_BUFFER text = {0};
@@ -116,7 +115,7 @@ static void add_calls(struct merger *merger, const struct peer_census *census)
             if (!call_is_shown(call))
                 continue;
             in_call = true;
-            describe_call(&text, merger->session, census, call);
+            describe_call(&text, merger->session, peers, call);
             add_line(merger, QUEUE_LINE_ENTRY, call->rank, &text);
         }
         if (in_call)
@@ -127,14 +126,14 @@ static void add_calls(struct merger *merger, const struct peer_census *census)
     }
 }
 
-static void describe_message(struct buffer *out, const struct peer_census *census,
-                             const struct message *message, size_t repeats)
+static void describe_message(struct buffer *out, const struct peer_counts *peers,
+                             const struct operation *message, size_t repeats)
 {
     static const char *const kinds[] = {"pending send", "pending receive", "unexpected message"};
     if (repeats > 1)
         buffer_printf(out, "%zu ", repeats);
-    buffer_printf(out, "%s%s ", kinds[message->queue], text_plural(repeats));
-    append_peer(out, census, message);
+    buffer_printf(out, "%s%s ", kinds[message->kind], text_plural(repeats));
+    append_peer(out, peers, message);
     if (message->has_bytes) {
         buffer_puts(out, ", ");
         text_append_bytes(out, message->bytes);
@@ -144,17 +143,17 @@ static void describe_message(struct buffer *out, const struct peer_census *censu
 /* A message, with the number of its communicator's section. */
 struct entry {
     uint32_t section;
-    const struct message *message;
+    const struct operation *message;
 };
 
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *first = left, *second = right;
-    const struct message *a = first->message, *b = second->message;
+    const struct operation *a = first->message, *b = second->message;
     const uint64_t keys[][2] = {
         {first->section, second->section},
         {a->rank, b->rank},
-        {a->queue, b->queue},
+        {a->kind, b->kind},
         {map_key(a->peer.state, a->peer.number), map_key(b->peer.state, b->peer.number)},
         {map_key(a->tag.state, a->tag.number), map_key(b->tag.state, b->tag.number)},
         {a->bytes, b->bytes},
@@ -185,12 +184,12 @@ static void add_near_misses(struct merger *merger, const struct messages *messag
     AUTO_BUFFER text = {0};
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct message *one = entries[i].message;
+        const struct operation *one = entries[i].message;
         struct counterpart other = messages_counterpart(messages, one);
         if (!fit_is_near_miss(other.fit))
             continue;
-        /* A pair is told from the receiver's side, if that side is shown. */
-        if (one->queue == QUEUE_SEND && is_chosen(merger, other.message->rank))
+        /* A pair is told from the receiver's end, if that rank is shown. */
+        if (one->kind == OPERATION_SEND && is_chosen(merger, other.message->rank))
             continue;
         buffer_puts(&text, "Near miss: ");
         if (found++ < NEAR_MISSES_SHOWN)
@@ -202,27 +201,27 @@ static void add_near_misses(struct merger *merger, const struct messages *messag
 }
 
 static void add_section(struct merger *merger, const struct messages *messages,
-                        const struct peer_census *census, const struct entry *entries, size_t count)
+                        const struct peer_counts *peers, const struct entry *entries, size_t count)
 {
     AUTO_BUFFER text = {0};
-    add_heading(merger, comm_heading(merger->session, entries->message->comm));
+    add_heading(merger, comm_heading(merger->session, entries->message->group));
     for (size_t i = 0, repeats; i < count; i += repeats) {
         repeats = 1;
         while (i + repeats < count && compare_entries(&entries[i], &entries[i + repeats]) == 0)
             repeats++;
-        describe_message(&text, census, entries[i].message, repeats);
+        describe_message(&text, peers, entries[i].message, repeats);
         add_line(merger, QUEUE_LINE_ENTRY, entries[i].message->rank, &text);
     }
     add_near_misses(merger, messages, entries, count);
 }
 
 static void add_messages(struct merger *merger, const struct messages *messages,
-                         const struct peer_census *census)
+                         const struct peer_counts *peers)
 {
     ARRAY(struct entry) entries = {0};
     struct intern comms = {0};
     array_each (message, &messages->all) {
-        struct comm comm = *session_comm(merger->session, message->comm);
+        struct comm comm = *session_comm(merger->session, message->group);
         comm.name = 0; /* each rank names a communicator for itself */
         if (is_chosen(merger, message->rank))
             array_push(&entries, (struct entry){intern_add(&comms, &comm, sizeof comm), message});
@@ -231,7 +230,7 @@ static void add_messages(struct merger *merger, const struct messages *messages,
     for (size_t start = 0, end = 0; start < entries.count; start = end) {
         while (end < entries.count && entries.items[end].section == entries.items[start].section)
             end++;
-        add_section(merger, messages, census, entries.items + start, end - start);
+        add_section(merger, messages, peers, entries.items + start, end - start);
     }
     intern_free(&comms);
     array_free(&entries);
@@ -261,7 +260,7 @@ static void describe_queue(struct buffer *out, const struct merger *merger,
     const char *reason = queue_absence(merger->session, merger->sample, rank, queue);
     bool any = false;
     rows_each (message, &messages->all, rank)
-        any |= message->queue == queue;
+        any |= message->kind == queue;
     buffer_printf(out, "%s: ", kinds[queue]);
     if (!reason)
         buffer_puts(out, any ? "all are listed above" : "none");
@@ -289,18 +288,17 @@ queue_lines queues_merge(const struct session *session, const struct sample *sam
                          const struct rankset *ranks)
 {
     struct merger merger = {.session = session, .sample = sample, .chosen = ranks};
-    struct messages messages;
-    struct peer_census census = {0};
-    messages_gather(&messages, session, sample);
+    struct messages messages = messages_of_sample(session, sample);
+    struct peer_counts peers = {0};
     array_each (message, &messages.all)
         if (is_chosen(&merger, message->rank))
-            count_peer(&census, message);
+            count_peer(&peers, message);
 
-    add_calls(&merger, &census);
-    add_messages(&merger, &messages, &census);
+    add_calls(&merger, &peers);
+    add_messages(&merger, &messages, &peers);
     add_availability(&merger, &messages);
-    map_free(&census.by_peer);
-    map_free(&census.by_distance);
+    map_free(&peers.by_peer);
+    map_free(&peers.by_distance);
     messages_free(&messages);
     intern_free(&merger.texts);
     return merger.lines;

@@ -2,7 +2,7 @@
  * names from the job, so print them through base/text.h. */
 #pragma once
 
-#include "session/session.h"
+#include "diagnose/analysis/waits.h"
 
 enum queue_line_kind {
     QUEUE_LINE_HEADING,   /* no ranks: "Calls", or a communicator and its members */
@@ -25,16 +25,10 @@ queue_lines queues_merge(const struct session *session, const struct sample *sam
                          const struct rankset *ranks);
 void queue_lines_free(queue_lines *lines);
 
-/* "send", "receive" or "unexpected", as in JSON, for an enum queue_kind. */
+/* "send", "receive" or "unexpected", as in JSON, for the kind of a message. */
 const char *queue_name(unsigned queue);
 
 /* Why a rank's queue may hold more than the sample lists, to follow "because"; NULL if it cannot.
  */
 const char *queue_absence(const struct session *session, const struct sample *sample, uint32_t rank,
                           unsigned queue);
-
-/* Whether a thread is in this call or polls with it, and has not just passed through. */
-static inline bool call_is_shown(const struct call_row *call)
-{
-    return call->flags & CALL_IS_CURRENT || call->progress == PROGRESS_ONLY_POLLS;
-}

@@ -1,7 +1,9 @@
-/* Whom the others wait for. It takes no verdict, so it also works on a job that is only slow. */
+/* Whom the others wait for, by the diagnosis's wait-for graph of each sample. It takes no verdict,
+ * so it also works on a job that is only slow. */
+#include "diagnose/analysis/analysis.h"
 #include "timeline/grid.h"
 
-enum { MOST_AWAITED = 8, LONGEST_CHAIN = 64, LEAST_COLUMNS = 5, LISTED_WIDTH = 40 };
+enum { MOST_AWAITED = 8, LEAST_COLUMNS = 5, LISTED_WIDTH = 40 };
 
 /* A straggler is awaited this many times as much as the median rank, by ranks that spend at least
  * this share of their time in MPI. */
@@ -10,51 +12,67 @@ static const double straggler_factor = 4, least_mpi_share = 0.1;
 struct moment {
     const struct grid *grid;
     struct timeline *timeline;
-    const struct sample *sample;
     size_t column;
+    double span;
 };
 
-static enum doing_kind kind_of(const struct moment *moment, const struct timeline_rank *rank)
+static enum timeline_kind kind_of(const struct moment *moment, const struct timeline_rank *rank)
 {
     const size_t index = (size_t)(rank - moment->timeline->ranks.items);
     const uint32_t cell = grid_row(moment->grid, index)[moment->column];
     return moment->timeline->activities.items[cell].kind;
 }
 
-/* The rank outside MPI at the end of a chain of known peers, or NULL. */
-static struct timeline_rank *follow_peers(const struct moment *moment, uint32_t rank)
+static size_t count_kind(const struct moment *moment, enum timeline_kind kind)
 {
-    for (int step = 0; step < LONGEST_CHAIN; step++) {
-        const struct call_row *call = rows_find(&moment->sample->calls, rank);
-        if (!call || !(call->flags & CALL_IS_CURRENT) || call->peer.state != VALUE_KNOWN ||
-            call->source.state != VALUE_UNKNOWN)
-            return NULL;
-        rank = call->peer.number;
-        struct timeline_rank *peer = rows_find(&moment->timeline->ranks, rank);
-        if (!peer || kind_of(moment, peer) != DOING_MPI)
-            return peer && kind_of(moment, peer) == DOING_ROUTINE ? peer : NULL;
-    }
-    return NULL;
+    size_t count = 0;
+    array_each (rank, &moment->timeline->ranks)
+        count += kind_of(moment, rank) == kind;
+    return count;
 }
 
-/* Returns the time that ranks spent in MPI. */
-static double charge_waits(const struct moment *moment, double span)
+/* Charges a number of waits evenly to the ranks outside MPI; with `awaited`, only to the marked. */
+static void spread_waits(const struct moment *moment, size_t waits, const bool *awaited)
 {
-    size_t waiting = 0, without_peer = 0, outside = 0;
-    array_each (rank, &moment->timeline->ranks) {
-        outside += kind_of(moment, rank) == DOING_ROUTINE;
-        if (kind_of(moment, rank) != DOING_MPI)
-            continue;
-        struct timeline_rank *peer = follow_peers(moment, rank->rank);
-        waiting++;
-        without_peer += !peer;
-        if (peer)
-            peer->awaited_share += span;
-    }
+    size_t count = 0;
     array_each (rank, &moment->timeline->ranks)
-        if (outside && kind_of(moment, rank) == DOING_ROUTINE)
-            rank->awaited_share += span * (double)without_peer / (double)outside;
-    return span * (double)waiting;
+        count += kind_of(moment, rank) == TIMELINE_ROUTINE && (!awaited || awaited[rank->rank]);
+    array_each (rank, &moment->timeline->ranks)
+        if (kind_of(moment, rank) == TIMELINE_ROUTINE && (!awaited || awaited[rank->rank]))
+            rank->awaited_share += moment->span * (double)waits / (double)count;
+}
+
+/* Charges each wait to the ranks outside MPI that it leads to. One that leads to none, as in a
+ * deadlock, is charged to nobody. */
+static void follow_waits(const struct moment *moment, const struct analysis *analysis)
+{
+    const struct graph *graph = &analysis->graph.graph;
+    AUTO_FREE uint32_t *ends = xcalloc(graph->nodes.count, sizeof *ends);
+    AUTO_FREE bool *awaited = xcalloc(graph->nodes.count, sizeof *awaited);
+    array_each (rank, &moment->timeline->ranks)
+        if (kind_of(moment, rank) == TIMELINE_ROUTINE)
+            ends[rank->rank] = rank->rank + 1;
+    graph_trace_ends(graph, ends);
+
+    size_t for_several = 0, passing = 0;
+    array_each (rank, &moment->timeline->ranks) {
+        if (kind_of(moment, rank) != TIMELINE_MPI)
+            continue;
+        const struct wait *wait = rank_wait(&analysis->ranks, rank->rank);
+        if (!wait) {
+            /* Its call returns, or needs no rank, so the graph has no wait for it. */
+            passing += analysis->ranks.states[rank->rank].kind != RANK_STILL;
+            continue;
+        }
+        const uint32_t node = wait_node(&analysis->graph, wait);
+        awaited[node] = ends[node] == GRAPH_SEVERAL_ENDS;
+        for_several += awaited[node];
+        if (ends[node] && !awaited[node])
+            rows_find(&moment->timeline->ranks, ends[node] - 1)->awaited_share += moment->span;
+    }
+    graph_mark_relied_on(graph, awaited);
+    spread_waits(moment, for_several, awaited);
+    spread_waits(moment, passing, NULL);
 }
 
 static int compare_awaited(const void *a, const void *b)
@@ -94,13 +112,23 @@ static void choose_stragglers(struct timeline *timeline, const struct timeline_r
 }
 
 void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
-                       const struct session *session)
+                       const struct session *session, const struct stack_position *positions)
 {
     double total = 0;
     for (size_t i = 0; i < grid->columns; i++) {
         const struct timeline_column *column = &timeline->columns.items[i];
-        const struct moment moment = {grid, timeline, &session->samples.items[column->sample], i};
-        total += charge_waits(&moment, (double)column->span_ms);
+        const struct sample *sample = &session->samples.items[column->sample];
+        const struct moment moment = {grid, timeline, i, (double)column->span_ms};
+        const size_t waiting = count_kind(&moment, TIMELINE_MPI);
+        total += moment.span * (double)waiting;
+        /* With stacks alone no wait names a rank, and the graph would only cost time. */
+        if (!sample->calls.count) {
+            spread_waits(&moment, waiting, NULL);
+            continue;
+        }
+        struct analysis analysis = analyse(session, sample, positions);
+        follow_waits(&moment, &analysis);
+        analysis_free(&analysis);
     }
     if (total <= 0)
         return;

@@ -1,25 +1,23 @@
-/* What one rank is doing in one sample, in a word: an MPI call, or the user's own routine. */
+/* OLD NAMES, for src/formats and src/tui. */
 #pragma once
 
-#include "session/session.h"
+#define DOING_MPI TIMELINE_MPI
+#define doing_stack sample_rank_stack
 
-enum doing_kind { DOING_NOTHING_SEEN, DOING_ROUTINE, DOING_MPI };
-
-/* The frames belong to the session, and either may be NULL. */
 struct doing {
-    enum doing_kind kind;
-    const struct frame *call;    /* the MPI function that the application called */
-    const struct frame *routine; /* the innermost one of the user's; the caller of `call` */
+    enum timeline_kind kind;
+    const struct frame *routine;
+    struct stack_position position;
 };
 
-/* The stack that speaks for a rank: its main thread's, or that of the thread which the main one
- * only waits to join. 0 if the rank was not sampled. */
-stack_id doing_stack(const struct sample *sample, uint32_t rank);
+static inline struct doing doing_of_stack(const struct session *session, stack_id stack)
+{
+    const struct stack_position at = position_of_stack(session, stack);
+    return (struct doing){timeline_kind_of(&at),
+                          at.routine ? session_stack_frame(session, at.routine) : NULL, at};
+}
 
-struct doing doing_of_stack(const struct session *session, stack_id stack);
-
-/* Append "MPI_Recv", "solve" or "(not sampled)"; and "solve". The text is the job's. */
-void doing_append_name(struct buffer *out, const struct session *session,
-                       const struct doing *doing);
-void doing_append_routine(struct buffer *out, const struct session *session,
-                          const struct doing *doing);
+#define doing_append_name(out, session, doing)                                                     \
+    timeline_append_name(out, session, &(doing)->position)
+#define doing_append_routine(out, session, doing)                                                  \
+    timeline_append_routine(out, session, &(doing)->position)

@@ -19,4 +19,4 @@ void grid_fold(const struct grid *grid, struct timeline *timeline, size_t most_r
 
 /* Fills the ranks' awaited shares, `awaited` and `stragglers`. */
 void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
-                       const struct session *session);
+                       const struct session *session, const struct stack_position *positions);

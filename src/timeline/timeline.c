@@ -1,9 +1,37 @@
+#include "base/text.h"
 #include "timeline/grid.h"
+#include "tree/label.h"
 
 #include <ctype.h>
 #include <string.h>
 
 enum { DEFAULT_ROWS = 32 };
+
+void timeline_append_routine(struct buffer *out, const struct session *session,
+                             const struct stack_position *position)
+{
+    if (!position->routine)
+        return;
+    /* With its offset, every instruction of stripped code would be a routine of its own. */
+    const struct frame *frame = session_stack_frame(session, position->routine);
+    const char *path = session_string(session, session_module(session, frame->module)->path);
+    if (frame->function || !*path)
+        frame_append_name(out, session, frame, DETAIL_FUNCTION, true);
+    else
+        buffer_printf(out, "%s (no symbols)", text_basename(path));
+}
+
+void timeline_append_name(struct buffer *out, const struct session *session,
+                          const struct stack_position *position)
+{
+    const struct frame *call = session_stack_frame(session, position->routine_call);
+    if (timeline_kind_of(position) == TIMELINE_ROUTINE)
+        timeline_append_routine(out, session, position);
+    else if (position->routine_call)
+        buffer_puts(out, session_string(session, call->function));
+    else
+        buffer_puts(out, position->routine_in_mpi ? "MPI (call not known)" : "(not sampled)");
+}
 
 /* What a stack means, worked out once. */
 struct meaning {
@@ -15,26 +43,28 @@ struct meaning {
 struct builder {
     const struct session *session;
     struct timeline *timeline;
-    struct meaning *meanings; /* by stack id */
+    const struct stack_position *positions; /* these two by stack id */
+    struct meaning *meanings;
     struct intern activity_names, routine_names;
 };
 
-static uint32_t add_activity(struct builder *builder, const struct doing *doing)
+static uint32_t add_activity(struct builder *builder, const struct stack_position *position)
 {
+    const enum timeline_kind kind = timeline_kind_of(position);
     AUTO_BUFFER name = {0};
-    buffer_putc(&name, (char)('0' + doing->kind));
-    doing_append_name(&name, builder->session, doing);
+    buffer_putc(&name, (char)('0' + kind));
+    timeline_append_name(&name, builder->session, position);
     const uint32_t index = intern_add(&builder->activity_names, name.data, name.length) - 1;
     if (index == builder->timeline->activities.count)
         array_push(&builder->timeline->activities,
-                   (struct timeline_activity){xstrdup(name.data + 1), doing->kind, ' ', 0});
+                   (struct timeline_activity){xstrdup(name.data + 1), kind, ' ', 0});
     return index;
 }
 
-static uint32_t add_routine(struct builder *builder, const struct doing *doing)
+static uint32_t add_routine(struct builder *builder, const struct stack_position *position)
 {
     AUTO_BUFFER name = {0};
-    doing_append_routine(&name, builder->session, doing);
+    timeline_append_routine(&name, builder->session, position);
     const uint32_t id = intern_add(&builder->routine_names, buffer_text(&name), name.length);
     if (id > builder->timeline->routines.count)
         array_push(&builder->timeline->routines,
@@ -46,9 +76,9 @@ static const struct meaning *meaning_of(struct builder *builder, stack_id stack)
 {
     struct meaning *meaning = &builder->meanings[stack];
     if (!meaning->known) {
-        const struct doing doing = doing_of_stack(builder->session, stack);
+        const struct stack_position *position = &builder->positions[stack];
         *meaning =
-            (struct meaning){true, add_activity(builder, &doing), add_routine(builder, &doing)};
+            (struct meaning){true, add_activity(builder, position), add_routine(builder, position)};
     }
     return meaning;
 }
@@ -75,13 +105,13 @@ static double trace_rank(struct builder *builder, struct timeline_rank *rank, ui
     double seen = 0, in_mpi = 0;
     array_each (column, &timeline->columns) {
         const struct sample *sample = &builder->session->samples.items[column->sample];
-        const struct meaning *meaning = meaning_of(builder, doing_stack(sample, rank->rank));
+        const struct meaning *meaning = meaning_of(builder, sample_rank_stack(sample, rank->rank));
         *cells++ = meaning->activity;
         if (!meaning->activity)
             continue;
         struct timeline_activity *activity = &timeline->activities.items[meaning->activity];
         const double span = (double)column->span_ms;
-        const double mpi_span = activity->kind == DOING_MPI ? span : 0;
+        const double mpi_span = activity->kind == TIMELINE_MPI ? span : 0;
         activity->share += span;
         seen += span;
         in_mpi += mpi_span;
@@ -133,22 +163,22 @@ static void sort_activities(struct timeline *timeline, struct grid *grid)
 {
     const size_t count = timeline->activities.count;
     AUTO_FREE struct numbered_activity *sorted = xcalloc(count, sizeof *sorted);
-    AUTO_FREE uint32_t *places = xcalloc(count, sizeof *places);
+    AUTO_FREE uint32_t *numbers = xcalloc(count, sizeof *numbers);
     for (uint32_t i = 0; i < count; i++)
         sorted[i] = (struct numbered_activity){timeline->activities.items[i], i};
     qsort(sorted + 1, count - 1, sizeof *sorted, compare_activities);
     for (uint32_t i = 0; i < count; i++) {
         timeline->activities.items[i] = sorted[i].activity;
-        places[sorted[i].number] = i;
+        numbers[sorted[i].number] = i;
     }
     for (size_t i = 0; i < timeline->ranks.count * grid->columns; i++)
-        grid->cells[i] = places[grid->cells[i]];
+        grid->cells[i] = numbers[grid->cells[i]];
 }
 
 /* The first free letter of the name's last part, else any free letter. */
 static char choose_symbol(const struct timeline_activity *activity, bool *taken)
 {
-    const bool is_mpi = activity->kind == DOING_MPI;
+    const bool is_mpi = activity->kind == TIMELINE_MPI;
     const char *last_part = strrchr(activity->name, is_mpi ? '_' : ':');
     AUTO_FREE char *letters =
         xasprintf("%sabcdefghijklmnopqrstuvwxyz", last_part ? last_part : activity->name);
@@ -170,7 +200,9 @@ struct timeline timeline_build(const struct session *session,
     struct timeline timeline = {0};
     AUTO_FREE struct meaning *meanings =
         xcalloc(session_pool_limit(session, POOL_STACK), sizeof *meanings);
-    struct builder builder = {.session = session, .timeline = &timeline, .meanings = meanings};
+    AUTO_FREE struct stack_position *positions = positions_create(session);
+    struct builder builder = {
+        .session = session, .timeline = &timeline, .positions = positions, .meanings = meanings};
     meaning_of(&builder, 0);
     add_columns(&timeline, session);
     array_each (row, &session->ranks)
@@ -193,7 +225,7 @@ struct timeline timeline_build(const struct session *session,
         timeline.activities.items[i].symbol = choose_symbol(&timeline.activities.items[i], taken);
     if (timeline.ranks.count && grid.columns) {
         grid_fold(&grid, &timeline, options->most_rows ? options->most_rows : DEFAULT_ROWS);
-        grid_find_awaited(&grid, &timeline, session);
+        grid_find_awaited(&grid, &timeline, session, positions);
     }
     return timeline;
 }

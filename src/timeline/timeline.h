@@ -2,12 +2,30 @@
  * to 1, and count only the time for which a rank was seen. Names are the job's text. */
 #pragma once
 
-#include "timeline/doing.h"
+#include "session/position.h"
+
+enum timeline_kind { TIMELINE_UNSEEN, TIMELINE_ROUTINE, TIMELINE_MPI };
+
+static inline enum timeline_kind timeline_kind_of(const struct stack_position *position)
+{
+    return position->routine_in_mpi ? TIMELINE_MPI
+           : position->routine      ? TIMELINE_ROUTINE
+                                    : TIMELINE_UNSEEN;
+}
+
+/* Appends a position in a word: "MPI_Recv", "solve" or "(not sampled)". */
+void timeline_append_name(struct buffer *out, const struct session *session,
+                          const struct stack_position *position);
+
+/* Appends the user's routine, "solve", also where that is in an MPI call; nothing if it has none.
+ */
+void timeline_append_routine(struct buffer *out, const struct session *session,
+                             const struct stack_position *position);
 
 /* An entry of the legend. */
 struct timeline_activity {
     char *name;
-    enum doing_kind kind;
+    enum timeline_kind kind;
     /* A capital for an MPI call and a small letter for a routine; the rare ones share '#' and '.'.
      * A blank where nothing was seen. */
     char symbol;
@@ -33,7 +51,7 @@ struct timeline_rank {
     bool seen;
     double mpi_share;
     /* Of all the time that ranks waited in MPI, the part that they waited for this one: it was
-     * their peer or, where no peer is known, it was outside MPI meanwhile. */
+     * outside MPI, and their waits led to it or, where those are not known, may have. */
     double awaited_share;
 };
 
@@ -67,3 +85,5 @@ void timeline_free(struct timeline *timeline);
 
 /* Appends one line, such as "Others wait most for rank 3 (72% of their MPI time)." */
 void timeline_append_awaited(struct buffer *out, const struct timeline *timeline);
+
+#include "timeline/doing.h" /* OLD NAMES */

@@ -85,7 +85,7 @@ TEST(a_cycle_needs_ranks_that_got_to_run)
     expect(job, "unknown", "", "too little CPU");
 }
 
-TEST(a_glance_gives_no_verdict)
+TEST(a_quick_sample_gives_no_verdict)
 {
     AUTO_SESSION *job = crossed_receives();
     session_last_sample(job)->observed_ms = 0;
@@ -176,7 +176,7 @@ TEST(a_huge_send_is_stuck_only_once_it_is_known_to_be_unmatched)
     expect(job, "deadlock", "0-1", "send cycle");
 }
 
-TEST(a_tied_mismatch_blames_both_sides)
+TEST(a_tied_mismatch_blames_both_call_groups)
 {
     AUTO_SESSION *job = stage_job(4);
     stage_collective(job, "0-1", "MPI_Bcast", stage_world(job), 2);
@@ -194,7 +194,7 @@ TEST(no_mismatch_is_claimed_while_a_member_can_still_arrive)
     expect(job, "waiting", "4", "not a hang");
 }
 
-TEST(an_early_finalize_is_a_side_on_a_smaller_communicator_too)
+TEST(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too)
 {
     AUTO_SESSION *job = stage_job(8);
     stage_collective(job, "0,4-7", "MPI_Finalize", 0, 0);
@@ -505,7 +505,7 @@ int main(void)
         cmocka_unit_test(a_cycle_needs_calls_that_were_seen_not_to_return),
         cmocka_unit_test(a_cycle_needs_one_moment),
         cmocka_unit_test(a_cycle_needs_ranks_that_got_to_run),
-        cmocka_unit_test(a_glance_gives_no_verdict),
+        cmocka_unit_test(a_quick_sample_gives_no_verdict),
         cmocka_unit_test(a_silent_host_hides_a_mismatch_but_not_a_cycle_or_a_sleeper),
         cmocka_unit_test(a_dead_rank_is_blamed_only_if_it_is_waited_for),
         cmocka_unit_test(
@@ -514,9 +514,9 @@ int main(void)
         cmocka_unit_test(one_motionless_collective_blames_no_rank),
         cmocka_unit_test(a_matched_transfer_is_not_a_cycle),
         cmocka_unit_test(a_huge_send_is_stuck_only_once_it_is_known_to_be_unmatched),
-        cmocka_unit_test(a_tied_mismatch_blames_both_sides),
+        cmocka_unit_test(a_tied_mismatch_blames_both_call_groups),
         cmocka_unit_test(no_mismatch_is_claimed_while_a_member_can_still_arrive),
-        cmocka_unit_test(an_early_finalize_is_a_side_on_a_smaller_communicator_too),
+        cmocka_unit_test(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too),
         cmocka_unit_test(a_broadcast_that_holds_most_members_waits_for_its_root),
         cmocka_unit_test(waitall_needs_every_request_and_waitany_one),
         cmocka_unit_test(unreadable_peers_ask_for_the_recorder),

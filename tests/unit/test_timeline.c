@@ -1,10 +1,11 @@
 #include "session/absorb.h"
 #include "support/sketch.h"
+#include "support/stage.h"
 #include "support/unit.h"
 #include "timeline/recorded.h"
 #include "timeline/timeline.h"
 
-static const char *const doings[] = {"main solve _memcpy", "main halo MPI_Waitall opal_progress",
+static const char *const stacks[] = {"main solve _memcpy", "main halo MPI_Waitall opal_progress",
                                      "main residual MPI_Allreduce MPI_Recv"};
 
 /* Every rank does one of `kinds` things at random; the odd one, if there is one, only computes. */
@@ -17,7 +18,7 @@ static struct session *busy_job(uint64_t *seed, uint32_t ranks, uint32_t samples
         for (uint32_t rank = 0; rank < ranks; rank++) {
             const bool waits = odd_rank < ranks && draw(seed, 16);
             const uint32_t kind = waits ? 1 + draw(seed, 2) : draw(seed, kinds);
-            sketch_rank(session, rank, doings[rank == odd_rank ? 0 : kind]);
+            sketch_rank(session, rank, stacks[rank == odd_rank ? 0 : kind]);
         }
         session_sort_ranks(session);
     }
@@ -26,7 +27,7 @@ static struct session *busy_job(uint64_t *seed, uint32_t ranks, uint32_t samples
 
 TEST(cells_name_the_outermost_call_or_the_users_routine)
 {
-    AUTO_SESSION *session = sketch_session((const char *[]){doings[0], doings[2], doings[2], NULL});
+    AUTO_SESSION *session = sketch_session((const char *[]){stacks[0], stacks[2], stacks[2], NULL});
     struct timeline timeline = timeline_build(session, &(struct timeline_options){0});
     assert_int_equal(timeline.rows.count, 2);
     assert_string_equal(timeline.activities.items[timeline.rows.items[0].cells[0]].name, "solve");
@@ -88,12 +89,31 @@ TEST(chance_seldom_makes_a_straggler)
     assert_in_range(accused, 0, 2);
 }
 
+TEST(waits_are_charged_as_the_diagnosis_follows_them)
+{
+    AUTO_SESSION *job = stage_job(8);
+    /* Through a collective and a request to rank 0, and round a cycle that leads to nobody. */
+    stage_sleeper(job, 0);
+    stage_call(job, 1, "MPI_Waitall", 0, 0, 0);
+    stage_operation(job, 1, QUEUE_RECEIVE, 0, 5, true);
+    stage_collective(job, "2-3", "MPI_Barrier", stage_comm(job, "1-3", 9, "row"), 0);
+    stage_call(job, 4, "MPI_Recv", stage_world(job), 5, 5);
+    stage_call(job, 5, "MPI_Recv", stage_world(job), 4, 5);
+    stage_worker(job, 6);
+    stage_worker(job, 7);
+    struct timeline timeline = timeline_build(job, &(struct timeline_options){0});
+    assert_int_equal(timeline.awaited.count, 1);
+    assert_int_equal(timeline.awaited.items->rank, 0);
+    assert_float_equal(timeline.awaited.items->awaited_share, 0.6, 1e-5);
+    timeline_free(&timeline);
+}
+
 TEST(thinned_samples_keep_their_weight)
 {
     struct session *session = session_create();
     for (int64_t second = 1; second <= 5000; second++) {
         session_add_sample(session)->time_ms = 1000 * second;
-        sketch_rank(session, 0, doings[second > 4000]);
+        sketch_rank(session, 0, stacks[second > 4000]);
         session_sort_ranks(session);
         session_bound(session);
     }
@@ -133,6 +153,7 @@ int main(void)
         cmocka_unit_test(rows_hold_each_rank_once_and_shares_add_up),
         cmocka_unit_test(a_straggler_stands_alone_among_thousands),
         cmocka_unit_test(chance_seldom_makes_a_straggler),
+        cmocka_unit_test(waits_are_charged_as_the_diagnosis_follows_them),
         cmocka_unit_test(thinned_samples_keep_their_weight),
         cmocka_unit_test(buckets_lose_no_message),
     };

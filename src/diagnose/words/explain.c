@@ -2,34 +2,37 @@
 #include "base/text.h"
 #include "diagnose/words/words.h"
 
-enum { EXPLAINED_CAUSES = 6, EXPLAINED_SIDES = 5, EXPLAINED_THREADS = 8 };
+#include <inttypes.h>
 
-static void append_lock_wait(struct buffer *out, const struct situation *situation,
+enum { EXPLAINED_CAUSES = 6, EXPLAINED_CALLS = 5, EXPLAINED_THREADS = 8 };
+enum { COUNTED_COMMS = 3, DISTINCT_COUNTS = 4 };
+
+static void append_lock_wait(struct buffer *out, const struct analysis *analysis,
                              const struct thread_row *thread)
 {
     buffer_printf(out, " Thread %u waits in ", thread->tid);
-    stack_id site = thread_place(situation, thread)->site;
-    phrase_site(out, situation->session, site ? site : thread->stack, true);
+    stack_id site = thread_position(&analysis->job, thread)->site;
+    phrase_site(out, analysis->job.session, site ? site : thread->stack, true);
     if (thread->wait_kind == THREAD_WAIT_JOIN) {
         buffer_printf(out, " for thread %u to end.", thread->waits_for_tid);
         return;
     }
-    const char *lock = session_string(situation->session, thread->waits_on);
+    const char *lock = session_string(analysis->job.session, thread->waits_on);
     buffer_printf(out, " for %s, which thread %u holds.", *lock ? lock : "a lock",
                   thread->waits_for_tid);
 }
 
-static void explain_locks(struct buffer *out, const struct situation *situation, uint32_t rank)
+static void explain_locks(struct buffer *out, const struct analysis *analysis, uint32_t rank)
 {
-    const struct thread_row *start = situation->ranks[rank].thread;
+    const struct thread_row *start = analysis->ranks.states[rank].thread;
     AUTO_BUFFER steps = {0};
     uint32_t count = 0;
     bool joins = false;
     for (const struct thread_row *thread = start; thread && count < EXPLAINED_THREADS;) {
-        append_lock_wait(&steps, situation, thread);
+        append_lock_wait(&steps, analysis, thread);
         joins |= thread->wait_kind == THREAD_WAIT_JOIN;
         count++;
-        thread = thread_awaited_by(situation->sample, thread);
+        thread = thread_awaited_by(analysis->job.sample, thread);
         thread = thread == start ? NULL : thread;
     }
     if (count == 1)
@@ -44,14 +47,15 @@ static void explain_locks(struct buffer *out, const struct situation *situation,
         buffer_puts(out, " Take locks in the same order everywhere.");
 }
 
-const struct message *words_find_near_miss(const struct situation *situation,
-                                           const struct rankset *ranks, struct counterpart *other)
+const struct operation *words_find_near_miss(const struct analysis *analysis,
+                                             const struct rankset *ranks, struct counterpart *other)
 {
     rankset_each (rank, ranks) {
-        const struct wait *wait = rank_wait(situation, rank);
-        for (uint32_t i = 0; wait && i < wait->need_count; i++) {
-            const struct message *need = &wait_needs(situation, wait)[i];
-            *other = messages_counterpart(&situation->messages, need);
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        if (!wait)
+            continue;
+        array_each (need, &wait->needs) {
+            *other = messages_counterpart(&analysis->messages, need);
             if (fit_is_near_miss(other->fit))
                 return need;
         }
@@ -59,14 +63,14 @@ const struct message *words_find_near_miss(const struct situation *situation,
     return NULL;
 }
 
-static bool explain_near_miss(struct buffer *out, const struct situation *situation,
+static bool explain_near_miss(struct buffer *out, const struct analysis *analysis,
                               const struct rankset *ranks)
 {
     struct counterpart other;
-    const struct message *need = words_find_near_miss(situation, ranks, &other);
+    const struct operation *need = words_find_near_miss(analysis, ranks, &other);
     if (!need)
         return false;
-    phrase_near_miss(out, situation->session, need, other);
+    phrase_near_miss(out, analysis->job.session, need, other);
     buffer_puts(out, other.fit == FIT_OTHER_TAG
                          ? " This is a tag mismatch, or two messages are taken in the wrong order."
                          : " This is a communicator mismatch: a message is received only on the "
@@ -75,52 +79,52 @@ static bool explain_near_miss(struct buffer *out, const struct situation *situat
 }
 
 /* The ranks of a cycle, by what they wait in. */
-struct cast {
+struct cycle_ranks {
     struct rankset senders, receivers, finalizing, in_collectives, others;
 };
 
-static struct rankset *role_of(struct cast *cast, const struct situation *situation,
-                               const struct wait *wait)
+static struct rankset *set_for(struct cycle_ranks *by_wait, const struct wait *wait)
 {
-    if (wait->collective)
-        return wait_is_kind(wait, CALL_FINALIZE) ? &cast->finalizing : &cast->in_collectives;
-    uint32_t sends = 0, receives = 0;
-    for (uint32_t i = 0; i < wait->need_count; i++) {
-        sends += wait_needs(situation, wait)[i].queue == QUEUE_SEND;
-        receives += wait_needs(situation, wait)[i].queue == QUEUE_RECEIVE;
+    if (wait_collective(wait))
+        return wait->flags & WAIT_FINALIZES ? &by_wait->finalizing : &by_wait->in_collectives;
+    size_t sends = 0, receives = 0;
+    array_each (need, &wait->needs) {
+        sends += need->kind == OPERATION_SEND;
+        receives += need->kind == OPERATION_RECEIVE;
     }
-    if (sends == wait->need_count)
-        return &cast->senders;
-    return receives == wait->need_count ? &cast->receivers : &cast->others;
+    if (sends == wait->needs.count)
+        return &by_wait->senders;
+    return receives == wait->needs.count ? &by_wait->receivers : &by_wait->others;
 }
 
-static void explain_message_and_collective(struct buffer *out, const struct situation *situation,
-                                           const struct rankset *all, const struct cast *cast)
+static void explain_message_and_collective(struct buffer *out, const struct analysis *analysis,
+                                           const struct rankset *all,
+                                           const struct cycle_ranks *by_wait)
 {
-    AUTO_RANKSET ahead = rankset_union(&cast->finalizing, &cast->in_collectives);
+    AUTO_RANKSET ahead = rankset_union(&by_wait->finalizing, &by_wait->in_collectives);
     AUTO_RANKSET behind = rankset_difference(all, &ahead);
-    const struct rankset *named = cast->finalizing.count ? &cast->finalizing : &ahead;
+    const struct rankset *named = by_wait->finalizing.count ? &by_wait->finalizing : &ahead;
     phrase_subject(out, &behind);
     buffer_printf(out, " still %s ", verb_for(&behind, "waits", "wait"));
-    buffer_puts(out, rankset_equal(&behind, &cast->senders)     ? "to send a message"
-                     : rankset_equal(&behind, &cast->receivers) ? "for a message"
-                                                                : "to exchange messages");
+    buffer_puts(out, rankset_equal(&behind, &by_wait->senders)     ? "to send a message"
+                     : rankset_equal(&behind, &by_wait->receivers) ? "for a message"
+                                                                   : "to exchange messages");
     buffer_puts(out, ", but ");
     diagnosis_append_ranks(out, named);
     buffer_printf(out, " %s gone on to %s, which cannot end without ",
                   verb_for(named, "has", "have"),
-                  rank_wait(situation, rankset_first(named))->call->name);
+                  rank_wait(&analysis->ranks, rankset_first(named))->call);
     diagnosis_append_ranks(out, &behind);
     buffer_puts(out, ". A send or a receive is missing, is one too many, or comes too late.");
 }
 
-static void explain_cast(struct buffer *out, const struct situation *situation,
-                         const struct rankset *all, const struct cast *cast)
+static void explain_waits(struct buffer *out, const struct analysis *analysis,
+                          const struct rankset *all, const struct cycle_ranks *by_wait)
 {
     uint32_t size = rankset_size(all);
-    uint32_t ahead = rankset_size(&cast->finalizing) + rankset_size(&cast->in_collectives);
+    uint32_t ahead = rankset_size(&by_wait->finalizing) + rankset_size(&by_wait->in_collectives);
     if (ahead && ahead < size) {
-        explain_message_and_collective(out, situation, all, cast);
+        explain_message_and_collective(out, analysis, all, by_wait);
         return;
     }
     phrase_subject(out, all);
@@ -130,12 +134,12 @@ static void explain_cast(struct buffer *out, const struct situation *situation,
         buffer_puts(out, " are in collective calls on different communicators that share members, "
                          "and each call needs a rank that is in another. Members must make such "
                          "calls in the same order.");
-    } else if (rankset_equal(all, &cast->senders)) {
+    } else if (rankset_equal(all, &by_wait->senders)) {
         buffer_puts(out,
                     " form a send cycle: each rank sends to the next before any receives. That "
                     "works only while MPI buffers the messages, which it does not for large "
                     "or synchronous ones. Use MPI_Sendrecv, or post MPI_Irecv first.");
-    } else if (rankset_equal(all, &cast->receivers)) {
+    } else if (rankset_equal(all, &by_wait->receivers)) {
         buffer_puts(out, " receive from each other, and none of them sends first. Reorder the "
                          "calls on one of them, or use MPI_Sendrecv.");
     } else {
@@ -144,48 +148,48 @@ static void explain_cast(struct buffer *out, const struct situation *situation,
     }
 }
 
-static bool explain_held_lock(struct buffer *out, const struct situation *situation,
+static bool explain_held_lock(struct buffer *out, const struct analysis *analysis,
                               const struct rankset *ranks)
 {
     rankset_each (rank, ranks) {
-        const struct wait *wait = rank_wait(situation, rank);
-        if (!wait->for_lock)
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        if (!(wait->flags & WAIT_FOR_LOCK))
             continue;
         buffer_printf(out,
                       "Rank %u holds a lock that rank %u wants, and cannot release it before rank "
                       "%u goes on. Release the lock before waiting for other ranks.",
-                      wait_needs(situation, wait)->peer.number, rank, rank);
+                      wait->needs.items->peer.number, rank, rank);
         return true;
     }
     return false;
 }
 
-static void explain_cycle(struct buffer *out, const struct situation *situation,
+static void explain_cycle(struct buffer *out, const struct analysis *analysis,
                           const struct rankset *ranks)
 {
-    if (explain_held_lock(out, situation, ranks) || explain_near_miss(out, situation, ranks))
+    if (explain_held_lock(out, analysis, ranks) || explain_near_miss(out, analysis, ranks))
         return;
-    struct cast cast = {0};
+    struct cycle_ranks by_wait = {0};
     rankset_each (rank, ranks)
-        rankset_add(role_of(&cast, situation, rank_wait(situation, rank)), rank);
-    explain_cast(out, situation, ranks, &cast);
-    rankset_free(&cast.senders);
-    rankset_free(&cast.receivers);
-    rankset_free(&cast.finalizing);
-    rankset_free(&cast.in_collectives);
-    rankset_free(&cast.others);
+        rankset_add(set_for(&by_wait, rank_wait(&analysis->ranks, rank)), rank);
+    explain_waits(out, analysis, ranks, &by_wait);
+    rankset_free(&by_wait.senders);
+    rankset_free(&by_wait.receivers);
+    rankset_free(&by_wait.finalizing);
+    rankset_free(&by_wait.in_collectives);
+    rankset_free(&by_wait.others);
 }
 
-static const char *name_mismatch(const struct situation *situation, const struct arena *arena,
-                                 bool has_finalizing)
+static const char *name_mismatch(const struct analysis *analysis,
+                                 const struct collective_group *group)
 {
-    const struct wait *first = situation->sides.items[arena->sides.items[0]].example;
-    bool one_call = true, one_comm = true;
-    array_each (index, &arena->sides) {
-        const struct wait *wait = situation->sides.items[*index].example;
-        const struct comm *a = session_comm(situation->session, first->comm);
-        const struct comm *b = session_comm(situation->session, wait->comm);
-        has_finalizing |= wait_is_kind(wait, CALL_FINALIZE);
+    const struct wait *first = analysis->groups.calls.items[group->call_groups.items[0]].example;
+    bool has_finalizing = group->finalizing.count, one_call = true, one_comm = true;
+    array_each (index, &group->call_groups) {
+        const struct wait *wait = analysis->groups.calls.items[*index].example;
+        const struct comm *a = session_comm(analysis->job.session, first->group);
+        const struct comm *b = session_comm(analysis->job.session, wait->group);
+        has_finalizing |= wait->flags & WAIT_FINALIZES;
         one_call &= wait->call == first->call;
         one_comm &= !(a->flags & b->flags & COMM_HAS_CONTEXT) || a->context == b->context;
     }
@@ -201,82 +205,191 @@ static const char *name_mismatch(const struct situation *situation, const struct
            "order, and one was skipped or reordered.";
 }
 
-static void append_side(struct buffer *out, const struct situation *situation,
-                        const struct rankset *ranks, size_t position)
+static void append_ranks_in_call(struct buffer *out, const struct analysis *analysis,
+                                 const struct rankset *ranks, size_t named)
 {
-    if (position == 0) {
+    if (named == 0) {
         phrase_subject(out, ranks);
     } else {
-        buffer_puts(out, position == 1 ? " while " : ", and ");
+        buffer_puts(out, named == 1 ? " while " : ", and ");
         diagnosis_append_ranks(out, ranks);
     }
     buffer_printf(out, " %s in ", verb_for(ranks, "is", "are"));
-    words_append_call(out, situation, rank_wait(situation, rankset_first(ranks)), true);
+    words_append_call(out, analysis, rank_wait(&analysis->ranks, rankset_first(ranks)), true);
 }
 
-static void explain_mismatch(struct buffer *out, const struct situation *situation,
+static void explain_mismatch(struct buffer *out, const struct analysis *analysis,
                              const struct cause *cause)
 {
-    const struct arena *arena = &situation->arenas.items[cause->arena];
-    AUTO_RANKSET finalizing = arena_finalizing(situation, cause->arena);
-    size_t position = 0;
-    if (finalizing.count)
-        append_side(out, situation, &finalizing, position++);
+    const struct collective_group *group =
+        &analysis->groups.collectives.items[cause->collective_group];
+    size_t named = 0;
+    if (group->finalizing.count)
+        append_ranks_in_call(out, analysis, &group->finalizing, named++);
     for (int suspects = 1; suspects >= 0; suspects--) {
-        array_each (index, &arena->sides) {
-            const struct rankset *ranks = &situation->sides.items[*index].ranks;
+        array_each (index, &group->call_groups) {
+            const struct rankset *ranks = &analysis->groups.calls.items[*index].ranks;
             if (rankset_contains(&cause->ranks, rankset_first(ranks)) == suspects &&
-                (position < EXPLAINED_SIDES || !suspects))
-                append_side(out, situation, ranks, position++);
+                (named < EXPLAINED_CALLS || !suspects))
+                append_ranks_in_call(out, analysis, ranks, named++);
         }
     }
-    buffer_printf(out, ". %s", name_mismatch(situation, arena, finalizing.count));
+    buffer_printf(out, ". %s", name_mismatch(analysis, group));
 }
 
-static void explain_motionless(struct buffer *out, const struct situation *situation,
+static void explain_motionless(struct buffer *out, const struct analysis *analysis,
                                const struct cause *cause)
 {
-    append_side(out, situation, &cause->ranks, 0);
+    append_ranks_in_call(out, analysis, &cause->ranks, 0);
     buffer_puts(out, ". Every member is there, no call returns and no data was seen to move, so no "
                      "rank is to blame. Suspect "
                      "the network or the MPI library; or counts, types or operations that differ "
                      "between the ranks.");
     rankset_each (rank, &cause->ranks) {
-        const struct wait *wait = rank_wait(situation, rank);
-        if (mpi_call_is_rooted(wait->call) && wait->row->root.state != VALUE_KNOWN) {
+        if (wait_collective(rank_wait(&analysis->ranks, rank))->peer.state == VALUE_UNKNOWN) {
             buffer_puts(out, " Check first that all name the same root, which could not be read.");
             return;
         }
     }
 }
 
-static void explain_cause(struct buffer *out, const struct situation *situation,
+static void explain_cause(struct buffer *out, const struct analysis *analysis,
                           const struct cause *cause)
 {
     if (cause->kind == CAUSE_LOCKS)
-        explain_locks(out, situation, rankset_first(&cause->ranks));
+        explain_locks(out, analysis, rankset_first(&cause->ranks));
     else if (cause->kind == CAUSE_CYCLE)
-        explain_cycle(out, situation, &cause->ranks);
+        explain_cycle(out, analysis, &cause->ranks);
     else if (cause->kind == CAUSE_MISMATCH)
-        explain_mismatch(out, situation, cause);
+        explain_mismatch(out, analysis, cause);
     else
-        explain_motionless(out, situation, cause);
+        explain_motionless(out, analysis, cause);
 }
 
-static void add_python_exits(const struct situation *situation, struct diagnosis *diagnosis)
+struct call_count {
+    uint64_t count;
+    struct rankset ranks;
+};
+
+typedef ARRAY(struct call_count) call_counts;
+
+static bool is_same_comm(const struct comm *a, const struct comm *b)
+{
+    if (a->flags & b->flags & COMM_WORLD)
+        return true;
+    return a->flags & b->flags & COMM_HAS_CONTEXT && a->context == b->context &&
+           a->members == b->members && a->order == b->order;
+}
+
+static void add_to_count(call_counts *all, uint32_t rank, uint64_t count)
+{
+    array_each (entry, all) {
+        if (entry->count == count) {
+            rankset_add(&entry->ranks, rank);
+            return;
+        }
+    }
+    if (all->count < DISTINCT_COUNTS)
+        rankset_add(&array_push(all, (struct call_count){.count = count})->ranks, rank);
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+    const struct call_count *a = left, *b = right;
+    return COMPARE(a->count, b->count);
+}
+
+static void append_counts(struct buffer *out, const struct analysis *analysis, comm_id comm,
+                          const call_counts *all, uint32_t members)
+{
+    uint32_t named = 0;
+    array_each (entry, all) {
+        named += rankset_size(&entry->ranks);
+        if (entry == all->items) {
+            phrase_subject(out, &entry->ranks);
+            buffer_printf(out, " %s made %" PRIu64 " collective call%s on ",
+                          verb_for(&entry->ranks, "has", "have each"), entry->count,
+                          entry->count == 1 ? "" : "s");
+            phrase_comm(out, analysis->job.session, comm);
+            continue;
+        }
+        buffer_puts(out, ", ");
+        bool are_others = named == members && rankset_size(&entry->ranks) > 1;
+        if (are_others)
+            buffer_puts(out, "the others");
+        else
+            diagnosis_append_ranks(out, &entry->ranks);
+        buffer_printf(out, "%s %" PRIu64,
+                      are_others ? "" : verb_for(&entry->ranks, " has made", " have made"),
+                      entry->count);
+    }
+    buffer_puts(out,
+                all->count == 1 ? ", so it is the last of these that differs or is stuck." : ".");
+}
+
+static void add_count(const struct analysis *analysis, finding_list *findings,
+                      const struct call_group *call)
+{
+    const struct collective_group *group =
+        &analysis->groups.collectives.items[call->collective_group];
+    const struct comm *comm = session_comm(analysis->job.session, call->example->group);
+    call_counts all = {0};
+    rankset_each (rank, &group->members) {
+        if (!rows_find(&analysis->job.sample->history, rank))
+            continue;
+        uint64_t count = 0;
+        rows_each (row, &analysis->job.sample->collectives, rank)
+            if (is_same_comm(session_comm(analysis->job.session, row->comm), comm))
+                count = row->count;
+        add_to_count(&all, rank, count);
+    }
+    array_sort(&all, compare_counts);
+    /* With no count at all, the recorder does not know this communicator. */
+    if (all.count && array_last(&all)->count && (all.count > 1 || !group->absent.count)) {
+        struct buffer text = {0};
+        append_counts(&text, analysis, call->example->group, &all, group->size);
+        words_add(findings, FINDING_EXPLANATION, &all.items[0].ranks, &text);
+    }
+    array_each (entry, &all)
+        rankset_free(&entry->ranks);
+    array_free(&all);
+}
+
+/* With the recorder: how many collective calls each member of a waited-in communicator has made. */
+static void add_counts(const struct analysis *analysis, finding_list *findings)
+{
+    const struct comm *done[COUNTED_COMMS];
+    size_t count = 0;
+    if (analysis->judgement.verdict == VERDICT_PROGRESSING ||
+        !analysis->job.sample->collectives.count)
+        return;
+    array_each (call, &analysis->groups.calls) {
+        const struct comm *comm = session_comm(analysis->job.session, call->example->group);
+        bool is_new = call->example->group && count < COUNTED_COMMS;
+        for (size_t i = 0; i < count; i++)
+            is_new &= !is_same_comm(done[i], comm);
+        if (is_new) {
+            done[count++] = comm;
+            add_count(analysis, findings, call);
+        }
+    }
+}
+
+static void add_python_exits(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET exited = {0};
     bool others_wait = false;
-    for (uint32_t rank = 0; rank < situation->size; rank++) {
-        const struct wait *wait = rank_wait(situation, rank);
-        if (wait && wait_is_kind(wait, CALL_FINALIZE) &&
-            situation->ranks[rank].process->flags & PROCESS_PYTHON_EXITING)
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        if (wait && wait->flags & WAIT_FINALIZES &&
+            analysis->ranks.states[rank].process->flags & PROCESS_PYTHON_EXITING)
             rankset_add(&exited, rank);
         else
             others_wait |= wait != NULL;
     }
     if (!exited.count || !others_wait ||
-        (situation->verdict != VERDICT_DEADLOCK && situation->verdict != VERDICT_UNKNOWN))
+        (analysis->judgement.verdict != VERDICT_DEADLOCK &&
+         analysis->judgement.verdict != VERDICT_UNKNOWN))
         return;
     struct buffer text = {0};
     phrase_subject(&text, &exited);
@@ -286,14 +399,14 @@ static void add_python_exits(const struct situation *situation, struct diagnosis
         "MPI_Finalize while the others go on. Look for a traceback in the job's error "
         "output. Under `python -m mpi4py SCRIPT` an exception ends the whole job.",
         verb_for(&exited, "has", "have"), verb_for(&exited, "sits", "sit"));
-    words_add(diagnosis, FINDING_EXPLANATION, &exited, &text);
+    words_add(findings, FINDING_EXPLANATION, &exited, &text);
 }
 
-static void add_lesser_stall(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_lesser_stall(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET still = {0};
-    for (uint32_t rank = 0; rank < situation->size; rank++)
-        if (situation->parts[rank] == PART_AWAITED_STILL)
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++)
+        if (analysis->judgement.blame[rank] == BLAME_AWAITED_STILL)
             rankset_add(&still, rank);
     if (!still.count)
         return;
@@ -301,45 +414,45 @@ static void add_lesser_stall(const struct situation *situation, struct diagnosis
     buffer_puts(&text, "A separate cause: others also wait for ");
     diagnosis_append_ranks(&text, &still);
     buffer_printf(&text, ", which %s no sign of life.", verb_for(&still, "shows", "show"));
-    words_add(diagnosis, FINDING_EXPLANATION, &still, &text);
+    words_add(findings, FINDING_EXPLANATION, &still, &text);
 }
 
-static void add_remark(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_remark(const struct analysis *analysis, finding_list *findings)
 {
     struct buffer text = {0};
     AUTO_RANKSET unsure = {0};
-    if (situation->verdict == VERDICT_WAITING) {
+    if (analysis->judgement.verdict == VERDICT_WAITING) {
         buffer_puts(&text, "This is not a hang. It is a long serial phase or an endless loop, and "
                            "only time can tell which.");
-        words_add(diagnosis, FINDING_EXPLANATION, &situation->suspects, &text);
+        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.suspects, &text);
     }
-    if (situation->verdict != VERDICT_UNKNOWN || !situation->sample->observed_ms)
+    if (analysis->judgement.verdict != VERDICT_UNKNOWN || !analysis->job.sample->observed_ms)
         return;
-    rankset_add_range(&unsure, 0, situation->size - 1);
+    rankset_add_range(&unsure, 0, analysis->job.size - 1);
     struct counterpart other;
-    const struct message *need = words_find_near_miss(situation, &unsure, &other);
+    const struct operation *need = words_find_near_miss(analysis, &unsure, &other);
     if (!need)
         return;
     buffer_puts(&text, "A near miss that may be the cause: ");
-    phrase_near_miss(&text, situation->session, need, other);
+    phrase_near_miss(&text, analysis->job.session, need, other);
     rankset_free(&unsure);
     rankset_add(&unsure, need->rank);
-    words_add(diagnosis, FINDING_EXPLANATION, &unsure, &text);
+    words_add(findings, FINDING_EXPLANATION, &unsure, &text);
 }
 
-void words_add_explanations(const struct situation *situation, struct diagnosis *diagnosis)
+void words_add_explanations(const struct analysis *analysis, finding_list *findings)
 {
-    add_python_exits(situation, diagnosis);
-    size_t count = situation->causes.count;
+    add_python_exits(analysis, findings);
+    size_t count = analysis->judgement.causes.count;
     for (size_t i = 0; i < count && i < EXPLAINED_CAUSES; i++) {
         struct buffer text = {0};
-        explain_cause(&text, situation, &situation->causes.items[i]);
+        explain_cause(&text, analysis, &analysis->judgement.causes.items[i]);
         if (i + 1 == EXPLAINED_CAUSES && count > EXPLAINED_CAUSES)
             buffer_printf(&text, " The job has %zu separate causes in all.", count);
-        words_add(diagnosis, FINDING_EXPLANATION, &situation->causes.items[i].ranks, &text);
+        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.causes.items[i].ranks, &text);
     }
-    if (situation->verdict == VERDICT_DEADLOCK)
-        add_lesser_stall(situation, diagnosis);
-    words_add_counts(situation, diagnosis);
-    add_remark(situation, diagnosis);
+    if (analysis->judgement.verdict == VERDICT_DEADLOCK)
+        add_lesser_stall(analysis, findings);
+    add_counts(analysis, findings);
+    add_remark(analysis, findings);
 }

@@ -2,32 +2,33 @@
 #include "diagnose/words/words.h"
 
 /* The ranks that wait with this doubt; with `decisive`, only where it kept us from a verdict. */
-static struct rankset doubted_ranks(const struct situation *situation, enum doubt doubt,
+static struct rankset doubted_ranks(const struct analysis *analysis, enum doubt doubt,
                                     bool decisive)
 {
     struct rankset ranks = {0};
-    for (uint32_t rank = 0; situation->doubts & doubt && rank < situation->size; rank++) {
-        const struct wait *wait = rank_wait(situation, rank);
+    for (uint32_t rank = 0; analysis->ranks.waits.doubts & doubt && rank < analysis->job.size;
+         rank++) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
         if (!wait || !(wait->doubts & doubt) ||
-            wait->doubts & ~doubt & (DOUBT_DEVICE | DOUBT_OTHER_JOB))
+            wait->doubts & ~doubt & (DOUBT_OPAQUE | DOUBT_OTHER_JOB))
             continue;
-        if (!decisive || situation->graph.nodes.items[wait->node].outlook == OUTLOOK_UNSURE)
+        if (!decisive || wait_result(&analysis->graph, wait) == RESULT_UNSURE)
             rankset_add(&ranks, rank);
     }
     return ranks;
 }
 
-static struct rankset ranks_with_stance(const struct situation *situation, enum stance stance)
+static struct rankset ranks_in_state(const struct analysis *analysis, enum rank_state_kind kind)
 {
     struct rankset ranks = {0};
-    for (uint32_t rank = 0; rank < situation->size; rank++)
-        if (situation->ranks[rank].stance == stance)
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++)
+        if (analysis->ranks.states[rank].kind == kind)
             rankset_add(&ranks, rank);
     return ranks;
 }
 
 /* Adds "BEFORE ranks 1-2AFTER", if there are any such ranks. */
-static void add_note(struct diagnosis *diagnosis, const char *before, const struct rankset *ranks,
+static void add_note(finding_list *findings, const char *before, const struct rankset *ranks,
                      const char *after)
 {
     if (!ranks->count)
@@ -36,47 +37,49 @@ static void add_note(struct diagnosis *diagnosis, const char *before, const stru
     buffer_printf(&text, "%s ", before);
     diagnosis_append_ranks(&text, ranks);
     buffer_puts(&text, after);
-    words_add(diagnosis, FINDING_MISSING, ranks, &text);
+    words_add(findings, FINDING_MISSING, ranks, &text);
 }
 
 /* Ends a sentence, and says what the recorder would add if the job lacks it. */
-static void append_recorder_advice(struct buffer *out, const struct situation *situation,
+static void append_recorder_advice(struct buffer *out, const struct analysis *analysis,
                                    const char *gain)
 {
     buffer_putc(out, '.');
-    if (!situation->sample->history.count)
+    if (!analysis->job.sample->history.count)
         buffer_printf(out, " A job started as `ranktree run --record -- mpirun ...` %s.", gain);
 }
 
-static void add_devices(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_opaque_waits(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET ranks = doubted_ranks(situation, DOUBT_DEVICE, false);
+    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_OPAQUE, false);
     if (!ranks.count)
         return;
-    AUTO_RANKSET all = session_all_ranks(situation->session);
+    AUTO_RANKSET all = session_all_ranks(analysis->job.session);
     AUTO_RANKSET elsewhere = rankset_difference(&all, &ranks);
     struct buffer text = {0};
     phrase_subject(&text, &ranks);
-    buffer_printf(&text,
-                  " %s in %s. The device's state is not visible to ranktree, so this may be a long "
-                  "kernel or a wait for another rank, and it makes no rank a suspect.",
-                  verb_for(&ranks, "waits", "wait"),
-                  thread_place(situation, situation->ranks[rankset_first(&ranks)].thread)->device);
+    buffer_printf(
+        &text,
+        " %s in %s. The device's state is not visible to ranktree, so this may be a long "
+        "kernel or a wait for another rank, and it makes no rank a suspect.",
+        verb_for(&ranks, "waits", "wait"),
+        thread_position(&analysis->job, analysis->ranks.states[rankset_first(&ranks)].thread)
+            ->at.opaque->name);
     if (elsewhere.count) {
         buffer_putc(&text, ' ');
         phrase_subject(&text, &elsewhere);
         buffer_printf(&text, " %s elsewhere%s.", verb_for(&elsewhere, "is", "are"),
                       rankset_size(&elsewhere) <= rankset_size(&ranks) ? ": look there first" : "");
     }
-    words_add(diagnosis, FINDING_MISSING, &ranks, &text);
+    words_add(findings, FINDING_MISSING, &ranks, &text);
 }
 
 /* A message that lies unclaimed at a rank that waits is the best lead to a wrong tag. */
-static void append_unclaimed(struct buffer *out, const struct situation *situation,
+static void append_unclaimed(struct buffer *out, const struct analysis *analysis,
                              const struct rankset *ranks)
 {
-    array_each (message, &situation->messages.all) {
-        if (message->queue != QUEUE_UNEXPECTED || !rankset_contains(ranks, message->rank))
+    array_each (message, &analysis->messages.all) {
+        if (message->kind != OPERATION_UNEXPECTED || !rankset_contains(ranks, message->rank))
             continue;
         buffer_printf(out, " One lead: rank %u has not taken a message from ", message->rank);
         phrase_peer(out, message->peer);
@@ -87,48 +90,49 @@ static void append_unclaimed(struct buffer *out, const struct situation *situati
     }
 }
 
-static void add_unknown_peers(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_unknown_peers(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET ranks = doubted_ranks(situation, DOUBT_PEER, false);
+    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_PEER, false);
     if (!ranks.count)
         return;
-    const struct mpi_row *mpi = rows_find(&situation->sample->mpi, rankset_first(&ranks));
+    const struct mpi_row *mpi = rows_find(&analysis->job.sample->mpi, rankset_first(&ranks));
     AUTO_BUFFER rest = {0};
     buffer_printf(&rest, " %s for could not be read", verb_for(&ranks, "waits", "wait"));
-    if (situation->misnumbered) {
+    if (analysis->job.misnumbered) {
         buffer_puts(&rest, ", because the processes are not numbered as MPI numbers them. List "
                            "them in rank order, or name the launcher with --pid.");
     } else {
         if (mpi && mpi->limitation)
-            buffer_printf(&rest, " (%s)", session_string(situation->session, mpi->limitation));
-        if (situation->verdict == VERDICT_STALLED || situation->verdict == VERDICT_WAITING)
+            buffer_printf(&rest, " (%s)", session_string(analysis->job.session, mpi->limitation));
+        if (analysis->judgement.verdict == VERDICT_STALLED ||
+            analysis->judgement.verdict == VERDICT_WAITING)
             buffer_puts(&rest, ", so the wait is put down to the ranks outside MPI");
-        else if (situation->stance_counts[STANCE_WAITING] == situation->size)
+        else if (analysis->ranks.in_state[RANK_WAITING] == analysis->job.size)
             buffer_puts(&rest,
                         ". Every rank waits, so if this lasts it is a deadlock through there");
-        append_recorder_advice(&rest, situation, "shows the exact peers");
-        if (situation->verdict == VERDICT_UNKNOWN)
-            append_unclaimed(&rest, situation, &ranks);
+        append_recorder_advice(&rest, analysis, "shows the exact peers");
+        if (analysis->judgement.verdict == VERDICT_UNKNOWN)
+            append_unclaimed(&rest, analysis, &ranks);
     }
-    add_note(diagnosis, "Whom", &ranks, buffer_text(&rest));
+    add_note(findings, "Whom", &ranks, buffer_text(&rest));
 }
 
-static void add_unmeasured(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_unmeasured(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET ranks = doubted_ranks(situation, DOUBT_UNMEASURED, true);
+    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_UNMEASURED, true);
     if (!ranks.count)
         return;
-    const struct mpi_row *mpi = rows_find(&situation->sample->mpi, rankset_first(&ranks));
+    const struct mpi_row *mpi = rows_find(&analysis->job.sample->mpi, rankset_first(&ranks));
     AUTO_BUFFER rest = {0};
     buffer_puts(&rest, " return could not be watched");
     if (mpi && mpi->unwatched)
-        buffer_printf(&rest, " (%s)", session_string(situation->session, mpi->unwatched));
+        buffer_printf(&rest, " (%s)", session_string(analysis->job.session, mpi->unwatched));
     buffer_puts(&rest, ", and a fast loop can look like a call that never ends");
-    append_recorder_advice(&rest, situation, "counts its calls");
-    add_note(diagnosis, "Whether the MPI calls of", &ranks, buffer_text(&rest));
+    append_recorder_advice(&rest, analysis, "counts its calls");
+    add_note(findings, "Whether the MPI calls of", &ranks, buffer_text(&rest));
 }
 
-static void add_decisive_doubts(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_decisive_doubts(const struct analysis *analysis, finding_list *findings)
 {
     static const struct {
         enum doubt doubt;
@@ -149,37 +153,35 @@ static void add_decisive_doubts(const struct situation *situation, struct diagno
          "for longer, with --observe."},
     };
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
-        AUTO_RANKSET ranks = doubted_ranks(situation, notes[i].doubt, true);
-        add_note(diagnosis, notes[i].before, &ranks, notes[i].after);
+        AUTO_RANKSET ranks = doubted_ranks(analysis, notes[i].doubt, true);
+        add_note(findings, notes[i].before, &ranks, notes[i].after);
     }
 }
 
-static void add_other_jobs(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_other_jobs(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET ranks = doubted_ranks(situation, DOUBT_OTHER_JOB, false);
-    add_note(diagnosis, "Processes of another job, spawned or connected, are waited for by", &ranks,
+    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_OTHER_JOB, false);
+    add_note(findings, "Processes of another job, spawned or connected, are waited for by", &ranks,
              ". They are not in this report; look at them with --processes.");
 }
 
-static void add_rare_calls(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_rare_calls(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET pollers = doubted_ranks(situation, DOUBT_POLLS, false);
+    AUTO_RANKSET pollers = doubted_ranks(analysis, DOUBT_POLLS, false);
     AUTO_RANKSET ranks = {0};
-    rankset_each (rank, &pollers) {
-        const struct call_row *row = rank_wait(situation, rank)->row;
-        if (row && row->flags & CALL_WATCHED_IN_TURNS)
+    rankset_each (rank, &pollers)
+        if (rank_wait(&analysis->ranks, rank)->flags & WAIT_MAY_MISS_CALLS)
             rankset_add(&ranks, rank);
-    }
-    add_note(diagnosis, "A rare call between the polls of", &ranks,
+    add_note(findings, "A rare call between the polls of", &ranks,
              " could have been missed, because the program's MPI functions are watched in turns.");
 }
 
-static void add_unseen(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_unseen(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET unseen = ranks_with_stance(situation, STANCE_UNSEEN);
+    AUTO_RANKSET unseen = ranks_in_state(analysis, RANK_UNSEEN);
     if (!unseen.count)
         return;
-    const struct process_row *first = situation->ranks[rankset_first(&unseen)].process;
+    const struct process_row *first = analysis->ranks.states[rankset_first(&unseen)].process;
     const char *after = ", and no wait is followed past there. The cause may lie there.";
     if (!first)
         after = ", which the sample leaves out. Name the whole job to see every rank.";
@@ -192,90 +194,90 @@ static void add_unseen(const struct situation *situation, struct diagnosis *diag
         after = " without a brief stop. Leave out --no-stop.";
     else if (first->problem == PROBLEM_IN_KERNEL)
         after = ", which a stop could have disturbed in a system call. Look again.";
-    add_note(diagnosis, "Nothing is known of", &unseen, after);
+    add_note(findings, "Nothing is known of", &unseen, after);
 }
 
 /* A suspect that runs or wakes could be getting on in memory that was not compared. */
-static void add_uncompared_memory(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_uncompared_memory(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET uncompared = {0};
     AUTO_RANKSET sharing = {0};
-    rankset_each (rank, &situation->suspects) {
-        const struct rank_state *state = &situation->ranks[rank];
-        const struct activity_row *activity = thread_activity(situation->sample, state->thread);
-        if (state->stance != STANCE_STILL || state->stopped || !activity || !state->activity ||
+    rankset_each (rank, &analysis->judgement.suspects) {
+        const struct rank_state *state = &analysis->ranks.states[rank];
+        const struct activity_row *activity = thread_activity(analysis->job.sample, state->thread);
+        if (state->kind != RANK_STILL || state->stopped || !activity || !state->activity ||
             !activity_ran(activity) || state->activity->flags & ACTIVITY_SAME_MEMORY)
             continue;
         rankset_add(state->activity->flags & ACTIVITY_SHARED_MEMORY ? &sharing : &uncompared, rank);
     }
-    add_note(diagnosis, "Not all the memory of", &uncompared,
+    add_note(findings, "Not all the memory of", &uncompared,
              " could be shown to stay the same, so a loop that changes only its heap or its arrays "
              "would look like this.");
-    add_note(diagnosis, "Shared memory or a mapped file of", &sharing,
+    add_note(findings, "Shared memory or a mapped file of", &sharing,
              " has changed, which may be its own work or that of another process.");
 }
 
-static void add_general_note(const struct situation *situation, struct diagnosis *diagnosis,
+static void add_general_note(const struct analysis *analysis, finding_list *findings,
                              const char *note)
 {
-    AUTO_RANKSET all = session_all_ranks(situation->session);
+    AUTO_RANKSET all = session_all_ranks(analysis->job.session);
     struct buffer text = {0};
     buffer_puts(&text, note);
-    words_add(diagnosis, FINDING_MISSING, &all, &text);
+    words_add(findings, FINDING_MISSING, &all, &text);
 }
 
-static void add_inference(const struct situation *situation, struct diagnosis *diagnosis)
+static void add_inference(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_BUFFER note = {0};
     buffer_puts(&note, "That the calls do not return is read from the MPI library's own counters, "
                        "which is less certain than a breakpoint");
-    array_each (mpi, &situation->sample->mpi) {
+    array_each (mpi, &analysis->job.sample->mpi) {
         if (mpi->unwatched) {
-            buffer_printf(&note, " (%s)", session_string(situation->session, mpi->unwatched));
+            buffer_printf(&note, " (%s)", session_string(analysis->job.session, mpi->unwatched));
             break;
         }
     }
     buffer_putc(&note, '.');
-    add_general_note(situation, diagnosis, buffer_text(&note));
+    add_general_note(analysis, findings, buffer_text(&note));
 }
 
-void words_add_missing(const struct situation *situation, struct diagnosis *diagnosis)
+void words_add_missing(const struct analysis *analysis, finding_list *findings)
 {
-    size_t before = diagnosis->findings.count;
-    if (words_find_crash(situation))
+    size_t before = findings->count;
+    if (analysis->judgement.crashed)
         return;
-    if (!situation->sample->observed_ms) {
-        add_general_note(situation, diagnosis,
+    if (!analysis->job.sample->observed_ms) {
+        add_general_note(analysis, findings,
                          "Stacks from one moment cannot tell a hang from a healthy wait. `ranktree "
                          "report` on the running job watches it, and --save keeps what it saw.");
-        add_devices(situation, diagnosis);
+        add_opaque_waits(analysis, findings);
         return;
     }
-    if (situation->suspended) {
-        add_general_note(situation, diagnosis,
+    if (analysis->judgement.suspended) {
+        add_general_note(analysis, findings,
                          "A job that is suspended as a whole shows nothing. Resume it, with fg, "
                          "kill -CONT or the scheduler's command, and look again.");
         return;
     }
-    add_unseen(situation, diagnosis);
-    if (situation->verdict == VERDICT_PROGRESSING)
+    add_unseen(analysis, findings);
+    if (analysis->judgement.verdict == VERDICT_PROGRESSING)
         return;
-    AUTO_RANKSET unclear = ranks_with_stance(situation, STANCE_UNCLEAR);
-    add_note(diagnosis, "Signs of life could not be judged in", &unclear,
+    AUTO_RANKSET unclear = ranks_in_state(analysis, RANK_UNCLEAR);
+    add_note(findings, "Signs of life could not be judged in", &unclear,
              ", for want of CPU time, or because the work is inside a library or is stopped and "
              "continued. Watch for longer, "
              "with --observe.");
-    add_uncompared_memory(situation, diagnosis);
-    add_devices(situation, diagnosis);
-    add_other_jobs(situation, diagnosis);
-    add_unknown_peers(situation, diagnosis);
-    add_unmeasured(situation, diagnosis);
-    if (situation->inferred)
-        add_inference(situation, diagnosis);
-    add_decisive_doubts(situation, diagnosis);
-    add_rare_calls(situation, diagnosis);
-    if (situation->verdict == VERDICT_UNKNOWN && diagnosis->findings.count == before)
-        add_general_note(situation, diagnosis,
+    add_uncompared_memory(analysis, findings);
+    add_opaque_waits(analysis, findings);
+    add_other_jobs(analysis, findings);
+    add_unknown_peers(analysis, findings);
+    add_unmeasured(analysis, findings);
+    if (analysis->judgement.inferred)
+        add_inference(analysis, findings);
+    add_decisive_doubts(analysis, findings);
+    add_rare_calls(analysis, findings);
+    if (analysis->judgement.verdict == VERDICT_UNKNOWN && findings->count == before)
+        add_general_note(analysis, findings,
                          "Ranks that are idle by themselves may be waiting for input or for a set "
                          "time, as they should. Watch for longer, with --observe.");
 }

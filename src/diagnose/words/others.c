@@ -5,7 +5,7 @@
 enum { NOTABLE_RECURSION = 100 };
 
 struct subject {
-    const struct situation *situation;
+    const struct analysis *analysis;
     const struct rankset *ranks;
     const struct rank_state *state; /* of the first rank */
     bool alone;
@@ -19,7 +19,7 @@ static void say(struct buffer *out, const struct subject *subject, const char *o
 
 static const char *text_of(const struct subject *subject, string_id id)
 {
-    return session_string(subject->situation->session, id);
+    return session_string(subject->analysis->job.session, id);
 }
 
 static void append_recursion(struct buffer *out, const struct session *session, stack_id stack)
@@ -47,7 +47,7 @@ static void append_recursion(struct buffer *out, const struct session *session, 
 
 static void append_thread(struct buffer *out, const struct subject *subject)
 {
-    const struct situation *situation = subject->situation;
+    const struct analysis *analysis = subject->analysis;
     const struct thread_row *thread = subject->state->thread;
     if (!subject->alone || !thread->tid) {
         buffer_puts(out, "; this is not the main thread");
@@ -55,33 +55,34 @@ static void append_thread(struct buffer *out, const struct subject *subject)
     }
     buffer_printf(out, "; this is its thread %u", thread->tid);
     stack_id site =
-        thread_place(situation, sample_main_thread(situation->sample, thread->rank))->site;
+        thread_position(&analysis->job, sample_main_thread(analysis->job.sample, thread->rank))
+            ->site;
     if (site) {
         buffer_puts(out, ", and the main thread is in ");
-        phrase_site(out, situation->session, site, true);
+        phrase_site(out, analysis->job.session, site, true);
     }
 }
 
 static void append_where(struct buffer *out, const struct subject *subject)
 {
-    const struct session *session = subject->situation->session;
+    const struct session *session = subject->analysis->job.session;
     const struct thread_row *thread = subject->state->thread;
-    const struct place *place = thread_place(subject->situation, thread);
-    if (place->call && (!rank_is_at_work(subject->state) || !place->site)) {
-        buffer_printf(out, " in %s", place->call->name);
-        phrase_caller(out, session, place->site);
+    const struct stack_position *position = thread_position(&subject->analysis->job, thread);
+    if (position->call && (!rank_is_at_work(subject->state) || !position->site)) {
+        buffer_printf(out, " in %s", position->call->name);
+        phrase_caller(out, session, position->site);
     } else if (thread->stack) {
         buffer_puts(out, " in ");
-        phrase_site(out, session, place->site ? place->site : thread->stack,
+        phrase_site(out, session, position->site ? position->site : thread->stack,
                     subject->alone || !rank_is_at_work(subject->state));
     }
     if (subject->alone)
         append_recursion(out, session, thread->stack);
-    if (place->in_handler)
+    if (position->in_handler)
         buffer_puts(out, ", inside a signal handler");
-    else if (place->enclosing && !place->call)
-        buffer_printf(out, ", called back from inside %s", place->enclosing->name);
-    else if (!place->in_mpi && thread->stack && !rank_is_at_work(subject->state))
+    else if (position->enclosing && !position->call)
+        buffer_printf(out, ", called back from inside %s", position->enclosing->name);
+    else if (!position->at.in_mpi && thread->stack && !rank_is_at_work(subject->state))
         buffer_puts(out, ", outside MPI");
     if (!(thread->flags & THREAD_MAIN))
         append_thread(out, subject);
@@ -125,7 +126,7 @@ static void describe_lock_wait(struct buffer *out, const struct subject *subject
         buffer_puts(out, " for a condition or a lock that no thread is about to release");
     } else {
         buffer_puts(out, thread->wait_kind == THREAD_WAIT_MUTEX ? " for a mutex" : " for a lock");
-        if (thread->waits_for_tid && !thread_awaited_by(subject->situation->sample, thread))
+        if (thread->waits_for_tid && !thread_awaited_by(subject->analysis->job.sample, thread))
             buffer_puts(out, " whose holder has ended");
     }
     buffer_putc(out, ',');
@@ -217,7 +218,7 @@ static uint32_t shared_signs(const struct subject *subject)
 {
     uint32_t flags = UINT32_MAX;
     rankset_each (rank, subject->ranks) {
-        const struct activity_row *activity = subject->situation->ranks[rank].activity;
+        const struct activity_row *activity = subject->analysis->ranks.states[rank].activity;
         flags &= activity ? activity->flags : 0;
     }
     return flags;
@@ -227,7 +228,7 @@ static void describe_motionless(struct buffer *out, const struct subject *subjec
 {
     const struct rank_state *state = subject->state;
     const struct thread_row *thread = state->thread;
-    const struct activity_row *activity = thread_activity(subject->situation->sample, thread);
+    const struct activity_row *activity = thread_activity(subject->analysis->job.sample, thread);
     bool runs = activity ? 2 * activity->asleep < activity->snapshots : thread->state == 'R';
     if (state->process->fatal_signal) {
         say(out, subject, "was killed by", "were killed by");
@@ -246,7 +247,7 @@ static void describe_motionless(struct buffer *out, const struct subject *subjec
         say(out, subject, "is", "are");
     }
     append_where(out, subject);
-    if (!runs || state->stance != STANCE_STILL || state->stopped || thread->state == 'D')
+    if (!runs || state->kind != RANK_STILL || state->stopped || thread->state == 'D')
         return;
     if (shared_signs(subject) & ACTIVITY_SAME_MEMORY)
         say(out, subject, ", but spins in place", ", but spin in place");
@@ -259,7 +260,7 @@ static void describe_file_work(struct buffer *out, const struct subject *subject
     const struct activity_row *first = subject->state->activity;
     double rate = 0;
     rankset_each (rank, subject->ranks) {
-        const struct activity_row *activity = subject->situation->ranks[rank].activity;
+        const struct activity_row *activity = subject->analysis->ranks.states[rank].activity;
         if (activity->window_ms)
             rate += 1000.0 * (double)activity->file_bytes / activity->window_ms;
     }
@@ -302,7 +303,7 @@ static void describe_work(struct buffer *out, const struct subject *subject)
         buffer_printf(out, " through the child process %s,", text_of(subject, activity->child));
     } else if (activity && 2 * activity->in_mpi > activity->snapshots) {
         const struct mpi_call *call =
-            thread_place(subject->situation, subject->state->thread)->call;
+            thread_position(&subject->analysis->job, subject->state->thread)->call;
         buffer_printf(out, " inside %s,", call ? call->name : "MPI");
     } else if (subject->state->thread->state == 'R' && subject->state->thread->stack) {
         buffer_puts(out, ", computing");
@@ -323,21 +324,21 @@ static void describe_unseen(struct buffer *out, const struct subject *subject)
         buffer_printf(out, ": %s", text_of(subject, process->problem_text));
 }
 
-void words_describe_others(struct buffer *out, const struct situation *situation,
+void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks)
 {
-    const struct rank_state *state = &situation->ranks[rankset_first(ranks)];
-    const struct subject subject = {situation, ranks, state, rankset_size(ranks) == 1};
+    const struct rank_state *state = &analysis->ranks.states[rankset_first(ranks)];
+    const struct subject subject = {analysis, ranks, state, rankset_size(ranks) == 1};
     if (state->dead) {
         describe_death(out, &subject);
-    } else if (state->stance == STANCE_UNSEEN) {
+    } else if (state->kind == RANK_UNSEEN) {
         describe_unseen(out, &subject);
-    } else if (state->stance == STANCE_ADVANCING && !situation->parts[state->process->rank]) {
+    } else if (state->kind == RANK_ADVANCING && !analysis->judgement.blame[state->process->rank]) {
         say(out, &subject, "is at work, and its MPI calls return",
             "are at work, and their MPI calls return");
     } else if (rank_is_at_work(state)) {
         describe_work(out, &subject);
-    } else if (state->stance == STANCE_LOCKED) {
+    } else if (state->kind == RANK_LOCKED) {
         say(out, &subject, "is caught in a lock cycle", "are caught in lock cycles");
         append_where(out, &subject);
     } else {

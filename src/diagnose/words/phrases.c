@@ -1,4 +1,4 @@
-#include "diagnose/phrases.h"
+#include "diagnose/words/phrases.h"
 
 #include "base/short_name.h"
 #include "base/text.h"
@@ -123,21 +123,21 @@ void phrase_tag(struct buffer *out, struct mpi_value tag)
 }
 
 static void append_envelope(struct buffer *out, const struct session *session,
-                            const struct message *message, enum fit fit)
+                            const struct operation *message, enum fit fit)
 {
     phrase_tag(out, message->tag);
     if (fit == FIT_OTHER_TAG)
         return;
     buffer_puts(out, " on ");
-    phrase_comm(out, session, message->comm);
+    phrase_comm(out, session, message->group);
 }
 
-void phrase_near_miss(struct buffer *out, const struct session *session, const struct message *one,
-                      struct counterpart other)
+void phrase_near_miss(struct buffer *out, const struct session *session,
+                      const struct operation *one, struct counterpart other)
 {
-    const struct message *send = one->queue == QUEUE_RECEIVE ? other.message : one;
-    const struct message *receive = send == one ? other.message : one;
-    bool arrived = send->queue == QUEUE_UNEXPECTED;
+    const struct operation *send = one->kind == OPERATION_RECEIVE ? other.message : one;
+    const struct operation *receive = send == one ? other.message : one;
+    bool arrived = send->kind == OPERATION_UNEXPECTED;
     buffer_printf(out, "Rank %u %s ", arrived ? send->peer.number : send->rank,
                   arrived ? "has sent" : "sends");
     append_envelope(out, session, send, other.fit);

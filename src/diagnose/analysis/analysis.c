@@ -1,0 +1,66 @@
+#include "diagnose/analysis/analysis.h"
+
+static uint32_t count_ranks(const struct session *session, const struct sample *sample)
+{
+    uint32_t size = session_job_size(session);
+    if (sample->processes.count && array_last(&sample->processes)->rank >= size)
+        size = array_last(&sample->processes)->rank + 1;
+    if (sample->threads.count && array_last(&sample->threads)->rank >= size)
+        size = array_last(&sample->threads)->rank + 1;
+    /* With --processes, the session may hold only part of a job. */
+    array_each (row, &sample->mpi)
+        if (row->world_size > size && row->world_size <= SESSION_MAX_RANKS)
+            size = row->world_size;
+    return size ? size : 1;
+}
+
+static bool is_misnumbered(const struct sample *sample)
+{
+    array_each (row, &sample->mpi)
+        if (row->world_rank.state == VALUE_KNOWN && row->world_rank.number != row->rank)
+            return true;
+    return false;
+}
+
+struct analysis analyse(const struct session *session, const struct sample *sample,
+                        const struct stack_position *positions)
+{
+    const struct sampled_job job = {session, sample, positions, count_ranks(session, sample),
+                                    is_misnumbered(sample)};
+    const struct messages messages = messages_of_sample(session, sample);
+    const struct ranks ranks = ranks_read(&job, &messages);
+    const struct groups groups = groups_gather(&job, &ranks);
+    const struct wait_graph graph = wait_graph_build(&job, &ranks, &groups);
+    const struct judgement judgement = judge(&job, &ranks, &groups, &graph);
+    return (struct analysis){job, messages, ranks, groups, graph, judgement};
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    messages_free(&analysis->messages);
+
+    free(analysis->ranks.states);
+    array_free(&analysis->ranks.waits.all);
+    array_free(&analysis->ranks.waits.needs);
+
+    array_each (group, &analysis->groups.collectives) {
+        rankset_free(&group->members);
+        rankset_free(&group->absent);
+        rankset_free(&group->finalizing);
+        array_free(&group->call_groups);
+        array_free(&group->threaded);
+    }
+    array_each (group, &analysis->groups.calls)
+        rankset_free(&group->ranks);
+    array_free(&analysis->groups.collectives);
+    array_free(&analysis->groups.calls);
+    free(analysis->groups.call_of_wait);
+
+    graph_free(&analysis->graph.graph);
+
+    array_each (cause, &analysis->judgement.causes)
+        rankset_free(&cause->ranks);
+    array_free(&analysis->judgement.causes);
+    rankset_free(&analysis->judgement.suspects);
+    free(analysis->judgement.blame);
+}

@@ -1,0 +1,158 @@
+#include "diagnose/analysis/operations.h"
+
+/* Two ranks can have any number of messages between them; only so many are tried for a match. */
+enum { MATCH_LIMIT = 512 };
+#define ANY_PEER UINT32_MAX
+
+static enum fit values_fit(struct mpi_value a, struct mpi_value b)
+{
+    if (a.state == VALUE_ANY || b.state == VALUE_ANY)
+        return FIT_MATCH;
+    if (a.state == VALUE_UNKNOWN || b.state == VALUE_UNKNOWN)
+        return FIT_PERHAPS;
+    return a.state == b.state && a.number == b.number ? FIT_MATCH : FIT_NONE;
+}
+
+static enum fit groups_fit(const struct session *session, comm_id first, comm_id second)
+{
+    const struct comm *a = session_comm(session, first), *b = session_comm(session, second);
+    if (a->flags & b->flags & COMM_WORLD)
+        return FIT_MATCH;
+    /* The two ends of an intercommunicator describe it differently. */
+    if (!a->members || !b->members || a->flags & b->flags & COMM_INTER)
+        return FIT_PERHAPS;
+    if (a->members != b->members || a->order != b->order)
+        return FIT_NONE;
+    if (!(a->flags & b->flags & COMM_HAS_CONTEXT))
+        return FIT_PERHAPS;
+    return a->context == b->context ? FIT_MATCH : FIT_NONE;
+}
+
+static enum fit messages_fit(const struct session *session, const struct operation *a,
+                             const struct operation *b)
+{
+    enum fit tag = values_fit(a->tag, b->tag), group = groups_fit(session, a->group, b->group);
+    if (tag == FIT_NONE)
+        return group == FIT_NONE ? FIT_OTHER_TAG_AND_GROUP : FIT_OTHER_TAG;
+    if (group == FIT_NONE)
+        return FIT_OTHER_GROUP;
+    return tag < group ? tag : group;
+}
+
+bool messages_may_be_one(const struct session *session, const struct operation *a,
+                         const struct operation *b)
+{
+    return a->kind == b->kind && values_fit(a->peer, b->peer) != FIT_NONE &&
+           messages_fit(session, a, b) >= FIT_PERHAPS;
+}
+
+static uint32_t peer_key(const struct operation *message)
+{
+    return message->peer.state == VALUE_KNOWN ? message->peer.number : ANY_PEER;
+}
+
+static int compare_by_peer(const void *left, const void *right)
+{
+    const struct operation *a = left, *b = right;
+    return peer_key(a) != peer_key(b) ? COMPARE(peer_key(a), peer_key(b))
+                                      : COMPARE(a->sequence, b->sequence);
+}
+
+struct messages messages_index(const struct session *session, operation_list list)
+{
+    table_sort((struct table *)&list, sizeof *list.items);
+    struct operation *all = list.items;
+    uint32_t count = (uint32_t)list.count, end = 0;
+    uint32_t rank_limit = count ? all[count - 1].rank + 1 : 0;
+    uint32_t *first_of_rank = xcalloc(rank_limit + 1, sizeof *first_of_rank);
+    for (uint32_t rank = 0; rank < rank_limit; rank++) {
+        uint32_t start = end;
+        for (; end < count && all[end].rank == rank; end++)
+            all[end].sequence = end - start;
+        if (end - start > 1)
+            qsort(all + start, end - start, sizeof *all, compare_by_peer);
+        first_of_rank[rank + 1] = end;
+    }
+    return (struct messages){session, list, rank_limit, first_of_rank};
+}
+
+static void consider(const struct messages *messages, const struct operation *one,
+                     const struct operation *other, struct counterpart *best)
+{
+    enum fit fit = messages_fit(messages->session, one, other);
+    if (other->peer.state == VALUE_UNKNOWN)
+        fit = fit >= FIT_PERHAPS ? FIT_PERHAPS : FIT_NONE;
+    if (fit > best->fit)
+        *best = (struct counterpart){other, fit};
+}
+
+/* Tries the messages of one kind that `rank` has for, or from, `peer`. */
+static void match_pair(const struct messages *messages, const struct operation *one, uint32_t rank,
+                       uint32_t peer, enum operation_kind kind, struct counterpart *best)
+{
+    if (rank >= messages->rank_limit)
+        return;
+    const struct operation *all = messages->all.items;
+    uint32_t start = messages->first_of_rank[rank], end = messages->first_of_rank[rank + 1];
+    for (uint32_t above = end; start < above;) {
+        uint32_t middle = start + (above - start) / 2;
+        if (peer_key(&all[middle]) < peer)
+            start = middle + 1;
+        else
+            above = middle;
+    }
+    for (uint32_t i = start; i < end && peer_key(&all[i]) == peer; i++) {
+        if (i - start == MATCH_LIMIT) {
+            if (best->fit < FIT_PERHAPS)
+                *best = (struct counterpart){&all[i], FIT_PERHAPS};
+            return;
+        }
+        if (all[i].kind == kind)
+            consider(messages, one, &all[i], best);
+    }
+}
+
+static void match_unexpected(const struct messages *messages, const struct operation *receive,
+                             struct counterpart *best)
+{
+    int seen = 0;
+    rows_each (other, &messages->all, receive->rank) {
+        if (seen++ == MATCH_LIMIT)
+            return;
+        if (other->kind == OPERATION_UNEXPECTED)
+            consider(messages, receive, other, best);
+    }
+}
+
+struct counterpart messages_counterpart(const struct messages *messages,
+                                        const struct operation *one)
+{
+    struct counterpart best = {0};
+    if (one->kind == OPERATION_RECEIVE && one->peer.state == VALUE_ANY)
+        match_unexpected(messages, one, &best);
+    if (one->peer.state != VALUE_KNOWN)
+        return best;
+    uint32_t peer = one->peer.number;
+    if (one->kind == OPERATION_SEND) {
+        match_pair(messages, one, peer, one->rank, OPERATION_RECEIVE, &best);
+        match_pair(messages, one, peer, ANY_PEER, OPERATION_RECEIVE, &best);
+    } else if (one->kind == OPERATION_RECEIVE) {
+        match_pair(messages, one, peer, one->rank, OPERATION_SEND, &best);
+        match_pair(messages, one, one->rank, peer, OPERATION_UNEXPECTED, &best);
+    }
+    return best;
+}
+
+bool messages_is_unmatched(const struct messages *messages, const struct operation *send)
+{
+    struct counterpart best = {0};
+    if (send->kind == OPERATION_SEND && send->peer.state == VALUE_KNOWN)
+        match_pair(messages, send, send->peer.number, send->rank, OPERATION_UNEXPECTED, &best);
+    return best.fit == FIT_MATCH;
+}
+
+void messages_free(struct messages *messages)
+{
+    array_free(&messages->all);
+    free(messages->first_of_rank);
+}

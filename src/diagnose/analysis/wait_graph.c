@@ -1,0 +1,143 @@
+/* Builds the wait-for graph. A rank's node says when the rank can act again, and a wait's node when
+ * that call can return. A collective or a wildcard adds one node for all who wait in it, so the
+ * graph grows with the job and not with its square. */
+#include "diagnose/analysis/analysis.h"
+
+struct linker {
+    const struct sampled_job *job;
+    const struct ranks *ranks;
+    const struct groups *groups;
+    struct map wildcard_nodes; /* by group_members_key() */
+    struct wait_graph made;
+};
+
+static enum wait_result rank_own_result(const struct rank_state *state)
+{
+    switch (state->kind) {
+    case RANK_ADVANCING:
+    case RANK_WORKING:
+        return RESULT_ALIVE;
+    case RANK_STILL:
+        return RESULT_STILL;
+    case RANK_WAITING:
+    case RANK_LOCKED:
+        return state->busy ? RESULT_ALIVE : RESULT_DEADLOCKED;
+    default:
+        return RESULT_UNSEEN;
+    }
+}
+
+static enum wait_result wait_own_result(const struct wait *wait)
+{
+    if (wait->doubts & DOUBT_OTHER_JOB)
+        return RESULT_UNSEEN;
+    return wait->doubts ? RESULT_UNSURE : RESULT_DEADLOCKED;
+}
+
+/* Every member is there, and nothing returns. */
+static enum wait_result all_arrived_result(const struct ranks *ranks,
+                                           const struct collective_group *group)
+{
+    bool job_shows_life = ranks->in_state[RANK_ADVANCING] || ranks->in_state[RANK_WORKING];
+    bool calls_differ = group->call_groups.count > 1 || group->finalizing.count;
+    if (group->doubts || group->call_doubts || (!calls_differ && job_shows_life))
+        return RESULT_UNSURE;
+    return calls_differ ? RESULT_DEADLOCKED : RESULT_STILL;
+}
+
+static uint32_t add_node_for_ranks(struct graph *graph, enum wait_result own, bool any,
+                                   const struct rankset *ranks)
+{
+    id_array targets = {0};
+    rankset_each (rank, ranks)
+        array_push(&targets, rank);
+    uint32_t node = graph_add_node(graph, own);
+    graph_set_targets(graph, node, any, targets.items, targets.count);
+    array_free(&targets);
+    return node;
+}
+
+/* Adds the two nodes that group_node() tells of. */
+static void link_group(struct linker *linker, const struct collective_group *group)
+{
+    struct graph *graph = &linker->made.graph;
+    if (group->absent.count) {
+        /* Whoever seems to be elsewhere may have left ahead of a member that gets no CPU. */
+        enum wait_result own = group->doubts & DOUBT_STARVED ? RESULT_UNSURE : RESULT_DEADLOCKED;
+        add_node_for_ranks(graph, own, false, &group->absent);
+        add_node_for_ranks(graph, own, true, &group->absent);
+    } else {
+        uint32_t node = graph_add_node(graph, all_arrived_result(linker->ranks, group));
+        graph_set_targets(graph, node, true, group->threaded.items, group->threaded.count);
+        graph_add_node(graph, RESULT_ALIVE); /* nothing waits for it */
+    }
+}
+
+static uint32_t collective_target(const struct linker *linker, const struct wait *wait)
+{
+    const struct call_group *call = wait_call_group(linker->groups, wait);
+    const struct collective_group *group =
+        &linker->groups->collectives.items[call->collective_group];
+    /* A root that had come and gone would have let at least half of the members go. */
+    const struct mpi_value root = wait_collective(wait)->peer;
+    if (wait->flags & WAIT_FOR_ROOT && root.state == VALUE_KNOWN && 2 * call->size > group->size &&
+        rankset_contains(&group->absent, root.number) && !rank_wait(linker->ranks, root.number))
+        return root.number;
+    bool any_will_do = group->absent.count && wait->flags & WAIT_MAY_LEAVE_EARLY;
+    return group_node(&linker->made, call->collective_group) + any_will_do;
+}
+
+static uint32_t need_target(struct linker *linker, const struct wait *wait,
+                            const struct operation *need)
+{
+    if (need->kind == OPERATION_COLLECTIVE)
+        return collective_target(linker, wait);
+    if (need->peer.state == VALUE_KNOWN)
+        return need->peer.number;
+    bool remote_only = need->peer.state == VALUE_ANY;
+    uint64_t *node =
+        map_slot(&linker->wildcard_nodes, group_members_key(linker->job, need->group, remote_only));
+    if (!*node) {
+        AUTO_RANKSET members = group_members(linker->job, need->group, remote_only);
+        *node = add_node_for_ranks(&linker->made.graph, RESULT_DEADLOCKED, true, &members);
+    }
+    return (uint32_t)*node;
+}
+
+struct wait_graph wait_graph_build(const struct sampled_job *job, const struct ranks *ranks,
+                                   const struct groups *groups)
+{
+    const struct waits *waits = &ranks->waits;
+    struct linker linker = {.job = job, .ranks = ranks, .groups = groups};
+    linker.made = (struct wait_graph){.waits = waits->all.items,
+                                      .first_wait_node = job->size,
+                                      .first_group_node = job->size + (uint32_t)waits->all.count};
+    struct graph *graph = &linker.made.graph;
+    for (uint32_t rank = 0; rank < job->size; rank++)
+        graph_add_node(graph, rank_own_result(&ranks->states[rank]));
+    array_each (wait, &waits->all)
+        graph_add_node(graph, wait_own_result(wait));
+    array_each (group, &groups->collectives)
+        link_group(&linker, group);
+
+    id_array targets = {0};
+    array_each (wait, &waits->all) {
+        targets.count = 0;
+        array_each (need, &wait->needs)
+            array_push(&targets, need_target(&linker, wait, need));
+        graph_set_targets(graph, wait_node(&linker.made, wait), wait->flags & WAIT_ANY,
+                          targets.items, targets.count);
+    }
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        const struct rank_state *state = &ranks->states[rank];
+        targets.count = 0;
+        for (uint32_t i = 0; i < state->wait_count; i++)
+            array_push(&targets, linker.made.first_wait_node + state->first_wait + i);
+        graph_set_targets(graph, rank, true, targets.items, targets.count);
+    }
+    array_free(&targets);
+    map_free(&linker.wildcard_nodes);
+    graph_solve(graph);
+    graph_find_cycles(graph);
+    return linker.made;
+}

@@ -1,0 +1,219 @@
+/* Asks the producers what a thread waits for, and adds the doubts that hold for any library. */
+#include "diagnose/analysis/waits.h"
+
+/* The first that knows a thread's wait describes it. */
+static const struct wait_producer *const producers[] = {&mpi_wait_producer};
+
+enum {
+    /* A transfer slower than this, in bytes per millisecond, counts as not moving. */
+    SLOWEST_TRANSFER = 100000,
+    /* Copying less than this is over too soon to be caught in a snapshot. */
+    BULK_BYTES = 65536,
+    /* More than the kernel's NUMA balancing causes in a loop that waits. */
+    MANY_PAGE_FAULTS = 1024,
+    /* A runnable thread that had less CPU than this may not have looked at its messages. */
+    STARVED_CPU_US = 100,
+};
+
+struct messages messages_of_sample(const struct session *session, const struct sample *sample)
+{
+    operation_list list = {0};
+    for (size_t i = 0; i < COUNT_OF(producers); i++)
+        if (producers[i]->list_messages)
+            producers[i]->list_messages(session, sample, &list);
+    return messages_index(session, list);
+}
+
+struct rankset group_members(const struct sampled_job *job, comm_id group, bool remote_only)
+{
+    const struct comm *comm = session_comm(job->session, group);
+    struct rankset local = session_rankset(job->session, comm->members);
+    struct rankset remote = session_rankset(job->session, comm->remote);
+    struct rankset world = {0};
+    rankset_add_range(&world, 0, job->size - 1);
+    if (!local.count || comm->flags & COMM_WORLD)
+        return world;
+    AUTO_RANKSET named =
+        remote_only && remote.count ? rankset_copy(&remote) : rankset_union(&local, &remote);
+    struct rankset ranks = rankset_intersection(&named, &world);
+    if (!ranks.count)
+        rankset_add_set(&ranks, &world);
+    rankset_free(&world);
+    return ranks;
+}
+
+uint64_t group_members_key(const struct sampled_job *job, comm_id group, bool remote_only)
+{
+    const struct comm *comm = session_comm(job->session, group);
+    if (comm->flags & COMM_WORLD)
+        return 0;
+    return remote_only && comm->remote ? map_key(comm->remote, 0)
+                                       : map_key(comm->members, comm->remote);
+}
+
+static uint32_t group_size(struct wait_builder *builder, comm_id group)
+{
+    uint64_t *size = map_slot(&builder->group_sizes, group_members_key(builder->job, group, false));
+    if (!*size) {
+        AUTO_RANKSET members = group_members(builder->job, group, false);
+        *size = rankset_size(&members);
+    }
+    return (uint32_t)*size;
+}
+
+/* A library that only waits copies nothing, touches no new pages and leaves its buffers alone. */
+static bool may_be_copying(const struct thread_rows *rows)
+{
+    const struct activity_row *thread = rows->activity, *rank = rows->rank_activity;
+    return (thread && (thread->copying || thread->page_faults >= MANY_PAGE_FAULTS)) ||
+           (rank && rank->flags & ACTIVITY_SHARED_MEMORY);
+}
+
+/* Whether a thread could still be busy with so much data. Time spent waiting for a core is lost. */
+static bool is_large(const struct sampled_job *job, const struct thread_rows *rows, uint64_t bytes,
+                     uint32_t copies)
+{
+    uint64_t window = job->sample->observed_ms, least = window / 8;
+    uint64_t lost = rows->activity ? rows->activity->queued_us / 1000 : 0;
+    uint64_t usable = window > lost + least ? window - lost : least;
+    if (bytes >= BULK_BYTES && may_be_copying(rows))
+        return true;
+    return bytes > SLOWEST_TRANSFER * usable / copies;
+}
+
+static uint16_t transfer_doubts(const struct wait_builder *builder, const struct thread_rows *rows,
+                                const struct operation *need)
+{
+    enum fit fit = messages_counterpart(builder->messages, need).fit;
+    if (fit == FIT_MATCH)
+        return DOUBT_MATCHED;
+    bool large = need->has_bytes && is_large(builder->job, rows, need->bytes, 1);
+    if (fit == FIT_PERHAPS)
+        return large || !need->has_bytes ? DOUBT_MATCHED : 0;
+    /* However large it is, nothing is under way if the peer is known to have no counterpart. */
+    if (!large || need->peer_is_listed || messages_is_unmatched(builder->messages, need))
+        return 0;
+    return DOUBT_LARGE;
+}
+
+static uint16_t need_doubts(struct wait_builder *builder, const struct thread_rows *rows,
+                            const struct wait *wait, const struct operation *need)
+{
+    if (need->kind != OPERATION_COLLECTIVE)
+        return need->peer.state == VALUE_UNKNOWN ? DOUBT_PEER
+                                                 : transfer_doubts(builder, rows, need);
+    uint32_t copies = wait->flags & WAIT_IN_PARTS ? group_size(builder, need->group) : 1;
+    uint64_t bytes = need->has_bytes ? need->bytes : BULK_BYTES;
+    return is_large(builder->job, rows, bytes, copies) ? DOUBT_LARGE : 0;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* The latest start if all windows hold it, else the middle of the median window. */
+static int64_t find_common_moment(const struct sample *sample)
+{
+    ARRAY(int64_t) middles = {0};
+    int64_t last_start = INT64_MIN, first_end = INT64_MAX;
+    array_each (row, &sample->activity) {
+        int64_t end;
+        if (row->tid || __builtin_add_overflow(row->began_ms, row->window_ms, &end))
+            continue;
+        array_push(&middles, row->began_ms + row->window_ms / 2);
+        last_start = row->began_ms > last_start ? row->began_ms : last_start;
+        first_end = end < first_end ? end : first_end;
+    }
+    int64_t moment = last_start;
+    if (last_start > first_end) {
+        array_sort(&middles, compare_times);
+        moment = middles.items[middles.count / 2];
+    }
+    array_free(&middles);
+    return moment;
+}
+
+static uint16_t window_doubts(const struct wait_builder *builder, const struct activity_row *rank)
+{
+    int64_t moment = builder->common_ms;
+    bool misses = rank && (moment < rank->began_ms ||
+                           (uint64_t)moment - (uint64_t)rank->began_ms > rank->window_ms);
+    return misses ? DOUBT_OFF_WINDOW : 0;
+}
+
+static void describe_lock_wait(struct wait_builder *builder, const struct thread_rows *rows,
+                               struct wait *wait)
+{
+    wait->flags = WAIT_FOR_LOCK;
+    wait->doubts = window_doubts(builder, rows->rank_activity);
+    if (rows->thread->flags & THREAD_TIMED_WAIT)
+        wait->doubts |= DOUBT_POLLS;
+    array_push(&builder->waits.needs,
+               (struct operation){.rank = rows->thread->rank,
+                                  .kind = OPERATION_OTHER,
+                                  .peer = mpi_value_of(rows->lock_holder - 1)});
+}
+
+static void describe_library_wait(struct wait_builder *builder, const struct thread_rows *rows,
+                                  struct wait *wait)
+{
+    while (!producers[wait->producer]->describe(builder->job, rows, wait, &builder->waits.needs)) {
+        if (++wait->producer == COUNT_OF(producers)) {
+            wait->doubts = DOUBT_OPAQUE;
+            return;
+        }
+    }
+    const struct activity_row *activity = rows->activity;
+    wait->doubts |= window_doubts(builder, rows->rank_activity);
+    if (activity && rows->thread->state == 'R' && activity->cpu_us < STARVED_CPU_US)
+        wait->doubts |= DOUBT_STARVED;
+    if (activity && wait->doubts & DOUBT_POLLS && activity_computes_outside_mpi(activity))
+        wait->flags |= WAIT_MAY_COMPUTE;
+}
+
+struct wait_builder waits_begin(const struct sampled_job *job, const struct messages *messages)
+{
+    return (struct wait_builder){
+        .job = job, .messages = messages, .common_ms = find_common_moment(job->sample)};
+}
+
+void waits_add(struct wait_builder *builder, const struct thread_rows *rows, uint16_t doubts)
+{
+    operation_list *needs = &builder->waits.needs;
+    const size_t first = needs->count;
+    struct wait *wait = array_push(&builder->waits.all, (struct wait){.thread = rows->thread});
+    if (rows->lock_holder)
+        describe_lock_wait(builder, rows, wait);
+    else
+        describe_library_wait(builder, rows, wait);
+    if (needs->count == first)
+        array_push(needs, (struct operation){.rank = rows->thread->rank,
+                                             .kind = OPERATION_OTHER,
+                                             .group = wait->group});
+    wait->needs.count = needs->count - first;
+    for (size_t i = first; i < needs->count; i++) {
+        struct operation *need = &needs->items[i];
+        if (need->kind != OPERATION_COLLECTIVE && need->peer.state == VALUE_KNOWN &&
+            need->peer.number >= builder->job->size)
+            need->peer.state = VALUE_UNKNOWN;
+        doubts |= need_doubts(builder, rows, wait, need);
+    }
+    wait->doubts |= doubts;
+    builder->waits.doubts |= wait->doubts;
+}
+
+struct waits waits_finish(struct wait_builder *builder)
+{
+    struct waits waits = builder->waits;
+    struct operation *next = waits.needs.items;
+    array_each (wait, &waits.all) {
+        wait->needs.items = next;
+        next += wait->needs.count;
+    }
+    for (size_t i = 0; i < COUNT_OF(producers); i++)
+        if (producers[i]->amend)
+            producers[i]->amend(builder->job, &waits);
+    map_free(&builder->group_sizes);
+    return waits;
+}

@@ -1,0 +1,38 @@
+/* Pieces of sentences about ranks, frames, calls and messages. They hold text from the job. */
+#pragma once
+
+#include "diagnose/analysis/operations.h"
+
+/* The verb form that goes with a set of ranks. */
+static inline const char *verb_for(const struct rankset *ranks, const char *one, const char *many)
+{
+    return ranks->count == 1 && ranks->items[0].first == ranks->items[0].last ? one : many;
+}
+
+/* "Rank 1" or "Ranks 0,3-7", to start a sentence. */
+void phrase_subject(struct buffer *out, const struct rankset *ranks);
+
+/* "50,001" */
+void phrase_count(struct buffer *out, uint64_t count);
+
+/* "refine_cell (mesh.f90:403)", or as much of it as is known. */
+void phrase_site(struct buffer *out, const struct session *session, stack_id site, bool with_line);
+
+/* " (halo.f90:141)" or " (from exchange)", to follow a call's name; nothing if neither is known. */
+void phrase_caller(struct buffer *out, const struct session *session, stack_id site);
+
+/* "MPI_COMM_WORLD", "the communicator \"row\"" or "a communicator of ranks 4-7". */
+void phrase_comm(struct buffer *out, const struct session *session, comm_id comm);
+
+/* "rank 5", "any rank" or "an unknown rank". */
+void phrase_peer(struct buffer *out, struct mpi_value peer);
+
+/* "tag 42", "any tag" or "unknown tag". */
+void phrase_tag(struct buffer *out, struct mpi_value tag);
+
+/* A sentence on how a send and a receive differ, where `other` is a near miss of `one`. */
+void phrase_near_miss(struct buffer *out, const struct session *session,
+                      const struct operation *one, struct counterpart other);
+
+/* MPI_COMM_WORLD's name also where a program has renamed it; "" if there is none. */
+const char *comm_name(const struct session *session, comm_id comm);
