@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collectors/collectors.h"
-#include "sampler/capture/peek.h"
+#include "sampler/capture/thread.h"
 #include "sampler/capture/tracer.h"
 #include "sampler/sampler.h"
 #include "session/request.h"
@@ -70,11 +70,11 @@ static bare_list list_threads(const struct sampler_target *targets, size_t count
     for (size_t i = 0; i < count; i++) {
         struct process *process = process_create(&host, 0, targets[i].pid);
         process_refresh(process);
-        array_each (thread, &process->threads) {
-            thread_peek(*thread);
-            array_push(&threads,
-                       (struct bare_thread){process->pid, (*thread)->snapshot.tid,
-                                            (*thread)->snapshot.stack_size, (*thread)->guard});
+        array_each (snapshot, &process->threads) {
+            struct thread *thread = thread_adopt(*snapshot);
+            thread_peek(thread);
+            array_push(&threads, (struct bare_thread){process->pid, (*snapshot)->tid,
+                                                      (*snapshot)->stack_size, thread->guard});
         }
         process_destroy(process);
     }

@@ -4,10 +4,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "base/array.h"
+#include "sampler/process/procfs.h"
 
 struct object;
 struct process;
@@ -34,17 +32,26 @@ struct loaded_module {
     const char *name; /* the last part of the path */
     uint64_t bias;    /* run-time address minus the file's own */
     bool is_executable;
+    const struct runtime *runtime; /* whose code the file is */
+    struct pc_cache *pc_cache;
     struct module_file *file; /* the sampler's own */
 };
 
 pid_t process_pid(const struct process *process);
 uint32_t process_rank(const struct process *process);
+/* The id to read /proc under: a thread that still has the address space, which the leader may not.
+ */
+pid_t process_reader(const struct process *process);
+/* As last read; zeroed for a core file. */
+const struct proc_stat *process_stat(const struct process *process);
 /* False for a core file. */
 bool process_is_live(const struct process *process);
 
 /* The threads of the latest snapshot, the main one first. */
 size_t process_thread_count(const struct process *process);
 struct snapshot *process_thread(const struct process *process, size_t index);
+/* NULL when it has no such thread. */
+struct snapshot *process_find_thread(const struct process *process, pid_t tid);
 
 /* All `size` bytes or false. Never reads a device mapping. */
 bool process_read(struct process *process, uint64_t address, void *buffer, size_t size);
@@ -55,7 +62,8 @@ bool process_read_string(struct process *process, uint64_t address, char *buffer
 
 /* NULL when nothing is mapped there. */
 const struct mapping *process_mapping_at(struct process *process, uint64_t address);
-/* Every mapping in address order. The first call in a sample costs about 0.3 ms. */
+/* Every mapping in address order; none if that fails. The first call in a sample costs about 0.3
+ * ms. */
 const struct mapping *const *process_mappings(struct process *process, size_t *count);
 
 /* The module whose file is mapped at `address` (so not its .bss), or NULL. */
@@ -83,10 +91,18 @@ const char *process_environment(struct process *process, const char *name);
  * is dropped when the process execs or is no longer a target; a host slot is shared by all
  * processes and lasts as long as the sampler.
  */
+struct slot {
+    const void *key;
+    void *value;
+    void (*destroy)(void *);
+};
+typedef ARRAY(struct slot) slot_list;
+
+void *slot_get(const slot_list *slots, const void *key);
+void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *));
 void *process_slot(const struct process *process, const void *key);
 void process_set_slot(struct process *process, const void *key, void *value,
                       void (*destroy)(void *));
 void *process_host_slot(const struct process *process, const void *key);
 void process_set_host_slot(struct process *process, const void *key, void *value,
                            void (*destroy)(void *));
-#define SLOT_RECORDER ((const void *)3)

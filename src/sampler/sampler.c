@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "sampler/capture/capture.h"
 #include "sampler/capture/pause.h"
-#include "sampler/process/cpu_share.h"
+#include "sampler/process/state.h"
 #include "sampler/rows/rows.h"
+#include "symbols/naming.h"
 #include "symbols/object.h"
 
 #include <errno.h>
@@ -18,6 +19,10 @@ enum {
     EXTRA_GAP_MS = 12,
     OVERTIME_GAP_MS = 40,
     LIFE_CHECK_MS = 250,
+    /* The shortest time over which the kernel's tick-by-tick accounts give a fair figure. */
+    CPU_WINDOW_MS = 100,
+    CPU_STALE_MS = 60 * 1000,
+    NS_PER_MS = 1000 * 1000,
 };
 
 typedef ARRAY(struct process *) process_list;
@@ -99,6 +104,52 @@ bool sampler_any_alive(struct sampler *sampler)
         if (process_check(*process) || (*process)->condition < PROCESS_ZOMBIE)
             return true;
     return false;
+}
+
+/* Whether the last reading is missing, or too old to say anything about the present. */
+static bool cpu_share_is_stale(const struct process *process)
+{
+    return !process->cpu_read_at_ns ||
+           (clock_ns() - process->cpu_read_at_ns) / NS_PER_MS > CPU_STALE_MS;
+}
+
+static void cpu_share_restart(struct process *process)
+{
+    int64_t cpu_ns = proc_cpu_ns(process->pid);
+    process->cpu_ns = cpu_ns ? cpu_ns : process->cpu_ns;
+    process->cpu_read_at_ns = clock_ns();
+}
+
+/* A sleeper uses nothing, and a runner the share that it has had whenever it wanted a core. */
+static uint32_t estimate_permille(const struct process *process)
+{
+    uint64_t permille = 0;
+    array_each (thread, &process->threads) {
+        struct proc_usage usage;
+        if ((*thread)->state != 'R')
+            continue;
+        bool known = proc_read_schedule(process->pid, (*thread)->tid, &usage);
+        permille += known ? usage.cpu_ns / ((usage.cpu_ns + usage.queued_ns) / 1000 + 1) : 1000;
+    }
+    return (uint32_t)permille;
+}
+
+/* The share of a core that it uses now, which its average since it started would hide. */
+static void cpu_share_update(struct process *process)
+{
+    if (process->threads.count == 0) {
+        process->cpu_permille = 0;
+        return;
+    }
+    int64_t cpu_before = process->cpu_ns;
+    int64_t elapsed = clock_ns() - process->cpu_read_at_ns;
+    if (cpu_share_is_stale(process)) {
+        cpu_share_restart(process);
+        process->cpu_permille = estimate_permille(process);
+    } else if (elapsed >= (int64_t)CPU_WINDOW_MS * NS_PER_MS) {
+        cpu_share_restart(process);
+        process->cpu_permille = (uint32_t)((process->cpu_ns - cpu_before) / (elapsed / 1000));
+    }
 }
 
 static void open_cpu_window(const process_list *processes, const struct sample_request *request)
@@ -257,7 +308,8 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     struct session *session = reply_finish(&reply);
 
     array_each (process, &chosen)
-        capture_trim(*process);
+        array_each (thread, &(*process)->threads)
+            snapshot_trim(*thread);
     array_free(&chosen);
     return session;
 }
@@ -287,13 +339,19 @@ bool sampler_is_paused(const struct sampler *sampler)
     return sampler->pause != NULL;
 }
 
-struct object *sampler_find_object(struct sampler *sampler, const char *build_id, const char *path)
+static struct object *find_object(void *context, const char *build_id, const char *path)
 {
+    const struct sampler *sampler = context;
     array_each (file, &sampler->host.files) {
-        struct object *object = (*file)->object;
+        struct object *object = (*file)->common.object;
         if (object && (*build_id ? text_equal(object_build_id(object), build_id)
-                                 : text_equal((*file)->path, path)))
+                                 : text_equal((*file)->common.path, path)))
             return object;
     }
     return NULL;
+}
+
+void sampler_resolve_frames(struct sampler *sampler, struct session *unresolved)
+{
+    naming_resolve(unresolved, find_object, sampler);
 }

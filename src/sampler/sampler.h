@@ -14,7 +14,6 @@
 
 struct collector;
 struct error;
-struct object;
 struct sample_request;
 struct sampler;
 struct session;
@@ -65,8 +64,6 @@ bool sampler_pause(struct sampler *sampler, struct error *err);
 void sampler_resume(struct sampler *sampler);
 bool sampler_is_paused(const struct sampler *sampler);
 
-/*
- * A file that a target has mapped, even if it has since been deleted or replaced: by build id, or
- * by path when `build_id` is empty. NULL when no sample has met it. It belongs to the sampler.
- */
-struct object *sampler_find_object(struct sampler *sampler, const char *build_id, const char *path);
+/* naming_resolve, from the files that samples have met, even if since deleted or replaced. */
+void sampler_resolve_frames(struct sampler *sampler, struct session *unresolved);
+#define naming_answer sampler_resolve_frames

@@ -26,12 +26,28 @@ enum snapshot_source {
     SNAPSHOT_STOPPED,  /* every register; also a thread of a core file */
 };
 
+/* Why a snapshot has no stack. */
+enum thread_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_RUNNING,   /* and may not be stopped */
+    OBSTACLE_IN_KERNEL, /* or may be, in a call that a stop would cut short */
+    OBSTACLE_TRACED,
+    OBSTACLE_REFUSED,
+    OBSTACLE_LATE,
+    OBSTACLE_UNREAD,
+    OBSTACLE_ENDED,
+};
+
 struct snapshot {
     struct process *process;
     pid_t tid;
     bool is_main;
     char state; /* as in ps, before any stop of ours */
+    struct proc_stat stat;
     enum snapshot_source source;
+    enum thread_obstacle obstacle;
+    pid_t tracer;   /* another's, where one was met */
+    bool is_paused; /* by this ranktree or another */
 
     long syscall;          /* the call that it sleeps in, or NO_SYSCALL */
     long finished_syscall; /* the call that a running thread had just left, or NO_SYSCALL */
@@ -45,13 +61,15 @@ struct snapshot {
 
     uint64_t stack_start; /* the copy begins at the red zone and may end before the stack does */
     unsigned char *stack;
-    size_t stack_size;
+    size_t stack_size, stack_capacity;
     uint64_t stack_end; /* of the stack itself */
 
     struct native_frame *frames; /* innermost first */
     size_t frame_count;
     size_t frame_capacity;
     bool is_complete; /* the frames reach the thread's entry point */
+
+    slot_list slots; /* kept for as long as the thread lives */
 };
 
 /* Reads from the copied stack where that has the bytes, else from the process as it is now. */

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "runtimes/libraries.h"
 #include "runtimes/mpi_names.h"
-#include "sampler/sampler.h"
 #include "session/absorb.h"
 #include "symbols/debug_info.h"
 #include "symbols/name.h"
@@ -460,14 +459,4 @@ void namer_name(struct namer *namer, struct session *session)
         map_free(&file->asked);
         file->tried = false;
     }
-}
-
-static struct object *find_in_sampler(void *sampler, const char *build_id, const char *path)
-{
-    return sampler_find_object(sampler, build_id, path);
-}
-
-void naming_answer(struct sampler *sampler, struct session *unresolved)
-{
-    naming_resolve(unresolved, find_in_sampler, sampler);
 }

@@ -10,7 +10,6 @@
 
 struct namer;
 struct object;
-struct sampler;
 
 /*
  * The stack of `caller` with `frame` added, wherever that came from. Its function is the
@@ -42,5 +41,3 @@ typedef struct object *object_finder(void *context, const char *build_id, const 
 struct session *namer_questions(struct namer *namer, const struct session *reply);
 void naming_resolve(struct session *unresolved, object_finder *find, void *context);
 void namer_learn(struct namer *namer, const struct session *answers);
-
-void naming_answer(struct sampler *sampler, struct session *unresolved);

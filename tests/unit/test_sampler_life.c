@@ -354,21 +354,22 @@ static void an_observation_ends_with_the_last_process(void **state)
     assert_int_equal(process_row_of(session, 0)->problem, PROBLEM_GONE);
 }
 
-/* Letters are call paths; a capital has the state that goes with its place, a small one another. */
+/* Letters are call paths; a capital has the state that goes with its position, a small one another.
+ */
 static enum life judge(const char *story, bool counts)
 {
-    struct sighting sightings[MOST_SIGHTINGS];
+    struct digest digests[MOST_DIGESTS];
     size_t count = strlen(story);
     for (size_t i = 0; i < count; i++) {
         uint64_t path = (uint64_t)story[i] | 0x20;
-        sightings[i] = (struct sighting){
-            .path = path, .place = path, .stack = (uint64_t)story[i], .counts = counts};
+        digests[i] = (struct digest){
+            .path = path, .position = path, .stack = (uint64_t)story[i], .counts = counts};
     }
     uint32_t flags = 0;
-    return sightings_judge(sightings, count, &flags);
+    return digests_judge(digests, count, &flags);
 }
 
-static void sightings_are_judged_by_what_repeats(void **state)
+static void digests_are_judged_by_what_repeats(void **state)
 {
     (void)state;
     assert_int_equal(judge("AAAAAAAAA", true), LIFE_STILL);
@@ -393,7 +394,7 @@ int main(void)
         SUBJECT_TEST(a_starved_process_is_never_called_still),
         SUBJECT_TEST(an_observation_can_be_cut_short),
         SUBJECT_TEST(an_observation_ends_with_the_last_process),
-        cmocka_unit_test(sightings_are_judged_by_what_repeats),
+        cmocka_unit_test(digests_are_judged_by_what_repeats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "support/subject.h"
 
 #include "base/text.h"
+#include "sampler/process/state.h"
 #include "sampler/rows/rows.h"
 
 #include <arpa/inet.h>

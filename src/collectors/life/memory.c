@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 enum {
-    PAGE = 4096,
-    PAGES_PER_READ = 64,
+    BYTES_PER_READ = 256 << 10,
     ENTRIES_PER_READ = 4096,
     /* One hash stands for a block of pages, and blocks grow with the process. */
     USUAL_BLOCK_COUNT = 4096,
@@ -53,7 +52,7 @@ static void add_static_data(range_list *list, struct process *process)
     const struct loaded_module *const *modules = process_modules(process, &module_count);
     for (size_t i = 0; i < module_count; i++) {
         const struct loaded_module *module = modules[i];
-        if (!module->object || module->file->is_system || module->file->role != LIBRARY_OTHER)
+        if (!module->object || !holds_application_state(module))
             continue;
         size_t count;
         const struct object_segment *segments = object_segments(module->object, &count);
@@ -66,8 +65,9 @@ static void add_static_data(range_list *list, struct process *process)
 
 struct memory_scan memory_scan_create(struct process *process, enum memory_scope scope)
 {
-    struct memory_scan scan = {.scope = scope, .block_size = PAGE};
-    while (scan.block_size * USUAL_BLOCK_COUNT < process->stat.resident_bytes)
+    struct memory_scan scan = {.scope = scope, .page_size = (uint64_t)getpagesize()};
+    scan.block_size = scan.page_size;
+    while (scan.block_size * USUAL_BLOCK_COUNT < process_stat(process)->resident_bytes)
         scan.block_size *= 2;
     if (scope == MEMORY_ALL)
         add_static_data(&scan.application, process);
@@ -87,9 +87,8 @@ void memory_scan_follow_threads(struct memory_scan *scan, struct process *proces
 {
     uint64_t rseq_offset;
     bool has_rseq = find_rseq_offset(process, &rseq_offset);
-    array_each (item, &process->threads) {
-        const struct thread_life *life = (*item)->life;
-        uint64_t pointer = snapshot_thread_pointer(&(*item)->snapshot);
+    lives_each (life, process) {
+        uint64_t pointer = snapshot_thread_pointer(life->snapshot);
         if (has_rseq && pointer)
             add_range(&scan->ignored, pointer + rseq_offset,
                       pointer + rseq_offset + RSEQ_AREA_SIZE);
@@ -102,7 +101,9 @@ void memory_scan_follow_threads(struct memory_scan *scan, struct process *proces
         /* A coroutine's stack lies in the heap, and what is below it there is data. */
         uint64_t floor = life->stack_floor;
         const struct mapping *stack = floor ? process_mapping_at(process, floor) : NULL;
-        uint64_t top = (*item)->snapshot.tid == process->pid ? process->stat.stack_start : pointer;
+        uint64_t top = life->snapshot->tid == process_pid(process)
+                           ? process_stat(process)->stack_start
+                           : pointer;
         if (stack && floor <= top && top < stack->end) {
             add_range(&scan->ignored, stack->start, floor);
             add_range(&scan->application, stack->start, life->is_helper ? stack->start : top);
@@ -113,14 +114,16 @@ void memory_scan_follow_threads(struct memory_scan *scan, struct process *proces
 /* A page of zeros counts as none: reading one that was never touched makes it present. */
 static uint64_t hash_page(const struct memory_scan *scan, uint64_t address, unsigned char *bytes)
 {
-    static const unsigned char zeros[PAGE];
     array_each (range, &scan->ignored) {
         uint64_t start = range->start > address ? range->start : address;
-        uint64_t end = range->end < address + PAGE ? range->end : address + PAGE;
+        uint64_t end =
+            range->end < address + scan->page_size ? range->end : address + scan->page_size;
         if (start < end)
             memset(bytes + (start - address), 0, end - start);
     }
-    return memcmp(bytes, zeros, PAGE) == 0 ? 0 : hash_bytes(address, bytes, PAGE);
+    return !bytes[0] && memcmp(bytes, bytes + 1, scan->page_size - 1) == 0
+               ? 0
+               : hash_bytes(address, bytes, scan->page_size);
 }
 
 /* One step through one mapping. */
@@ -136,9 +139,9 @@ struct reader {
 
 static uint64_t page_entry(struct reader *reader, uint64_t address)
 {
-    uint64_t page = address / PAGE;
+    uint64_t page = address / reader->scan->page_size;
     if (page - reader->first_page >= reader->entry_count) {
-        uint64_t left = (reader->mapping->end - address) / PAGE;
+        uint64_t left = (reader->mapping->end - address) / reader->scan->page_size;
         size_t count = left < ENTRIES_PER_READ ? left : ENTRIES_PER_READ;
         size_t size = count * sizeof *reader->entries;
         if (pread(reader->pagemap, reader->entries, size, (off_t)(page * sizeof(uint64_t))) !=
@@ -163,19 +166,19 @@ static bool holds_data(struct reader *reader, uint64_t address)
 /* The sum over its pages. A swapped page cannot change without coming back, so it is left there. */
 static uint64_t hash_block(struct reader *reader, uint64_t start, uint64_t end)
 {
-    static unsigned char bytes[PAGES_PER_READ * PAGE];
+    static unsigned char bytes[BYTES_PER_READ];
     uint64_t sum = 0;
     for (uint64_t at = start; at < end;) {
         size_t size = 0;
         while (size < sizeof bytes && at + size < end && holds_data(reader, at + size))
-            size += PAGE;
+            size += reader->scan->page_size;
         if (size == 0) {
             sum += page_entry(reader, at) & PAGE_IS_SWAPPED ? hash_mix(0, at) : 0;
-            at += PAGE;
+            at += reader->scan->page_size;
             continue;
         }
         if (process_read(reader->process, at, bytes, size))
-            for (size_t done = 0; done < size; done += PAGE)
+            for (size_t done = 0; done < size; done += reader->scan->page_size)
                 sum += hash_page(reader->scan, at + done, bytes + done);
         else
             reader->scan->changes.is_unreadable = true;
@@ -207,7 +210,7 @@ static void compare_block(struct reader *reader, uint64_t start, uint64_t end)
     }
     scan->restless_blocks += !(before & HAS_CHANGED);
     scan->changes.elsewhere = true;
-    scan->changes.in_new_place |=
+    scan->changes.in_new_block |=
         !(before & HAS_CHANGED) || scan->restless_blocks > MOST_RESTLESS_BLOCKS;
 }
 
@@ -229,7 +232,7 @@ static const struct mapping *next_mapping(const struct memory_scan *scan, struct
 
 bool memory_scan_advance(struct memory_scan *scan, struct process *process, int64_t *budget)
 {
-    AUTO_CLOSE int pagemap = proc_open(process->pid, process->reader, "pagemap", 0);
+    AUTO_CLOSE int pagemap = proc_open(process_pid(process), process_reader(process), "pagemap", 0);
     AUTO_FREE struct reader *reader = xmalloc(sizeof *reader);
     *reader =
         (struct reader){.scan = scan, .process = process, .pagemap = pagemap, .budget = budget};
@@ -246,7 +249,9 @@ bool memory_scan_advance(struct memory_scan *scan, struct process *process, int6
     }
     if (next_mapping(scan, process))
         return false;
-    scan->changes.is_unreadable |= !process->mappings.is_whole;
+    size_t mapping_count;
+    process_mappings(process, &mapping_count);
+    scan->changes.is_unreadable |= mapping_count == 0;
     scan->cursor = UINT64_MAX;
     memory_scan_rewind(scan);
     return true;

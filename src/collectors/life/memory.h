@@ -23,7 +23,7 @@ struct memory_changes {
     bool in_shared;      /* which another process could have written */
     bool in_application; /* its static data or a stack */
     bool elsewhere;      /* the heap, or a library's data: a runtime could have done that */
-    bool in_new_place;   /* one of the latter that had not changed before, or too many of them */
+    bool in_new_block;   /* one of the latter that had not changed before, or too many of them */
     bool is_unreadable;
 };
 
@@ -35,7 +35,7 @@ struct memory_scan {
     range_list application; /* see in_application */
     struct map hash_by_block;
     size_t restless_blocks;
-    uint64_t block_size;
+    uint64_t page_size, block_size;
     uint64_t cursor;
     uint64_t known_end; /* of the addresses that some pass has covered */
 };

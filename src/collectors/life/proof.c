@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "collectors/life/children.h"
 #include "collectors/life/memory.h"
-#include "collectors/life/surroundings.h"
 
 /* A runtime's own counters show up in these, which starts the time again but is no finding. */
 enum { LEARNING_PASSES = 3 };
@@ -16,7 +16,7 @@ struct proof {
     /* As of the last observation. */
     uint64_t bytes, children;
     struct map cpu_by_thread, sleeps_by_thread;
-    struct map state_by_place;
+    struct map state_by_position;
 
     struct memory_scan memory;
     bool has_passed;           /* over all of it, in this observation */
@@ -33,7 +33,7 @@ static void proof_destroy(void *slot)
     struct proof *proof = slot;
     map_free(&proof->cpu_by_thread);
     map_free(&proof->sleeps_by_thread);
-    map_free(&proof->state_by_place);
+    map_free(&proof->state_by_position);
     memory_scan_free(&proof->memory);
     free(proof);
 }
@@ -51,7 +51,7 @@ void proof_keep(struct process *process, bool is_suspect)
     proof = xcalloc(1, sizeof *proof);
     proof->is_suspect = is_suspect;
     proof->reads_for_first_time = true;
-    if (is_suspect && process->threads.count)
+    if (is_suspect && process_thread_count(process))
         proof->memory = memory_scan_create(process, MEMORY_ALL);
     process_set_slot(process, &proof_key, proof, proof_destroy);
 }
@@ -60,7 +60,7 @@ void proof_keep(struct process *process, bool is_suspect)
 void proof_compare_memory(struct process *process, int64_t *budget)
 {
     struct proof *proof = process_slot(process, &proof_key);
-    if (!proof || !proof->memory.scope || proof->has_passed || !process->threads.count ||
+    if (!proof || !proof->memory.scope || proof->has_passed || !process_thread_count(process) ||
         *budget <= 0)
         return;
     if (!proof->memory.cursor) {
@@ -85,31 +85,29 @@ static bool has_changed(uint64_t *known, uint64_t now)
 }
 
 /* Just after one of our stops, the count of its own sleeps can be one too low. */
-static bool has_run(struct proof *proof, const struct thread *thread)
+static bool has_run(struct proof *proof, const struct thread_life *life)
 {
-    uint64_t tid = (uint64_t)thread->snapshot.tid;
-    struct thread_counters before = {.sleeps = *map_slot(&proof->sleeps_by_thread, tid),
-                                     .usage.cpu_ns = *map_slot(&proof->cpu_by_thread, tid)};
-    struct thread_counters now = life_read_counters(thread);
+    uint64_t tid = (uint64_t)life->snapshot->tid;
+    struct proc_usage before = {.sleeps = *map_slot(&proof->sleeps_by_thread, tid),
+                                .cpu_ns = *map_slot(&proof->cpu_by_thread, tid)};
+    struct proc_usage now = life_read_usage(life);
     *map_slot(&proof->sleeps_by_thread, tid) =
         now.sleeps > before.sleeps ? now.sleeps : before.sleeps;
-    *map_slot(&proof->cpu_by_thread, tid) = now.usage.cpu_ns;
-    return life_ran_between(thread, &before, &now);
+    *map_slot(&proof->cpu_by_thread, tid) = now.cpu_ns;
+    return life_ran_between(life, &before, &now);
 }
 
 /* A thread that has run must have been found, with all its registers, in states seen before. */
-static enum proof_finding compare_registers(struct proof *proof, const struct thread *thread,
+static enum proof_finding compare_registers(struct proof *proof, const struct thread_life *life,
                                             bool ran)
 {
-    const struct thread_life *life = thread->life;
     bool changed = false;
     bool repeated = false;
-    for (const struct sighting *at = life->sightings; at < life->sightings + life->sighting_count;
-         at++) {
-        uint64_t place =
-            hash_mix(hash_mix(at->place, at->all_registers != 0), thread->snapshot.tid);
+    for (const struct digest *at = life->digests; at < life->digests + life->digest_count; at++) {
+        uint64_t position =
+            hash_mix(hash_mix(at->position, at->all_registers != 0), life->snapshot->tid);
         uint64_t state = hash_mix(hash_mix(at->stack, at->registers), at->all_registers) | 1;
-        uint64_t *known = map_slot(&proof->state_by_place, place);
+        uint64_t *known = map_slot(&proof->state_by_position, position);
         changed |= *known && *known != state;
         repeated |= *known == state && (at->all_registers || at->in_runtime);
         *known = state;
@@ -125,24 +123,23 @@ static enum proof_finding compare_registers(struct proof *proof, const struct th
 
 static bool has_thread_blocked_in_mpi(const struct process *process)
 {
-    array_each (thread, &process->threads) {
-        const struct thread_life *life = (*thread)->life;
+    lives_each (life, process) {
         if (!life->is_helper && life->row.in_mpi && life->row.in_mpi == life->row.snapshots)
             return true;
     }
     return false;
 }
 
-static enum proof_finding check_thread(struct proof *proof, const struct thread *thread, bool ran)
+static enum proof_finding check_thread(struct proof *proof, const struct thread_life *life,
+                                       bool ran)
 {
     /* Nothing counts the bytes of a Unix or UDP socket, nor those of a call that goes on. */
-    if (ran && thread->life->in_transfer)
+    if (ran && life->in_transfer)
         return PROOF_TRANSFER_UNCOUNTED;
     if (proof->is_suspect)
-        return compare_registers(proof, thread, ran);
+        return compare_registers(proof, life, ran);
     /* A lone thread that runs outside MPI is polling, or its rank would not count as waiting. */
-    return ran && !life_was_in_runtime(thread->life) &&
-                   has_thread_blocked_in_mpi(thread->snapshot.process)
+    return ran && !life_was_in_runtime(life) && has_thread_blocked_in_mpi(life->snapshot->process)
                ? PROOF_THREAD_RAN
                : PROOF_HOLDS;
 }
@@ -152,26 +149,25 @@ static enum proof_finding check_threads(struct proof *proof, const struct proces
                                         bool *runs_own_code)
 {
     enum proof_finding finding = PROOF_HOLDS;
-    array_each (thread, &process->threads) {
-        if ((*thread)->life->is_helper)
+    lives_each (life, process) {
+        if (life->is_helper)
             continue;
-        bool ran = has_run(proof, *thread);
-        *runs_own_code |= ran && !life_was_in_runtime((*thread)->life);
-        enum proof_finding own = check_thread(proof, *thread, ran);
+        bool ran = has_run(proof, life);
+        *runs_own_code |= ran && !life_was_in_runtime(life);
+        enum proof_finding own = check_thread(proof, life, ran);
         finding = finding ? finding : own;
     }
     return finding;
 }
 
 static enum proof_finding check_bytes(struct proof *proof, const struct process *process,
-                                      const struct tcp_table *sockets)
+                                      const struct tcp_bytes *tcp)
 {
     struct proc_usage usage = {0};
-    struct tcp_bytes tcp;
-    if (!proc_read_io(process->pid, 0, &usage) || !tcp_bytes_of(process, sockets, &tcp))
+    if (!proc_read_io(process_pid(process), 0, &usage) || !tcp)
         return PROOF_BYTES_UNREAD;
     uint64_t bytes =
-        hash_mix(hash_mix(usage.bytes_read + usage.bytes_written, tcp.sent), tcp.received);
+        hash_mix(hash_mix(usage.bytes_read + usage.bytes_written, tcp->sent), tcp->received);
     return has_changed(&proof->bytes, bytes) ? PROOF_BYTES_MOVED : PROOF_HOLDS;
 }
 
@@ -192,7 +188,7 @@ static bool maps_accelerator(struct process *process)
     return false;
 }
 
-/* While no code of the application runs, a few places that keep changing are the runtime's. */
+/* While no code of the application runs, a few blocks that keep changing are the runtime's. */
 static enum proof_finding check_memory(struct proof *proof, struct process *process,
                                        bool runs_own_code)
 {
@@ -201,13 +197,13 @@ static enum proof_finding check_memory(struct proof *proof, struct process *proc
     proof->has_passed = false;
     enum proof_finding finding = PROOF_HOLDS;
     if (changes.in_application || changes.in_shared || (changes.elsewhere && runs_own_code) ||
-        (changes.in_new_place && proof->passes > LEARNING_PASSES))
+        (changes.in_new_block && proof->passes > LEARNING_PASSES))
         finding = PROOF_MEMORY_CHANGED;
     else if (changes.is_unreadable || !proof->memory.scope)
         finding = PROOF_MEMORY_UNREAD;
     else if (runs_own_code && maps_accelerator(process))
         finding = PROOF_DEVICE_UNREAD;
-    if (finding || changes.in_new_place) {
+    if (finding || changes.in_new_block) {
         proof->reads_for_first_time |= proof->memory.cursor != 0;
         proof->memory_from_ms = clock_ms();
     }
@@ -215,11 +211,11 @@ static enum proof_finding check_memory(struct proof *proof, struct process *proc
 }
 
 static enum proof_finding check_all(struct proof *proof, struct process *process,
-                                    const struct tcp_table *sockets)
+                                    const struct tcp_bytes *tcp)
 {
     bool runs_own_code = false;
     /* Each keeps its own baseline, so none is skipped. */
-    enum proof_finding bytes = check_bytes(proof, process, sockets);
+    enum proof_finding bytes = check_bytes(proof, process, tcp);
     enum proof_finding threads = check_threads(proof, process, &runs_own_code);
     if (!proof->is_suspect)
         return bytes ? bytes : threads;
@@ -228,14 +224,14 @@ static enum proof_finding check_all(struct proof *proof, struct process *process
     return bytes ? bytes : memory ? memory : child_ran ? PROOF_CHILD_RAN : threads;
 }
 
-bool proof_conclude(struct process *process, const struct tcp_table *sockets, struct proof_row *row)
+bool proof_conclude(struct process *process, const struct tcp_bytes *tcp, struct proof_row *row)
 {
     struct proof *proof = process_slot(process, &proof_key);
     if (!proof)
         return false;
-    enum proof_finding finding = check_all(proof, process, sockets);
+    enum proof_finding finding = check_all(proof, process, tcp);
     /* The first observation has nothing to be compared with. */
-    *row = (struct proof_row){.rank = process->rank,
+    *row = (struct proof_row){.rank = process_rank(process),
                               .finding = proof->baseline_ms ? finding : PROOF_HOLDS,
                               .is_suspect = proof->is_suspect};
     if (finding || !proof->baseline_ms)

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "collectors/life/tcp.h"
-#include "session/process_rows.h"
+#include "collectors/life/io.h"
 
 /* Begins the proof, or goes on with it. The process keeps it until proof_drop or an exec. */
 void proof_keep(struct process *process, bool is_suspect);
@@ -15,6 +14,6 @@ void proof_drop(struct process *process);
 /* Reads up to `*budget` bytes of a suspect's memory, and takes them from it. */
 void proof_compare_memory(struct process *process, int64_t *budget);
 
-/* At the end of an observation. False if the process has no proof. */
-bool proof_conclude(struct process *process, const struct tcp_table *sockets,
-                    struct proof_row *row);
+/* At the end of an observation; `tcp` is NULL if the sockets could not be read. False if the
+ * process has no proof. */
+bool proof_conclude(struct process *process, const struct tcp_bytes *tcp, struct proof_row *row);

@@ -2,11 +2,8 @@
 
 #include "base/clock.h"
 #include "sampler/capture/pause.h"
-#include "sampler/capture/peek.h"
-#include "sampler/capture/profile.h"
-#include "sampler/capture/stop.h"
+#include "sampler/capture/thread.h"
 #include "sampler/capture/tracer.h"
-#include "sampler/unwind/unwind.h"
 
 #include <unistd.h>
 
@@ -16,33 +13,35 @@ enum {
     LEAST_ATTEMPTS = 4,
     LARGE_COPIES_BUDGET = 24 << 20,
     WHOLE_COPY_WHILE_RUNNING = 16 << 20,
-    KEPT_STACK_BYTES = 64 << 10,
-    KEPT_FRAMES = 512,
+    STACK_COPY_MOST = 64 << 20,
+    /* Past this many single reads, the unwind gives up so that more of the stack can be copied. */
+    READS_PAST_COPY_LIMIT = 512,
 };
 
 static bool take_paused(struct thread *thread, struct pause *pause)
 {
     struct machine_state state;
-    if (!pause || !pause_registers(pause, thread->snapshot.tid, &state))
+    if (!pause || !pause_registers(pause, thread->snapshot->tid, &state))
         return false;
     thread_take_stopped(thread, &state);
-    thread->is_paused = true;
+    thread->snapshot->is_paused = true;
     return true;
 }
 
 static bool tracer_will_leave(struct thread *thread)
 {
-    thread->tracer = proc_tracer(thread->snapshot.process->pid, thread->snapshot.tid);
+    thread->snapshot->tracer = proc_tracer(thread->snapshot->process->pid, thread->snapshot->tid);
     /* A tracer that has gone by now was a brief one too. */
     struct proc_stat stat;
-    return !thread->tracer || tracer_is_brief(thread->tracer) ||
-           !proc_stat_read(thread->tracer, 0, &stat);
+    return !thread->snapshot->tracer || tracer_is_brief(thread->snapshot->tracer) ||
+           !proc_stat_read(thread->snapshot->tracer, 0, &stat);
 }
 
 static bool is_stopped_first(const struct thread *thread, const struct capture_options *options)
 {
-    struct process *process = thread->snapshot.process;
-    bool needs_stop = thread->needs_stop || options->registers == NEEDS_ALL_REGISTERS;
+    struct process *process = thread->snapshot->process;
+    bool needs_stop =
+        thread->guard.need != STOP_IS_UNNEEDED || options->registers == NEEDS_ALL_REGISTERS;
     collectors_each (collector, process->host->collectors, needs_stop)
         needs_stop |= (*collector)->needs_stop(process);
     return needs_stop && !options->no_stop;
@@ -54,7 +53,7 @@ static void read_runners(const thread_list *threads, const struct capture_option
     thread_list to_profile = {0};
     thread_list to_stop = {0};
     array_each (thread, threads)
-        if ((*thread)->obstacle == OBSTACLE_RUNNING)
+        if ((*thread)->snapshot->obstacle == OBSTACLE_RUNNING)
             array_push(is_stopped_first(*thread, options) ? &to_stop : &to_profile, *thread);
     size_t stopped_first = to_stop.count;
     profile_threads(&to_profile);
@@ -66,8 +65,8 @@ static void read_runners(const thread_list *threads, const struct capture_option
     to_profile.count = 0;
     for (size_t i = 0; i < stopped_first; i++) {
         struct thread *thread = to_stop.items[i];
-        if (thread->obstacle == OBSTACLE_IN_KERNEL ||
-            (thread->obstacle == OBSTACLE_TRACED && !tracer_will_leave(thread)))
+        if (thread->snapshot->obstacle == OBSTACLE_IN_KERNEL ||
+            (thread->snapshot->obstacle == OBSTACLE_TRACED && !tracer_will_leave(thread)))
             array_push(&to_profile, thread);
     }
     profile_threads(&to_profile);
@@ -78,17 +77,17 @@ static void read_runners(const thread_list *threads, const struct capture_option
 /* Whether another attempt could do better. Notes who else traces the thread. */
 static bool is_worth_retrying(struct thread *thread, int attempt)
 {
-    if (thread->obstacle == OBSTACLE_TRACED) {
+    if (thread->snapshot->obstacle == OBSTACLE_TRACED) {
         bool passing = tracer_will_leave(thread);
-        thread->obstacle = thread->tracer ? OBSTACLE_TRACED : OBSTACLE_REFUSED;
-        return passing && (thread->tracer || attempt < LEAST_ATTEMPTS);
+        thread->snapshot->obstacle = thread->snapshot->tracer ? OBSTACLE_TRACED : OBSTACLE_REFUSED;
+        return passing && (thread->snapshot->tracer || attempt < LEAST_ATTEMPTS);
     }
-    if (thread->snapshot.state != 't' || thread->is_paused)
-        return thread->obstacle == OBSTACLE_LATE && thread->snapshot.state == 'R';
+    if (thread->snapshot->state != 't' || thread->snapshot->is_paused)
+        return thread->snapshot->obstacle == OBSTACLE_LATE && thread->snapshot->state == 'R';
     /* Another ranktree's stop must not be reported as the state of the rank. */
     if (tracer_will_leave(thread))
         return true;
-    thread->is_paused = tracer_is_pausing(thread->tracer);
+    thread->snapshot->is_paused = tracer_is_pausing(thread->snapshot->tracer);
     return false;
 }
 
@@ -111,11 +110,13 @@ static void unwind_threads(const thread_list *threads)
 {
     array_each (item, threads) {
         struct thread *thread = *item;
-        thread_resolve_restart(thread);
-        unwind_thread(thread);
-        if (thread->snapshot.state == 'R' && thread_position(&thread->snapshot).in_runtime)
+        snapshot_resolve_restart(thread->snapshot);
+        bool may_copy_more = thread->copy_limit < STACK_COPY_MOST;
+        thread->unwound =
+            unwind_snapshot(thread->snapshot, may_copy_more ? READS_PAST_COPY_LIMIT : SIZE_MAX);
+        if (thread->snapshot->state == 'R' && thread_position(thread->snapshot).in_runtime)
             guard_note_polling(&thread->guard);
-        if (syscall_is_transfer(thread->snapshot.syscall))
+        if (syscall_is_transfer(thread->snapshot->syscall))
             guard_note_transfer(&thread->guard);
     }
 }
@@ -141,9 +142,9 @@ static void complete_runners(const thread_list *threads, const struct capture_op
     thread_list wanted = {0};
     array_each (item, threads) {
         struct thread *thread = *item;
-        if (!options->no_stop && !thread->needs_stop &&
-            thread->snapshot.source == SNAPSHOT_PROFILED && thread->reads_past_copy) {
-            thread->needs_stop = true;
+        if (!options->no_stop && thread->guard.need == STOP_IS_UNNEEDED &&
+            thread->snapshot->source == SNAPSHOT_PROFILED && thread->unwound.reads_past_copy) {
+            thread->guard.need = STOP_IS_PREFERRED;
             array_push(&wanted, thread);
         }
     }
@@ -153,7 +154,7 @@ static void complete_runners(const thread_list *threads, const struct capture_op
 
 static bool is_worth_stopping(const struct thread *thread, const struct capture_options *options)
 {
-    const struct snapshot *snapshot = &thread->snapshot;
+    const struct snapshot *snapshot = thread->snapshot;
     bool is_asleep = snapshot->state == 'S';
     if (snapshot->source != SNAPSHOT_PEEKED || !(is_asleep || snapshot->state == 'T'))
         return false;
@@ -161,7 +162,7 @@ static bool is_worth_stopping(const struct thread *thread, const struct capture_
     if (is_asleep && effect != STOP_HARMLESS && effect != STOP_BY_OBJECT)
         return false;
     /* A stop makes even a stopped thread run a little, and then it cannot be proved not to have. */
-    if (thread->lacked_register && (is_asleep || !snapshot->is_complete))
+    if (thread->unwound.lacked_register && (is_asleep || !snapshot->is_complete))
         return true;
     if (options->registers < (is_asleep ? NEEDS_SAVED_REGISTERS : NEEDS_ALL_REGISTERS))
         return false;
@@ -183,10 +184,10 @@ static void complete_sleepers(const thread_list *threads, const struct capture_o
 /* A few reads past the copy are sound for a sleeper, but a runner's frames may be gone by then. */
 static bool needs_whole_stack(const struct thread *thread)
 {
-    const struct snapshot *snapshot = &thread->snapshot;
-    return thread->reads_past_copy > READS_PAST_COPY_LIMIT ||
-           (thread->reads_past_copy && snapshot->state == 'R' &&
-            thread->stack_end - snapshot->stack_start <= WHOLE_COPY_WHILE_RUNNING);
+    const struct snapshot *snapshot = thread->snapshot;
+    return thread->unwound.reads_past_copy > READS_PAST_COPY_LIMIT ||
+           (thread->unwound.reads_past_copy && snapshot->state == 'R' &&
+            snapshot->stack_end - snapshot->stack_start <= WHOLE_COPY_WHILE_RUNNING);
 }
 
 /* One at a time, so that the copies need not all be in memory at once. */
@@ -195,7 +196,7 @@ static void capture_large_stacks(const thread_list *threads, const struct captur
     size_t kept = 0;
     array_each (item, threads) {
         struct thread *thread = *item;
-        struct snapshot *snapshot = &thread->snapshot;
+        struct snapshot *snapshot = thread->snapshot;
         if (!needs_whole_stack(thread))
             continue;
         thread_list one = {.items = &thread, .count = 1};
@@ -204,7 +205,7 @@ static void capture_large_stacks(const thread_list *threads, const struct captur
         complete_sleepers(&one, options);
         kept += snapshot->stack_size;
         if (kept > LARGE_COPIES_BUDGET && snapshot->stack_size > STACK_COPY_USUAL) {
-            snapshot->stack_size = thread->stack_capacity = STACK_COPY_USUAL;
+            snapshot->stack_size = snapshot->stack_capacity = STACK_COPY_USUAL;
             snapshot->stack = xreallocarray(snapshot->stack, STACK_COPY_USUAL, 1);
         }
     }
@@ -215,18 +216,17 @@ static void prepare_process(struct process *process, const struct capture_option
 {
     if (!process_refresh(process))
         return;
-    if (options->begins_sample && process->program_changed)
-        process_forget_program(process);
     if (options->begins_sample)
-        mappings_revalidate(process);
+        process_begin_sample(process);
     /* Whatever is slow, such as opening a file, must be done before any thread is held. */
     process_executable(process);
     collectors_prepare(process);
-    array_each (thread, &process->threads) {
-        (*thread)->copy_limit = 0;
-        (*thread)->needs_stop &= !options->begins_sample;
-        (*thread)->guard.is_stop_needed &= !options->begins_sample;
-        array_push(threads, *thread);
+    array_each (snapshot, &process->threads) {
+        struct thread *thread = thread_adopt(*snapshot);
+        thread->copy_limit = STACK_COPY_USUAL;
+        if (options->begins_sample)
+            thread->guard.need = STOP_IS_UNNEEDED;
+        array_push(threads, thread);
     }
 }
 
@@ -236,7 +236,7 @@ static bool finish_process(struct process *process, const struct capture_options
     size_t before = process->threads.count;
     if (before == 0)
         return true;
-    const struct thread *first = process->threads.items[0];
+    const struct snapshot *first = process->threads.items[0];
     bool lost_reader = first->obstacle == OBSTACLE_ENDED;
     if (first->obstacle == OBSTACLE_REFUSED)
         process->condition = PROCESS_DENIED;
@@ -270,17 +270,22 @@ void capture_round(struct process *const *processes, size_t count,
     }
 }
 
-void capture_trim(struct process *process)
+struct proc_usage capture_read_usage(const struct snapshot *snapshot)
 {
-    array_each (item, &process->threads) {
-        struct thread *thread = *item;
-        if (thread->stack_capacity <= KEPT_STACK_BYTES && thread->frame_capacity <= KEPT_FRAMES)
-            continue;
-        free(thread->snapshot.stack);
-        free(thread->snapshot.frames);
-        thread->snapshot.stack = NULL;
-        thread->snapshot.frames = NULL;
-        thread->snapshot.stack_size = thread->stack_capacity = 0;
-        thread->snapshot.frame_count = thread->frame_capacity = 0;
-    }
+    return guard_read_usage(&thread_of(snapshot)->guard);
+}
+
+void capture_require_stops(const struct snapshot *snapshot)
+{
+    thread_of(snapshot)->guard.need = STOP_IS_REQUIRED;
+}
+
+bool capture_requires_stops(const struct snapshot *snapshot)
+{
+    return thread_of(snapshot)->guard.need == STOP_IS_REQUIRED;
+}
+
+bool capture_is_wary(const struct snapshot *snapshot)
+{
+    return guard_is_wary(&thread_of(snapshot)->guard);
 }

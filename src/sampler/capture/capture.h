@@ -6,7 +6,6 @@
 #pragma once
 
 #include "sampler/collector.h"
-#include "sampler/process/state.h"
 
 struct pause;
 
@@ -21,5 +20,12 @@ struct capture_options {
 void capture_round(struct process *const *processes, size_t count,
                    const struct capture_options *options);
 
-/* Frees the buffers of unusually deep stacks, which are not worth keeping between samples. */
-void capture_trim(struct process *process);
+/* The rest is for collectors, on the threads of a live process. */
+
+/* Its counters now. Sleeps that our own stops have caused are left out. */
+struct proc_usage capture_read_usage(const struct snapshot *snapshot);
+/* For the rest of this sample, a perf sample of the thread is no substitute for a stop. */
+void capture_require_stops(const struct snapshot *snapshot);
+bool capture_requires_stops(const struct snapshot *snapshot);
+/* Whether it was at work so lately that it would not be stopped even in its sleep. */
+bool capture_is_wary(const struct snapshot *snapshot);

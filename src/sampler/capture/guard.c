@@ -2,11 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "sampler/capture/perf.h"
-#include "sampler/process/procfs.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum {
@@ -16,7 +17,7 @@ enum {
 
     /* No call is cut short below this many bytes. */
     SMALL_CALL_BYTES = 256,
-    /* More than a log: in one call, or between two looks. */
+    /* More than a log: in one call, or between two readings. */
     LARGE_CALL_BYTES = 8192,
     MANY_BYTES = 1 << 20,
     /* Every program reads and writes some megabytes as it starts. */
@@ -52,6 +53,70 @@ enum {
     OLD_TICK_AFTER_KERNEL_NS = 300 * MS,
 };
 
+enum peek_result sleep_state_read(int *fd, pid_t pid, pid_t tid, struct sleep_state *state)
+{
+    char text[256];
+    *state = (struct sleep_state){.syscall = NO_SYSCALL};
+    if (proc_reread(fd, pid, tid, "syscall", text, sizeof text) <= 0) {
+        if (errno == EACCES || errno == EPERM)
+            return PEEK_DENIED;
+        if (proc_lacked_resources())
+            return PEEK_FAILED;
+        /* Some sandboxes have no such file, and then every thread must be stopped. */
+        return errno == ESRCH ? PEEK_GONE : PEEK_RUNNING;
+    }
+    char *at;
+    long number = strtol(text, &at, 10);
+    if (at == text)
+        return PEEK_RUNNING;
+    if (number >= 0) {
+        state->syscall = number;
+        for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+            state->arguments[i] = strtoull(at, &at, 16);
+    }
+    state->sp = strtoull(at, &at, 16);
+    state->pc = strtoull(at, &at, 16);
+    return PEEK_ASLEEP;
+}
+
+/* A read from a pipe or a socket returns as soon as there is anything, so it is never half done. */
+static enum stop_effect read_stop_effect(pid_t pid, pid_t tid, int descriptor)
+{
+    char text[64];
+    proc_read_descriptor(pid, tid, descriptor, text, sizeof text);
+    if (text_starts_with(text, "socket:"))
+        return STOP_RESTARTS;
+    bool resumes =
+        text_starts_with(text, "pipe:") || text_equal(text, "anon_inode:[eventfd]") ||
+        text_equal(text, "anon_inode:[timerfd]") ||
+        (proc_read(pid, tid, "wchan", text, sizeof text) > 0 && text_ends_with(text, "pipe_read"));
+    return resumes ? STOP_HARMLESS : STOP_SHORTENS;
+}
+
+static enum stop_effect sleep_stop_effect(pid_t pid, pid_t tid, const struct sleep_state *state)
+{
+    const struct syscall_facts *facts = syscall_facts(state->syscall);
+    if (facts->receive_flags)
+        return syscall_waits_for_all(state->syscall, state->arguments) ? STOP_SHORTENS
+                                                                       : STOP_RESTARTS;
+    if (facts->stop_effect == STOP_BY_OBJECT)
+        return read_stop_effect(pid, tid, (int)state->arguments[0]);
+    return facts->stop_effect;
+}
+
+enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *effect)
+{
+    struct sleep_state state;
+    struct sleep_state again;
+    enum peek_result result = sleep_state_read(fd, pid, tid, &state);
+    if (result != PEEK_ASLEEP)
+        return result;
+    *effect = sleep_stop_effect(pid, tid, &state);
+    result = sleep_state_read(fd, pid, tid, &again);
+    return result == PEEK_ASLEEP && memcmp(&state, &again, sizeof state) != 0 ? PEEK_RUNNING
+                                                                              : result;
+}
+
 struct stop_guard guard_create(pid_t pid, pid_t tid)
 {
     return (struct stop_guard){.pid = pid, .tid = tid, .timer = -1, .schedule_fd = -1};
@@ -66,19 +131,21 @@ void guard_end_attempt(struct stop_guard *guard)
     guard->tried_timer = guard->is_guess = false;
 }
 
+struct proc_usage guard_read_usage(const struct stop_guard *guard)
+{
+    struct proc_usage usage = proc_read_usage(guard->pid, guard->tid);
+    usage.sleeps = usage.sleeps > guard->own_sleeps ? usage.sleeps - guard->own_sleeps : 0;
+    return usage;
+}
+
 static struct guard_counters read_counters(const struct stop_guard *guard)
 {
-    char status[PROC_STATUS_SIZE];
-    struct proc_usage usage = {0};
-    proc_read(guard->pid, guard->tid, "status", status, sizeof status);
-    proc_read_schedule(guard->pid, guard->tid, &usage);
-    proc_read_io(guard->pid, guard->tid, &usage);
-    uint64_t sleeps = proc_field_number(status, "voluntary_ctxt_switches");
+    struct proc_usage usage = guard_read_usage(guard);
     return (struct guard_counters){
         .time_ns = clock_ns(),
         .cpu_ns = usage.cpu_ns,
-        .sleeps = sleeps > guard->own_sleeps ? sleeps - guard->own_sleeps : 0,
-        .preemptions = proc_field_number(status, "nonvoluntary_ctxt_switches"),
+        .sleeps = usage.sleeps,
+        .preemptions = usage.preemptions,
         .bytes = usage.bytes_read + usage.bytes_written,
         .calls = usage.io_calls,
     };
@@ -295,7 +362,7 @@ enum stop_way guard_runner(struct stop_guard *guard, bool is_polled)
 {
     if (guard_open_timer(guard))
         return WAY_TIMER;
-    if (guard->lacks_signal && !guard->is_stop_needed)
+    if (guard->lacks_signal && guard->need != STOP_IS_REQUIRED)
         return WAY_LEAVE;
     update(guard);
     uint64_t used_ns = guard->last.cpu_ns - guard->at_begin.cpu_ns;

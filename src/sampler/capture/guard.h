@@ -9,9 +9,31 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "arch/syscalls.h"
+#include "sampler/process/procfs.h"
+
+/* What /proc/PID/task/TID/syscall shows. Reading it disturbs the thread in no way. */
+enum peek_result {
+    PEEK_ASLEEP,
+    PEEK_RUNNING,
+    PEEK_DENIED,
+    PEEK_GONE,
+    PEEK_FAILED, /* for want of descriptors or memory: a stop could do anything */
+};
+
+struct sleep_state {
+    long syscall;
+    uint64_t arguments[SYSCALL_ARGUMENT_COUNT];
+    uint64_t sp;
+    uint64_t pc;
+};
+
+/* `*fd` is as for proc_reread. */
+enum peek_result sleep_state_read(int *fd, pid_t pid, pid_t tid, struct sleep_state *state);
+
+/* What a stop would do to the thread's sleep; never STOP_BY_OBJECT. The sleep is read last, so that
+ * an interrupt can follow at once. PEEK_RUNNING if the thread woke meanwhile. */
+enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *effect);
 
 enum stop_way {
     WAY_LEAVE,     /* not this time */
@@ -19,6 +41,13 @@ enum stop_way {
     WAY_POLL,      /* ask again at once: the right instant is short */
     WAY_INTERRUPT, /* now */
     WAY_TIMER,     /* trace it, and start the guard's timer */
+};
+
+/* How well a perf sample would do in place of a stop. */
+enum stop_need {
+    STOP_IS_UNNEEDED,
+    STOP_IS_PREFERRED, /* the stack is deeper than a perf sample holds */
+    STOP_IS_REQUIRED,  /* a perf sample is no substitute */
 };
 
 struct guard_counters {
@@ -30,7 +59,7 @@ struct guard_counters {
 struct stop_guard {
     pid_t pid, tid;
     bool has_runtime;    /* its process has MPI or the like, which polls; set by the caller */
-    bool is_stop_needed; /* a perf sample is no substitute; set by the caller */
+    enum stop_need need; /* likewise */
     uint32_t own_sleeps; /* the voluntary switches that our stops have cost it */
 
     struct guard_counters last, at_last_nap;
@@ -59,6 +88,9 @@ struct stop_guard {
 };
 
 struct stop_guard guard_create(pid_t pid, pid_t tid);
+
+/* Sleeps that our own stops have caused are left out. */
+struct proc_usage guard_read_usage(const struct stop_guard *guard);
 
 /* An attempt begins with its first question. This ends it, and closes its descriptors. */
 void guard_end_attempt(struct stop_guard *guard);

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "sampler/capture/peek.h"
 #include "sampler/capture/perf.h"
 #include "sampler/capture/tracer.h"
+#include "sampler/process/state.h"
 
 #include <poll.h>
 #include <string.h>
@@ -69,7 +69,8 @@ static struct hold *add_hold(struct pause *pause, pid_t pid, pid_t tid)
     *map_slot(&pause->index_by_tid, (uint64_t)tid) = pause->holds.count;
     struct hold hold = {.guard = guard_create(pid, tid), .outcome = STOP_WAITING};
     /* Whoever asks for a pause wants every thread held that can be. */
-    hold.guard.has_runtime = hold.guard.is_stop_needed = true;
+    hold.guard.has_runtime = true;
+    hold.guard.need = STOP_IS_REQUIRED;
     return array_push(&pause->holds, hold);
 }
 
@@ -207,7 +208,7 @@ static bool await_event(int fd, int timeout_ms)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
-/* A thread that stopped after our last look could have an EINTR still to be hidden. */
+/* A thread that stopped after our last sweep could have an EINTR still to be hidden. */
 static void release_all(struct pause *pause)
 {
     pthread_mutex_lock(&pause->lock);

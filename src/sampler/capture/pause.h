@@ -6,7 +6,6 @@
 
 #include "arch/machine.h"
 #include "base/error.h"
-#include "sampler/process/state.h"
 
 struct pause;
 

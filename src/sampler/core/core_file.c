@@ -19,7 +19,7 @@ struct note {
 /* What the notes have given so far. A thread's notes follow its NT_PRSTATUS. */
 struct reading {
     struct core_file *core;
-    struct thread *thread;
+    struct snapshot *thread;
     struct machine_state state;
     struct note files;
     struct note auxv;
@@ -91,7 +91,7 @@ static void read_note(struct reading *reading, const struct note *note)
         machine_add_core_note(&reading->state, note->type, note->bytes, note->size);
     }
     if (reading->thread)
-        snapshot_set_state(&reading->thread->snapshot, &reading->state);
+        snapshot_set_state(reading->thread, &reading->state);
 }
 
 static size_t padded(uint32_t size)

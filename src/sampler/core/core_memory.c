@@ -167,8 +167,8 @@ static size_t list_start(const uint64_t *words, size_t end)
     return start;
 }
 
-static char *join_strings(struct process *process, const uint64_t *words, size_t start, size_t end,
-                          char separator, size_t *size)
+static struct buffer join_strings(struct process *process, const uint64_t *words, size_t start,
+                                  size_t end, char separator)
 {
     struct buffer joined = {0};
     char text[STRING_LIMIT];
@@ -178,8 +178,7 @@ static char *join_strings(struct process *process, const uint64_t *words, size_t
         process_read_string(process, words[i], text, sizeof text);
         buffer_puts(&joined, text);
     }
-    *size = joined.length;
-    return buffer_take(&joined);
+    return joined;
 }
 
 void core_load_environment(struct core_file *core, const void *auxv, size_t auxv_size)
@@ -201,11 +200,10 @@ void core_load_environment(struct core_file *core, const void *auxv, size_t auxv
     while (end > 1 && words[end - 2] == 0)
         end--;
     size_t start = list_start(words, end);
-    process->environment =
-        join_strings(process, words, start, end, '\0', &process->environment_size);
+    process->environment = join_strings(process, words, start, end, '\0');
     if (start > 1 && words[start - 1] == 0) {
         free(process->command);
-        process->command =
-            join_strings(process, words, list_start(words, start), start, ' ', &size);
+        struct buffer command = join_strings(process, words, list_start(words, start), start, ' ');
+        process->command = buffer_take(&command);
     }
 }

@@ -1,7 +1,8 @@
 #include "sampler/cores.h"
 
+#include "base/argv.h"
 #include "base/text.h"
-#include "sampler/capture/peek.h"
+#include "runtimes/launchers/launcher.h"
 #include "sampler/core/core_file.h"
 #include "sampler/rows/rows.h"
 #include "sampler/unwind/unwind.h"
@@ -11,27 +12,12 @@
 
 typedef ARRAY(struct core_file *) core_list;
 
-/* Slurm's come last: under mpirun they describe the daemons and not the ranks. */
-static const char *const rank_variables[] = {
-    "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID", NULL,
-};
-static const char *const size_variables[] = {
-    "OMPI_COMM_WORLD_SIZE",
-    "PMI_SIZE",
-    "SLURM_STEP_NUM_TASKS",
-    NULL,
-};
-
-static bool first_number(struct process *process, const char *const *variables, uint32_t *number)
+static bool first_number(const struct process *process, const char *(*variable)(size_t index),
+                         uint32_t *number)
 {
-    for (; *variables; variables++) {
-        const char *text = process_environment(process, *variables);
-        uint64_t value;
-        if (text && text_to_number(text, SESSION_MAX_RANKS - 1, &value)) {
-            *number = (uint32_t)value;
+    for (size_t i = 0; variable(i); i++)
+        if (environment_number(&process->environment, variable(i), SESSION_MAX_RANKS - 1, number))
             return true;
-        }
-    }
     return false;
 }
 
@@ -42,7 +28,7 @@ static bool number_ranks(const core_list *cores)
     bool usable = true;
     array_each (core, cores) {
         struct process *process = (*core)->process;
-        (*core)->lacks_rank = !first_number(process, rank_variables, &process->rank);
+        (*core)->lacks_rank = !first_number(process, launcher_rank_variable, &process->rank);
         if ((*core)->lacks_rank)
             continue;
         usable &= !rankset_contains(&taken, process->rank);
@@ -99,15 +85,15 @@ static void note_crashes(struct session *session, const core_list *cores)
 static void put_main_thread_first(const struct core_file *core)
 {
     struct process *process = core->process;
-    struct thread *first = process->threads.items[0];
+    struct snapshot *first = process->threads.items[0];
     array_each (thread, &process->threads) {
-        if (!core->fatal_signal && (*thread)->snapshot.tid == process->pid) {
+        if (!core->fatal_signal && (*thread)->tid == process->pid) {
             process->threads.items[0] = *thread;
             *thread = first;
         }
     }
     array_each (thread, &process->threads)
-        (*thread)->snapshot.is_main = thread == process->threads.items;
+        (*thread)->is_main = thread == process->threads.items;
 }
 
 static void unwind_core(const struct core_file *core)
@@ -115,13 +101,12 @@ static void unwind_core(const struct core_file *core)
     put_main_thread_first(core);
     collectors_prepare(core->process);
     array_each (item, &core->process->threads) {
-        struct thread *thread = *item;
-        thread->snapshot.state = thread->snapshot.syscall == NO_SYSCALL ? 'R' : 'S';
-        thread->copy_limit = STACK_COPY_USUAL;
-        thread_copy_stack(thread);
-        collectors_capture(&thread->snapshot);
-        thread_resolve_restart(thread);
-        unwind_thread(thread);
+        struct snapshot *thread = *item;
+        thread->state = thread->syscall == NO_SYSCALL ? 'R' : 'S';
+        snapshot_copy_stack(thread, STACK_COPY_USUAL);
+        collectors_capture(thread);
+        snapshot_resolve_restart(thread);
+        unwind_snapshot(thread, SIZE_MAX);
     }
 }
 
@@ -138,7 +123,7 @@ static void add_notes(struct session *session, const struct core_file *core)
                          "for free disk space",
                          core->name);
     array_each (thread, &process->threads) {
-        const struct snapshot *snapshot = &(*thread)->snapshot;
+        const struct snapshot *snapshot = *thread;
         const struct loaded_module *last = snapshot->frames[snapshot->frame_count - 1].module;
         if (!core->is_truncated && !snapshot->is_complete && last &&
             (!last->object || !object_mtime(last->object)))
@@ -180,7 +165,7 @@ static void note_job_size(struct session *session, const core_list *cores)
 {
     uint32_t size;
     array_each (core, cores)
-        if (first_number((*core)->process, size_variables, &size) &&
+        if (first_number((*core)->process, launcher_size_variable, &size) &&
             size >= session_job_size(session))
             session->job.size = size;
 }

@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 /* struct procmap_query of linux/fs.h, which the headers of most systems do not have yet. */
 struct map_query {
@@ -218,6 +219,44 @@ const struct mapping *const *process_mappings(struct process *process, size_t *c
     return cache->sorted.items;
 }
 
+/* How many of the bytes lie in ordinary readable memory. */
+static size_t readable_length(struct process *process, uint64_t address, size_t size)
+{
+    size_t length = 0;
+    while (length < size) {
+        const struct mapping *mapping = process_mapping_at(process, address + length);
+        if (!mapping || !mapping->readable || mapping->is_device)
+            return length;
+        length = mapping->end - address;
+    }
+    return size;
+}
+
+size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size)
+{
+    size = readable_length(process, address, size);
+    if (size == 0)
+        return 0;
+    if (process->image)
+        return process->image->read(process->image, address, buffer, size);
+    struct iovec local = {buffer, size};
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+    ssize_t length = process_vm_readv(process->reader, &local, 1, &remote, 1, 0);
+    return length > 0 ? (size_t)length : 0;
+}
+
+bool process_read(struct process *process, uint64_t address, void *buffer, size_t size)
+{
+    return process_read_some(process, address, buffer, size) == size;
+}
+
+bool process_read_string(struct process *process, uint64_t address, char *buffer, size_t size)
+{
+    size_t length = process_read_some(process, address, buffer, size - 1);
+    buffer[length] = '\0';
+    return length > 0;
+}
+
 void mappings_distrust(struct process *process)
 {
     struct mapping_cache *cache = &process->mappings;
@@ -229,7 +268,10 @@ void mappings_distrust(struct process *process)
 void mappings_clear(struct process *process)
 {
     struct mapping_cache *cache = &process->mappings;
-    modules_clear(process);
+    array_each (known, &process->modules)
+        free(*known);
+    array_free(&process->modules);
+    array_free(&process->module_list);
     array_each (mapping, &cache->owned)
         free(*mapping);
     array_free(&cache->owned);

@@ -1,33 +1,11 @@
-/* The ELF files of a process. Each is opened once per host, and only when an address leads to it.
- */
+/* The ELF files of a process. Each is opened once per host, when an address first leads to it. */
 #include "sampler/process/state.h"
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "sampler/unwind/rules.h"
+#include "runtimes/libraries.h"
 #include "symbols/object.h"
-#include "symbols/role.h"
-
-static bool name_is_one_of(const char *name, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (text_starts_with(name, *prefixes))
-            return true;
-    return false;
-}
-
-static void file_classify(struct module_file *file)
-{
-    static const char *const interpreters[] = {"python", "libpython", NULL};
-    static const char *const openmp[] = {"libgomp",  "libomp",    "libiomp",
-                                         "libnvomp", "libcraymp", NULL};
-    const char *name = text_basename(file->path);
-    file->role = library_role(name);
-    /* An interpreter's state is all that shows whether its script gets anywhere. */
-    file->is_system =
-        role_of_module(file->path) == CODE_SYSTEM && !name_is_one_of(name, interpreters);
-    file->is_openmp = name_is_one_of(name, openmp);
-}
+#include "symbols/pc_info.h"
 
 static struct module_file *file_of_mapping(struct process *process, const struct mapping *mapping)
 {
@@ -39,11 +17,16 @@ static struct module_file *file_of_mapping(struct process *process, const struct
     struct module_file *file = xcalloc(1, sizeof *file);
     array_push(&host->files, file);
     *number = host->files.count;
-    file->path = mapping->path;
-    file_classify(file);
-    file->object = mapping_open_object(process, mapping);
-    if (file->object)
-        file->path = object_path(file->object);
+    struct object *object = mapping_open_object(process, mapping);
+    const char *path = object ? object_path(object) : mapping->path;
+    file->common = (struct loaded_module){
+        .object = object,
+        .path = path,
+        .name = text_basename(path),
+        .runtime = runtime_of_file(mapping->path),
+        .pc_cache = pc_cache_create(object, path),
+        .file = file,
+    };
     return file;
 }
 
@@ -51,9 +34,9 @@ void host_cache_free(struct host_cache *host)
 {
     slots_clear(&host->slots);
     array_each (file, &host->files) {
-        rule_cache_free((*file)->rules);
-        if ((*file)->object)
-            object_close((*file)->object);
+        pc_cache_free((*file)->common.pc_cache);
+        if ((*file)->common.object)
+            object_close((*file)->common.object);
         free(*file);
     }
     array_free(&host->files);
@@ -61,12 +44,15 @@ void host_cache_free(struct host_cache *host)
     intern_free(&host->paths);
 }
 
-void modules_clear(struct process *process)
+uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
 {
-    array_each (known, &process->modules)
-        free(*known);
-    array_free(&process->modules);
-    array_free(&process->module_list);
+    uint64_t entry[2];
+    for (size_t at = 0; at + sizeof entry <= size; at += sizeof entry) {
+        memcpy(entry, (const char *)vector + at, sizeof entry);
+        if (entry[0] == type)
+            return entry[1];
+    }
+    return 0;
 }
 
 static uint64_t entry_point(struct process *process)
@@ -85,11 +71,12 @@ static uint64_t address_in_executable(struct process *process)
     return process->stat.code_start > 1 ? process->stat.code_start : entry_point(process);
 }
 
-static bool holds_executable(struct process *process, const struct module_file *file, uint64_t bias)
+static bool holds_executable(struct process *process, const struct loaded_module *module)
 {
     size_t available;
-    return file->object &&
-           object_bytes_at(file->object, address_in_executable(process) - bias, &available);
+    return module->object &&
+           object_bytes_at(module->object, address_in_executable(process) - module->bias,
+                           &available);
 }
 
 static bool may_hold_module(const struct mapping *mapping)
@@ -107,24 +94,16 @@ static const struct loaded_module *module_of_mapping(struct process *process,
             return &(*known)->module;
     if (!may_hold_module(mapping))
         return NULL;
-    struct module_file *file = file_of_mapping(process, mapping);
-    uint64_t bias = mapping->start - mapping->file_position;
-    if (file->object && !object_load_bias(file->object, mapping->start, mapping->file_position,
-                                          mapping->executable, &bias))
+    struct loaded_module module = file_of_mapping(process, mapping)->common;
+    module.bias = mapping->start - mapping->file_position;
+    if (module.object && !object_load_bias(module.object, mapping->start, mapping->file_position,
+                                           mapping->executable, &module.bias))
         return NULL;
     array_each (known, &process->modules)
-        if ((*known)->module.file == file && (*known)->module.bias == bias)
+        if ((*known)->module.file == module.file && (*known)->module.bias == module.bias)
             return &(*known)->module;
-    struct known_module *known = xmalloc(sizeof *known);
-    known->mapping = mapping;
-    known->module = (struct loaded_module){
-        .object = file->object,
-        .path = file->path,
-        .name = text_basename(file->path),
-        .bias = bias,
-        .is_executable = holds_executable(process, file, bias),
-        .file = file,
-    };
+    module.is_executable = holds_executable(process, &module);
+    struct known_module *known = xmemdup(&(struct known_module){module, mapping}, sizeof *known);
     array_push(&process->modules, known);
     return &known->module;
 }
@@ -185,11 +164,16 @@ const struct loaded_module *process_module_named(struct process *process, const 
     return NULL;
 }
 
+static bool waits_for_others(const struct runtime *runtime)
+{
+    return runtime_is_mpi(runtime) || runtime_is_opaque(runtime);
+}
+
 bool process_has_runtime(struct process *process)
 {
     const struct mapping *mapping;
     for (size_t i = 0; (mapping = mapping_by_index(process, i)); i++)
-        if (mapping->executable && library_role(mapping->path) != LIBRARY_OTHER)
+        if (mapping->executable && waits_for_others(runtime_of_file(mapping->path)))
             return true;
     const struct loaded_module *program = process_executable(process);
     return program && process_symbol_address(process, program, MPI_IMPLEMENTATION_SYMBOL);

@@ -1,11 +1,11 @@
 #include "sampler/process/state.h"
 
+#include "base/argv.h"
 #include "base/file.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 enum { COMMAND_LIMIT = 1024 };
 
@@ -23,54 +23,148 @@ struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid
     return process;
 }
 
-static struct slot *slot_find(const slot_list *slots, const void *key)
-{
-    array_each (slot, slots)
-        if (slot->key == key)
-            return slot;
-    return NULL;
-}
-
-static void *slot_get(const slot_list *slots, const void *key)
-{
-    const struct slot *slot = slot_find(slots, key);
-    return slot ? slot->value : NULL;
-}
-
-static void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *))
-{
-    struct slot *slot = slot_find(slots, key);
-    if (!slot)
-        slot = array_push(slots, (struct slot){0});
-    if (slot->value && slot->value != value && slot->destroy)
-        slot->destroy(slot->value);
-    *slot = (struct slot){key, value, destroy};
-}
-
-void slots_clear(slot_list *slots)
-{
-    array_each (slot, slots)
-        slot_set(slots, slot->key, NULL, NULL);
-    array_free(slots);
-}
-
-void process_forget_program(struct process *process)
+static void forget_program(struct process *process)
 {
     slots_clear(&process->slots);
     mappings_clear(process);
     file_close(&process->mappings.query_fd);
-    free(process->environment);
+    buffer_free(&process->environment);
     free(process->command);
-    process->environment = process->command = NULL;
+    process->command = NULL;
     process->entry_point = 0;
     process->program_changed = false;
+}
+
+void process_begin_sample(struct process *process)
+{
+    if (process->program_changed)
+        forget_program(process);
+    mappings_revalidate(process);
+}
+
+struct snapshot *process_add_thread(struct process *process, pid_t tid)
+{
+    struct snapshot first = {.process = process,
+                             .tid = tid,
+                             .is_main = process->threads.count == 0,
+                             .syscall = NO_SYSCALL,
+                             .finished_syscall = NO_SYSCALL};
+    return *array_push(&process->threads, xmemdup(&first, sizeof first));
+}
+
+static void thread_destroy(struct snapshot *thread)
+{
+    slots_clear(&thread->slots);
+    free(thread->stack);
+    free(thread->frames);
+    free(thread);
+}
+
+struct snapshot *process_find_thread(const struct process *process, pid_t tid)
+{
+    array_each (thread, &process->threads)
+        if ((*thread)->tid == tid)
+            return *thread;
+    return NULL;
+}
+
+void process_prune_threads(struct process *process)
+{
+    size_t kept = 0;
+    array_each (thread, &process->threads) {
+        if ((*thread)->obstacle == OBSTACLE_ENDED) {
+            thread_destroy(*thread);
+            continue;
+        }
+        (*thread)->is_main = kept == 0;
+        process->threads.items[kept++] = *thread;
+    }
+    process->threads.count = kept;
+}
+
+static void mark_all_ended(struct process *process)
+{
+    array_each (thread, &process->threads)
+        (*thread)->obstacle = OBSTACLE_ENDED;
+}
+
+static bool process_end(struct process *process, enum process_condition condition)
+{
+    process->condition = condition;
+    mark_all_ended(process);
+    process_prune_threads(process);
+    return false;
+}
+
+static enum process_condition condition_after_failure(const struct process *process)
+{
+    if (proc_lacked_resources())
+        return PROCESS_UNREAD;
+    /* A /proc that is mounted with hidepid has no entry for another user's process. */
+    bool is_hidden = errno != ESRCH && kill(process->pid, 0) != 0 && errno == EPERM;
+    return is_hidden ? PROCESS_DENIED : PROCESS_GONE;
+}
+
+bool process_check(struct process *process)
+{
+    struct proc_stat stat;
+    if (process->condition == PROCESS_GONE || process->pid <= 0)
+        return process_end(process, PROCESS_GONE);
+    if (!proc_stat_reread(&process->stat_fd, process->pid, 0, &stat))
+        return process_end(process, condition_after_failure(process));
+    if (process->start_ticks && process->start_ticks != stat.start_ticks)
+        return process_end(process, PROCESS_GONE);
+    if (stat.stack_start != process->stat.stack_start ||
+        stat.code_start != process->stat.code_start) {
+        mappings_distrust(process);
+        process->program_changed = true;
+    }
+    process->start_ticks = stat.start_ticks;
+    process->stat = stat;
+    if (stat.state == 'X' || (stat.state == 'Z' && stat.threads <= 1))
+        return process_end(process, PROCESS_ZOMBIE);
+    process->condition = PROCESS_READABLE;
+    return true;
+}
+
+static bool note_thread(int tid, void *context)
+{
+    struct process *process = context;
+    if (tid == process->pid && process->stat.state == 'Z')
+        return true; /* the leader has called pthread_exit */
+    struct snapshot *thread = process_find_thread(process, tid);
+    if (thread)
+        thread->obstacle = OBSTACLE_NONE;
+    else
+        process_add_thread(process, tid);
+    return true;
+}
+
+bool process_refresh(struct process *process)
+{
+    if (!process_check(process))
+        return false;
+    process->mappings.is_fresh = false;
+    /* A thread that replaces another goes unseen only until the capture misses the old one. */
+    if (process->threads.count != process->stat.threads || process->stat.state == 'Z') {
+        mark_all_ended(process);
+        proc_list(process->pid, 0, "task", note_thread, process);
+        process_prune_threads(process);
+    }
+    if (process->threads.count == 0)
+        return process_check(process) && process_end(process, PROCESS_UNREAD);
+    if (process->reader != process->threads.items[0]->tid) {
+        process->reader = process->threads.items[0]->tid;
+        file_close(&process->mappings.query_fd);
+    }
+    return true;
 }
 
 void process_destroy(struct process *process)
 {
     if (!process)
         return;
-    process_forget_program(process);
+    forget_program(process);
     array_each (thread, &process->threads)
         thread_destroy(*thread);
     array_free(&process->threads);
@@ -88,6 +182,16 @@ uint32_t process_rank(const struct process *process)
     return process->rank;
 }
 
+pid_t process_reader(const struct process *process)
+{
+    return process->reader;
+}
+
+const struct proc_stat *process_stat(const struct process *process)
+{
+    return &process->stat;
+}
+
 bool process_is_live(const struct process *process)
 {
     return !process->image;
@@ -100,102 +204,18 @@ size_t process_thread_count(const struct process *process)
 
 struct snapshot *process_thread(const struct process *process, size_t index)
 {
-    return &process->threads.items[index]->snapshot;
-}
-
-/* How many of the bytes lie in ordinary readable memory. */
-static size_t readable_length(struct process *process, uint64_t address, size_t size)
-{
-    size_t length = 0;
-    while (length < size) {
-        const struct mapping *mapping = process_mapping_at(process, address + length);
-        if (!mapping || !mapping->readable || mapping->is_device)
-            return length;
-        length = mapping->end - address;
-    }
-    return size;
-}
-
-size_t process_read_some(struct process *process, uint64_t address, void *buffer, size_t size)
-{
-    size = readable_length(process, address, size);
-    if (size == 0)
-        return 0;
-    if (process->image)
-        return process->image->read(process->image, address, buffer, size);
-    struct iovec local = {buffer, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    ssize_t length = process_vm_readv(process->reader, &local, 1, &remote, 1, 0);
-    return length > 0 ? (size_t)length : 0;
-}
-
-bool process_read(struct process *process, uint64_t address, void *buffer, size_t size)
-{
-    return process_read_some(process, address, buffer, size) == size;
-}
-
-bool process_read_string(struct process *process, uint64_t address, char *buffer, size_t size)
-{
-    size_t length = process_read_some(process, address, buffer, size - 1);
-    buffer[length] = '\0';
-    return length > 0;
-}
-
-bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buffer, size_t size)
-{
-    uint64_t position = address - snapshot->stack_start;
-    if (position >= snapshot->stack_size)
-        return process_read(snapshot->process, address, buffer, size);
-    size_t copied = snapshot->stack_size - position < size ? snapshot->stack_size - position : size;
-    memcpy(buffer, snapshot->stack + position, copied);
-    return process_read(snapshot->process, address + copied, (char *)buffer + copied,
-                        size - copied);
-}
-
-/* The C library registers a list that lies inside the thread's control block. So even a thread that
- * we must not stop gives its pointer away. */
-uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
-{
-    if (snapshot->source == SNAPSHOT_STOPPED)
-        return snapshot->thread_pointer;
-    uint64_t list = 0;
-    size_t size;
-    if (syscall(SYS_get_robust_list, snapshot->tid, &list, &size) != 0)
-        return 0;
-    return machine_find_thread_pointer(process_read, snapshot->process, list);
-}
-
-void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers)
-{
-    snapshot->registers = *registers;
-    for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-        snapshot->syscall_arguments[i] = registers->value[machine_syscall_registers[i]];
-}
-
-void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state)
-{
-    snapshot->source = SNAPSHOT_STOPPED;
-    snapshot_set_registers(snapshot, &state->registers);
-    snapshot->thread_pointer = state->thread_pointer;
-    memcpy(snapshot->vectors, state->vectors, sizeof snapshot->vectors);
-    snapshot->extended_hash = state->extended_hash;
-    snapshot->syscall = state->syscall;
-    snapshot->finished_syscall = state->finished_syscall;
+    return process->threads.items[index];
 }
 
 const char *process_environment(struct process *process, const char *name)
 {
-    if (!process->environment && !process->image)
-        process->environment =
-            proc_read_all(process->pid, process->reader, "environ", &process->environment_size);
-    if (!process->environment)
-        return NULL;
-    size_t length = strlen(name);
-    const char *end = process->environment + process->environment_size;
-    for (const char *entry = process->environment; entry < end; entry += strlen(entry) + 1)
-        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
-            return entry + length + 1;
-    return NULL;
+    if (!process->environment.data && !process->image) {
+        size_t size = 0;
+        AUTO_FREE char *text = proc_read_all(process->pid, process->reader, "environ", &size);
+        if (text)
+            buffer_append(&process->environment, text, size);
+    }
+    return environment_get(&process->environment, name);
 }
 
 const char *process_command(struct process *process)
@@ -203,24 +223,40 @@ const char *process_command(struct process *process)
     if (process->command || process->image || process->condition == PROCESS_GONE)
         return process->command ? process->command : "";
     char text[COMMAND_LIMIT];
-    ssize_t length = proc_read(process->pid, process->reader, "cmdline", text, sizeof text);
-    if (length <= 0)
+    if (proc_read_command(process->pid, process->reader, text, sizeof text) <= 0)
         return process->stat.name;
-    for (ssize_t i = 0; i < length - 1; i++)
-        if (text[i] == '\0')
-            text[i] = ' ';
     return process->command = xstrdup(text);
 }
 
-uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
+static struct slot *slot_find(const slot_list *slots, const void *key)
 {
-    uint64_t entry[2];
-    for (size_t at = 0; at + sizeof entry <= size; at += sizeof entry) {
-        memcpy(entry, (const char *)vector + at, sizeof entry);
-        if (entry[0] == type)
-            return entry[1];
-    }
-    return 0;
+    array_each (slot, slots)
+        if (slot->key == key)
+            return slot;
+    return NULL;
+}
+
+void *slot_get(const slot_list *slots, const void *key)
+{
+    const struct slot *slot = slot_find(slots, key);
+    return slot ? slot->value : NULL;
+}
+
+void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *))
+{
+    struct slot *slot = slot_find(slots, key);
+    if (!slot)
+        slot = array_push(slots, (struct slot){0});
+    if (slot->value && slot->value != value && slot->destroy)
+        slot->destroy(slot->value);
+    *slot = (struct slot){key, value, destroy};
+}
+
+void slots_clear(slot_list *slots)
+{
+    array_each (slot, slots)
+        slot_set(slots, slot->key, NULL, NULL);
+    array_free(slots);
 }
 
 void *process_slot(const struct process *process, const void *key)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { SPARE_DESCRIPTORS = 256, MOST_KEPT_DESCRIPTORS = 4096 - SPARE_DESCRIPTORS };
@@ -47,10 +49,8 @@ ssize_t proc_reread(int *fd, pid_t pid, pid_t tid, const char *name, char *text,
 
 ssize_t proc_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
 {
-    int fd = -1;
-    ssize_t length = proc_reread(&fd, pid, tid, name, text, size);
-    file_close(&fd);
-    return length;
+    AUTO_CLOSE int fd = -1;
+    return proc_reread(&fd, pid, tid, name, text, size);
 }
 
 char *proc_read_all(pid_t pid, pid_t tid, const char *name, size_t *size)
@@ -85,6 +85,28 @@ bool proc_read_link(pid_t pid, pid_t tid, const char *name, char *target, size_t
     ssize_t length = readlink(path, target, size - 1);
     target[length < 0 ? 0 : length] = '\0';
     return length >= 0;
+}
+
+bool proc_read_descriptor(pid_t pid, pid_t tid, int descriptor, char *target, size_t size)
+{
+    char name[32];
+    snprintf(name, sizeof name, "fd/%d", descriptor);
+    return proc_read_link(pid, tid, name, target, size);
+}
+
+uint64_t proc_socket_inode(const char *target)
+{
+    static const char prefix[] = "socket:[";
+    return text_starts_with(target, prefix) ? strtoull(target + strlen(prefix), NULL, 10) : 0;
+}
+
+ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size)
+{
+    ssize_t length = proc_read(pid, tid, "cmdline", text, size);
+    for (ssize_t i = 0; i < length - 1; i++)
+        if (text[i] == '\0')
+            text[i] = ' ';
+    return length;
 }
 
 bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
@@ -177,10 +199,16 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     return true;
 }
 
-bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *stat)
+bool proc_stat_reread(int *fd, pid_t pid, pid_t tid, struct proc_stat *stat)
 {
     char text[1024];
-    return proc_read(pid, tid, "stat", text, sizeof text) > 0 && proc_stat_parse(text, stat);
+    return proc_reread(fd, pid, tid, "stat", text, sizeof text) > 0 && proc_stat_parse(text, stat);
+}
+
+bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    AUTO_CLOSE int fd = -1;
+    return proc_stat_reread(&fd, pid, tid, stat);
 }
 
 uint64_t proc_ticks_to_ns(uint64_t ticks)
@@ -228,6 +256,28 @@ bool proc_read_io(pid_t pid, pid_t tid, struct proc_usage *usage)
     usage->storage_read = proc_field_number(text, "read_bytes");
     usage->storage_written = proc_field_number(text, "write_bytes");
     return true;
+}
+
+struct proc_usage proc_read_usage(pid_t pid, pid_t tid)
+{
+    char status[PROC_STATUS_SIZE];
+    proc_read(pid, tid, "status", status, sizeof status);
+    struct proc_usage usage = {
+        .sleeps = proc_field_number(status, "voluntary_ctxt_switches"),
+        .preemptions = proc_field_number(status, "nonvoluntary_ctxt_switches"),
+    };
+    proc_read_schedule(pid, tid, &usage);
+    proc_read_io(pid, tid, &usage);
+    return usage;
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
+        return (int64_t)time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
+    return 0;
 }
 
 pid_t proc_tracer(pid_t pid, pid_t tid)

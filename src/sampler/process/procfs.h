@@ -22,6 +22,12 @@ ssize_t proc_reread(int *fd, pid_t pid, pid_t tid, const char *name, char *text,
 /* A file of any length, terminated, or NULL. The caller frees it. */
 char *proc_read_all(pid_t pid, pid_t tid, const char *name, size_t *size);
 bool proc_read_link(pid_t pid, pid_t tid, const char *name, char *target, size_t size);
+/* The path behind a descriptor, or the kernel's words for it, such as "pipe:[7]". */
+bool proc_read_descriptor(pid_t pid, pid_t tid, int descriptor, char *target, size_t size);
+/* The inode in such a target as "socket:[7]"; 0 for any other. */
+uint64_t proc_socket_inode(const char *target);
+/* The command line with blanks between its words. As proc_read. */
+ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size);
 /* Calls `visit` for each entry of a folder that is a number, until it returns false. */
 bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
                void *context);
@@ -54,6 +60,8 @@ struct proc_stat {
 
 bool proc_stat_parse(const char *text, struct proc_stat *stat);
 bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *stat);
+/* Through `*fd`, as proc_reread. */
+bool proc_stat_reread(int *fd, pid_t pid, pid_t tid, struct proc_stat *stat);
 uint64_t proc_ticks_to_ns(uint64_t ticks);
 
 /* The text after "KEY:" and blanks at the start of a line, or NULL. */
@@ -64,9 +72,11 @@ uint64_t proc_field_number(const char *text, const char *key);
 /* What the scheduler and the I/O accounting say of a thread; what the kernel lacks is 0. */
 struct proc_usage {
     uint64_t cpu_ns;
-    uint64_t queued_ns;  /* runnable, but waiting for a core */
-    uint64_t slices;     /* times that it was given a core */
-    uint64_t bytes_read; /* these two grow when a call returns */
+    uint64_t queued_ns;   /* runnable, but waiting for a core */
+    uint64_t slices;      /* times that it was given a core */
+    uint64_t sleeps;      /* times that it gave a core up */
+    uint64_t preemptions; /* and that it lost one */
+    uint64_t bytes_read;  /* these two grow when a call returns */
     uint64_t bytes_written;
     uint64_t io_calls;
     uint64_t storage_read; /* and these while it runs, where a disk or a file server is involved */
@@ -79,7 +89,11 @@ static inline uint64_t proc_usage_bytes(const struct proc_usage *usage)
     return usage->bytes_read + usage->bytes_written + usage->storage_read + usage->storage_written;
 }
 
+/* Each fills its part, and proc_read_usage all. */
 bool proc_read_schedule(pid_t pid, pid_t tid, struct proc_usage *usage);
 bool proc_read_io(pid_t pid, pid_t tid, struct proc_usage *usage);
+struct proc_usage proc_read_usage(pid_t pid, pid_t tid);
+/* Of all the threads of a process; 0 if it has gone. */
+int64_t proc_cpu_ns(pid_t pid);
 /* The thread that traces this one, or 0. */
 pid_t proc_tracer(pid_t pid, pid_t tid);

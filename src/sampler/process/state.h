@@ -1,34 +1,16 @@
-/* What the sampler keeps about its host, each process and each thread. Not for collectors. */
+/* What the sampler keeps about its host and each process. Not for collectors. */
 #pragma once
 
 #include "arch/machine.h"
-#include "base/array.h"
+#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "runtimes/libraries.h"
-#include "sampler/capture/guard.h"
-#include "sampler/process/procfs.h"
 #include "sampler/snapshot.h"
-
-struct rule_cache;
-struct thread_life;
-
-struct slot {
-    const void *key;
-    void *value;
-    void (*destroy)(void *);
-};
-
-typedef ARRAY(struct slot) slot_list;
 
 /* One file, however many processes map it. */
 struct module_file {
-    struct object *object; /* NULL when it could be read neither from disk nor from memory */
-    const char *path;
-    enum library_role role;
-    bool is_system; /* the C library, the run-time of a compiled language */
-    bool is_openmp;
-    struct rule_cache *rules;
+    /* Without bias and is_executable. No object if it is neither on disk nor in memory. */
+    struct loaded_module common;
     uint32_t session_id; /* in the reply that is being built; 0 until it is needed */
 };
 
@@ -41,44 +23,6 @@ struct host_cache {
     bool lacks_map_query;
     const struct collector *const *collectors;
 };
-
-/* Why a thread has no stack. */
-enum thread_obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_RUNNING,   /* and may not be stopped */
-    OBSTACLE_IN_KERNEL, /* or may be, in a call that a stop would cut short */
-    OBSTACLE_TRACED,
-    OBSTACLE_REFUSED,
-    OBSTACLE_LATE,
-    OBSTACLE_UNREAD,
-    OBSTACLE_ENDED,
-};
-
-struct thread {
-    struct snapshot snapshot; /* first, so that a snapshot leads back to its thread */
-    int stat_fd;
-    int syscall_fd;
-    struct proc_stat stat;
-    enum thread_obstacle obstacle;
-    pid_t tracer;
-    bool is_paused;
-    struct stop_guard guard;
-    bool needs_stop; /* a perf sample of it lacks something that this sample needs */
-
-    size_t copy_limit;
-    size_t stack_capacity;
-    uint64_t stack_end;
-
-    size_t frame_capacity;
-    bool lacked_register;   /* a stop would give a longer or a surer stack */
-    size_t reads_past_copy; /* while unwinding */
-    size_t cursor_index;    /* of snapshot_frame_registers */
-    struct registers cursor;
-
-    struct thread_life *life; /* during an observation */
-};
-
-typedef ARRAY(struct thread *) thread_list;
 
 enum process_condition {
     PROCESS_READABLE,
@@ -116,10 +60,10 @@ struct process {
     const struct memory_image *image; /* NULL when live */
 
     enum process_condition condition;
-    pid_t reader; /* a thread that still has the address space, which the leader may not */
+    pid_t reader;
     int stat_fd;
     struct proc_stat stat;
-    thread_list threads;
+    ARRAY(struct snapshot *) threads;
 
     struct mapping_cache mappings;
     ARRAY(struct known_module *) modules;
@@ -128,8 +72,7 @@ struct process {
     /* These are dropped after an exec, but only between samples: collectors point into them. */
     bool program_changed;
     uint64_t entry_point;
-    char *environment;
-    size_t environment_size;
+    struct buffer environment;
     char *command;
     slot_list slots;
 
@@ -139,18 +82,13 @@ struct process {
     uint32_t cpu_permille;
 };
 
-static inline struct thread *snapshot_thread(const struct snapshot *snapshot)
-{
-    return (struct thread *)snapshot;
-}
-
 void host_cache_free(struct host_cache *host);
 void slots_clear(slot_list *slots);
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid);
 void process_destroy(struct process *process);
-/* Drops all that an exec makes wrong. */
-void process_forget_program(struct process *process);
+/* Drops what an exec or an unloaded library has made wrong, which collectors may point into. */
+void process_begin_sample(struct process *process);
 /* The command line with blanks between its words; "" when it cannot be read. */
 const char *process_command(struct process *process);
 /* The value of an entry of an auxiliary vector, or 0. */
@@ -162,18 +100,35 @@ bool process_check(struct process *process);
 bool process_refresh(struct process *process);
 /* Drops the threads that have ended since. */
 void process_prune_threads(struct process *process);
-struct thread *process_add_thread(struct process *process, pid_t tid);
-struct thread *process_find_thread(const struct process *process, pid_t tid);
+struct snapshot *process_add_thread(struct process *process, pid_t tid);
+
+/* How much of a stack is copied unless it proves to need more. */
+enum { STACK_COPY_USUAL = 256 << 10 };
+
 /* Sets the registers, and the arguments that they would give a system call. */
 void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers);
 /* Sets all that a stop or a core gives. */
 void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state);
-void thread_destroy(struct thread *thread);
+/* Copies up to `limit` bytes of the stack above the snapshot's stack pointer. */
+void snapshot_copy_stack(struct snapshot *snapshot, size_t limit);
+/* The same from bytes that were copied already, from the stack pointer up. */
+void snapshot_set_stack(struct snapshot *snapshot, const void *bytes, size_t size);
+/* The call that the instructions before the pc set up, or NO_SYSCALL. */
+long snapshot_syscall_from_code(const struct snapshot *snapshot);
+/* After a stop, a sleep goes on as restart_syscall; this puts the original call back. */
+void snapshot_resolve_restart(struct snapshot *snapshot);
+/* Frees the buffers of an unusually deep stack, which are not worth keeping between samples. */
+void snapshot_trim(struct snapshot *snapshot);
+
+/* These call that hook of every collector. */
+void collectors_prepare(struct process *process);
+void collectors_capture(const struct snapshot *snapshot);
 
 /* Keeps what is still right of the mappings and modules of the last sample. */
 void mappings_revalidate(struct process *process);
 /* Has every address looked up anew, but frees nothing. */
 void mappings_distrust(struct process *process);
+/* Also frees the modules. */
 void mappings_clear(struct process *process);
 /* Copies `mapping` and its path, in place of whatever it overlaps. */
 const struct mapping *mappings_add(struct process *process, const struct mapping *mapping);
@@ -182,6 +137,5 @@ bool mapping_parse(const char *line, struct mapping *mapping);
 
 /* Whether MPI or a device library is loaded, or linked in. */
 bool process_has_runtime(struct process *process);
-void modules_clear(struct process *process);
 /* The very file that is mapped there, or failing that its image in memory; NULL if neither. */
 struct object *mapping_open_object(struct process *process, const struct mapping *mapping);

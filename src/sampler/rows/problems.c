@@ -2,6 +2,7 @@
 #include "sampler/rows/rows.h"
 
 #include "base/file.h"
+#include "sampler/process/state.h"
 
 #include <signal.h>
 #include <string.h>
@@ -98,7 +99,7 @@ static void describe_end(const struct process *process, struct process_row *row,
     buffer_puts(out, " and is now a zombie; the job's output may say why");
 }
 
-static enum rank_problem describe_obstacle(const struct thread *thread, struct buffer *out)
+static enum rank_problem describe_obstacle(const struct snapshot *thread, struct buffer *out)
 {
     struct proc_stat tracer;
     switch (thread->obstacle) {
@@ -134,7 +135,7 @@ void problem_describe(struct session *session, struct process *process, struct p
     } else if (process->threads.count == 0) {
         describe_end(process, row, &text);
         row->problem = PROBLEM_GONE;
-    } else if (process->threads.items[0]->snapshot.frame_count == 0) {
+    } else if (process->threads.items[0]->frame_count == 0) {
         row->problem = (uint8_t)describe_obstacle(process->threads.items[0], &text);
     }
     row->problem_text = session_add_string(session, buffer_text(&text));

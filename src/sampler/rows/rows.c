@@ -1,5 +1,6 @@
 #include "sampler/rows/rows.h"
 
+#include "sampler/process/state.h"
 #include "sampler/unwind/unwind.h"
 
 static module_id add_module(struct session *session, const struct loaded_module *loaded)
@@ -8,13 +9,13 @@ static module_id add_module(struct session *session, const struct loaded_module 
     if (file->session_id)
         return file->session_id;
     struct module module = {
-        .path = session_add_string(session, file->path),
+        .path = session_add_string(session, loaded->path),
         .flags = loaded->is_executable ? MODULE_EXECUTABLE : 0,
     };
-    if (file->object) {
-        module.build_id = session_add_string(session, object_build_id(file->object));
-        module.size = object_size(file->object);
-        module.modified = object_mtime(file->object);
+    if (loaded->object) {
+        module.build_id = session_add_string(session, object_build_id(loaded->object));
+        module.size = object_size(loaded->object);
+        module.modified = object_mtime(loaded->object);
     }
     return file->session_id = session_add_module(session, &module);
 }
@@ -27,12 +28,12 @@ static frame_id add_marker(struct session *session, const char *text)
 
 static frame_id add_native(struct session *session, const struct native_frame *native)
 {
-    struct frame_rule *rule = frame_rule_of(native);
+    struct pc_info *info = frame_pc_info(native);
     bool is_exact = native->pc == native->lookup_pc;
-    if (rule && rule->is_signal_return)
-        return add_marker(session, "<signal handler>");
-    if (rule && rule->session_id && !is_exact)
-        return rule->session_id;
+    if (info && info->is_signal_return)
+        return add_marker(session, SIGNAL_HANDLER_MARKER);
+    if (info && info->session_id && !is_exact)
+        return info->session_id;
     struct frame frame = {.offset = native->pc, .flags = is_exact ? FRAME_EXACT : 0};
     if (native->module) {
         frame.offset -= native->module->bias;
@@ -45,8 +46,8 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     /* The pc of a call through NULL would otherwise give the empty frame. */
     frame_id id = native->pc ? session_add_frame(session, &frame)
                              : add_marker(session, "<call through a null pointer>");
-    if (rule && !is_exact)
-        rule->session_id = id;
+    if (info && !is_exact)
+        info->session_id = id;
     return id;
 }
 
@@ -67,7 +68,7 @@ static frame_id add_interpreted(struct session *session, const struct mixed_fram
 }
 
 /* ends[i] becomes the stack that ends in frame i, if that frame is shown. */
-stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends)
+static stack_id add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends)
 {
     stack_id stack = 0;
     mixed_frame_list mixed = {0};
@@ -86,27 +87,26 @@ stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot
     return stack;
 }
 
-static void add_thread(struct reply *reply, const struct thread *thread, bool has_problem)
+static void add_thread(struct reply *reply, const struct snapshot *snapshot, bool has_problem)
 {
     struct session *session = reply->common.session;
-    const struct snapshot *snapshot = &thread->snapshot;
     struct thread_row row = {
         .rank = snapshot->process->rank,
         .tid = (uint32_t)snapshot->tid,
         .state = (uint8_t)snapshot->state,
-        .name = session_add_string(session, thread->stat.name),
+        .name = session_add_string(session, snapshot->stat.name),
         .flags = snapshot->is_main ? THREAD_MAIN : 0,
     };
     AUTO_FREE stack_id *ends = xcalloc(snapshot->frame_count + 1, sizeof *ends);
     if (snapshot->frame_count) {
         struct thread_position position = thread_position(snapshot);
-        row.stack = rows_add_stack(session, snapshot, ends);
+        row.stack = add_stack(session, snapshot, ends);
         row.flags |= (snapshot->is_complete ? 0 : THREAD_CUT_SHORT) |
                      (position.is_helper ? THREAD_MPI_HELPER : 0) |
                      (position.in_mpi && !position.is_helper ? THREAD_IN_MPI : 0);
     } else if (!has_problem) {
         row.stack =
-            session_add_stack(session, 0, add_marker(session, obstacle_words(thread->obstacle)));
+            session_add_stack(session, 0, add_marker(session, obstacle_words(snapshot->obstacle)));
     }
     reply_each (active, reply, describe_thread)
         active->hooks->describe_thread(&active->collection, snapshot, ends, &row);
@@ -116,17 +116,17 @@ static void add_thread(struct reply *reply, const struct thread *thread, bool ha
 /* When the first thread has called pthread_exit, an application thread stands in for it. */
 static void choose_main_thread(struct process *process)
 {
-    struct thread **threads = process->threads.items;
-    if (process->image || process->threads.count == 0 || threads[0]->snapshot.tid == process->pid)
+    struct snapshot **threads = process->threads.items;
+    if (process->image || process->threads.count == 0 || threads[0]->tid == process->pid)
         return;
     for (size_t i = 0; i < process->threads.count; i++) {
-        struct thread *chosen = threads[i];
-        if (thread_position(&chosen->snapshot).is_helper)
+        struct snapshot *chosen = threads[i];
+        if (thread_position(chosen).is_helper)
             continue;
         threads[i] = threads[0];
-        threads[i]->snapshot.is_main = false;
+        threads[i]->is_main = false;
         threads[0] = chosen;
-        chosen->snapshot.is_main = true;
+        chosen->is_main = true;
         return;
     }
 }
@@ -160,10 +160,10 @@ struct process_row *reply_add_process(struct reply *reply, size_t index, const c
     reply_each (active, reply, describe_process)
         active->hooks->describe_process(&active->collection, index, &row);
     array_each (item, &process->threads) {
-        struct thread *thread = *item;
+        struct snapshot *thread = *item;
         add_thread(reply, thread, row.problem != PROBLEM_NONE);
-        if (thread->snapshot.is_main)
-            row.state = (uint8_t)thread->snapshot.state;
+        if (thread->is_main)
+            row.state = (uint8_t)thread->state;
         if (thread->is_paused)
             row.flags |= PROCESS_PAUSED;
         else if (thread->tracer)
@@ -177,7 +177,7 @@ struct reply reply_create(struct host_cache *host, const struct sample_request *
 {
     array_each (file, &host->files) {
         (*file)->session_id = 0;
-        rule_cache_begin_sample((*file)->rules);
+        pc_cache_begin_sample((*file)->common.pc_cache);
     }
     struct session *session = session_create();
     struct reply reply = {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "sampler/collector.h"
-#include "sampler/process/state.h"
+
+struct host_cache;
 
 struct active_collector {
     const struct collector *hooks;
@@ -32,7 +33,6 @@ struct session *reply_finish(struct reply *reply);
 
 /* A stack of this frame alone, which the front end names as it does any other. */
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame);
-stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends);
 
 /* Sets the problem and its text if the main thread has no stack. */
 void problem_describe(struct session *session, struct process *process, struct process_row *row);

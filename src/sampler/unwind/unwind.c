@@ -21,10 +21,7 @@ struct walk {
 struct pc_info *frame_pc_info(const struct native_frame *frame)
 {
     const struct loaded_module *module = frame->module;
-    if (module && !module->file->rules)
-        module->file->rules = (void *)pc_cache_create(module->object, module->path);
-    return module ? pc_cache_find((void *)module->file->rules, frame->lookup_pc - module->bias)
-                  : NULL;
+    return module ? pc_cache_find(module->pc_cache, frame->lookup_pc - module->bias) : NULL;
 }
 
 static bool read_saved(void *context, uint64_t address, void *buffer, size_t size)
@@ -306,15 +303,4 @@ struct thread_position thread_position(const struct snapshot *snapshot)
         is_helper = !is_first_thread && position_is_helper(&at);
     }
     return (struct thread_position){first_own, at.in_mpi, position_in_runtime(&at), is_helper};
-}
-
-void unwind_thread(struct thread *thread)
-{
-    thread->snapshot.stack_end = thread->stack_end;
-    thread->snapshot.frame_capacity = thread->frame_capacity;
-    struct unwind_result result =
-        unwind_snapshot(&thread->snapshot, thread->copy_limit ? SIZE_MAX : READS_PAST_COPY_LIMIT);
-    thread->frame_capacity = thread->snapshot.frame_capacity;
-    thread->lacked_register = result.lacked_register;
-    thread->reads_past_copy = result.reads_past_copy;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sampler/snapshot.h"
-#include "sampler/unwind/rules.h"
 #include "symbols/pc_info.h"
 
 /* What a better capture could mend. */
@@ -46,5 +45,3 @@ struct thread_position {
 };
 
 struct thread_position thread_position(const struct snapshot *snapshot);
-
-void unwind_thread(struct thread *thread);

@@ -1,9 +1,6 @@
-#include "collectors/life/surroundings.h"
+#include "collectors/life/children.h"
 
-#include "base/file.h"
 #include "base/hash.h"
-#include "base/text.h"
-#include "sampler/process/cpu_share.h"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -21,53 +18,53 @@ static void add_descendant(descendant_list *list, pid_t pid)
     array_push(list, found);
 }
 
-struct search {
+struct family {
     pid_t parent;
     descendant_list *list;
 };
 
 static bool add_thread_children(int tid, void *context)
 {
-    const struct search *search = context;
-    AUTO_FREE char *text = proc_read_all(search->parent, tid, "children", NULL);
+    const struct family *family = context;
+    AUTO_FREE char *text = proc_read_all(family->parent, tid, "children", NULL);
     char *end = text;
     for (long pid; text && (pid = strtol(end, &end, 10)) > 0;)
-        add_descendant(search->list, (pid_t)pid);
+        add_descendant(family->list, (pid_t)pid);
     return true;
 }
 
-static void take_census(struct census *census)
+static void list_host_processes(struct process_listing *listed)
 {
-    census->is_taken = true;
+    listed->is_read = true;
     DIR *folder = opendir("/proc");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         struct descendant found = {.pid = (pid_t)strtol(entry->d_name, NULL, 10)};
         if (found.pid > 0 && proc_stat_read(found.pid, 0, &found.stat))
-            array_push(&census->processes, found);
+            array_push(&listed->processes, found);
     }
     if (folder)
         closedir(folder);
 }
 
-static void add_children(descendant_list *list, pid_t parent, struct census *census)
+static void add_children(descendant_list *list, pid_t parent, struct process_listing *listed)
 {
-    if (!census->is_taken && access("/proc/thread-self/children", F_OK) == 0) {
-        proc_list(parent, 0, "task", add_thread_children, &(struct search){parent, list});
+    if (!listed->is_read && access("/proc/thread-self/children", F_OK) == 0) {
+        proc_list(parent, 0, "task", add_thread_children, &(struct family){parent, list});
         return;
     }
-    if (!census->is_taken)
-        take_census(census);
-    array_each (other, &census->processes)
+    if (!listed->is_read)
+        list_host_processes(listed);
+    array_each (other, &listed->processes)
         if (other->stat.parent == parent)
             add_descendant(list, other->pid);
 }
 
-descendant_list descendants_list(const struct process *process, struct census *census)
+descendant_list descendants_list(const struct process *process, struct process_listing *listed)
 {
     descendant_list list = {0};
-    add_children(&list, process->pid, census);
+    add_children(&list, process_pid(process), listed);
     for (size_t i = 0; i < list.count; i++)
-        add_children(&list, list.items[i].pid, census);
+        add_children(&list, list.items[i].pid, listed);
     return list;
 }
 
@@ -112,37 +109,12 @@ const struct descendant *descendants_most_active(const descendant_list *before,
 
 uint64_t descendants_fingerprint(const struct process *process)
 {
-    struct census census = {0};
-    descendant_list list = descendants_list(process, &census);
-    uint64_t sum = process->stat.reaped_faults;
+    struct process_listing listed = {0};
+    descendant_list list = descendants_list(process, &listed);
+    uint64_t sum = process_stat(process)->reaped_faults;
     array_each (descendant, &list)
-        sum += hash_mix((uint64_t)descendant->pid, (uint64_t)cpu_time_ns(descendant->pid));
+        sum += hash_mix((uint64_t)descendant->pid, (uint64_t)proc_cpu_ns(descendant->pid));
     array_free(&list);
-    array_free(&census.processes);
+    array_free(&listed.processes);
     return sum;
-}
-
-static bool cgroup_file_has(const char *mount, const char *group, const char *name,
-                            const char *word)
-{
-    AUTO_FREE char *path = xasprintf("/sys/fs/cgroup%s%s/%s", mount, group, name);
-    AUTO_BUFFER text = {0};
-    return file_read(path, 4096, &text, NULL) && strstr(buffer_text(&text), word);
-}
-
-bool process_is_frozen(const struct process *process)
-{
-    static const char version_1[] = ":freezer:";
-    AUTO_FREE char *groups = proc_read_all(process->pid, 0, "cgroup", NULL);
-    for (char *rest = groups; rest;) {
-        const char *line = strsep(&rest, "\n");
-        const char *freezer = strstr(line, version_1);
-        if (freezer &&
-            cgroup_file_has("/freezer", freezer + strlen(version_1), "freezer.state", "FROZEN"))
-            return true;
-        if (text_starts_with(line, "0::") &&
-            cgroup_file_has("", line + 3, "cgroup.events", "frozen 1"))
-            return true;
-    }
-    return false;
 }

@@ -1,13 +1,13 @@
-#include "collectors/life/waits.h"
-
-#include "arch/machine.h"
+/* The collector of what a sleeper waits for: a file, a pipe, a socket, a lock, a thread or time. */
 #include "base/text.h"
 #include "collectors/collectors.h"
+#include "collectors/waits/locks.h"
 #include "sampler/collector.h"
 #include "sampler/unwind/unwind.h"
 #include "symbols/name.h"
 #include "symbols/object.h"
 
+#include <arpa/inet.h>
 #include <elf.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -17,27 +17,86 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-bool descriptor_target(const struct process *process, int descriptor, char *target, size_t size)
+enum { MOST_WORDS = 10 };
+
+/* Splits the line that has `inode` as its word number `column`; returns how many words it has. */
+static size_t find_line(char *table, size_t column, uint64_t inode, char *words[MOST_WORDS])
 {
-    char name[32];
-    snprintf(name, sizeof name, "fd/%d", descriptor);
-    return !process->image && proc_read_link(process->reader, 0, name, target, size);
+    for (char *rest = table; rest;) {
+        char *position;
+        size_t count = 0;
+        for (char *word = strtok_r(strsep(&rest, "\n"), " ", &position); word && count < MOST_WORDS;
+             word = strtok_r(NULL, " ", &position))
+            words[count++] = word;
+        if (count > column && strtoull(words[column], NULL, 10) == inode)
+            return count;
+    }
+    return 0;
 }
 
-uint64_t socket_inode(const char *target)
+/* The kernel prints an address as hexadecimal words in the host's byte order, then the port. */
+static unsigned parse_address(const char *word, char text[INET6_ADDRSTRLEN])
 {
-    static const char prefix[] = "socket:[";
-    return text_starts_with(target, prefix) ? strtoull(target + strlen(prefix), NULL, 10) : 0;
+    uint32_t parts[4] = {0};
+    size_t count = strcspn(word, ":") / 8;
+    for (size_t i = 0; i < count && i < COUNT_OF(parts); i++) {
+        char digits[9] = {0};
+        memcpy(digits, word + i * 8, 8);
+        parts[i] = (uint32_t)strtoul(digits, NULL, 16);
+    }
+    inet_ntop(count > 1 ? AF_INET6 : AF_INET, parts, text, INET6_ADDRSTRLEN);
+    const char *port = strchr(word, ':');
+    return port ? (unsigned)strtoul(port + 1, NULL, 16) : 0;
+}
+
+static bool describe_internet(const struct process *process, const char *table_name, uint64_t inode,
+                              struct buffer *out)
+{
+    enum { LOCAL = 1, REMOTE = 2, INODE = 9 };
+    AUTO_FREE char *table = proc_read_all(process_reader(process), 0, table_name, NULL);
+    char *words[MOST_WORDS];
+    if (!find_line(table, INODE, inode, words))
+        return false;
+    const char *protocol = strstr(table_name, "tcp") ? "TCP" : "UDP";
+    char address[INET6_ADDRSTRLEN];
+    unsigned port = parse_address(words[REMOTE], address);
+    if (!port)
+        buffer_printf(out, "%s socket on port %u", protocol, parse_address(words[LOCAL], address));
+    else if (strchr(address, ':'))
+        buffer_printf(out, "%s socket to [%s]:%u", protocol, address, port);
+    else
+        buffer_printf(out, "%s socket to %s:%u", protocol, address, port);
+    return true;
+}
+
+/* Names the other end, from the tables under /proc/PID/net. False if it is not listed. */
+static bool describe_socket(const struct process *process, uint64_t inode, struct buffer *out)
+{
+    enum { INODE = 6, PATH = 7 };
+    AUTO_FREE char *table = proc_read_all(process_reader(process), 0, "net/unix", NULL);
+    char *words[MOST_WORDS];
+    size_t count = find_line(table, INODE, inode, words);
+    if (count) {
+        buffer_printf(out, "Unix socket%s%s", count > PATH ? " " : "",
+                      count > PATH ? words[PATH] : "");
+        return true;
+    }
+    static const char *const tables[] = {"net/tcp", "net/tcp6", "net/udp", "net/udp6"};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        if (describe_internet(process, tables[i], inode, out))
+            return true;
+    return false;
 }
 
 static void describe_descriptor(const struct process *process, int descriptor, bool name_sockets,
                                 struct buffer *out)
 {
     char target[PATH_MAX];
-    if (!descriptor_target(process, descriptor, target, sizeof target))
+    if (!process_is_live(process) ||
+        !proc_read_descriptor(process_reader(process), 0, descriptor, target, sizeof target))
         buffer_printf(out, "descriptor %d", descriptor);
-    else if (!name_sockets || !socket_inode(target) ||
-             !socket_describe(process, socket_inode(target), out))
+    else if (!name_sockets || !proc_socket_inode(target) ||
+             !describe_socket(process, proc_socket_inode(target), out))
         buffer_puts(out, target);
     if (descriptor == 0)
         buffer_puts(out, " (standard input)");
@@ -60,10 +119,7 @@ static int awaited_descriptor(const struct snapshot *snapshot, const struct sysc
 static void describe_child(pid_t pid, const char *name, struct buffer *out)
 {
     char command[72];
-    ssize_t length = proc_read(pid, 0, "cmdline", command, sizeof command);
-    for (ssize_t i = 0; i + 1 < length; i++)
-        if (!command[i])
-            command[i] = ' ';
+    ssize_t length = proc_read_command(pid, 0, command, sizeof command);
     buffer_printf(out, "child process %d (%s%s)", pid, length > 0 ? command : name,
                   length + 1 == sizeof command ? "..." : "");
 }
@@ -98,9 +154,9 @@ static void describe_object(const struct snapshot *snapshot, const struct syscal
     else if (facts->path &&
              process_read_string(snapshot->process, arguments[facts->path - 1], path, sizeof path))
         buffer_puts(out, path);
-    else if (snapshot->syscall == SYS_wait4 && !snapshot->process->image &&
+    else if (snapshot->syscall == SYS_wait4 && process_is_live(snapshot->process) &&
              (pid_t)arguments[0] > 0 && proc_stat_read((pid_t)arguments[0], 0, &child) &&
-             child.parent == snapshot->process->pid)
+             child.parent == process_pid(snapshot->process))
         describe_child((pid_t)arguments[0], child.name, out);
 }
 
@@ -177,8 +233,9 @@ static void describe_wait(struct collection *collection, const struct snapshot *
     (void)stacks;
     struct session *session = collection->session;
     char channel[128];
-    if (snapshot->state == 'D' && !snapshot->process->image &&
-        proc_read(snapshot->process->pid, snapshot->tid, "wchan", channel, sizeof channel) > 1)
+    if (snapshot->state == 'D' && process_is_live(snapshot->process) &&
+        proc_read(process_pid(snapshot->process), snapshot->tid, "wchan", channel, sizeof channel) >
+            1)
         row->wait_channel = session_add_string(session, channel);
     if (snapshot->syscall == NO_SYSCALL)
         return;
@@ -199,8 +256,8 @@ static void describe_wait(struct collection *collection, const struct snapshot *
         describe_object(snapshot, facts, name_sockets, &object);
     row->waits_on = session_add_string(session, buffer_text(&object));
     if ((snapshot->syscall == SYS_flock || snapshot->syscall == SYS_fcntl) &&
-        !snapshot->process->image)
-        row->file_lock_holder = (uint32_t)file_lock_holder(snapshot->process->pid);
+        process_is_live(snapshot->process))
+        row->file_lock_holder = (uint32_t)file_lock_holder(process_pid(snapshot->process));
 }
 
 const struct collector waits_collector = {.describe_thread = describe_wait};

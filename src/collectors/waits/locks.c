@@ -1,5 +1,4 @@
-/* Finds the owner of the lock that a thread sleeps on, from the layout of glibc's types. */
-#include "collectors/life/waits.h"
+#include "collectors/waits/locks.h"
 
 #include <linux/futex.h>
 #include <string.h>
@@ -38,7 +37,7 @@ static bool is_inside(const struct snapshot *snapshot, const char *function)
 static pid_t inner_tid(const struct process *process, pid_t tid)
 {
     char status[PROC_STATUS_SIZE];
-    proc_read(process->pid, tid, "status", status, sizeof status);
+    proc_read(process_pid(process), tid, "status", status, sizeof status);
     const char *at = proc_field(status, "NSpid");
     while (at && *at >= '0' && *at <= '9') {
         char *end;
@@ -51,11 +50,12 @@ static pid_t inner_tid(const struct process *process, pid_t tid)
 /* Our id for the thread that the process knows as `tid`; 0 if it has no such thread. */
 static pid_t own_thread(const struct process *process, pid_t tid)
 {
-    if (process->image || inner_tid(process, process->reader) == process->reader)
+    if (!process_is_live(process) ||
+        inner_tid(process, process_reader(process)) == process_reader(process))
         return process_find_thread(process, tid) ? tid : 0;
-    array_each (thread, &process->threads)
-        if (inner_tid(process, (*thread)->snapshot.tid) == tid)
-            return (*thread)->snapshot.tid;
+    for (size_t i = 0; i < process_thread_count(process); i++)
+        if (inner_tid(process, process_thread(process, i)->tid) == tid)
+            return process_thread(process, i)->tid;
     return 0;
 }
 

@@ -1,0 +1,26 @@
+/* The signs of life that a process gives through its descendants. */
+#pragma once
+
+#include "sampler/process.h"
+
+struct descendant {
+    pid_t pid;
+    struct proc_stat stat;
+    uint64_t io_bytes;
+};
+
+typedef ARRAY(struct descendant) descendant_list;
+
+/* Every process of the host, read once for all ranks where the kernel does not list children. */
+struct process_listing {
+    descendant_list processes;
+    bool is_read;
+};
+
+descendant_list descendants_list(const struct process *process, struct process_listing *listed);
+/* The one that did most between the two lists, began or ended; NULL if none did anything. */
+const struct descendant *descendants_most_active(const descendant_list *before,
+                                                 const descendant_list *after);
+
+/* It changes whenever a descendant runs at all, begins or ends. */
+uint64_t descendants_fingerprint(const struct process *process);

@@ -1,0 +1,273 @@
+#include "collectors/life/io.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "collectors/life/digest.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/inet_diag.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { MOST_DESCRIPTORS = 4096 };
+
+struct listing {
+    const struct process *process;
+    file_list files;
+    size_t seen;
+};
+
+static bool is_ordinary(const char *path)
+{
+    return path[0] == '/' && !text_starts_with(path, "/proc/") &&
+           !text_starts_with(path, "/sys/") && !text_starts_with(path, "/memfd:") &&
+           (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
+}
+
+static bool list_one(int descriptor, void *context)
+{
+    struct listing *listing = context;
+    char path[PATH_MAX];
+    char name[32];
+    char details[256];
+    snprintf(name, sizeof name, "fdinfo/%d", descriptor);
+    if (proc_read_descriptor(process_reader(listing->process), 0, descriptor, path, sizeof path) &&
+        is_ordinary(path) &&
+        proc_read(process_reader(listing->process), 0, name, details, sizeof details) > 0) {
+        const char *flags = proc_field(details, "flags");
+        long mode = flags ? strtol(flags, NULL, 8) & O_ACCMODE : O_RDONLY;
+        array_push(&listing->files,
+                   (struct open_file){descriptor, xstrdup(path), proc_field_number(details, "pos"),
+                                      mode != O_WRONLY, mode != O_RDONLY});
+    }
+    return ++listing->seen < MOST_DESCRIPTORS;
+}
+
+file_list files_list(const struct process *process)
+{
+    struct listing listing = {.process = process};
+    proc_list(process_reader(process), 0, "fd", list_one, &listing);
+    return listing.files;
+}
+
+void files_free(file_list *files)
+{
+    array_each (file, files)
+        free(file->path);
+    array_free(files);
+}
+
+/* An offset may be shared with other processes, so it counts for no more than our own bytes. */
+static uint64_t bytes_moved(const struct open_file *file, const file_list *before, uint64_t most)
+{
+    uint64_t start = 0;
+    array_each (earlier, before)
+        if (earlier->descriptor == file->descriptor && text_equal(earlier->path, file->path))
+            start = earlier->position;
+    /* One that went back has been rewound, and could have taken any amount. */
+    return file->position < start || file->position - start > most ? most : file->position - start;
+}
+
+/* pread and pwrite leave the offset alone, but a thread may be caught in one. */
+static bool is_in_use(const struct process *process, const struct open_file *file)
+{
+    for (size_t i = 0; i < process_thread_count(process); i++) {
+        const struct snapshot *snapshot = process_thread(process, i);
+        if (syscall_facts(snapshot_syscall(snapshot))->descriptor &&
+            (int)snapshot->syscall_arguments[0] == file->descriptor)
+            return true;
+    }
+    return false;
+}
+
+/* Asks only for cached attributes, so that a file server that hangs cannot hold us. */
+static bool was_modified_since(const struct process *process, const struct open_file *file,
+                               int64_t time_ms)
+{
+    char path[PROC_PATH_SIZE];
+    struct statx status;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", process_reader(process), file->descriptor);
+    return file->writable && statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_MTIME, &status) == 0 &&
+           status.stx_mtime.tv_sec * 1000 + status.stx_mtime.tv_nsec / 1000000 >= time_ms;
+}
+
+/* The only file that pwrite can have gone to; NULL if there are several. */
+static const struct open_file *only_modified(const struct process *process, const file_list *files,
+                                             int64_t since_ms)
+{
+    const struct open_file *found = NULL;
+    array_each (file, files) {
+        if (file->descriptor <= STDERR_FILENO || text_starts_with(file->path, "/dev/") ||
+            !was_modified_since(process, file, since_ms))
+            continue;
+        if (found && !text_equal(found->path, file->path))
+            return NULL;
+        found = file;
+    }
+    return found;
+}
+
+void files_describe(struct session *session, const struct process *process, const file_list *before,
+                    struct activity_row *row)
+{
+    bool written = row->flags & ACTIVITY_WRITES && row->bytes_written >= row->bytes_read;
+    uint64_t total = written ? row->bytes_written : row->bytes_read;
+    file_list after = files_list(process);
+    const struct open_file *busiest = NULL;
+    array_each (file, &after) {
+        uint64_t bytes = bytes_moved(file, before, total);
+        if (bytes == 0 && is_in_use(process, file))
+            bytes = total;
+        if ((written ? file->writable : file->readable) && bytes > row->file_bytes) {
+            busiest = file;
+            row->file_bytes = bytes;
+        }
+    }
+    if (!busiest && written && (busiest = only_modified(process, &after, row->began_ms)))
+        row->file_bytes = total;
+    if (busiest) {
+        row->file = session_add_string(session, busiest->path);
+        row->file_written = written;
+    }
+    files_free(&after);
+}
+
+/* Newer than the oldest headers that we build with. */
+enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
+enum { TCP_STATE_TIME_WAIT = 6 };
+
+static struct tcp_bytes bytes_in(const void *bytes, size_t size)
+{
+    struct tcp_info info = {0};
+    memcpy(&info, bytes, size < sizeof info ? size : sizeof info);
+    return (struct tcp_bytes){info.tcpi_bytes_acked, info.tcpi_bytes_received};
+}
+
+static void add_socket(struct tcp_table *table, struct nlmsghdr *message)
+{
+    struct inet_diag_msg *socket = NLMSG_DATA(message);
+    int left = (int)(message->nlmsg_len - NLMSG_LENGTH(sizeof *socket));
+    for (struct rtattr *at = (struct rtattr *)(socket + 1); RTA_OK(at, left);
+         at = RTA_NEXT(at, left)) {
+        if (at->rta_type == INET_DIAG_INFO) {
+            *map_slot(&table->index_by_inode, socket->idiag_inode) = table->sockets.count;
+            array_push(&table->sockets, bytes_in(RTA_DATA(at), RTA_PAYLOAD(at)));
+        }
+    }
+}
+
+/* See sock_diag(7). The kernel answers within each call, so none of them waits. */
+static bool add_family(struct tcp_table *table, int netlink, uint8_t family)
+{
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } request = {
+        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
+        {.sdiag_family = family,
+         .sdiag_protocol = IPPROTO_TCP,
+         .idiag_ext = 1 << (INET_DIAG_INFO - 1),
+         .idiag_states = ~(1U << TCP_STATE_TIME_WAIT)},
+    };
+    if (send(netlink, &request, sizeof request, 0) < 0)
+        return false;
+    struct nlmsghdr reply[(32 << 10) / sizeof(struct nlmsghdr)];
+    for (ssize_t left; (left = recv(netlink, reply, sizeof reply, MSG_DONTWAIT)) > 0;) {
+        for (struct nlmsghdr *at = reply; NLMSG_OK(at, (size_t)left); at = NLMSG_NEXT(at, left)) {
+            if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+                return at->nlmsg_type == NLMSG_DONE && *(const int *)NLMSG_DATA(at) == 0;
+            add_socket(table, at);
+        }
+    }
+    return false;
+}
+
+struct tcp_table tcp_table_read(void)
+{
+    struct tcp_table table = {0};
+    AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    table.is_read = add_family(&table, netlink, AF_INET) && add_family(&table, netlink, AF_INET6);
+    return table;
+}
+
+void tcp_table_free(struct tcp_table *table)
+{
+    array_free(&table->sockets);
+    map_free(&table->index_by_inode);
+}
+
+struct summing {
+    const struct process *process;
+    const struct tcp_table *table; /* NULL if it does not cover the process */
+    struct tcp_bytes sum;
+    bool is_whole;
+};
+
+/* From a copy of the descriptor, which takes Linux 5.6. True also for other kinds of socket. */
+static bool ask_socket(const struct process *process, int descriptor, struct tcp_bytes *bytes)
+{
+    char path[PROC_PATH_SIZE];
+    char protocol[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", process_reader(process), descriptor);
+    if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0)
+        return false;
+    if (!text_starts_with(protocol, "TCP"))
+        return true;
+    AUTO_CLOSE int handle = (int)syscall(PIDFD_OPEN, process_pid(process), 0);
+    AUTO_CLOSE int copy = (int)syscall(PIDFD_GETFD, handle, descriptor, 0);
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    if (getsockopt(copy, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+        return false;
+    *bytes = bytes_in(&info, size);
+    return true;
+}
+
+static bool add_descriptor(int descriptor, void *context)
+{
+    struct summing *summing = context;
+    char target[64];
+    proc_read_descriptor(process_reader(summing->process), 0, descriptor, target, sizeof target);
+    uint64_t inode = proc_socket_inode(target);
+    if (!inode)
+        return true;
+    struct tcp_bytes bytes = {0};
+    const uint64_t *index =
+        summing->table ? map_find(&summing->table->index_by_inode, inode) : NULL;
+    if (index)
+        bytes = summing->table->sockets.items[*index];
+    else if (!summing->table)
+        summing->is_whole &= ask_socket(summing->process, descriptor, &bytes);
+    summing->sum.sent += bytes.sent;
+    summing->sum.received += bytes.received;
+    return true;
+}
+
+static bool shares_our_network(const struct process *process)
+{
+    char theirs[64];
+    char ours[64];
+    proc_read_link(process_reader(process), 0, "ns/net", theirs, sizeof theirs);
+    proc_read_link(getpid(), 0, "ns/net", ours, sizeof ours);
+    return text_equal(theirs, ours);
+}
+
+bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
+                  struct tcp_bytes *bytes)
+{
+    struct summing summing = {
+        .process = process,
+        .table = table->is_read && shares_our_network(process) ? table : NULL,
+        .is_whole = true,
+    };
+    bool is_listed = proc_list(process_reader(process), 0, "fd", add_descriptor, &summing);
+    *bytes = summing.sum;
+    return is_listed && summing.is_whole;
+}
