@@ -84,7 +84,7 @@ static struct cfi_rule register_rule(Dwarf_Frame *frame, int number)
         return (struct cfi_rule){.kind = CFI_UNKNOWN};
     if (count)
         return rule_from_operations(operations, count, false);
-    /* The ABI decides, not libdw: up to 0.188 at least it preserves rax in place of rbx. */
+    /* The ABI decides, not libdw, whose list of preserved registers is wrong in 0.188. */
     bool preserved = (uint64_t)REGISTERS_CALLEE_SAVED >> number & 1;
     return (struct cfi_rule){.kind = preserved ? CFI_SAME : CFI_UNKNOWN};
 }

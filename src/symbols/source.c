@@ -1,20 +1,17 @@
 #include "symbols/source.h"
 
-#include "base/buffer.h"
-#include "base/memory.h"
+#include "base/text.h"
 #include "symbols/debug_info.h"
 #include "symbols/die.h"
 #include "symbols/name.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { PARENTS_MAX = 32 };
 
 static bool is_mangled(const char *symbol)
 {
-    return symbol && strncmp(symbol, "_Z", 2) == 0;
+    return symbol && text_starts_with(symbol, "_Z");
 }
 
 static bool is_region(Dwarf_Die *function)
@@ -44,7 +41,7 @@ static const char *scope_name(Dwarf_Die *scope)
 static bool is_lambda(Dwarf_Die *type, const char *method)
 {
     return dwarf_tag(type) != DW_TAG_namespace && !die_string(type, DW_AT_name) &&
-           strncmp(method, "operator()", strlen("operator()")) == 0;
+           text_starts_with(method, "operator()");
 }
 
 /* `module::host::procedure` or `ns::Class::method`, from the entries around the declaration. */
@@ -228,9 +225,9 @@ bool source_frames_at(struct object *object, uint64_t offset, const char *symbol
 
 void source_frames_free(source_frame_list *frames)
 {
-    for (size_t i = 0; i < frames->count; i++) {
-        free(frames->items[i].function);
-        free(frames->items[i].file);
+    array_each (frame, frames) {
+        free(frame->function);
+        free(frame->file);
     }
     array_free(frames);
 }

@@ -76,17 +76,17 @@ TEST(a_frame_is_asked_of_one_host_and_its_answer_serves_all)
     struct sample *sample = session_add_sample(reply);
     array_push(&sample->threads, (struct thread_row){.stack = stack});
     struct namer *namer = namer_create();
-    AUTO_SESSION *questions = namer_questions(namer, reply);
-    assert_non_null(questions);
+    AUTO_SESSION *unresolved = namer_questions(namer, reply);
+    assert_non_null(unresolved);
     assert_null(namer_questions(namer, reply));
 
-    stack_id *asked = &session_last_sample(questions)->threads.items[0].stack;
-    struct frame inner = *session_stack_frame(questions, *asked);
-    inner.function = session_add_string(questions, "relax");
+    stack_id *asked = &session_last_sample(unresolved)->threads.items[0].stack;
+    struct frame inner = *session_stack_frame(unresolved, *asked);
+    inner.function = session_add_string(unresolved, "relax");
     inner.line = 7;
     inner.flags = FRAME_INLINED;
-    *asked = session_add_stack(questions, *asked, session_add_frame(questions, &inner));
-    namer_learn(namer, questions);
+    *asked = session_add_stack(unresolved, *asked, session_add_frame(unresolved, &inner));
+    namer_learn(namer, unresolved);
     namer_name(namer, reply);
     namer_destroy(namer);
 

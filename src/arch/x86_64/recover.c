@@ -1,13 +1,12 @@
 #include "arch/recover.h"
 
 #include "arch/abi.h"
+#include "arch/decode.h"
 
 #include <string.h>
 
 enum { WORD = 8, PROLOGUE_SIZE = 64, LARGEST_FUNCTION = 1 << 20, SCAN_LIMIT = 64 << 10 };
 enum { TAIL_CALL_REACH = 512 };
-
-static const unsigned char endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
 
 static uint64_t displacement_at(const unsigned char *code)
 {
@@ -29,16 +28,11 @@ static bool is_code(const struct recovery *frame, uint64_t address)
 /* Where a PLT entry leads; any other address is returned as it is. */
 static uint64_t through_plt(const struct recovery *frame, uint64_t address)
 {
-    unsigned char code[16];
-    if (!read_all(frame, address, code, sizeof code))
-        return address;
-    size_t at = memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
-    at += code[at] == 0xf2; /* bnd */
+    unsigned char code[LINKAGE_STUB_BYTES];
+    uint64_t slot =
+        read_all(frame, address, code, sizeof code) ? linkage_stub_slot(code, address) : 0;
     uint64_t target;
-    if (code[at] == 0xff && code[at + 1] == 0x25 &&
-        read_all(frame, address + at + 6 + displacement_at(code + at + 2), &target, WORD))
-        return target;
-    return address;
+    return slot && read_all(frame, slot, &target, WORD) ? target : address;
 }
 
 /* The length of `call r/m64` with these ModRM and SIB bytes. */

@@ -90,14 +90,15 @@ static struct python_process *adopt(struct process *process, const struct loaded
 
 static void list_threads(struct python_process *python, uint64_t interpreter)
 {
-    const struct python_layout *layout = &python->memory.layout;
+    const struct python_memory *memory = &python->memory;
+    const struct python_layout *layout = &memory->layout;
     uint64_t gil = layout->interpreter.gil
-                       ? python_word(&python->memory, interpreter + layout->interpreter.gil)
+                       ? python_word(memory, interpreter + layout->interpreter.gil)
                        : python->runtime + layout->runtime.gil;
-    for (uint64_t state = python_word(&python->memory, interpreter + layout->interpreter.threads);
+    for (uint64_t state = python_word(memory, interpreter + layout->interpreter.threads);
          state && python->threads.count < THREADS_MAX;
-         state = python_word(&python->memory, state + layout->thread.next)) {
-        uint64_t ident = python_word(&python->memory, state + layout->thread.ident);
+         state = python_word(memory, state + layout->thread.next)) {
+        uint64_t ident = python_word(memory, state + layout->thread.ident);
         array_push(&python->threads,
                    (struct python_thread){.state = state, .ident = ident, .gil = gil});
     }
@@ -108,14 +109,13 @@ static void begin_round(struct python_process *python)
     forget_round(python);
     if (!python->readable)
         return;
-    const struct python_layout *layout = &python->memory.layout;
-    python->exiting =
-        python_word(&python->memory, python->runtime + layout->runtime.finalizing) != 0;
-    uint64_t interpreter =
-        python_word(&python->memory, python->runtime + layout->runtime.interpreters);
+    const struct python_memory *memory = &python->memory;
+    const struct python_layout *layout = &memory->layout;
+    python->exiting = python_word(memory, python->runtime + layout->runtime.finalizing) != 0;
+    uint64_t interpreter = python_word(memory, python->runtime + layout->runtime.interpreters);
     for (int i = 0; interpreter && i < INTERPRETERS_MAX; i++) {
         list_threads(python, interpreter);
-        interpreter = python_word(&python->memory, interpreter + layout->interpreter.next);
+        interpreter = python_word(memory, interpreter + layout->interpreter.next);
     }
 }
 
@@ -171,8 +171,8 @@ static uint64_t bytecode_start(struct frame_reader *reader, uint64_t frame, uint
         read_field(reader, frame + layout->frame.copy, &copy, sizeof copy);
     if (copy == 0)
         return code + layout->code.bytecode;
-    uint64_t copies =
-        python_word(reader->memory, code + layout->code.copies); /* a count, then pointers */
+    /* A count, then pointers. */
+    uint64_t copies = python_word(reader->memory, code + layout->code.copies);
     return python_word(reader->memory, copies + sizeof(uint64_t) * (1 + (uint64_t)copy));
 }
 
@@ -249,13 +249,11 @@ static uint64_t ident_of(const struct python_process *python, const struct snaps
     return nearest;
 }
 
-static bool holds_gil(const struct python_process *python, const struct python_thread *thread)
+static bool holds_gil(const struct python_memory *memory, const struct python_thread *thread)
 {
-    uint32_t locked =
-        (uint32_t)python_word(&python->memory, thread->gil + python->memory.layout.gil.locked);
+    uint32_t locked = (uint32_t)python_word(memory, thread->gil + memory->layout.gil.locked);
     return locked == 1 &&
-           python_word(&python->memory, thread->gil + python->memory.layout.gil.holder) ==
-               thread->state;
+           python_word(memory, thread->gil + memory->layout.gil.holder) == thread->state;
 }
 
 void python_capture(const struct snapshot *snapshot)
@@ -263,15 +261,15 @@ void python_capture(const struct snapshot *snapshot)
     struct python_process *python = python_process_of(snapshot->process);
     if (!python || python->threads.count == 0 || !registers_has(&snapshot->registers, REGISTER_SP))
         return;
+    const struct python_memory *memory = &python->memory;
     uint64_t ident = ident_of(python, snapshot);
     array_each (thread, &python->threads) {
         if (!ident || thread->ident != ident ||
-            python_word(&python->memory, thread->state + python->memory.layout.thread.ident) !=
-                ident)
+            python_word(memory, thread->state + memory->layout.thread.ident) != ident)
             continue;
         thread->tid = snapshot->tid;
-        thread->holds_gil = holds_gil(python, thread);
-        read_frames(&python->memory, thread);
+        thread->holds_gil = holds_gil(memory, thread);
+        read_frames(memory, thread);
     }
 }
 
