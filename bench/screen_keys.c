@@ -89,11 +89,11 @@ static void press(struct app *app, const char *script, const char *key)
     double loop = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
     double all = cpu_ms(CLOCK_PROCESS_CPUTIME_ID);
     app_key(app, (struct key){.code = *key});
-    app_draw(app);
-    while (worker_is_busy(app->worker) || worker_is_busy(app->reader)) {
-        app_settle(app);
-        worker_finish(app->reader, app, -1);
-        app_draw(app);
+    screen_draw(app->ui);
+    while (worker_is_busy(ui_worker(app->ui)) || worker_is_busy(ui_reader(app->ui))) {
+        ui_settle(app->ui);
+        worker_finish(ui_reader(app->ui), app->ui, -1);
+        screen_draw(app->ui);
     }
     loop = cpu_ms(CLOCK_THREAD_CPUTIME_ID) - loop;
     printf("key %c %d %d %.3f %.3f\n", *script > ' ' ? *script : '_', (int)(key - script), *key,
@@ -115,9 +115,10 @@ int main(void)
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }
-    app_settle(&app);
-    rankset_add(&app.diagnosis.suspects, RANKS - 1);
-    printf("nodes %zu\n", app.scene->tree->nodes.count);
+    ui_settle(app.ui);
+    /* A made-up suspect, since the job was never observed. */
+    rankset_add((struct rankset *)&ui_content(app.ui)->diagnosis.suspects, RANKS - 1);
+    printf("nodes %zu\n", ui_content(app.ui)->tree->nodes.count);
     for (size_t i = 0; i < COUNT_OF(scripts); i++)
         for (const char *key = scripts[i]; *key; key++)
             press(&app, scripts[i], key);

@@ -8,7 +8,7 @@ struct pattern;
 
 enum match { MATCH_NO, MATCH_YES, MATCH_LIMIT };
 
-/* NULL and ERROR_USAGE if the text is bad; `column`, unless NULL, then gets the place, from 1.
+/* NULL and ERROR_USAGE if the text is bad; `column`, unless NULL, then says where, from 1.
  * The caller destroys the pattern. */
 struct pattern *pattern_compile(const char *text, bool case_sensitive, size_t *column,
                                 struct error *err);

@@ -7,15 +7,15 @@ struct path_of_class {
 };
 
 /* A set of paths, as a chain that ends in the highest. */
-struct place {
+struct path_set {
     uint32_t rest, path;
 };
 
 struct comparison {
-    struct intern paths, places; /* shared by both sides, so that equal ones get equal ids */
+    struct intern paths, sets; /* shared by both sides, so that equal ones get equal ids */
     bool ignore_system;
     uint32_t rank_count;
-    uint32_t *place_of_rank[DIFF_SIDES];
+    uint32_t *set_of_rank[DIFF_SIDES];
     struct map class_of_path[DIFF_SIDES];
 };
 
@@ -38,7 +38,8 @@ static uint32_t path_of(struct comparison *comparison, const struct tree *tree,
     return intern_add(&comparison->paths, buffer_text(&text), kept ? kept : text.length);
 }
 
-static void find_places(struct comparison *comparison, enum diff_side side, const struct tree *tree)
+static void find_path_sets(struct comparison *comparison, enum diff_side side,
+                           const struct tree *tree)
 {
     ARRAY(struct path_of_class) paths = {0};
     for (uint32_t i = 0; i < tree->classes.count; i++)
@@ -46,31 +47,31 @@ static void find_places(struct comparison *comparison, enum diff_side side, cons
             array_push(&paths, (struct path_of_class){
                                    path_of(comparison, tree, &tree->classes.items[i]), i});
     array_sort(&paths, id_compare);
-    uint32_t *places = xcalloc(comparison->rank_count + 1, sizeof *places);
+    uint32_t *sets = xcalloc(comparison->rank_count + 1, sizeof *sets);
     array_each (entry, &paths) {
         *map_slot(&comparison->class_of_path[side], entry->path) = entry->class;
         const struct rankset ranks = tree_ranks(tree, tree->classes.items[entry->class].ranks);
         rankset_each (rank, &ranks) {
-            const struct place *had = intern_bytes(&comparison->places, places[rank]);
-            const struct place next = {places[rank], entry->path};
-            if (!places[rank] || had->path != entry->path)
-                places[rank] = intern_add(&comparison->places, &next, sizeof next);
+            const struct path_set *had = intern_bytes(&comparison->sets, sets[rank]);
+            const struct path_set next = {sets[rank], entry->path};
+            if (!sets[rank] || had->path != entry->path)
+                sets[rank] = intern_add(&comparison->sets, &next, sizeof next);
         }
     }
-    comparison->place_of_rank[side] = places;
+    comparison->set_of_rank[side] = sets;
     array_free(&paths);
 }
 
 static struct diff_group new_group(const struct comparison *comparison, uint32_t rank)
 {
-    struct diff_group group = {.moved = comparison->place_of_rank[DIFF_BEFORE][rank] !=
-                                        comparison->place_of_rank[DIFF_AFTER][rank]};
+    struct diff_group group = {.moved = comparison->set_of_rank[DIFF_BEFORE][rank] !=
+                                        comparison->set_of_rank[DIFF_AFTER][rank]};
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        for (uint32_t id = comparison->place_of_rank[side][rank]; id;) {
-            const struct place *place = intern_bytes(&comparison->places, id);
+        for (uint32_t id = comparison->set_of_rank[side][rank]; id;) {
+            const struct path_set *set = intern_bytes(&comparison->sets, id);
             array_push(&group.classes[side],
-                       (uint32_t)*map_find(&comparison->class_of_path[side], place->path));
-            id = place->rest;
+                       (uint32_t)*map_find(&comparison->class_of_path[side], set->path));
+            id = set->rest;
         }
         array_sort(&group.classes[side], id_compare);
     }
@@ -81,8 +82,8 @@ static void group_ranks(const struct comparison *comparison, struct tree_diff *d
 {
     struct map group_of_move = {0};
     for (uint32_t rank = 0; rank < comparison->rank_count; rank++) {
-        const uint32_t before = comparison->place_of_rank[DIFF_BEFORE][rank];
-        const uint32_t after = comparison->place_of_rank[DIFF_AFTER][rank];
+        const uint32_t before = comparison->set_of_rank[DIFF_BEFORE][rank];
+        const uint32_t after = comparison->set_of_rank[DIFF_AFTER][rank];
         if (!before != !after)
             rankset_add(&diff->only_in[before ? DIFF_BEFORE : DIFF_AFTER], rank);
         if (!before || !after)
@@ -109,14 +110,14 @@ struct tree_diff tree_diff(const struct tree *before, const struct tree *after, 
             comparison.rank_count = array_last(&ranks)->last + 1;
     }
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-        find_places(&comparison, side, diff.trees[side]);
+        find_path_sets(&comparison, side, diff.trees[side]);
     group_ranks(&comparison, &diff);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        free(comparison.place_of_rank[side]);
+        free(comparison.set_of_rank[side]);
         map_free(&comparison.class_of_path[side]);
     }
     intern_free(&comparison.paths);
-    intern_free(&comparison.places);
+    intern_free(&comparison.sets);
     return diff;
 }
 

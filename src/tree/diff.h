@@ -5,8 +5,8 @@
 
 enum diff_side { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 
-/* Ranks that were in one place and are in one place. With threads or merged samples, a place is
- * several classes. */
+/* Ranks that shared their paths before and share them now. With threads or merged samples, a rank
+ * is in several classes. */
 struct diff_group {
     struct rankset ranks;
     bool moved;

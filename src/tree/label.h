@@ -18,3 +18,12 @@ void step_append_name(struct buffer *out, const struct tree *tree, const struct 
 
 /* A whole row: "descend  walk.c:12  [50001 calls folded]", "MPI_Recv  [6 frames cut]". */
 void step_append_label(struct buffer *out, const struct tree *tree, const struct step *step);
+
+/*
+ * The ranks with a thread that has `flag` (THREAD_HOLDS_GIL or THREAD_AWAITS_GIL) and whose path
+ * ends at `node`, in the last sample. The caller frees the set.
+ */
+struct rankset gil_ranks_at(const struct tree *tree, uint32_t node, enum thread_flags flag);
+
+/* Appends "  [holds the GIL]", "  [waits for the GIL: 0,3]" or nothing. */
+void gil_append_label(struct buffer *out, const struct tree *tree, uint32_t node);

@@ -25,3 +25,9 @@ uint32_t path_sentence_key(struct path_maker *maker, uint32_t sentence);
 bool steps_share_line(const struct session *session, const struct step *a, const struct step *b);
 
 void path_maker_free(struct path_maker *maker);
+
+/* Equal for threads whose paths are: the key of tree.class_of_stack. */
+static inline uint64_t thread_path_key(const struct thread_row *thread)
+{
+    return map_key(thread->stack, thread->flags & THREAD_CUT_SHORT);
+}

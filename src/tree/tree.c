@@ -1,6 +1,5 @@
 #include "tree/tree.h"
 
-#include "tree/draft.h"
 #include "tree/path.h"
 
 const char *detail_name(enum detail detail)
@@ -45,6 +44,24 @@ const struct sample *tree_last_sample(const struct tree *tree)
     return end ? &tree->session->samples.items[end - 1] : NULL;
 }
 
+bool tree_takes_rank(const struct tree *tree, uint32_t rank)
+{
+    return !tree->options.ranks || rankset_contains(tree->options.ranks, rank);
+}
+
+bool tree_takes_thread(const struct tree *tree, const struct sample *sample,
+                       const struct thread_row *thread)
+{
+    const struct tree_options *options = &tree->options;
+    if (!tree_takes_rank(tree, thread->rank))
+        return false;
+    if (options->thread_number)
+        return thread - rows_find(&sample->threads, thread->rank) + 1 == options->thread_number;
+    if (thread->flags & THREAD_MAIN)
+        return true;
+    return options->threads && !(options->without_helpers && (thread->flags & THREAD_MPI_HELPER));
+}
+
 uint32_t tree_node_of_thread(const struct tree *tree, const struct thread_row *thread)
 {
     const uint64_t *number = map_find(&tree->class_of_stack, thread_path_key(thread));
@@ -54,7 +71,7 @@ uint32_t tree_node_of_thread(const struct tree *tree, const struct thread_row *t
 uint32_t tree_node_of_rank(const struct tree *tree, uint32_t rank)
 {
     const struct sample *sample = tree_last_sample(tree);
-    if (!sample || (tree->options.ranks && !rankset_contains(tree->options.ranks, rank)))
+    if (!sample || !tree_takes_rank(tree, rank))
         return 0;
     const struct thread_row *thread = sample_main_thread(sample, rank);
     if (thread && thread->stack)
@@ -72,7 +89,7 @@ stack_id tree_stack_at(const struct tree *tree, const struct thread_row *thread,
     const uint32_t end = tree_node_of_thread(tree, thread);
     if (!end || !tree_contains(tree, node, end) || !tree->nodes.items[node].step.frame)
         return 0;
-    const struct tree_class *class = &tree->classes.items[tree->nodes.items[end].class_number - 1];
+    const struct tree_class *class = tree_class_at(tree, end);
     const uint32_t from_end = tree->nodes.items[end].depth - tree->nodes.items[node].depth;
     if (class->steps[tree->nodes.items[end].depth - 1].stack == thread->stack)
         return class->steps[tree->nodes.items[node].depth - 1].stack;

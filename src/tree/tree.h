@@ -19,8 +19,9 @@ typedef ARRAY(uint8_t) frame_rules;
 struct tree_options {
     enum detail detail;
     bool threads;
-    bool without_helpers; /* leave out the MPI library's own threads */
-    bool without_startup; /* leave out system frames above main and above a thread's function */
+    bool without_helpers;   /* leave out the MPI library's own threads */
+    bool without_startup;   /* leave out system frames above main and above a thread's function */
+    uint32_t thread_number; /* if not 0, each rank's Nth thread is the only one that is taken */
     size_t first_sample, sample_count; /* indexes into session->samples; a count of 0: the last */
     const struct rankset *ranks;       /* NULL: all */
     const frame_rules *rules;          /* may be NULL */
@@ -83,6 +84,11 @@ const char *tree_sentence(const struct tree *tree, const struct step *step);
 /* The last of the samples that the tree merges; NULL if the session has none. */
 const struct sample *tree_last_sample(const struct tree *tree);
 
+/* Whether the options take in this rank, or this thread of the sample. */
+bool tree_takes_rank(const struct tree *tree, uint32_t rank);
+bool tree_takes_thread(const struct tree *tree, const struct sample *sample,
+                       const struct thread_row *thread);
+
 /* The node where a thread's path ends, or 0 if it has no stack or none like it is in the tree. */
 uint32_t tree_node_of_thread(const struct tree *tree, const struct thread_row *thread);
 
@@ -96,4 +102,11 @@ stack_id tree_stack_at(const struct tree *tree, const struct thread_row *thread,
 static inline bool tree_contains(const struct tree *tree, uint32_t ancestor, uint32_t node)
 {
     return node >= ancestor && node - ancestor < tree->nodes.items[ancestor].size;
+}
+
+/* The class whose path ends at the node, or NULL. */
+static inline const struct tree_class *tree_class_at(const struct tree *tree, uint32_t node)
+{
+    const uint32_t number = tree->nodes.items[node].class_number;
+    return number ? &tree->classes.items[number - 1] : NULL;
 }

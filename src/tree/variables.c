@@ -74,7 +74,7 @@ static void merge_rank(struct merger *merger, const struct tree *tree, const str
                        uint32_t node, uint32_t rank)
 {
     rows_each (thread, &sample->threads, rank) {
-        bool shown = tree->options.threads || (thread->flags & THREAD_MAIN);
+        bool shown = tree_takes_thread(tree, sample, thread);
         stack_id stack = shown ? tree_stack_at(tree, thread, node) : 0;
         if (stack)
             merge_frame(merger, sample, thread, stack);

@@ -1,4 +1,4 @@
-/* The full-screen interface. docs/screen.md is its manual. */
+/* The full-screen interface. docs/guide/screen.md is its manual. */
 #pragma once
 
 #include "attach/jobs.h"

@@ -1,8 +1,8 @@
-/* The key tables of the manual and the docs are made from the action table, and must not drift.
- * To write them again: UPDATE_KEYS=1 make unit UNIT=key_manual */
+/* The key table of the manual is made from the action table, and must not drift.
+ * To write it again: UPDATE_KEYS=1 make unit UNIT=key_manual */
 #include "base/file.h"
 #include "base/text.h"
-#include "tui/actions.h"
+#include "tui/widgets/actions.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,43 +11,22 @@
 
 #include <cmocka.h>
 
-static void append_escaped(struct buffer *out, const char *text, char special, const char *instead)
-{
-    for (; *text; text++) {
-        if (*text == special)
-            buffer_puts(out, instead);
-        else
-            buffer_putc(out, *text);
-    }
-}
-
-static void write_markdown(struct buffer *out, const struct binding *binding, char *keys)
-{
-    if (binding->heading)
-        buffer_printf(out, "\n| %s | |\n|---|---|\n", binding->heading);
-    buffer_putc(out, '|');
-    for (char *key = strsep(&keys, " "); key; key = strsep(&keys, " ")) {
-        buffer_puts(out, " `");
-        append_escaped(out, key, '|', "\\|");
-        buffer_putc(out, '`');
-    }
-    buffer_printf(out, " | %s |\n", binding->help);
-    if (binding == &bindings[binding_count - 1])
-        buffer_putc(out, '\n');
-}
-
-static void write_man(struct buffer *out, const struct binding *binding, char *keys)
+static void write_man(struct buffer *out, const struct binding *binding, const char *keys)
 {
     if (binding->heading)
         buffer_printf(out, ".SS %s\n", binding->heading);
     buffer_puts(out, ".TP\n\\fB\\&");
-    append_escaped(out, keys, '-', "\\-");
+    for (; *keys; keys++)
+        buffer_printf(out, *keys == '-' ? "\\%c" : "%c", *keys);
     buffer_printf(out, "\\fR\n%s.\n", binding->help);
 }
 
-static void check_file(const char *path, const char *begin, const char *end,
-                       void (*write_binding)(struct buffer *, const struct binding *, char *))
+static void the_manual_lists_the_keys(void **state)
 {
+    static const char path[] = "man/ranktree.1";
+    static const char begin[] = ".\\\" keys begin\n";
+    static const char end[] = ".\\\" keys end\n";
+    (void)state;
     AUTO_BUFFER found = {0};
     AUTO_BUFFER wanted = {0};
     assert_true(file_read(path, 1 << 20, &found, NULL));
@@ -62,7 +41,7 @@ static void check_file(const char *path, const char *begin, const char *end,
     for (size_t i = 0; i < binding_count; i++) {
         char keys[ACTION_KEYS_TEXT];
         action_keys(bindings[i].action, ACTION_KEYS, keys);
-        write_binding(&wanted, &bindings[i], keys);
+        write_man(&wanted, &bindings[i], keys);
     }
     buffer_puts(&wanted, rest);
     FILE *out = getenv("UPDATE_KEYS") ? fopen(path, "w") : NULL;
@@ -72,18 +51,6 @@ static void check_file(const char *path, const char *begin, const char *end,
     } else if (!text_equal(text, buffer_text(&wanted))) {
         fail_msg("the keys in %s have drifted; run: UPDATE_KEYS=1 make unit UNIT=key_manual", path);
     }
-}
-
-static void the_docs_list_the_keys(void **state)
-{
-    (void)state;
-    check_file("docs/screen.md", "<!-- keys begin -->\n", "<!-- keys end -->\n", write_markdown);
-}
-
-static void the_manual_lists_the_keys(void **state)
-{
-    (void)state;
-    check_file("man/ranktree.1", ".\\\" keys begin\n", ".\\\" keys end\n", write_man);
 }
 
 static void every_action_has_a_key_that_reaches_it(void **state)
@@ -102,7 +69,6 @@ static void every_action_has_a_key_that_reaches_it(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_docs_list_the_keys),
         cmocka_unit_test(the_manual_lists_the_keys),
         cmocka_unit_test(every_action_has_a_key_that_reaches_it),
     };

@@ -141,7 +141,7 @@ SCRIPT(detail_and_samples_switch_without_losing_the_place)
 {
     script_expect_cursor(script, "/refine\np", "refine");
     script_expect(script, "", "halo  app.c:21");
-    struct session *session = script->app.session;
+    struct session *session = ui_change_session(script->app.ui);
     session_add_sample(session);
     sketch_rank(session, 0, "_start main:5 step:12 residual:8 MPI_Allreduce opal_other");
     sketch_rank(session, 1, "_start main:5 step:12 moved:30");
@@ -213,10 +213,10 @@ SCRIPT(quitting_waits_for_a_save_and_stays_if_it_fails)
 {
     type_without_waiting(script, "wno/such/folder.ranktree\nQ");
     script_expect(script, "", "no/such");
-    assert_false(script->app.done);
+    assert_false(ui_dialogue(script->app.ui)->done);
     type_without_waiting(script, "wlast.ranktree\nQ");
     script_press(script, "");
-    assert_true(script->app.done);
+    assert_true(ui_dialogue(script->app.ui)->done);
     assert_int_equal(access("last.ranktree", R_OK), 0);
 }
 
@@ -225,12 +225,13 @@ SCRIPT(samples_are_not_dropped_without_a_word)
     script->setup.saves_on_exit = true;
     script_expect(script, "O", "that --save is to write");
     script->setup.saves_on_exit = false;
-    script->app.unsaved = true;
-    script->app.feed.state = FEED_DETACHED;
+    ui_feed(script->app.ui)->unsaved = true;
+    ui_feed(script->app.ui)->state = FEED_DETACHED;
     script_expect(script, "q", "may have ended");
-    script->app.feed.job = (struct job){.launcher_host = "localhost", .launcher_pid = getpid()};
+    ui_feed(script->app.ui)->job =
+        (struct job){.launcher_host = "localhost", .launcher_pid = getpid()};
     script_press(script, "\033q");
-    assert_true(script->app.done);
+    assert_true(ui_dialogue(script->app.ui)->done);
 }
 
 SCRIPT(the_source_is_found_marked_and_searched)
@@ -261,7 +262,7 @@ SCRIPT(saving_asks_before_it_overwrites_and_keeps_the_view)
 
 SCRIPT(the_message_profile_stands_beside_or_above_the_timeline)
 {
-    struct session *session = script->app.session;
+    struct session *session = ui_change_session(script->app.ui);
     struct sample *sample = session_last_sample(session);
     script_expect(script, "5", "No message profile");
     for (uint32_t rank = 0; rank < 4; rank++) {
@@ -272,7 +273,7 @@ SCRIPT(the_message_profile_stands_beside_or_above_the_timeline)
             (struct history_row){.rank = rank, .name = session_add_string(session, "MPI_Send")});
     }
     sample->contents |= SAMPLE_RECORDER;
-    script->app.generation++;
+    ui_change_session(script->app.ui);
     const char *screen = script_press(script, "");
     assert_ptr_equal(strchr(strstr(screen, "sampled 1 time"), '\n'),
                      strchr(strstr(screen, "MESSAGES"), '\n'));
@@ -289,9 +290,9 @@ SCRIPT(keys_that_need_a_job_say_so)
         script_expect(script, (char[]){*key, '\0'}, "needs a live job");
     script_expect(script, "i", "needs a live job");
     script_press(script, "q");
-    assert_false(script->app.done);
+    assert_false(ui_dialogue(script->app.ui)->done);
     script_press(script, "q");
-    assert_true(script->app.done);
+    assert_true(ui_dialogue(script->app.ui)->done);
 }
 
 SCRIPT(the_help_has_every_action)

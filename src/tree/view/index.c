@@ -31,7 +31,7 @@ static void name_node(struct tree_index *index, uint32_t number, struct buffer *
     facts->function = add_text(index, text);
     if (!node->step.lines_differ)
         frame_append_place(text, tree->session, frame);
-    facts->place = add_text(index, text);
+    facts->source_location = add_text(index, text);
 
     const char *function = session_string(tree->session, frame->function);
     struct node_name *name = &facts->name;
@@ -40,7 +40,7 @@ static void name_node(struct tree_index *index, uint32_t number, struct buffer *
                                 : hash_text(index, above->functions, facts->function);
     name->exact = hash_text(index, above->exact, facts->function);
     if (name->detail != DETAIL_FUNCTION)
-        name->exact = hash_text(index, name->exact, facts->place);
+        name->exact = hash_text(index, name->exact, facts->source_location);
     /* Siblings can read alike, as a call and its folded recursion do. */
     while (!name->exact || map_find(&index->node_of_name, name->exact))
         name->exact = hash_mix(name->exact, 1);
@@ -155,7 +155,8 @@ bool *tree_index_match(const struct tree_index *index, text_test *test, void *co
         passes[text] = test(intern_bytes(&index->texts, text), context);
     bool *hits = xcalloc(index->tree->nodes.count, sizeof *hits);
     for (uint32_t number = 1; number < index->tree->nodes.count; number++)
-        hits[number] = passes[index->nodes[number].function] || passes[index->nodes[number].place];
+        hits[number] =
+            passes[index->nodes[number].function] || passes[index->nodes[number].source_location];
     return hits;
 }
 

@@ -1,14 +1,13 @@
 /* What a view needs to know of a tree, worked out once so that no key has to. */
 #pragma once
 
-#include "tree/tree.h"
 #include "tree/view/state.h"
 
 struct node_facts {
     struct node_name name;
-    uint32_t function, place; /* in `texts`: the whole name, and "file.c:12" or nothing */
-    uint32_t split_level;     /* how many splits lie above it, its own included */
-    bool starts_branch;       /* its stacks are not those of its parent */
+    uint32_t function, source_location; /* in `texts`: the whole name, and "file.c:12" or nothing */
+    uint32_t split_level;               /* how many splits lie above it, its own included */
+    bool starts_branch;                 /* its stacks are not those of its parent */
 };
 
 struct tree_index {
@@ -33,7 +32,7 @@ uint32_t tree_index_steps(const struct tree_index *index, enum traversal travers
 
 typedef bool text_test(const char *text, void *context);
 
-/* A flag for each node whose name or place passes; each distinct text is tested once.
+/* A flag for each node whose name or source location passes; each distinct text is tested once.
  * The caller frees the result. */
 bool *tree_index_match(const struct tree_index *index, text_test *test, void *context);
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 enum { HISTORY_LIMIT = 1000 };
 
@@ -134,6 +135,54 @@ void view_state_set_text(char **field, const char *text)
     char *copy = text && *text ? xstrndup(text, strcspn(text, "\n")) : NULL;
     free(*field);
     *field = copy;
+}
+
+static const char rule_letters[] = {[RULE_SHOW] = 's', [RULE_CUT] = 'c', [RULE_HIDE] = 'h'};
+
+/* Steps through the entries of view_state.models: a letter, a name, and a tab. */
+static const char *next_entry(const char *entry)
+{
+    entry += strcspn(entry, "\t");
+    return entry + (*entry == '\t');
+}
+
+static bool entry_names(const char *entry, const char *name)
+{
+    size_t length = strcspn(entry + 1, "\t");
+    return length == strcspn(name, "\t") && strncasecmp(entry + 1, name, length) == 0;
+}
+
+enum frame_rule view_state_rule(const struct view_state *state, const char *name)
+{
+    for (const char *entry = state->models; entry && *entry; entry = next_entry(entry))
+        if (entry_names(entry, name))
+            return *entry == rule_letters[RULE_HIDE] ? RULE_HIDE : RULE_CUT;
+    return RULE_SHOW;
+}
+
+void view_state_set_rule(struct view_state *state, const char *name, enum frame_rule rule)
+{
+    AUTO_BUFFER text = {0};
+    if (view_state_rule(state, name) == rule)
+        return;
+    for (const char *entry = state->models; entry && *entry; entry = next_entry(entry))
+        if (!entry_names(entry, name))
+            buffer_printf(&text, "%.*s\t", (int)strcspn(entry, "\t"), entry);
+    if (rule != RULE_SHOW)
+        buffer_printf(&text, "%c%.*s\t", rule_letters[rule], (int)strcspn(name, "\t"), name);
+    view_state_set_text(&state->models, buffer_text(&text));
+}
+
+void view_state_append_models(struct buffer *out, const struct view_state *state,
+                              enum frame_rule rule)
+{
+    const char *gap = "";
+    for (const char *entry = state->models; entry && *entry; entry = next_entry(entry)) {
+        if (*entry == rule_letters[rule]) {
+            buffer_printf(out, "%s%.*s", gap, (int)strcspn(entry + 1, "\t"), entry + 1);
+            gap = ", ";
+        }
+    }
 }
 
 void view_state_unfold(struct view_state *state)

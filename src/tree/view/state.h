@@ -2,10 +2,7 @@
  * paths, so it carries over to the tree of the next sample, and to a saved session. */
 #pragma once
 
-#include "base/array.h"
-#include "base/buffer.h"
-
-#include <stdbool.h>
+#include "tree/tree.h"
 
 /* Hashes of a node's call path. Zeroed, it names no node. */
 struct node_name {
@@ -77,6 +74,14 @@ void view_state_copy(struct view_state *copy, const struct view_state *state);
 
 /* Sets one of the strings; "" and NULL unset it. */
 void view_state_set_text(char **field, const char *text);
+
+/* What is done to the frames of the programming model of that name. */
+enum frame_rule view_state_rule(const struct view_state *state, const char *name);
+void view_state_set_rule(struct view_state *state, const char *name, enum frame_rule rule);
+
+/* Appends the models that have a rule, as "MPI, UCX". */
+void view_state_append_models(struct buffer *out, const struct view_state *state,
+                              enum frame_rule rule);
 
 /* Shows every node again: ends folds, hiding, focus, the kept pattern and the traversal. */
 void view_state_unfold(struct view_state *state);

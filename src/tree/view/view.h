@@ -13,14 +13,15 @@ struct view {
     struct view_history history;
     struct outline outline;
     const struct tree_index *index;
-    uint32_t cursor; /* a node that some row stands for; 0 if there are no rows */
+    uint32_t cursor;      /* a node that some row stands for; 0 if there are no rows */
+    bool cursor_is_users; /* so a verdict must not move it */
     view_matcher *matcher;
 
     char *kept_pattern;
     bool *kept;
 };
 
-/* Switches to another tree, such as the next sample's, and finds the cursor's place in it.
+/* Switches to another tree, such as the next sample's, and carries the cursor over.
  * The index must last until the next call has returned. */
 void view_show(struct view *view, const struct tree_index *index);
 void view_free(struct view *view);

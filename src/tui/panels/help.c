@@ -1,6 +1,5 @@
 /* The keys, from the action table: all of them on the first page, then each in full. */
 #include "base/text.h"
-#include "tui/app.h"
 #include "tui/panels/panels.h"
 
 enum { OVERVIEW_WIDTH = 78, HEADING_WIDTH = 9, KEYS_WIDTH = 18 };
@@ -34,32 +33,39 @@ static void add_overview(struct pager *pager)
     pager_add(pager, STYLE_PLAIN, "%s", buffer_text(&line));
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
-    (void)app;
+    (void)content;
     if (pane->pager.list.top == 0)
         buffer_puts(text, "Scroll down for what each key does.");
 }
 
-struct pane *help_panel_create(void)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct hint hints[] = {
-        {ACTION_DOWN, NULL},   {ACTION_UP, NULL},   {ACTION_PAGE_DOWN, "more"},
-        {ACTION_SEARCH, NULL}, {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .title = "Help", .hints = hints, .draw = pane_draw_pager, .status = status};
-    struct pane *pane = pane_create(&type, sizeof *pane);
-    pane->paged = pane->pager.scrolls = true;
+    (void)ui;
+    pager_clear(&pane->pager);
+    pane->pager.scrolls = true;
     add_overview(&pane->pager);
     for (const struct binding *binding = bindings; binding < bindings + binding_count; binding++) {
         char keys[ACTION_KEYS_TEXT];
         if (binding->heading) {
-            pager_add(&pane->pager, STYLE_PLAIN, "%s", "");
+            pager_add_gap(&pane->pager);
             pager_add(&pane->pager, STYLE_BOLD, "%s", binding->heading);
         }
         pager_add(&pane->pager, STYLE_PLAIN, "  %-*s %s", KEYS_WIDTH,
                   action_keys(binding->action, ACTION_KEYS, keys), binding->help);
     }
-    return pane;
 }
+
+const struct pane_type help_panel = {
+    .size = sizeof(struct pane),
+    .title = "Help",
+    .paged = true,
+    .hints = {{ACTION_DOWN, NULL},
+              {ACTION_UP, NULL},
+              {ACTION_PAGE_DOWN, "more"},
+              {ACTION_SEARCH, NULL}},
+    .refresh = refresh,
+    .draw = pane_draw_pager,
+    .status = status,
+};

@@ -1,29 +1,27 @@
-/* The programming models, each shown, cut or hidden; and the questions that add one. */
+/* The programming models, each shown, cut or hidden; and the prompts that add one. */
 #include "base/text.h"
-#include "tui/app.h"
 #include "tui/panels/panels.h"
 
 enum { NAME_WIDTH = 14, WARNING_ROWS = 6 };
 
 static const char default_name[] = "Mine";
 
-static void set_rule(struct app *app, const char *name, enum frame_rule rule)
+static void set_rule(struct ui *ui, const char *name, enum frame_rule rule)
 {
-    char *before = view_begin(&app->view);
-    model_set_rule(&app->view.state, name, rule);
-    app_commit(app, before);
+    view_state_set_rule(&ui_edit(ui)->state, name, rule);
+    ui_commit(ui);
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    list_resize(&pane->list, app->models->list.count);
+    list_resize(&pane->list, ui_content(ui)->setup->models->list.count);
 }
 
-static void draw_row(const struct app *app, struct pen pen, const struct model *model)
+static void draw_row(const struct content *content, struct pen pen, const struct model *model)
 {
     static const char *const words[] = {
         [RULE_SHOW] = "show", [RULE_CUT] = "CUT", [RULE_HIDE] = "HIDE"};
-    enum frame_rule rule = model_rule(&app->view.state, model->name);
+    enum frame_rule rule = view_state_rule(&content->view.state, model->name);
     unsigned style = rule == RULE_SHOW ? STYLE_PLAIN : STYLE_CYAN | STYLE_BOLD;
     AUTO_BUFFER patterns = {0};
     array_each (pattern, &model->patterns)
@@ -33,113 +31,105 @@ static void draw_row(const struct app *app, struct pen pen, const struct model *
     pen_clipped(&pen, STYLE_DIM, buffer_text(&patterns), pen.right - pen.x);
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
-    const string_list *warnings = &app->models->warnings;
+    const string_list *warnings = &content->setup->models->warnings;
     if (warnings->count) {
-        struct box below = box_below(box, box.height - WARNING_ROWS);
-        box.height -= WARNING_ROWS;
+        struct box below = box_take_bottom(&box, WARNING_ROWS);
         draw_rule(below, 0, "Lines that were left out");
-        below = (struct box){below.x + 1, below.y + 1, below.width - 2, below.height - 1};
+        below = box_inside(below);
         for (size_t i = 0; i < warnings->count && below.height > 0; i++)
             below = box_below(below, wrap_draw(below, STYLE_RED, warnings->items[i], 2));
     }
     list_place(&pane->list, box);
     for (size_t row = pane->list.top; row < list_end(&pane->list); row++)
-        draw_row(app, list_pen(&pane->list, row), &app->models->list.items[row]);
+        draw_row(content, list_pen(&pane->list, row), &content->setup->models->list.items[row]);
 }
 
-static bool act(struct pane *pane, struct app *app, enum action action)
+static bool act(struct pane *pane, struct ui *ui, enum action action)
 {
+    const struct content *content = ui_content(ui);
     if (action == ACTION_MODELS)
-        app_close_panel(app);
+        ui_close_panel(ui);
     bool cycles = action == ACTION_MODEL_NEXT || action == ACTION_ENTER;
     if (!pane->list.count ||
         (!cycles && (action < ACTION_MODEL_SHOW || action > ACTION_MODEL_HIDE)))
         return action == ACTION_MODELS;
-    const char *name = app->models->list.items[pane->list.cursor].name;
-    enum frame_rule next = (model_rule(&app->view.state, name) + 1) % (RULE_HIDE + 1);
-    set_rule(app, name, cycles ? next : RULE_SHOW + (action - ACTION_MODEL_SHOW));
+    const char *name = content->setup->models->list.items[pane->list.cursor].name;
+    enum frame_rule next = (view_state_rule(&content->view.state, name) + 1) % (RULE_HIDE + 1);
+    set_rule(ui, name, cycles ? next : RULE_SHOW + (action - ACTION_MODEL_SHOW));
     return true;
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
     (void)pane;
-    size_t classes = app->scene->tree->classes.count;
+    size_t classes = content->tree->classes.count;
     buffer_printf(text, "%zu class%s. Cut drops what a frame calls; hide drops the frame.", classes,
                   classes == 1 ? "" : "es");
 }
 
-struct pane *models_panel_create(void)
-{
-    static const struct hint hints[] = {
-        {ACTION_MODEL_NEXT, NULL}, {ACTION_MODEL_SHOW, NULL}, {ACTION_MODEL_CUT, NULL},
-        {ACTION_MODEL_HIDE, NULL}, {ACTION_ADD_MODEL, NULL},  {ACTION_UNDO, NULL},
-        {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .title = "Programming models",
-        .scope = SCOPE_MODELS,
-        .hints = hints,
-        .refresh = refresh,
-        .draw = draw,
-        .act = act,
-        .status = status,
-    };
-    return pane_create(&type, sizeof(struct pane));
-}
+const struct pane_type models_panel = {
+    .size = sizeof(struct pane),
+    .title = "Programming models",
+    .scope = SCOPE_MODELS,
+    .hints = {{ACTION_MODEL_NEXT, NULL},
+              {ACTION_MODEL_SHOW, NULL},
+              {ACTION_MODEL_CUT, NULL},
+              {ACTION_MODEL_HIDE, NULL},
+              {ACTION_ADD_MODEL, NULL},
+              {ACTION_UNDO, NULL}},
+    .refresh = refresh,
+    .draw = draw,
+    .status = status,
+    .act = act,
+};
 
-/* The chain of questions keeps the pattern, and then the name. */
-static bool answer_save(struct app *app, const char *text, struct error *err)
+/* The first reply was the pattern, and the context is the model's name. */
+static void answer_save(struct ui *ui, struct reply *reply)
 {
-    const char *pattern = app->prompt.earlier.items[0];
-    if (*text != 'y')
-        return true;
+    if (*reply->text != 'y')
+        return;
     AUTO_FREE char *path =
-        models_save(app->prompt.earlier.items[1], pattern, pattern_has_capital(pattern), err);
+        models_save(reply->context, reply->first, pattern_has_capital(reply->first), &reply->err);
     if (path)
-        app_say(app, "Saved the model in %s.", path);
-    return path != NULL;
+        ui_say(ui, "Saved the model in %s.", path);
 }
 
-static bool answer_name(struct app *app, const char *text, struct error *err)
+static void answer_name(struct ui *ui, struct reply *reply)
 {
-    static const struct question question = {
+    const struct content *content = ui_content(ui);
+    static const struct prompt_type type = {
         PROMPT_YES_NO, "The model is cut now. Saved, it is there in later runs too.", answer_save,
         NULL};
-    const char *pattern = app->prompt.earlier.items[0];
-    AUTO_FREE char *copy = xstrdup(text);
+    const char *pattern = reply->first;
+    AUTO_FREE char *copy = xstrdup(reply->text);
     const char *name = text_trim(copy);
     /* No task may be reading the models while they grow. */
-    app_settle(app);
-    const struct model *model = models_add(app->models, *name ? name : default_name, pattern,
-                                           pattern_has_capital(pattern), err);
+    ui_settle(ui);
+    const struct model *model = models_add(content->setup->models, *name ? name : default_name,
+                                           pattern, pattern_has_capital(pattern), &reply->err);
     if (!model)
-        return false;
-    bool was_cut = model_rule(&app->view.state, model->name) == RULE_CUT;
-    set_rule(app, model->name, RULE_CUT);
+        return;
+    bool was_cut = view_state_rule(&content->view.state, model->name) == RULE_CUT;
+    set_rule(ui, model->name, RULE_CUT);
     if (was_cut)
-        scene_request(app);
-    prompt_keep(app, model->name);
-    prompt_ask(app, &question, "Save the model %s in your models.conf?", model->name);
-    return true;
+        ui_rebuild_tree(ui);
+    ui_ask(ui, &type, model->name, "Save the model %s in your models.conf?", model->name);
 }
 
-static bool answer_pattern(struct app *app, const char *text, struct error *err)
+static void answer_pattern(struct ui *ui, struct reply *reply)
 {
-    static const struct question question = {
+    static const struct prompt_type type = {
         PROMPT_WORD, "The name of a model that exists adds the pattern to it.", answer_name, NULL};
     struct search trial = {0};
-    if (!*text || !search_set(&trial, text, err))
-        return !*text;
+    if (!*reply->text || !search_set(&trial, reply->text, &reply->err))
+        return;
     search_free(&trial);
-    prompt_keep(app, text);
-    prompt_ask(app, &question, "Name of the model [%s]", default_name);
-    return true;
+    ui_ask(ui, &type, NULL, "Name of the model [%s]", default_name);
 }
 
-static void count_matches(struct app *app, const char *text, struct buffer *out)
+static void count_matches(const struct ui *ui, const char *text, struct buffer *out)
 {
     struct search trial = {0};
     struct error err;
@@ -147,16 +137,16 @@ static void count_matches(struct app *app, const char *text, struct buffer *out)
         buffer_puts(out, err.message);
         return;
     }
-    size_t count = models_count_matches(trial.pattern, app->scene->tree);
+    size_t count = models_count_matches(trial.pattern, ui_content(ui)->tree);
     buffer_printf(out, "%zu frame%s of the tree match%s", count, text_plural(count),
                   count == 1 ? "es" : "");
     search_free(&trial);
 }
 
-void models_ask_new(struct app *app)
+void models_ask_new(struct ui *ui)
 {
-    static const struct question question = {
+    static const struct prompt_type type = {
         PROMPT_PATTERN, "A regular expression for function names, such as ^hypre_", answer_pattern,
         count_matches};
-    prompt_ask(app, &question, "Pattern of the new model");
+    ui_ask(ui, &type, NULL, "Pattern of the new model");
 }

@@ -1,18 +1,15 @@
-/* The panels, which cover a view until they are closed. Those that take the app are about its
- * cursor: where they cannot open, they say why and return NULL. Hand a new panel to
- * app_open_panel, which releases it when it closes. */
+/* The panels, which cover a view until they are closed. Those that are about the view's cursor say
+ * why if they cannot open. */
 #pragma once
 
-#include "tui/pane.h"
+#include "tui/state/ui.h"
 
-struct pane *help_panel_create(void);
-struct pane *picker_panel_create(void);
-struct pane *models_panel_create(void);
-struct pane *options_panel_create(void);
-struct pane *calls_panel_create(uint32_t rank);
-struct pane *source_panel_create(struct app *app);
-struct pane *variables_panel_create(struct app *app);
-struct pane *debugger_panel_create(struct app *app);
+/* These need nothing but ui_open_panel(). */
+extern const struct pane_type help_panel, picker_panel, models_panel, options_panel;
+
+void source_panel_open(struct ui *ui);
+void variables_panel_open(struct ui *ui);
+void debugger_panel_open(struct ui *ui);
 
 /* Asks for a pattern and a name, and cuts at the new model. */
-void models_ask_new(struct app *app);
+void models_ask_new(struct ui *ui);

@@ -1,6 +1,5 @@
 /* The choice of a job, when the command line fits several. */
 #include "base/clock.h"
-#include "tui/app.h"
 #include "tui/panels/panels.h"
 
 enum { COLUMNS = 6, NAME_LIMIT = 20 };
@@ -28,7 +27,7 @@ static void draw_cells(struct pen pen, unsigned style, const char *const *cells,
     pen_clipped(&pen, style, cells[COLUMNS - 1], pen.right - pen.x);
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     static const char *const headings[COLUMNS] = {"ID",    "NAME", "LAUNCHER",
                                                   "RANKS", "AGE",  "HOSTS"};
@@ -38,7 +37,7 @@ static void draw(struct pane *pane, struct app *app, struct box box)
     list_place(list, box_below(box, 1));
     array_reserve(&cells, (list_end(list) - list->top) * COLUMNS + 1);
     for (size_t row = list->top; row < list_end(list); row++, cells.count += COLUMNS)
-        make_cells(&app->setup->jobs->items[row], cells.items + cells.count);
+        make_cells(&content->setup->jobs->items[row], cells.items + cells.count);
     for (int column = 0; column < COLUMNS; column++) {
         widths[column] = canvas_width(headings[column]);
         for (size_t i = (size_t)column; i < cells.count; i += COLUMNS)
@@ -55,32 +54,33 @@ static void draw(struct pane *pane, struct app *app, struct box box)
     string_list_free(&cells);
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    list_resize(&pane->list, app->setup->jobs->count);
+    list_resize(&pane->list, ui_content(ui)->setup->jobs->count);
 }
 
 /* There is nothing behind this panel yet, so only the keys that make sense here get through. */
-static bool act(struct pane *pane, struct app *app, enum action action)
+static bool act(struct pane *pane, struct ui *ui, enum action action)
 {
     if (action == ACTION_ENTER) {
-        app_close_panel(app);
-        feed_attach(app, &app->setup->jobs->items[pane->list.cursor]);
+        ui_close_panel(ui);
+        feed_attach(ui, &ui_content(ui)->setup->jobs->items[pane->list.cursor]);
     } else if (action == ACTION_CLOSE || action == ACTION_LEAVE || action == ACTION_QUIT) {
-        app->done = true;
+        ui_quit(ui);
     } else {
         list_act(&pane->list, action);
     }
     return action != ACTION_HELP && action != ACTION_OPEN && action != ACTION_REDRAW;
 }
 
-struct pane *picker_panel_create(void)
-{
-    static const struct hint hints[] = {
-        {ACTION_ENTER, "attach"},     {ACTION_DOWN, NULL}, {ACTION_UP, NULL},
-        {ACTION_OPEN, "open a file"}, {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .title = "Choose a job", .hints = hints, .refresh = refresh, .draw = draw, .act = act};
-    return pane_create(&type, sizeof(struct pane));
-}
+const struct pane_type picker_panel = {
+    .size = sizeof(struct pane),
+    .title = "Choose a job",
+    .hints = {{ACTION_ENTER, "attach"},
+              {ACTION_DOWN, NULL},
+              {ACTION_UP, NULL},
+              {ACTION_OPEN, "open a file"}},
+    .refresh = refresh,
+    .draw = draw,
+    .act = act,
+};

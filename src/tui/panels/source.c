@@ -3,12 +3,10 @@
 #include "base/text.h"
 #include "tree/label.h"
 #include "tree/view/line_marks.h"
-#include "tui/app.h"
-#include "tui/debugger.h"
-#include "tui/describe.h"
+#include "tui/panels/debugger_command.h"
 #include "tui/panels/panels.h"
-#include "tui/source_file.h"
-#include "tui/witness.h"
+#include "tui/state/describe.h"
+#include "tui/state/source_file.h"
 
 #include <sys/stat.h>
 
@@ -18,61 +16,59 @@ struct source_panel {
     uint32_t line;
     struct module module; /* for the age of the binary; ids do not outlast a generation */
     struct source_file file;
-    bool placed;
+    bool has_cursor;
     line_marks marks;
 };
 
 struct marks_task {
-    struct task task;
-    struct source_panel *panel;
-    struct scene *scene;
+    const char *file;
     line_marks marks;
 };
 
-static void find_marks(struct task *task)
+static void find_marks(void *data, const struct tree *tree)
 {
-    struct marks_task *finding = (struct marks_task *)task;
-    finding->marks = line_marks_find(finding->scene->tree, finding->panel->name);
+    struct marks_task *task = data;
+    task->marks = line_marks_find(tree, task->file);
 }
 
-static void finish_marks(struct task *task, struct app *app)
+static void take_marks(void *data, struct pane *pane, struct ui *ui)
 {
-    struct marks_task *finding = (struct marks_task *)task;
-    line_marks_free(app ? &finding->panel->marks : &finding->marks);
-    if (app)
-        finding->panel->marks = finding->marks;
-    scene_release(finding->scene);
-    pane_release(&finding->panel->pane);
-    free(finding);
+    (void)ui;
+    SWAP(((struct source_panel *)pane)->marks, ((struct marks_task *)data)->marks);
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void release(void *data)
 {
-    struct marks_task *finding = xmalloc(sizeof *finding);
-    *finding = (struct marks_task){
-        .task = {.run = find_marks, .finish = finish_marks, .latest_only = true},
-        .panel = pane_hold(pane),
-        .scene = scene_hold(app->scene)};
-    app_run(app, &finding->task);
+    line_marks_free(&((struct marks_task *)data)->marks);
 }
 
-/* Returns whether the text, or the reason that there is none, has come. */
-static bool load(struct source_panel *panel, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    const struct session *session = app->session;
+    static const struct task_type type = {.size = sizeof(struct marks_task),
+                                          .run = find_marks,
+                                          .take = take_marks,
+                                          .release = release};
+    ui_start_task(ui, &type, pane,
+                  &(struct marks_task){.file = ((struct source_panel *)pane)->name});
+}
+
+static void load(struct pane *pane, struct ui *ui)
+{
+    struct source_panel *panel = (struct source_panel *)pane;
+    const struct session *session = ui_content(ui)->session;
     struct frame frame = {
         .file = intern_find(&session->pools[POOL_STRING], panel->name, strlen(panel->name)),
         .module = intern_find(&session->pools[POOL_MODULE], &panel->module, sizeof panel->module),
         .line = panel->line};
-    if (!source_file_want(&panel->file, &panel->pane, app, &frame))
-        return false;
-    if (!panel->placed && panel->file.text.line_count) {
-        panel->pane.list.cursor = panel->line - 1;
-        panel->pane.list.top = SIZE_MAX / 2;
-        panel->placed = true;
+    source_file_want(&panel->file, pane, ui, &frame);
+    if (panel->file.loading)
+        return;
+    if (!panel->has_cursor && panel->file.text.line_count) {
+        pane->list.cursor = panel->line - 1;
+        pane->list.top = SIZE_MAX / 2;
+        panel->has_cursor = true;
     }
-    list_resize(&panel->pane.list, panel->file.text.line_count);
-    return true;
+    list_resize(&pane->list, panel->file.text.line_count);
 }
 
 static const struct line_mark *mark_on(const struct source_panel *panel, size_t row)
@@ -83,15 +79,15 @@ static const struct line_mark *mark_on(const struct source_panel *panel, size_t 
                : NULL;
 }
 
-static void draw_line(const struct source_panel *panel, struct app *app, size_t row)
+static void draw_line(const struct source_panel *panel, const struct content *content, size_t row)
 {
     const struct list *list = &panel->pane.list;
     const struct line_mark *mark = mark_on(panel, row);
     const char *line = source_text_line(&panel->file.text, (uint32_t)row + 1);
-    int width = count_width(app, 3);
+    int width = count_width(content, 3);
     struct pen pen = list_pen(list, row);
     if (mark) {
-        bool suspect = rankset_overlaps(&mark->ranks, &app->diagnosis.suspects);
+        bool suspect = rankset_overlaps(&mark->ranks, &content->diagnosis.suspects);
         pen_format(&pen, suspect ? STYLE_ALERT : STYLE_CYAN | STYLE_BOLD, "%*u *", width,
                    rankset_size(&mark->ranks));
     } else {
@@ -100,26 +96,34 @@ static void draw_line(const struct source_panel *panel, struct app *app, size_t 
     pen_format(&pen, STYLE_DIM, " %*zu  ", snprintf(NULL, 0, "%zu", list->count), row + 1);
     pen.skip = list->left;
     if (line)
-        pen_source(&pen, search_style(&app->search, line, mark ? STYLE_BOLD : STYLE_PLAIN), line);
+        pen_source(&pen, search_style(content->search, line, mark ? STYLE_BOLD : STYLE_PLAIN),
+                   line);
     else
         pen_text(&pen, STYLE_DIM, "~");
 }
 
-static const char *warning_of(const struct source_panel *panel)
+/* Draws what the user should know of the text, if anything, and returns the rows that it took. */
+static int draw_caveat(const struct source_panel *panel, struct pen pen)
 {
+    const unsigned warning = STYLE_YELLOW | STYLE_BOLD;
     const struct source_text *text = &panel->file.text;
     if (text->newer_than_binary)
-        return "Warning: this file is newer than the binary, so the lines may be off.";
-    if (panel->line > text->line_count)
-        return "Warning: the file ends before the frame's line; it is not the one compiled.";
-    return text->stored ? "From the saved session, which keeps only the lines around frames."
-                        : NULL;
+        pen_text(&pen, warning,
+                 " Warning: this file is newer than the binary, so the lines may be off.");
+    else if (panel->line > text->line_count)
+        pen_text(&pen, warning,
+                 " Warning: the file ends before the frame's line; it is not the one compiled.");
+    else if (text->stored)
+        pen_text(&pen, STYLE_DIM,
+                 " From the saved session, which keeps only the lines around frames.");
+    else
+        return 0;
+    return 1;
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     struct source_panel *panel = (struct source_panel *)pane;
-    bool loaded = load(panel, app);
     const char *path = panel->file.text.path ? panel->file.text.path : panel->name;
     size_t excess =
         strlen(path) > (size_t)box.width - 20 ? strlen(path) - (size_t)box.width + 20 : 0;
@@ -127,7 +131,7 @@ static void draw(struct pane *pane, struct app *app, struct box box)
         xasprintf("%s%s:%u", excess ? canvas_glyph(GLYPH_MORE) : "", path + excess, panel->line);
     draw_rule(box, 0, title);
     box = box_below(box, 1);
-    if (!loaded) {
+    if (panel->file.loading) {
         draw_notice(box, "Reading the file...");
         return;
     }
@@ -135,18 +139,12 @@ static void draw(struct pane *pane, struct app *app, struct box box)
         draw_notice(box, "%s. Press a to name the folder now.", panel->file.err.message);
         return;
     }
-    if (warning_of(panel)) {
-        struct pen pen = pen_at(box, 0);
-        pen_format(&pen, *warning_of(panel) == 'W' ? STYLE_YELLOW | STYLE_BOLD : STYLE_DIM, " %s",
-                   warning_of(panel));
-        box = box_below(box, 1);
-    }
-    list_place(&pane->list, box);
+    list_place(&pane->list, box_below(box, draw_caveat(panel, pen_at(box, 0))));
     for (size_t row = pane->list.top; row < list_end(&pane->list); row++)
-        draw_line(panel, app, row);
+        draw_line(panel, content, row);
 }
 
-static void open_editor(struct source_panel *panel, struct app *app)
+static void open_editor(struct source_panel *panel, struct ui *ui)
 {
     const char *variable = getenv("EDITOR") && *getenv("EDITOR") ? "EDITOR" : "VISUAL";
     const char *editor = getenv(variable) && *getenv(variable) ? getenv(variable) : "vi";
@@ -154,8 +152,8 @@ static void open_editor(struct source_panel *panel, struct app *app)
     string_list words = {0};
     struct stat status;
     struct error err = {0};
-    if (!path || !path_answers(path, EDITOR_PATH_WAIT_MS) || stat(path, &status) != 0) {
-        app_complain(app, "The file is not on this machine, so it cannot be edited here.");
+    if (!path || !path_answers(path, PROMPT_PATH_WAIT_MS) || stat(path, &status) != 0) {
+        ui_complain(ui, "The file is not on this machine, so it cannot be edited here.");
         return;
     }
     if (command_split(variable, editor, &words, &err)) {
@@ -163,35 +161,36 @@ static void open_editor(struct source_panel *panel, struct app *app)
         array_push(&words, xasprintf("%s%s", *path == '/' ? "" : "./", path));
         array_push(&words, NULL);
         /* Ctrl-Z in the editor stops us too, and we could not hold a pause then. */
-        if (app->feed.paused)
-            feed_suspend(app);
+        if (ui_content(ui)->feed.paused)
+            feed_suspend(ui);
         terminal_run(words.items, NULL, &err);
-        feed_continue(app);
+        feed_continue(ui);
     }
     if (err.code)
-        app_complain(app, "%s; set $EDITOR to your editor", err.message);
+        ui_complain(ui, "%s; set $EDITOR to your editor", err.message);
     string_list_free(&words);
     if (!panel->file.loading)
         source_file_free(&panel->file);
 }
 
-static bool answer_folder(struct app *app, const char *text, struct error *err)
+static void answer_folder(struct ui *ui, struct reply *reply)
 {
-    AUTO_FREE char *folder = editor_path(text);
+    AUTO_FREE char *folder = prompt_path(reply->text);
     struct stat status;
     if (!*folder)
-        return true;
-    if (!path_answers(folder, EDITOR_PATH_WAIT_MS))
-        return error_set(err, ERROR_FAILED, "%s does not answer; try again, or name a copy",
-                         folder);
-    if (stat(folder, &status) != 0)
-        return error_errno(err, "cannot use %s", folder);
-    if (!S_ISDIR(status.st_mode) && strrchr(folder, '/'))
-        *strrchr(folder, '/') = '\0';
-    /* No task may be reading the folders while they grow. */
-    app_settle(app);
-    source_search_add(app->setup->save.search, folder);
-    return true;
+        return;
+    if (!path_answers(folder, PROMPT_PATH_WAIT_MS)) {
+        error_set(&reply->err, ERROR_FAILED, "%s does not answer; try again, or name a copy",
+                  folder);
+    } else if (stat(folder, &status) != 0) {
+        error_errno(&reply->err, "cannot use %s", folder);
+    } else {
+        if (!S_ISDIR(status.st_mode) && strrchr(folder, '/'))
+            *strrchr(folder, '/') = '\0';
+        /* No task may be reading the folders while they grow. */
+        ui_settle(ui);
+        source_search_add(ui_content(ui)->setup->save.search, folder);
+    }
 }
 
 static void step_mark(struct source_panel *panel, int direction)
@@ -206,22 +205,22 @@ static void step_mark(struct source_panel *panel, int direction)
     list_resize(list, list->count);
 }
 
-static bool act(struct pane *pane, struct app *app, enum action action)
+static bool act(struct pane *pane, struct ui *ui, enum action action)
 {
-    static const struct question folder = {
+    static const struct prompt_type folder = {
         PROMPT_PATH,
         "The folder that has the sources now, or the top of their tree. Tab completes.",
         answer_folder, NULL};
     struct source_panel *panel = (struct source_panel *)pane;
-    load(panel, app);
+    load(pane, ui);
     if (action == ACTION_EDIT)
-        open_editor(panel, app);
+        open_editor(panel, ui);
     else if (action == ACTION_SOURCE_PATH)
-        prompt_ask(app, &folder, "Source folder");
+        ui_ask(ui, &folder, NULL, "Source folder");
     else if (action == ACTION_MARK_NEXT || action == ACTION_MARK_BACK)
         step_mark(panel, action == ACTION_MARK_NEXT ? 1 : -1);
     else if (action == ACTION_SOURCE)
-        app_close_panel(app);
+        ui_close_panel(ui);
     else
         return false;
     return true;
@@ -239,17 +238,17 @@ static bool line_matches(size_t row, void *context)
     return line && search_matches(wanted->search, line);
 }
 
-static bool find(struct pane *pane, struct app *app, int direction)
+static bool find(struct pane *pane, struct ui *ui, int direction)
 {
-    struct line_search wanted = {&((struct source_panel *)pane)->file.text, &app->search};
+    struct line_search wanted = {&((struct source_panel *)pane)->file.text, ui_content(ui)->search};
     return list_seek(&pane->list, direction, line_matches, &wanted);
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
-    const struct line_mark *mark = mark_on((struct source_panel *)pane, pane->list.cursor);
+    const struct line_mark *mark = mark_on((const struct source_panel *)pane, pane->list.cursor);
     if (mark)
-        describe_ranks(text, app->session, &mark->ranks, rankset_size(&mark->ranks));
+        describe_ranks(text, content->session, &mark->ranks, rankset_size(&mark->ranks));
     else if (pane->list.count)
         buffer_puts(text, "A * marks a line where ranks stand, after their number.");
 }
@@ -262,42 +261,45 @@ static void destroy(struct pane *pane)
     line_marks_free(&panel->marks);
 }
 
-static void explain_no_source(struct app *app, const struct frame *frame)
+static void explain_no_source(struct ui *ui, const struct frame *frame)
 {
     AUTO_BUFFER name = {0};
-    frame_append_name(&name, app->session, frame, DETAIL_FUNCTION, true);
+    frame_append_name(&name, ui_content(ui)->session, frame, DETAIL_FUNCTION, true);
     if (frame->function || frame->offset)
-        app_complain(app, "%s has no debug information: compile with -g to see its source.",
-                     buffer_text(&name));
+        ui_complain(ui, "%s has no debug information: compile with -g to see its source.",
+                    buffer_text(&name));
     else
-        app_complain(app, "This row has no frame, and so no source.");
+        ui_complain(ui, "This row has no frame, and so no source.");
 }
 
-struct pane *source_panel_create(struct app *app)
+static const struct pane_type source_panel = {
+    .size = sizeof(struct source_panel),
+    .scope = SCOPE_SOURCE,
+    .hints = {{ACTION_SEARCH, NULL},
+              {ACTION_MARK_NEXT, NULL},
+              {ACTION_EDIT, NULL},
+              {ACTION_SOURCE_PATH, NULL},
+              {ACTION_VARIABLES, NULL}},
+    .refresh = refresh,
+    .prepare = load,
+    .draw = draw,
+    .status = status,
+    .act = act,
+    .find = find,
+    .destroy = destroy,
+};
+
+void source_panel_open(struct ui *ui)
 {
-    static const struct hint hints[] = {
-        {ACTION_SEARCH, NULL},      {ACTION_MARK_NEXT, NULL}, {ACTION_EDIT, NULL},
-        {ACTION_SOURCE_PATH, NULL}, {ACTION_VARIABLES, NULL}, {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .scope = SCOPE_SOURCE,
-        .hints = hints,
-        .refresh = refresh,
-        .draw = draw,
-        .act = act,
-        .find = find,
-        .status = status,
-        .destroy = destroy,
-    };
-    const struct frame *frame = witness_frame(app);
+    const struct session *session = ui_content(ui)->session;
+    const struct frame *frame = ui_selection(ui).frame;
     if (!frame->file || !frame->line) {
-        explain_no_source(app, frame);
-        return NULL;
+        explain_no_source(ui, frame);
+        return;
     }
-    struct source_panel *panel = pane_create(&type, sizeof *panel);
-    panel->name = xstrdup(session_string(app->session, frame->file));
+    struct source_panel *panel = ui_open_panel(ui, &source_panel);
+    panel->name = xstrdup(session_string(session, frame->file));
     panel->line = frame->line;
-    panel->module = *session_module(app->session, frame->module);
-    load(panel, app);
-    return &panel->pane;
+    panel->module = *session_module(session, frame->module);
+    load(&panel->pane, ui);
 }

@@ -2,10 +2,8 @@
 #include "tree/variables.h"
 #include "base/short_name.h"
 #include "tree/label.h"
-#include "tui/app.h"
-#include "tui/describe.h"
 #include "tui/panels/panels.h"
-#include "tui/witness.h"
+#include "tui/state/describe.h"
 
 struct variables_panel {
     struct pane pane;
@@ -16,29 +14,25 @@ struct variables_panel {
 };
 
 struct merge_task {
-    struct task task;
-    struct variables_panel *panel;
-    struct scene *scene;
     uint32_t node;
-    struct pager lines;
+    struct pager pager;
 };
 
-static void merge(struct task *task)
+static void merge(void *data, const struct tree *tree)
 {
-    struct merge_task *merging = (struct merge_task *)task;
-    merged_variables variables = variables_of_node(merging->scene->tree, merging->node);
+    struct merge_task *task = data;
+    merged_variables variables = variables_of_node(tree, task->node);
     array_each (variable, &variables) {
         AUTO_BUFFER values = {0};
         AUTO_BUFFER type = {0};
         short_name_append(&type, variable->type);
         if (variable == variables.items || variable->is_parameter != variable[-1].is_parameter)
-            pager_add(&merging->lines, STYLE_BOLD,
-                      variable->is_parameter ? "Parameters" : "Locals");
+            pager_add(&task->pager, STYLE_BOLD, variable->is_parameter ? "Parameters" : "Locals");
         variable_append_values(&values, variable);
         const struct merged_value *odd = variable->values.items;
         unsigned style = variable->values.count > 1 ? STYLE_CYAN : STYLE_PLAIN;
         struct pager_line *line =
-            pager_add(&merging->lines, odd && odd->row->has_nan ? STYLE_ALERT : style,
+            pager_add(&task->pager, odd && odd->row->has_nan ? STYLE_ALERT : style,
                       "  %s = %s  (%s)", variable->name, buffer_text(&values), buffer_text(&type));
         line->hang = 6;
         if (odd && odd->ranks.count)
@@ -47,50 +41,54 @@ static void merge(struct task *task)
     merged_variables_free(&variables);
 }
 
-static void finish_merge(struct task *task, struct app *app)
+static void take_lines(void *data, struct pane *pane, struct ui *ui)
 {
-    struct merge_task *merging = (struct merge_task *)task;
-    if (app)
-        pager_take_lines(&merging->panel->pane.pager, &merging->lines);
-    pager_clear(&merging->lines);
-    scene_release(merging->scene);
-    pane_release(&merging->panel->pane);
-    free(merging);
+    (void)ui;
+    SWAP(pane->pager.lines, ((struct merge_task *)data)->pager.lines);
 }
 
-static const char *explain_absence(const struct app *app, const struct frame *frame)
+static void release(void *data)
 {
-    const struct tree *tree = app->scene->tree;
+    pager_clear(&((struct merge_task *)data)->pager);
+}
+
+static const char *explain_absence(const struct content *content, const struct frame *frame)
+{
+    const struct tree *tree = content->tree;
     if (frame->flags & FRAME_PYTHON)
         return "The variables of Python frames cannot be read.";
     if (!frame->line)
         return "This frame has no debug information: compile with -g to see its variables.";
-    if (app->feed.variable_ranks.count)
+    if (content->feed.variable_ranks.count)
         return "Reading the variables...";
-    if (app->feed.state != FEED_ATTACHED)
+    if (content->feed.state != FEED_ATTACHED)
         return "No values were taken for this frame, and taking them needs a live job. A session "
                "keeps the values that were looked at, or all with --locals.";
-    if (tree_last_sample(tree) != session_last_sample(app->session))
+    if (tree_last_sample(tree) != session_last_sample(content->session))
         return "No values were taken in this earlier sample; > steps to the latest.";
     return "This frame has no variables, or its ranks have left it. r samples again, and P holds "
            "the job still.";
 }
 
-static void fetch_once(struct variables_panel *panel, struct app *app, const struct rankset *ranks)
+static void fetch_once(struct variables_panel *panel, struct ui *ui, const struct rankset *ranks)
 {
-    const struct sample *latest = session_last_sample(app->session);
-    if (app->feed.state != FEED_ATTACHED || tree_last_sample(app->scene->tree) != latest ||
+    const struct content *content = ui_content(ui);
+    const struct sample *latest = session_last_sample(content->session);
+    if (content->feed.state != FEED_ATTACHED || tree_last_sample(content->tree) != latest ||
         panel->asked_sample == latest->number)
         return;
     panel->asked_sample = latest->number;
-    feed_fetch_variables(app, ranks);
+    feed_fetch_variables(ui, ranks);
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
+    static const struct task_type type = {
+        .size = sizeof(struct merge_task), .run = merge, .take = take_lines, .release = release};
+    const struct content *content = ui_content(ui);
     struct variables_panel *panel = (struct variables_panel *)pane;
-    const struct tree *tree = app->scene->tree;
-    uint32_t number = tree_index_find(&app->scene->index, panel->name, 0);
+    const struct tree *tree = content->tree;
+    uint32_t number = tree_index_find(&content->model->index, panel->name, 0);
     const struct tree_node *node = &tree->nodes.items[number];
     struct rankset ranks = tree_ranks(tree, node->ranks);
     if (!number) {
@@ -102,66 +100,62 @@ static void refresh(struct pane *pane, struct app *app)
     buffer_puts(&panel->title, "Variables of ");
     step_append_name(&panel->title, tree, &node->step, true);
     buffer_puts(&panel->title, ", ");
-    describe_ranks(&panel->title, app->session, &ranks, node->count);
-    fetch_once(panel, app, &ranks);
-    panel->absence = explain_absence(app, session_frame(app->session, node->step.frame));
-    struct merge_task *merging = xmalloc(sizeof *merging);
-    *merging =
-        (struct merge_task){.task = {.run = merge, .finish = finish_merge, .latest_only = true},
-                            .panel = pane_hold(pane),
-                            .scene = scene_hold(app->scene),
-                            .node = number};
-    app_run(app, &merging->task);
+    describe_ranks(&panel->title, content->session, &ranks, node->count);
+    fetch_once(panel, ui, &ranks);
+    panel->absence = explain_absence(content, session_frame(content->session, node->step.frame));
+    ui_start_task(ui, &type, pane, &(struct merge_task){.node = number});
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     const struct variables_panel *panel = (struct variables_panel *)pane;
     draw_rule(box, 0, buffer_text(&panel->title));
     if (pane->pager.lines.count)
-        pane_draw_pager(pane, app, box_below(box, 1));
+        pane_draw_pager(pane, content, box_below(box, 1));
     else
         draw_notice(box_below(box, 1), "%s", pane->holders > 1 ? "Merging..." : panel->absence);
 }
 
 /* Sideways steps go along the call path, to the caller and toward its end. */
-static void step_frame(struct variables_panel *panel, struct app *app, bool outward)
+static void step_frame(struct variables_panel *panel, struct ui *ui, bool outward)
 {
-    const struct tree *tree = app->scene->tree;
-    uint32_t node = tree_index_find(&app->scene->index, panel->name, 0);
-    uint32_t end = witness_path_end(app, witness_rank(app));
-    if (!tree_contains(tree, app_node(app), end))
-        end = app_node(app);
+    const struct content *content = ui_content(ui);
+    const struct tree *tree = content->tree;
+    uint32_t node = tree_index_find(&content->model->index, panel->name, 0);
+    struct selection selection = ui_selection(ui);
+    uint32_t end = content_path_end(content, selection.rank);
+    if (!tree_contains(tree, selection.node, end))
+        end = selection.node;
     uint32_t next = outward ? tree->nodes.items[node].parent : end;
     while (!outward && next && tree->nodes.items[next].parent != node)
         next = tree->nodes.items[next].parent;
     if (!node || !next) {
-        app_say(app, "This is the %s frame.", outward ? "outermost" : "innermost");
+        ui_say(ui, "This is the %s frame.", outward ? "outermost" : "innermost");
         return;
     }
-    panel->name = app->scene->index.nodes[next].name;
+    panel->name = content->model->index.nodes[next].name;
     panel->asked_sample = 0;
     panel->pane.pager.list.cursor = 0;
-    refresh(&panel->pane, app);
+    refresh(&panel->pane, ui);
 }
 
-static bool act(struct pane *pane, struct app *app, enum action action)
+static bool act(struct pane *pane, struct ui *ui, enum action action)
 {
     uint32_t rank = pager_rank(&pane->pager);
-    if (action == ACTION_ENTER && rank != PAGER_NO_RANK)
-        app_show_rank(app, rank);
+    if (action == ACTION_ENTER && rank != NO_RANK)
+        ui_show_rank(ui, rank);
     else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND)
-        step_frame((struct variables_panel *)pane, app, action == ACTION_COLLAPSE);
+        step_frame((struct variables_panel *)pane, ui, action == ACTION_COLLAPSE);
     else if (action == ACTION_VARIABLES)
-        app_close_panel(app);
+        ui_close_panel(ui);
     else
         return false;
     return true;
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
-    (void)app;
+    (void)content;
     if (pane->pager.lines.count)
         buffer_puts(text, "Each value is followed by its ranks; the odd one comes first.");
 }
@@ -171,28 +165,30 @@ static void destroy(struct pane *pane)
     buffer_free(&((struct variables_panel *)pane)->title);
 }
 
-struct pane *variables_panel_create(struct app *app)
+static const struct pane_type variables_panel = {
+    .size = sizeof(struct variables_panel),
+    .paged = true,
+    .hints = {{ACTION_COLLAPSE, "caller"},
+              {ACTION_EXPAND, "callee"},
+              {ACTION_ENTER, "odd rank"},
+              {ACTION_RESAMPLE, NULL},
+              {ACTION_SOURCE, NULL},
+              {ACTION_SEARCH, NULL}},
+    .refresh = refresh,
+    .draw = draw,
+    .status = status,
+    .act = act,
+    .destroy = destroy,
+};
+
+void variables_panel_open(struct ui *ui)
 {
-    static const struct hint hints[] = {
-        {ACTION_COLLAPSE, "caller"}, {ACTION_EXPAND, "callee"}, {ACTION_ENTER, "odd rank"},
-        {ACTION_RESAMPLE, NULL},     {ACTION_SOURCE, NULL},     {ACTION_SEARCH, NULL},
-        {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .hints = hints,
-        .refresh = refresh,
-        .draw = draw,
-        .act = act,
-        .status = status,
-        .destroy = destroy,
-    };
-    uint32_t node = tree_application_node(app->scene->tree, app_node(app));
-    if (!app->scene->tree->nodes.items[node].step.frame) {
-        app_complain(app, "This row has no frame, and so no variables.");
-        return NULL;
+    const struct content *content = ui_content(ui);
+    uint32_t node = tree_application_node(content->tree, ui_selection(ui).node);
+    if (!content->tree->nodes.items[node].step.frame) {
+        ui_complain(ui, "This row has no frame, and so no variables.");
+        return;
     }
-    struct variables_panel *panel = pane_create(&type, sizeof *panel);
-    panel->pane.paged = true;
-    panel->name = app->scene->index.nodes[node].name;
-    return &panel->pane;
+    struct variables_panel *panel = ui_open_panel(ui, &variables_panel);
+    panel->name = content->model->index.nodes[node].name;
 }

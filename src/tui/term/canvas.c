@@ -6,7 +6,7 @@
 #include <string.h>
 #include <wchar.h>
 
-enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 10 };
+enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 10, TAB_WIDTH = 8 };
 
 static bool use_color;
 static bool use_unicode;
@@ -74,7 +74,7 @@ const char *canvas_glyph(enum glyph glyph)
     static const char *const glyphs[][2] = {
         [GLYPH_BRANCH] = {"|- ", "├─ "}, [GLYPH_LAST_BRANCH] = {"`- ", "└─ "},
         [GLYPH_STEM] = {"|  ", "│  "},   [GLYPH_RULE] = {"-", "─"},
-        [GLYPH_MORE] = {"...", "…"},     [GLYPH_BAR] = {"|", "│"},
+        [GLYPH_MORE] = {"...", "…"},
     };
     return glyphs[glyph][use_unicode];
 }
@@ -225,4 +225,46 @@ void pen_place_cursor(const struct pen *pen)
 {
     cursor_x = pen->x < COLS ? pen->x : COLS - 1;
     cursor_y = pen->y;
+}
+
+void pen_source(struct pen *pen, unsigned style, const char *line)
+{
+    int start = pen->x - pen->skip;
+    while (*line && pen->x < pen->right) {
+        size_t length = strcspn(line, "\t");
+        pen_bytes(pen, style, line, length);
+        line += length;
+        if (*line == '\t') {
+            pen_format(pen, style, "%*s", TAB_WIDTH - (pen->x - pen->skip - start) % TAB_WIDTH, "");
+            line++;
+        }
+    }
+}
+
+struct box box_below(struct box box, int rows)
+{
+    return (struct box){box.x, box.y + rows, box.width, box.height - rows};
+}
+
+struct box box_inside(struct box box)
+{
+    return (struct box){box.x + 1, box.y + 1, box.width - 2, box.height - 1};
+}
+
+struct box box_take_bottom(struct box *box, int rows)
+{
+    box->height -= rows;
+    return (struct box){box->x, box->y + box->height, box->width, rows};
+}
+
+void draw_rule(struct box box, int row, const char *title)
+{
+    struct pen pen = pen_at(box, row);
+    pen_fill(&pen, STYLE_DIM, canvas_glyph(GLYPH_RULE), box.x + 2);
+    if (*title) {
+        pen_text(&pen, STYLE_PLAIN, " ");
+        pen_clipped(&pen, STYLE_BOLD, title, box.width - 6);
+        pen_text(&pen, STYLE_PLAIN, " ");
+    }
+    pen_fill(&pen, STYLE_DIM, canvas_glyph(GLYPH_RULE), pen.right);
 }

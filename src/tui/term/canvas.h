@@ -27,7 +27,7 @@ enum {
     STYLE_ALERT = STYLE_RED | STYLE_BOLD,
 };
 
-enum glyph { GLYPH_BRANCH, GLYPH_LAST_BRANCH, GLYPH_STEM, GLYPH_RULE, GLYPH_MORE, GLYPH_BAR };
+enum glyph { GLYPH_BRANCH, GLYPH_LAST_BRANCH, GLYPH_STEM, GLYPH_RULE, GLYPH_MORE };
 
 struct pen {
     int x, y;
@@ -71,4 +71,19 @@ void pen_cell(struct pen *pen, unsigned style, const char *text, int width);
 /* Repeats a one-column text up to, not including, screen column `x`. */
 void pen_fill(struct pen *pen, unsigned style, const char *text, int x);
 
+/* Draws a line of source with its tabs expanded. */
+void pen_source(struct pen *pen, unsigned style, const char *line);
+
 void pen_place_cursor(const struct pen *pen);
+
+/* What is left of a box below its first `rows` rows. */
+struct box box_below(struct box box, int rows);
+
+/* What is left for text under a rule in the first row, with a margin on each side. */
+struct box box_inside(struct box box);
+
+/* Cuts the last rows off a box, and returns them. */
+struct box box_take_bottom(struct box *box, int rows);
+
+/* A line across one row, with a title in it. */
+void draw_rule(struct box box, int row, const char *title);

@@ -1,6 +1,5 @@
 #include "tui/term/terminal.h"
 
-#include "tui/actions.h"
 #include "tui/term/canvas.h"
 #include "tui/term/signals.h"
 

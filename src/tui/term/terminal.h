@@ -12,8 +12,30 @@ struct terminal_options {
     bool mouse;
 };
 
+/* A key is a character, or one of these, which lie above Unicode. */
+enum {
+    KEY_CODE_UP = 0x110000,
+    KEY_CODE_DOWN,
+    KEY_CODE_LEFT,
+    KEY_CODE_RIGHT,
+    KEY_CODE_PAGE_UP,
+    KEY_CODE_PAGE_DOWN,
+    KEY_CODE_HOME,
+    KEY_CODE_END,
+    KEY_CODE_BACK_TAB,
+    KEY_CODE_BACKSPACE,
+    KEY_CODE_DELETE,
+    KEY_CODE_CLICK,
+    KEY_CODE_WHEEL_UP,
+    KEY_CODE_WHEEL_DOWN,
+    KEY_CODE_ESCAPE = 27,
+    KEY_CODE_ENTER = '\n',
+};
+
+#define KEY_CONTROL(letter) ((letter)&0x1f)
+
 struct key {
-    int code; /* a character or a KEY_CODE_ of actions.h */
+    int code;
     int x, y; /* of a click */
 };
 

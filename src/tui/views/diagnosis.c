@@ -1,23 +1,8 @@
 /* View 6: the verdict, what each group of ranks does, and the next command to type. */
-#include "tui/app.h"
-#include "tui/describe.h"
-#include "tui/views/views.h"
+#include "tui/state/describe.h"
+#include "tui/state/ui.h"
 
 enum { RANKS_COLUMN_LIMIT = 24 };
-
-unsigned verdict_style(enum verdict verdict)
-{
-    if (verdict_is_hang(verdict))
-        return STYLE_ALERT;
-    if (verdict == VERDICT_PROGRESSING)
-        return STYLE_GREEN | STYLE_BOLD;
-    return verdict == VERDICT_WAITING ? STYLE_YELLOW | STYLE_BOLD : STYLE_BOLD;
-}
-
-static void add_gap(struct pager *pager)
-{
-    pager_add(pager, STYLE_PLAIN, "%s", "");
-}
 
 static void add_findings(struct pager *pager, const struct diagnosis *diagnosis)
 {
@@ -35,7 +20,7 @@ static void add_findings(struct pager *pager, const struct diagnosis *diagnosis)
         const struct finding *finding = &diagnosis->findings.items[i];
         struct pager_line *line = NULL;
         if (finding->kind > FINDING_STATE || i == 0)
-            add_gap(pager);
+            pager_add_gap(pager);
         if (finding->kind > FINDING_STATE)
             line = pager_add(pager, STYLE_PLAIN, "%s", finding->text);
         else
@@ -47,9 +32,10 @@ static void add_findings(struct pager *pager, const struct diagnosis *diagnosis)
     string_list_free(&names);
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    const struct diagnosis *diagnosis = &app->diagnosis;
+    const struct content *content = ui_content(ui);
+    const struct diagnosis *diagnosis = &content->diagnosis;
     struct pager *pager = &pane->pager;
     pager_clear(pager);
     if (!diagnosis->summary)
@@ -60,46 +46,41 @@ static void refresh(struct pane *pane, struct app *app)
         headline->rank = rankset_first(&diagnosis->suspects);
     add_findings(pager, diagnosis);
     if (diagnosis->next_command) {
-        add_gap(pager);
+        pager_add_gap(pager);
         pager_add(pager, STYLE_BOLD, "Next: %s", diagnosis->next_command);
     }
-    array_each (note, &app->session->notes) {
-        add_gap(pager);
-        pager_add(pager, STYLE_DIM, "Note: %s", session_string(app->session, note->text));
+    array_each (note, &content->session->notes) {
+        pager_add_gap(pager);
+        pager_add(pager, STYLE_DIM, "Note: %s", session_string(content->session, note->text));
     }
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     if (pane->pager.lines.count)
-        pane_draw_pager(pane, app, box_below(box, 1));
-    else if (!draw_waiting(app, box))
+        pane_draw_pager(pane, content, box_below(box, 1));
+    else if (!draw_waiting(content, box))
         draw_notice(box, "There is no verdict yet: it takes a sample that watches the running job "
                          "for a moment. r takes one.");
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
     if (pane->pager.lines.count)
         buffer_printf(text, "from sample %u; cuts and filters never change it",
-                      app->diagnosed_sample);
+                      content->diagnosed_sample);
 }
 
-struct pane *diagnosis_view_create(void)
-{
-    static const struct hint hints[] = {
-        {ACTION_ENTER, "show in tree"}, {ACTION_SOURCE, NULL},
-        {ACTION_RESAMPLE, NULL},        {ACTION_SAVE, NULL},
-        {ACTION_DEBUGGER, NULL},        {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {
-        .hints = hints,
-        .refresh = refresh,
-        .draw = draw,
-        .rank = pane_pager_rank,
-        .status = status,
-    };
-    struct pane *pane = pane_create(&type, sizeof *pane);
-    pane->paged = true;
-    return pane;
-}
+const struct pane_type diagnosis_view = {
+    .size = sizeof(struct pane),
+    .rows = ROWS_FINDINGS,
+    .paged = true,
+    .hints = {{ACTION_ENTER, "show in tree"},
+              {ACTION_SOURCE, NULL},
+              {ACTION_RESAMPLE, NULL},
+              {ACTION_SAVE, NULL},
+              {ACTION_DEBUGGER, NULL}},
+    .refresh = refresh,
+    .draw = draw,
+    .status = status,
+};

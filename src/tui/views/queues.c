@@ -1,8 +1,7 @@
 /* View 4: blocking calls and message queues, merged over ranks. */
 #include "diagnose/queues.h"
-#include "tui/app.h"
-#include "tui/describe.h"
-#include "tui/views/views.h"
+#include "tui/state/describe.h"
+#include "tui/state/ui.h"
 
 enum { RANKS_COLUMN = 14 };
 
@@ -12,11 +11,8 @@ struct queues_view {
 };
 
 struct queues_task {
-    struct task task;
-    struct queues_view *view;
-    struct scene *scene;
     const struct sample *sample;
-    struct pager lines;
+    struct pager pager;
 };
 
 static void add_line(struct pager *pager, const struct queue_line *line)
@@ -25,7 +21,7 @@ static void add_line(struct pager *pager, const struct queue_line *line)
     struct pager_line *added = NULL;
     if (line->kind == QUEUE_LINE_HEADING) {
         if (pager->lines.count)
-            pager_add(pager, STYLE_PLAIN, "%s", "");
+            pager_add_gap(pager);
         pager_add(pager, STYLE_BOLD, "%s", line->text);
         return;
     }
@@ -40,80 +36,71 @@ static void add_line(struct pager *pager, const struct queue_line *line)
         added->rank = rankset_first(&line->ranks);
 }
 
-static void merge(struct task *task)
+static void merge(void *data, const struct tree *tree)
 {
-    struct queues_task *merging = (struct queues_task *)task;
-    const struct tree *tree = merging->scene->tree;
-    queue_lines lines = queues_merge(tree->session, merging->sample, tree->options.ranks);
+    struct queues_task *task = data;
+    queue_lines lines = queues_merge(tree->session, task->sample, tree->options.ranks);
     array_each (line, &lines)
-        add_line(&merging->lines, line);
+        add_line(&task->pager, line);
     queue_lines_free(&lines);
 }
 
-static void finish_merge(struct task *task, struct app *app)
+static void take_lines(void *data, struct pane *pane, struct ui *ui)
 {
-    struct queues_task *merging = (struct queues_task *)task;
-    if (app) {
-        pager_take_lines(&merging->view->pane.pager, &merging->lines);
-        merging->view->sample_number = merging->sample->number;
-    }
-    pager_clear(&merging->lines);
-    scene_release(merging->scene);
-    pane_release(&merging->view->pane);
-    free(merging);
+    struct queues_task *task = data;
+    (void)ui;
+    SWAP(pane->pager.lines, task->pager.lines);
+    ((struct queues_view *)pane)->sample_number = task->sample->number;
+}
+
+static void release(void *data)
+{
+    pager_clear(&((struct queues_task *)data)->pager);
 }
 
 /* The sample on screen if it has MPI's state, or else the last one before it that has. */
-static const struct sample *sample_with_queues(const struct app *app)
+static const struct sample *sample_with_queues(const struct content *content)
 {
-    const struct sample *shown = tree_last_sample(app->scene->tree);
-    for (size_t i = shown ? (size_t)(shown - app->session->samples.items) + 1 : 0; i-- > 0;)
-        if (app->session->samples.items[i].contents & (SAMPLE_CALLS | SAMPLE_QUEUES))
-            return &app->session->samples.items[i];
-    return app->feed.provisional ? NULL : shown;
+    const struct sample *shown = tree_last_sample(content->tree);
+    for (size_t i = shown ? (size_t)(shown - content->session->samples.items) + 1 : 0; i-- > 0;)
+        if (content->session->samples.items[i].contents & (SAMPLE_CALLS | SAMPLE_QUEUES))
+            return &content->session->samples.items[i];
+    return content->feed.provisional ? NULL : shown;
 }
 
-static void refresh(struct pane *pane, struct app *app)
+static void refresh(struct pane *pane, struct ui *ui)
 {
-    const struct sample *sample = sample_with_queues(app);
-    if (!sample)
-        return;
-    struct queues_task *merging = xmalloc(sizeof *merging);
-    *merging =
-        (struct queues_task){.task = {.run = merge, .finish = finish_merge, .latest_only = true},
-                             .view = pane_hold(pane),
-                             .scene = scene_hold(app->scene),
-                             .sample = sample};
-    app_run(app, &merging->task);
+    static const struct task_type type = {
+        .size = sizeof(struct queues_task), .run = merge, .take = take_lines, .release = release};
+    const struct queues_task task = {.sample = sample_with_queues(ui_content(ui))};
+    if (task.sample)
+        ui_start_task(ui, &type, pane, &task);
 }
 
-static void draw(struct pane *pane, struct app *app, struct box box)
+static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     if (pane->pager.lines.count)
-        pane_draw_pager(pane, app, box);
-    else if (!draw_waiting(app, box))
+        pane_draw_pager(pane, content, box);
+    else if (!draw_waiting(content, box))
         draw_notice(box, "Reading the calls and the queues...");
 }
 
-static void status(struct pane *pane, struct app *app, struct buffer *text)
+static void status(const struct pane *pane, const struct content *content, struct buffer *text)
 {
-    (void)app;
+    (void)content;
     if (pane->pager.lines.count)
-        buffer_printf(text, "from sample %u", ((struct queues_view *)pane)->sample_number);
+        buffer_printf(text, "from sample %u", ((const struct queues_view *)pane)->sample_number);
 }
 
-struct pane *queues_view_create(void)
-{
-    static const struct hint hints[] = {
-        {ACTION_ENTER, "show in tree"}, {ACTION_SEARCH, NULL}, {ACTION_RANKS, NULL},
-        {ACTION_RESAMPLE, NULL},        {ACTION_SOURCE, NULL}, {ACTION_NONE, NULL},
-    };
-    static const struct pane_type type = {.hints = hints,
-                                          .refresh = refresh,
-                                          .draw = draw,
-                                          .rank = pane_pager_rank,
-                                          .status = status};
-    struct pane *pane = pane_create(&type, sizeof(struct queues_view));
-    pane->paged = true;
-    return pane;
-}
+const struct pane_type queues_view = {
+    .size = sizeof(struct queues_view),
+    .paged = true,
+    .hints = {{ACTION_ENTER, "show in tree"},
+              {ACTION_SEARCH, NULL},
+              {ACTION_RANKS, NULL},
+              {ACTION_RESAMPLE, NULL},
+              {ACTION_SOURCE, NULL}},
+    .refresh = refresh,
+    .draw = draw,
+    .status = status,
+};

@@ -1,8 +1,8 @@
 /* A cursor and a scroll position over numbered rows. A zeroed list is at its top. */
 #pragma once
 
-#include "tui/actions.h"
 #include "tui/term/canvas.h"
+#include "tui/widgets/actions.h"
 
 struct list {
     size_t count, cursor, top;

@@ -20,7 +20,7 @@ struct pager_line *pager_add(struct pager *pager, unsigned style, const char *fo
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    struct pager_line line = {.text = buffer_take(&text), .style = style, .rank = PAGER_NO_RANK};
+    struct pager_line line = {.text = buffer_take(&text), .style = style, .rank = NO_RANK};
     line.hang = (int)strspn(line.text, " ");
     const char *gap = strstr(line.text + line.hang, "  ");
     if (gap && gap + strspn(gap, " ") - line.text < SECOND_COLUMN_LIMIT)
@@ -28,11 +28,9 @@ struct pager_line *pager_add(struct pager *pager, unsigned style, const char *fo
     return array_push(&pager->lines, line);
 }
 
-void pager_take_lines(struct pager *pager, struct pager *from)
+void pager_add_gap(struct pager *pager)
 {
-    pager_clear(pager);
-    pager->lines = from->lines;
-    *from = (struct pager){0};
+    pager_add(pager, STYLE_PLAIN, "%s", "");
 }
 
 /* The bytes of the next row: up to the last blank that fits, unless that wastes half of it. */
@@ -78,6 +76,17 @@ int wrap_draw(struct box box, unsigned style, const char *text, int hang)
 int wrap_rows(const char *text, int width, int hang)
 {
     return wrap_draw((struct box){.width = width}, STYLE_PLAIN, text, hang);
+}
+
+void draw_notice(struct box box, const char *format, ...)
+{
+    AUTO_BUFFER text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    wrap_draw((struct box){box.x + 2, box.y + 1, box.width - 4, box.height - 1}, STYLE_PLAIN,
+              buffer_text(&text), 0);
 }
 
 static int line_rows(const struct pager *pager, size_t index)
@@ -183,5 +192,5 @@ bool pager_find(struct pager *pager, struct search *search, int direction)
 uint32_t pager_rank(const struct pager *pager)
 {
     size_t cursor = pager->list.cursor;
-    return cursor < pager->lines.count ? pager->lines.items[cursor].rank : PAGER_NO_RANK;
+    return cursor < pager->lines.count ? pager->lines.items[cursor].rank : NO_RANK;
 }

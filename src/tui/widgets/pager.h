@@ -5,13 +5,13 @@
 #include "tui/widgets/list.h"
 #include "tui/widgets/search.h"
 
-#define PAGER_NO_RANK UINT32_MAX
+#define NO_RANK UINT32_MAX
 
 struct pager_line {
     char *text;
     unsigned style;
     int hang;      /* the indent of its continuation rows */
-    uint32_t rank; /* where Enter leads, or PAGER_NO_RANK */
+    uint32_t rank; /* where Enter leads, or NO_RANK */
 };
 
 struct pager {
@@ -26,9 +26,7 @@ void pager_clear(struct pager *pager);
 /* A line in two columns wraps under the second. The result lasts until the next addition. */
 struct pager_line *pager_add(struct pager *pager, unsigned style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-/* Replaces the lines by those of `from`, which is left empty. */
-void pager_take_lines(struct pager *pager, struct pager *from);
+void pager_add_gap(struct pager *pager);
 
 /* `search` picks out matches, and may be NULL. */
 void pager_draw(struct pager *pager, struct box box, struct search *search);
@@ -43,3 +41,6 @@ uint32_t pager_rank(const struct pager *pager);
 /* Draws text from the top of `box`, broken at blanks; returns the rows that all of it needs. */
 int wrap_draw(struct box box, unsigned style, const char *text, int hang);
 int wrap_rows(const char *text, int width, int hang);
+
+/* Wrapped text in place of a pane's rows. */
+void draw_notice(struct box box, const char *format, ...) __attribute__((format(printf, 2, 3)));

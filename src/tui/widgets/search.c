@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-enum { TREE_SEARCH_LIMIT_MS = 400, TESTS_PER_LOOK = 128 };
+enum { TREE_SEARCH_LIMIT_MS = 400, TESTS_PER_CLOCK_READ = 128 };
 
 bool search_set(struct search *search, const char *text, struct error *err)
 {
@@ -48,7 +48,7 @@ static int64_t thread_cpu_ms(void)
 static bool test_in_time(const char *subject, void *context)
 {
     struct tree_search *batch = context;
-    if (++batch->tested % TESTS_PER_LOOK == 0 && thread_cpu_ms() > batch->deadline_ms)
+    if (++batch->tested % TESTS_PER_CLOCK_READ == 0 && thread_cpu_ms() > batch->deadline_ms)
         batch->search->ran_away = true;
     return search_matches(batch->search, subject);
 }
@@ -57,6 +57,15 @@ bool *search_tree(struct search *search, const struct tree_index *index)
 {
     struct tree_search batch = {search, 0, thread_cpu_ms() + TREE_SEARCH_LIMIT_MS};
     return tree_index_match(index, test_in_time, &batch);
+}
+
+bool *search_tree_once(const struct tree_index *index, const char *pattern)
+{
+    struct search search = {0};
+    struct error err;
+    bool *hits = search_set(&search, pattern, &err) ? search_tree(&search, index) : NULL;
+    search_free(&search);
+    return hits;
 }
 
 unsigned search_style(struct search *search, const char *text, unsigned style)

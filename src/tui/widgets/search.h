@@ -19,5 +19,8 @@ bool search_matches(struct search *search, const char *subject);
 /* tree_index_match() with this pattern. One that needs more than a second runs away. */
 bool *search_tree(struct search *search, const struct tree_index *index);
 
+/* The same for a pattern as text; NULL if it is bad. */
+bool *search_tree_once(const struct tree_index *index, const char *pattern);
+
 /* The style of a match if the text is one, else `style`. */
 unsigned search_style(struct search *search, const char *text, unsigned style);

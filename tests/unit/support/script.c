@@ -33,12 +33,12 @@ void script_end(struct script *script)
 static void settle(struct app *app)
 {
     do {
-        app_settle(app);
-        worker_finish(app->reader, app, -1);
+        ui_settle(app->ui);
+        worker_finish(ui_reader(app->ui), app->ui, -1);
         app_advance(app);
-        app_draw(app);
-    } while (worker_is_busy(app->worker) || worker_is_busy(app->reader) ||
-             saves_are_under_way(&app->saves));
+        screen_draw(app->ui);
+    } while (worker_is_busy(ui_worker(app->ui)) || worker_is_busy(ui_reader(app->ui)) ||
+             files_are_saving(&app->files));
 }
 
 const char *script_press(struct script *script, const char *keys)

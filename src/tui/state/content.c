@@ -1,0 +1,102 @@
+#include "tui/state/content.h"
+
+#include "tui/widgets/pager.h"
+
+uint32_t content_representative(const struct content *content, const struct rankset *ranks)
+{
+    const struct rankset *suspects = &content->diagnosis.suspects;
+    if (rankset_contains(suspects, rankset_first(ranks)) || !rankset_overlaps(ranks, suspects))
+        return rankset_first(ranks);
+    AUTO_RANKSET both = rankset_intersection(ranks, suspects);
+    return rankset_first(&both);
+}
+
+/* The thread that the verdict speaks of, else the main one. NULL if the rank has neither. */
+static const struct thread_row *telling_thread(const struct content *content, uint32_t rank)
+{
+    const struct sample *sample = tree_last_sample(content->tree);
+    uint32_t tid = diagnosis_telling_thread(&content->diagnosis, rank);
+    if (!sample)
+        return NULL;
+    rows_each (thread, &sample->threads, rank)
+        if (tid && thread->tid == tid && thread->stack)
+            return thread;
+    return sample_main_thread(sample, rank);
+}
+
+bool content_leaves_out_thread(const struct content *content, uint32_t rank)
+{
+    const struct thread_row *thread = telling_thread(content, rank);
+    return thread && !(thread->flags & THREAD_MAIN) && !content->view.state.threads;
+}
+
+uint32_t content_path_end(const struct content *content, uint32_t rank)
+{
+    const struct tree *tree = content->tree;
+    uint32_t main_end = tree_node_of_rank(tree, rank);
+    const struct thread_row *thread =
+        main_end && tree->options.threads ? telling_thread(content, rank) : NULL;
+    uint32_t end = thread ? tree_node_of_thread(tree, thread) : 0;
+    return end ? end : main_end;
+}
+
+/* A class, and a traversal that stops at an inner node, mean only the ranks that end there. */
+static uint32_t rank_of_node(const struct content *content, enum row_subject subject, uint32_t node)
+{
+    const struct tree *tree = content->tree;
+    const struct tree_class *class = tree_class_at(tree, node);
+    bool whole_path = subject == ROWS_CLASSES || view_traversal_node(&content->view) == node;
+    struct rankset ranks =
+        tree_ranks(tree, class && whole_path ? class->ranks : tree->nodes.items[node].ranks);
+    if (subject == ROWS_FRAMES && node == content->sought.node &&
+        content->sought.generation == content->generation &&
+        rankset_contains(&ranks, content->sought.rank))
+        return content->sought.rank;
+    return ranks.count ? content_representative(content, &ranks) : NO_RANK;
+}
+
+/* The rank's own stack down to the node. In merged samples it may have left the node since. */
+static stack_id stack_at(const struct content *content, uint32_t rank, uint32_t node)
+{
+    const struct tree *tree = content->tree;
+    const struct thread_row *telling = telling_thread(content, rank);
+    bool shown = telling && (tree->options.threads || (telling->flags & THREAD_MAIN));
+    stack_id stack = shown ? tree_stack_at(tree, telling, node) : 0;
+    if (telling)
+        rows_each (thread, &tree_last_sample(tree)->threads, rank)
+            if (!stack && (tree->options.threads || (thread->flags & THREAD_MAIN)))
+                stack = tree_stack_at(tree, thread, node);
+    return stack ? stack : tree->nodes.items[node].step.stack;
+}
+
+/* The innermost frame that is the application's and has a line; failing that, one with no line. */
+static const struct frame *application_frame(const struct session *session, stack_id stack)
+{
+    const struct frame *without_line = NULL;
+    for (stack_id at = stack; at; at = session_stack(session, at)->caller) {
+        const struct frame *frame = session_stack_frame(session, at);
+        if (frame_is_application(frame) && frame->file && frame->line)
+            return frame;
+        if (frame_is_application(frame) && !without_line)
+            without_line = frame;
+    }
+    return without_line ? without_line : session_stack_frame(session, stack);
+}
+
+struct selection content_select(const struct content *content, enum row_subject subject,
+                                uint32_t row_rank, uint32_t node)
+{
+    uint32_t rank = row_rank;
+    if (rank != NO_RANK)
+        node = content_path_end(content, rank);
+    else if (node)
+        rank = rank_of_node(content, subject, node);
+    const struct thread_row *thread =
+        subject == ROWS_FINDINGS ? telling_thread(content, rank) : NULL;
+    stack_id stack = thread ? thread->stack : stack_at(content, rank, node);
+    const struct frame *frame = session_stack_frame(content->session, stack);
+    /* Other rows stand for whole paths, whose ends may lie in a library. */
+    if (subject != ROWS_FRAMES || !frame->file || !frame->line)
+        frame = application_frame(content->session, stack);
+    return (struct selection){row_rank, node, rank, frame};
+}

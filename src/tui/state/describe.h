@@ -1,0 +1,24 @@
+/* Words for ranks, classes and nodes that several views share. */
+#pragma once
+
+#include "tui/state/content.h"
+#include "tui/term/canvas.h"
+
+/* Appends "0-3,7" within a width. It ends in ",..." too where a file only counts the rest. */
+void describe_members(struct buffer *out, const struct rankset *ranks, uint32_t count, int width);
+
+/* Appends "rank 1  node001  pid 40211" or "503 ranks: 0,3-511 on node[001-064]". */
+void describe_ranks(struct buffer *out, const struct session *session, const struct rankset *ranks,
+                    uint32_t count);
+
+/* Appends where a class stands, by the user's last function and what that called:
+ * "MPI_Waitall in wait_edges (halo.f90:141)". Its line may be known where the tree's are mixed. */
+void describe_position(struct buffer *out, const struct tree *tree, const struct tree_class *class);
+
+/* Draws why there is nothing to show, and returns true, while no sample is on screen. */
+bool draw_waiting(const struct content *content, struct box box);
+
+/* The columns that the job's largest count takes, and at least `least`. */
+int count_width(const struct content *content, int least);
+
+unsigned verdict_style(enum verdict verdict);

@@ -1,0 +1,339 @@
+#include "tui/state/feed.h"
+
+#include "attach/scan/proc.h"
+#include "base/clock.h"
+#include "base/hosts.h"
+#include "session/absorb.h"
+#include "session/transfer.h"
+#include "tui/state/loop.h"
+
+enum { SERIES_LENGTH = 10, SERIES_INTERVAL_MS = 200, WATCH_INTERVAL_MS = 1000 };
+
+void feed_init(struct feed *feed, const struct tui_setup *setup)
+{
+    feed->options = (struct sample_options){
+        .request = request_copy(&setup->request),
+        .series_length = setup->samples > 1 ? setup->samples : SERIES_LENGTH,
+        .interval_ms = setup->interval_ms ? setup->interval_ms : SERIES_INTERVAL_MS,
+        .watch_interval_ms = setup->interval_ms ? setup->interval_ms : WATCH_INTERVAL_MS,
+    };
+    feed->options.request.measure_cpu = true;
+}
+
+void feed_close(struct feed *feed)
+{
+    live_close(feed->live);
+    feed->live = NULL;
+    feed->progress = (struct live_progress){0};
+    feed->paused = feed->provisional = false;
+    feed->asked = ASK_NOTHING;
+    feed->series_left = 0;
+    rankset_free(&feed->variable_ranks);
+    if (feed->state == FEED_ATTACHED)
+        feed->state = FEED_DETACHED;
+}
+
+void feed_free(struct feed *feed)
+{
+    feed_close(feed);
+    request_free(&feed->options.request);
+    if (feed->has_job)
+        job_free(&feed->job);
+}
+
+void feed_leave(struct feed *feed)
+{
+    feed_close(feed);
+    if (feed->state == FEED_ENDED) {
+        job_free(&feed->job);
+        feed->has_job = false;
+    }
+    feed->state = FEED_NONE;
+}
+
+bool feed_job_may_be_gone(const struct feed *feed)
+{
+    const struct job *job = &feed->job;
+    if (feed->state != FEED_DETACHED)
+        return feed->state == FEED_ENDED;
+    if (job->launcher_pid && host_is_local(job->launcher_host))
+        return !proc_is_running(job->launcher_pid, job->launcher_start_ticks);
+    array_each (rank, &job->ranks)
+        if (rank->pid && host_is_local(job->hosts[rank->host]))
+            return !proc_is_running(rank->pid, rank->start_ticks);
+    return true;
+}
+
+static void submit(struct feed *feed, enum request_kind kind)
+{
+    struct sample_request request = feed->options.request;
+    if (kind != ASK_OBSERVATION) {
+        request.observe_ms = 0;
+        request.measure_cpu = false;
+        request.contents &= SAMPLE_SYSTEM_LINES;
+    }
+    if (kind == ASK_SERIES)
+        request.contents |= SAMPLE_RECORDER;
+    if (kind == ASK_VARIABLES) {
+        request.contents |= SAMPLE_VARIABLES;
+        request.ranks = feed->variable_ranks;
+    }
+    feed->asked = kind;
+    live_submit(feed->live, &request);
+}
+
+static uint32_t next_sample_number(const struct session *session)
+{
+    const struct sample *last = session_last_sample(session);
+    return last ? last->number + 1 : 1;
+}
+
+static void show_samples_from(struct ui *ui, uint32_t first)
+{
+    struct view_state *state = &ui_edit(ui)->state;
+    state->first_sample = first;
+    state->last_sample = 0;
+    ui_commit(ui);
+}
+
+static void start_series(struct ui *ui, uint32_t length)
+{
+    struct feed *feed = ui_feed(ui);
+    feed->series_left = length;
+    feed->series_due_ms = clock_ms();
+    feed->provisional = false;
+    feed->asked = ASK_NOTHING;
+    live_cancel(feed->live);
+    show_samples_from(ui, length == UINT32_MAX ? 0 : next_sample_number(ui_content(ui)->session));
+}
+
+static void fail(struct ui *ui, const struct error *err)
+{
+    struct feed *feed = ui_feed(ui);
+    feed->series_left = 0;
+    ui_complain(ui, "%s", err->message);
+    if (ui_content(ui)->session->samples.count)
+        return;
+    feed_close(feed);
+    feed->failure = *err;
+}
+
+void feed_attach(struct ui *ui, const struct job *job)
+{
+    const struct content *content = ui_content(ui);
+    struct feed *feed = ui_feed(ui);
+    struct error err;
+    feed_close(feed);
+    if (job) {
+        if (feed->has_job)
+            job_free(&feed->job);
+        job_copy(&feed->job, job);
+        feed->has_job = true;
+    }
+    if (content->session->origin != ORIGIN_LIVE)
+        ui_set_session(ui, session_create());
+    feed->live = live_open(&feed->job, &content->setup->attach, &err);
+    feed->state = feed->live ? FEED_ATTACHED : FEED_DETACHED;
+    if (!feed->live)
+        fail(ui, &err);
+    else if (job && content->setup->samples > 1)
+        start_series(ui, feed->options.series_length);
+    else
+        submit(feed, ASK_QUICK);
+}
+
+void feed_suspend(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    feed->suspended = feed->state == FEED_ATTACHED;
+    if (feed->paused)
+        ui_say(ui, "The job was resumed: ranktree holds a pause only while it is on screen.");
+    feed_close(feed);
+}
+
+void feed_continue(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    if (feed->suspended)
+        feed_attach(ui, NULL);
+    feed->suspended = false;
+}
+
+int feed_descriptor(const struct feed *feed)
+{
+    return feed->live ? live_descriptor(feed->live) : -1;
+}
+
+int feed_timeout_ms(const struct feed *feed, int limit_ms)
+{
+    if (!feed->live || !(feed->series_left || feed->samples_for_pane) || feed->asked != ASK_NOTHING)
+        return limit_ms;
+    int left = clock_remaining_ms(feed->series_due_ms);
+    return left < limit_ms ? left : limit_ms;
+}
+
+/* The values join the sample on screen, in place of any that those ranks had. */
+static void take_variables(struct session *session, const struct rankset *ranks,
+                           const struct session *taken)
+{
+    struct sample *sample = session_last_sample(session);
+    size_t kept = 0;
+    array_each (row, &sample->variables)
+        if (!rankset_contains(ranks, row->rank))
+            sample->variables.items[kept++] = *row;
+    sample->variables.count = kept;
+    struct transfer transfer;
+    transfer_begin(&transfer, session, taken);
+    array_each (row, &session_last_sample(taken)->variables)
+        transfer_row(&transfer, &variable_schema, array_push(&sample->variables, *row));
+    transfer_end(&transfer);
+    table_sort((struct table *)&sample->variables, sizeof *sample->variables.items);
+    sample->contents |= SAMPLE_VARIABLES;
+}
+
+/* An observed sample replaces the quick one before it, and keeps its number. */
+static void take_sample(struct ui *ui, struct session *session, const struct session *taken,
+                        enum request_kind kind)
+{
+    struct feed *feed = ui_feed(ui);
+    if (feed->provisional)
+        sample_free(&session->samples.items[--session->samples.count]);
+    feed->provisional = kind == ASK_QUICK && !feed->paused;
+    session_absorb(session, taken);
+    size_t count = session->samples.count;
+    if (session_bound(session) || session->samples.count != count)
+        ui_rebuild_tree_now(ui);
+    else
+        ui_rebuild_tree(ui);
+    if (kind == ASK_OBSERVATION)
+        ui_diagnose(ui);
+}
+
+static void collect(struct ui *ui)
+{
+    struct session *session = ui_change_session(ui);
+    struct feed *feed = ui_feed(ui);
+    struct error err;
+    enum request_kind kind = feed->asked;
+    AUTO_SESSION *taken = live_collect(feed->live, &err);
+    feed->asked = ASK_NOTHING;
+    feed->progress = live_poll(feed->live);
+    if (!taken)
+        fail(ui, &err);
+    else if (kind == ASK_VARIABLES)
+        take_variables(session, &feed->variable_ranks, taken);
+    else
+        take_sample(ui, session, taken, kind);
+    if (taken && feed->paused && *feed->progress.pause_problem)
+        ui_complain(ui, "Not every rank is paused: %s", feed->progress.pause_problem);
+    if (!taken || kind == ASK_VARIABLES) {
+        feed->provisional = false;
+        rankset_free(&feed->variable_ranks);
+    }
+    feed->unsaved |= taken != NULL;
+}
+
+/* A series ends with an observed sample, so that the verdict is as fresh as the tree. */
+static void start_what_is_due(struct feed *feed)
+{
+    if (feed->provisional) {
+        submit(feed, ASK_OBSERVATION);
+    } else if (feed->variable_ranks.count) {
+        submit(feed, ASK_VARIABLES);
+    } else if (clock_remaining_ms(feed->series_due_ms) > 0) {
+        return;
+    } else if (feed->series_left && !feed_is_watching(feed)) {
+        feed->series_due_ms = clock_ms() + feed->options.interval_ms;
+        feed->series_left--;
+        submit(feed, feed->series_left || feed->paused ? ASK_SERIES : ASK_OBSERVATION);
+    } else if (feed->series_left || feed->samples_for_pane) {
+        feed->series_due_ms = clock_ms() + feed->options.watch_interval_ms;
+        submit(feed, ASK_SERIES);
+    }
+}
+
+static void follow_pane(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    bool shown = ui_pane_type(ui)->keeps_sampling && !feed->paused;
+    if (shown && !feed->samples_for_pane && !feed->series_left)
+        feed->series_due_ms = clock_ms() + feed->options.watch_interval_ms;
+    feed->samples_for_pane = shown;
+}
+
+void feed_advance(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    if (!feed->live)
+        return;
+    follow_pane(ui);
+    feed->progress = live_poll(feed->live);
+    if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui)))
+        collect(ui);
+    if (!feed->live || feed->asked != ASK_NOTHING)
+        return;
+    if (feed->progress.ended) {
+        feed_close(feed);
+        feed->state = FEED_ENDED;
+        ui_complain(ui, "The job has ended. Its samples are still here: w saves them.");
+    } else {
+        start_what_is_due(feed);
+    }
+}
+
+bool feed_require(struct ui *ui, const char *what)
+{
+    struct feed *feed = ui_feed(ui);
+    static const char *const reasons[] = {
+        [FEED_NONE] = "this is a saved file",
+        [FEED_DETACHED] = "ranktree is detached (A reattaches)",
+        [FEED_ENDED] = "the job has ended",
+    };
+    if (feed->state != FEED_ATTACHED)
+        ui_complain(ui, "%s needs a live job, and %s.", what, reasons[feed->state]);
+    return feed->state == FEED_ATTACHED;
+}
+
+struct sample_options *feed_options(struct ui *ui)
+{
+    return &ui_feed(ui)->options;
+}
+
+void feed_resample(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    feed->provisional = false;
+    if (!feed_is_watching(feed))
+        feed->series_left = 0;
+    show_samples_from(ui, 0);
+    submit(feed, ASK_QUICK);
+}
+
+void feed_toggle_series(struct ui *ui, bool watch)
+{
+    struct feed *feed = ui_feed(ui);
+    if (feed->series_left) {
+        feed->series_left = 1;
+        feed->series_due_ms = clock_ms();
+        ui_say(ui, "Stopping after one more sample, for the verdict.");
+    } else {
+        start_series(ui, watch ? UINT32_MAX : feed->options.series_length);
+    }
+}
+
+/* A paused job shows no sign of life, so an observation of it would be a false alarm. */
+void feed_set_paused(struct ui *ui, bool paused)
+{
+    struct feed *feed = ui_feed(ui);
+    feed->paused = paused;
+    live_set_paused(feed->live, paused);
+    feed_resample(ui);
+}
+
+void feed_fetch_variables(struct ui *ui, const struct rankset *ranks)
+{
+    struct feed *feed = ui_feed(ui);
+    rankset_add_set(&feed->variable_ranks, ranks);
+    if (feed->asked == ASK_VARIABLES || feed->asked == ASK_NOTHING)
+        submit(feed, ASK_VARIABLES);
+}

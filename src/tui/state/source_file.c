@@ -1,0 +1,81 @@
+#include "tui/state/source_file.h"
+
+#include "base/text.h"
+#include "session/transfer.h"
+
+struct load_task {
+    struct session *session; /* the task's own, with only what the frame refers to */
+    struct source_search search;
+    struct frame frame;
+    struct source_file *file;
+    struct source_text text;
+    struct error err;
+};
+
+static void load(void *data, const struct tree *tree)
+{
+    struct load_task *task = data;
+    (void)tree;
+    source_text_load(&task->text, task->session, &task->frame, &task->search, &task->err);
+}
+
+static void take_text(void *data, struct pane *owner, struct ui *ui)
+{
+    struct load_task *task = data;
+    (void)owner, (void)ui;
+    SWAP(task->file->text, task->text);
+    task->file->err = task->err;
+    task->file->loading = false;
+}
+
+static void release(void *data)
+{
+    struct load_task *task = data;
+    session_destroy(task->session);
+    source_search_free(&task->search);
+    source_text_free(&task->text);
+}
+
+static void copy_inputs(struct load_task *task, const struct content *content)
+{
+    const struct source_search *search = content->setup->save.search;
+    struct transfer transfer;
+    task->session = session_create();
+    task->session->origin = content->session->origin;
+    transfer_begin(&transfer, task->session, content->session);
+    array_each (row, &content->session->sources)
+        if (row->file == task->frame.file)
+            transfer_row(&transfer, &source_schema, array_push(&task->session->sources, *row));
+    transfer_row(&transfer, &frame_schema, &task->frame);
+    transfer_end(&transfer);
+    for (size_t i = 0; i < search->count; i++)
+        source_search_add(&task->search, search->folders[i]);
+}
+
+void source_file_want(struct source_file *file, struct pane *owner, struct ui *ui,
+                      const struct frame *frame)
+{
+    static const struct task_type type = {.size = sizeof(struct load_task),
+                                          .run = load,
+                                          .take = take_text,
+                                          .release = release,
+                                          .runs_each = true,
+                                          .reads_files = true};
+    const struct content *content = ui_content(ui);
+    const char *name = session_string(content->session, frame->file);
+    size_t folders = content->setup->save.search->count;
+    if (file->loading || (file->name && text_equal(file->name, name) && file->folders == folders))
+        return;
+    source_file_free(file);
+    *file = (struct source_file){.name = xstrdup(name), .loading = true, .folders = folders};
+    struct load_task task = {.frame = *frame, .file = file};
+    copy_inputs(&task, content);
+    ui_start_task(ui, &type, owner, &task);
+}
+
+void source_file_free(struct source_file *file)
+{
+    free(file->name);
+    source_text_free(&file->text);
+    *file = (struct source_file){0};
+}

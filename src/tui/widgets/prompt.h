@@ -1,0 +1,60 @@
+/* A line to type, or a yes or no, at the bottom of the screen. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "tui/term/canvas.h"
+
+struct ui;
+
+/* How long a key may wait for a file system to answer about a path. */
+enum { PROMPT_PATH_WAIT_MS = 300 };
+
+/* Prompts of one kind share a history. */
+enum prompt_kind { PROMPT_WORD, PROMPT_PATTERN, PROMPT_PATH, PROMPT_YES_NO, PROMPT_KIND_COUNT };
+
+struct reply {
+    const char *text;  /* the typed line, or "y" or "n" */
+    const char *first; /* the text of the first reply, where one prompt has led to another */
+    void *context;
+    struct error err; /* set it to refuse the reply */
+};
+
+struct prompt_type {
+    enum prompt_kind kind;
+    const char *advice; /* for the line above, unless `preview` has something to say */
+    /* Not called if the user cancels. It may open another prompt. */
+    void (*answer)(struct ui *ui, struct reply *reply);
+    /* Optional: says what the line so far would do. */
+    void (*preview)(const struct ui *ui, const char *text, struct buffer *out);
+};
+
+struct editor {
+    struct buffer text;
+    size_t cursor;       /* a byte offset */
+    string_list history; /* oldest first */
+    size_t recalled;     /* how far back Up has gone */
+};
+
+/* A zeroed prompt is closed. */
+struct prompt {
+    const struct prompt_type *type; /* NULL while it is closed */
+    void *context;
+    char *label, *first;
+    struct buffer preview;
+    struct editor editors[PROMPT_KIND_COUNT];
+};
+
+/* Takes `label` over. */
+void prompt_open(struct prompt *prompt, const struct prompt_type *type, void *context, char *label);
+
+/* Edits, answers or cancels an open prompt. Fails if the reply was refused. */
+bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err);
+
+/* Draws two rows: the advice, and the label with the line. */
+void prompt_draw(const struct prompt *prompt, struct box box);
+void prompt_free(struct prompt *prompt);
+
+/* A typed path without its outer blanks, and with a leading ~ expanded. The caller frees it. */
+char *prompt_path(const char *typed);
