@@ -2,9 +2,8 @@
  *
  * Each host has 128 ranks of three threads. Their stacks are made up: 16 classes interleaved over
  * the ranks, each 12 frames deep. Nothing is sampled and there is no network. */
-#include "attach/job.h"
+#include "attach/schedulers/schedulers.h"
 #include "attach/wire/messages.h"
-#include "attach/wire/stream.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -67,11 +66,13 @@ static void put_sample(struct buffer *payload, uint32_t host, uint32_t size)
         payload, &(struct host_report){size, 0, true, decoder_over(bytes.data, bytes.length)});
 }
 
+enum { SLURM_WIRE_NUMBER = 1 };
+
 static void put_listing(struct buffer *payload, const char *name, uint32_t host, uint32_t size)
 {
     struct job job = job_blank();
-    job.launcher = LAUNCHER_SRUN;
-    job.scheduler = SCHEDULER_SLURM;
+    job.launcher = &srun_launcher;
+    job.scheduler = scheduler_of_number(SLURM_WIRE_NUMBER);
     job.size = size;
     job_set(&job.key, "slurm:1.0");
     job_set(&job.batch_id, "1");
@@ -91,22 +92,22 @@ static void send_as(const char *host, uint32_t type, uint32_t id, const struct b
         _exit(1);
 }
 
-static void answer(const string_list *hosts, const struct wire_frame *question)
+static void answer(const string_list *hosts, const struct wire_frame *order)
 {
     uint32_t size = (uint32_t)hosts->count * RANKS_PER_HOST;
     /* Hosts answer in no particular order. This step is prime, so it visits each once. */
     for (uint64_t turn = 0; turn < hosts->count; turn++) {
         uint32_t host = (uint32_t)(turn * 1000003 % hosts->count);
         AUTO_BUFFER payload = {0};
-        if (question->type == MESSAGE_LIST)
+        if (order->type == MESSAGE_LIST)
             put_listing(&payload, hosts->items[host], host, size);
-        else if (question->type == MESSAGE_SAMPLE)
+        else if (order->type == MESSAGE_SAMPLE)
             put_sample(&payload, host, size);
-        else if (question->type == MESSAGE_NAME && turn == 0) /* asked of the first to answer */
-            buffer_append(&payload, question->payload.at, decoder_left(&question->payload));
+        else if (order->type == MESSAGE_NAME && turn == 0) /* asked of the first to answer */
+            buffer_append(&payload, order->payload.at, decoder_left(&order->payload));
         else
             return;
-        send_as(hosts->items[host], MESSAGE_ANSWER, question->id, &payload);
+        send_as(hosts->items[host], MESSAGE_ANSWER, order->id, &payload);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "runtimes/launchers/launcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,16 +21,14 @@ bool environment_is_of_job(const char *entry)
 {
     static const char *const kept[] = {
         "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_CLUSTERS="};
-    static const char *const dropped[] = {"OMPI_", "PMIX_",     "PMI_",      "PRTE_",
-                                          "PALS_", "SLURM",     "SQUEUE_",   "SCANCEL_",
-                                          "SRUN_", "MPI_LOCAL", "LSB_BJOBS_"};
+    static const char *const formats[] = {"SQUEUE_", "SCANCEL_", "LSB_BJOBS_"};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (text_starts_with(entry, kept[i]))
             return false;
-    for (size_t i = 0; i < COUNT_OF(dropped); i++)
-        if (text_starts_with(entry, dropped[i]))
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (text_starts_with(entry, formats[i]))
             return true;
-    return false;
+    return launcher_owns_variable(entry);
 }
 
 /* The strings are borrowed. */
@@ -141,6 +140,14 @@ int child_finish(struct child *child, int64_t deadline)
     file_close(&child->errors);
     child->pid = 0;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void redirect_to_null(int last_fd)
+{
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; fd <= last_fd; fd++)
+        dup2(null, fd);
+    close(null);
 }
 
 bool read_available(int fd, struct buffer *into)

@@ -16,7 +16,7 @@ struct child {
     int errors;  /* a non-blocking pipe: its stderr */
 };
 
-/* Whether an environment entry ties a process to a job, or changes what Slurm's commands do. */
+/* Whether an environment entry ties a process to a job, or changes what batch commands do. */
 bool environment_is_of_job(const char *entry);
 
 /* Starts the command with no terminal, so that it cannot prompt, and without the variables above.
@@ -28,6 +28,9 @@ bool child_has_ended(const struct child *child);
 /* Closes the descriptors, gives the child until the deadline to end, kills it and its process
  * group if it has not, and returns its exit status as a shell would. */
 int child_finish(struct child *child, int64_t deadline);
+
+/* Points our own standard descriptors, up to `last_fd`, at /dev/null. */
+void redirect_to_null(int last_fd);
 
 /* Appends what a descriptor has ready, up to 64 KiB. False at end of file or on an error. */
 bool read_available(int fd, struct buffer *into);

@@ -1,39 +1,41 @@
 #include "attach/job.h"
 
+#include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "runtimes/routes/route.h"
 
-#include <ctype.h>
+enum { DEFAULT_TIMEOUT_MS = 10000 };
 
-static const char *const route_names[] = {"auto", "local", "pmix", "slurm", "ssh"};
-
-const char *route_name(enum route route)
+bool route_parse(const char *text, const struct route_type **route)
 {
-    return route_names[route];
+    *route = route_named(text);
+    return *route || text_equal(text, "auto");
 }
 
-bool route_parse(const char *text, enum route *route)
+int64_t attach_timeout(const struct attach_options *options)
 {
-    for (size_t i = 0; i < COUNT_OF(route_names); i++) {
-        if (text_equal(text, route_names[i])) {
-            *route = (enum route)i;
-            return true;
-        }
-    }
-    return false;
+    return options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
 }
 
-const char *scheduler_name(enum scheduler scheduler)
+struct wait_limit attach_limit(const struct attach_options *options, int abort_fd)
 {
-    static const char *const names[SCHEDULER_COUNT] = {"batch", "slurm", "pbs", "lsf"};
-    return names[scheduler];
+    return (struct wait_limit){clock_ms() + attach_timeout(options), abort_fd};
 }
 
-const char *job_launcher_name(const struct job *job)
+const char *job_launcher_command(const struct job *job)
 {
-    static const char *const names[LAUNCHER_BATCH] = {"processes", "openmpi4", "openmpi5", "hydra",
-                                                      "srun",      "pals",     "pmix"};
-    return job->launcher < LAUNCHER_BATCH ? names[job->launcher] : scheduler_name(job->scheduler);
+    return job->launcher && job->launcher->runs_steps ? job->launcher->programs[0] : "mpiexec";
+}
+
+bool job_lacks_mpir(const struct job *job)
+{
+    return job->launcher && job->launcher->table == RANK_TABLE_PMIX;
+}
+
+const char *job_pmix_namespace(const struct job *job)
+{
+    return text_starts_with(job->key, KEY_PMIX) ? job->key + strlen(KEY_PMIX) : "";
 }
 
 char *job_hosts_text(const struct job *job)
@@ -46,7 +48,7 @@ char *job_hosts_text(const struct job *job)
 char *job_arguments(const struct job *job)
 {
     struct buffer text = {0};
-    if (job->launcher == LAUNCHER_NONE)
+    if (job->launcher == &launcher_none)
         buffer_puts(&text, "--processes ");
     else
         buffer_puts(&text, job->id_is_batch ? "--job " : "--pid ");
@@ -58,6 +60,7 @@ struct job job_blank(void)
 {
     return (struct job){.id = xstrdup(""),
                         .name = xstrdup(""),
+                        .launcher = &launcher_none,
                         .age_seconds = -1,
                         .key = xstrdup(""),
                         .launcher_host = xstrdup(""),
@@ -96,7 +99,7 @@ uint32_t job_add_host(struct job *job, const char *host)
     return job_append_host(job, host);
 }
 
-void job_clear_places(struct job *job)
+void job_clear_hosts(struct job *job)
 {
     for (size_t i = 0; i < job->host_count; i++)
         free(job->hosts[i]);
@@ -125,7 +128,7 @@ void job_copy(struct job *copy, const struct job *job)
 
 void job_free(struct job *job)
 {
-    job_clear_places(job);
+    job_clear_hosts(job);
     free(job->id);
     free(job->name);
     free(job->key);
@@ -133,6 +136,21 @@ void job_free(struct job *job)
     free(job->batch_id);
     free(job->step);
     *job = (struct job){0};
+}
+
+void job_replace(struct job *job, const struct job *other)
+{
+    job_free(job);
+    job_copy(job, other);
+}
+
+struct job job_on_host(const struct job *job, const char *host)
+{
+    struct job copy;
+    job_copy(&copy, job);
+    job_clear_hosts(&copy);
+    job_append_host(&copy, host);
+    return copy;
 }
 
 void job_list_free(struct job_list *jobs)
@@ -188,24 +206,4 @@ void job_list_merge(struct job_list *jobs, struct job *part)
     }
     array_push(jobs, *part);
     *part = (struct job){0};
-}
-
-bool job_id_is_plausible(const char *text)
-{
-    if (!isdigit((unsigned char)*text))
-        return false;
-    const char *rest = text + strspn(text, "0123456789_+[]");
-    if (*rest == '\0')
-        return true;
-    return *rest == '.' && host_is_valid(rest + 1);
-}
-
-const char *job_launcher_command(const struct job *job)
-{
-    return job->launcher == LAUNCHER_SRUN ? "srun" : "mpiexec";
-}
-
-bool job_lacks_mpir(const struct job *job)
-{
-    return job->launcher == LAUNCHER_OPENMPI5;
 }

@@ -1,17 +1,15 @@
-/* Building job descriptions. For src/attach only. */
+/* Building job descriptions. For src/attach and its programs only. */
 #pragma once
 
+#include "attach/child.h"
 #include "attach/jobs.h"
 #include "base/hosts.h"
+#include "runtimes/launchers/launcher.h"
 
-enum { DEFAULT_TIMEOUT_MS = 10000, JOB_SIZE_LIMIT = 1 << 24 };
+int64_t attach_timeout(const struct attach_options *options);
 
-static inline int64_t attach_timeout(const struct attach_options *options)
-{
-    return options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
-}
-
-const char *scheduler_name(enum scheduler scheduler);
+/* One timeout from now. */
+struct wait_limit attach_limit(const struct attach_options *options, int abort_fd);
 
 /* A job of which nothing is known. */
 struct job job_blank(void);
@@ -28,7 +26,16 @@ uint32_t job_add_host(struct job *job, const char *host);
 uint32_t job_append_host(struct job *job, const char *host);
 
 /* Drops the hosts and the ranks. */
-void job_clear_places(struct job *job);
+void job_clear_hosts(struct job *job);
+
+/* Makes the job a copy of another. */
+void job_replace(struct job *job, const struct job *other);
+
+/* A copy that has no ranks, and this host alone. */
+struct job job_on_host(const struct job *job, const char *host);
+
+/* Its PMIx namespace; "" if not known. */
+const char *job_pmix_namespace(const struct job *job);
 
 /* Frees a job and closes the gap. */
 void job_list_remove(struct job_list *jobs, size_t index);

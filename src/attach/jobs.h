@@ -9,20 +9,19 @@
 #include <sys/types.h>
 
 struct error;
+struct launcher_type;  /* runtimes/launchers/launcher.h */
+struct route_type;     /* runtimes/routes/route.h */
+struct scheduler_type; /* attach/schedulers/batch.h */
 
-/* How agents are started on other hosts. */
-enum route { ROUTE_AUTO, ROUTE_LOCAL, ROUTE_PMIX, ROUTE_SLURM, ROUTE_SSH };
-
-/* "local", "pmix", "slurm", "ssh"; "auto" for ROUTE_AUTO. */
-const char *route_name(enum route route);
-bool route_parse(const char *text, enum route *route);
+/* Reads a route's name, or "auto", which is NULL. */
+bool route_parse(const char *text, const struct route_type **route);
 
 /* A zeroed struct means the defaults. The strings are borrowed. */
 struct attach_options {
-    enum route via;
-    uint32_t timeout_ms;      /* how long a host may stay silent; 0 is 10 s */
-    const char *remote_shell; /* NULL is $RANKTREE_REMOTE_SHELL, else ssh */
-    const char *agent_path;   /* NULL is $RANKTREE_AGENT, else beside this program */
+    const struct route_type *via; /* how agents are started; NULL is by any route */
+    uint32_t timeout_ms;          /* how long a host may stay silent; 0 is 10 s */
+    const char *remote_shell;     /* NULL is $RANKTREE_REMOTE_SHELL, else ssh */
+    const char *agent_path;       /* NULL is $RANKTREE_AGENT, else beside this program */
 };
 
 enum job_target_kind {
@@ -42,21 +41,7 @@ struct job_target {
     struct attach_options options;
 };
 
-enum launcher {
-    LAUNCHER_NONE, /* --processes */
-    LAUNCHER_OPENMPI4,
-    LAUNCHER_OPENMPI5,
-    LAUNCHER_HYDRA,
-    LAUNCHER_SRUN,
-    LAUNCHER_PALS,
-    LAUNCHER_PMIX,  /* some other launcher that speaks PMIx */
-    LAUNCHER_BATCH, /* a batch job whose launcher is seen only on attaching */
-    LAUNCHER_COUNT,
-};
-
-enum scheduler { SCHEDULER_NONE, SCHEDULER_SLURM, SCHEDULER_PBS, SCHEDULER_LSF, SCHEDULER_COUNT };
-
-/* A rank whose place is known before any agent has looked. */
+/* A rank whose host is known before any agent has answered. */
 struct job_rank {
     uint32_t rank;
     uint32_t host;        /* index into job.hosts */
@@ -69,9 +54,9 @@ struct job_rank {
 struct job {
     char *id;   /* what to type for this job: "81734", "81734.0", "4021" or "node1:4021" */
     char *name; /* the program, or the batch job's name */
-    enum launcher launcher;
-    uint32_t size; /* 0 if not known yet */
-    char **hosts;  /* may be incomplete until attached */
+    const struct launcher_type *launcher; /* never NULL */
+    uint32_t size;                        /* 0 if not known yet */
+    char **hosts;                         /* may be incomplete until attached */
     size_t host_count;
     int64_t age_seconds; /* -1 if not known */
 
@@ -81,7 +66,7 @@ struct job {
     char *launcher_host;
     pid_t launcher_pid; /* 0 if dead or not known */
     uint64_t launcher_start_ticks;
-    enum scheduler scheduler;
+    const struct scheduler_type *scheduler; /* NULL outside a batch job */
     char *batch_id;
     char *step;
     ARRAY(struct job_rank) ranks;
@@ -92,8 +77,8 @@ struct job_list {
     size_t count, capacity;
 };
 
-/* "openmpi4", "openmpi5", "hydra", "srun", "pals", "pmix", "processes", or for a batch job that
- * has not been looked into, "slurm", "pbs" or "lsf". */
+/* Such as "hydra", or "processes"; for a batch job whose hosts have not been asked, the name of the
+ * batch system. */
 const char *job_launcher_name(const struct job *job);
 
 /* What a user types to start such a job: "srun" or "mpiexec". */
@@ -113,7 +98,7 @@ void job_copy(struct job *copy, const struct job *job);
 void job_free(struct job *job);
 void job_list_free(struct job_list *jobs);
 
-/* Whether a bare argument has the form of a pid or of a Slurm, PBS or LSF job id. */
+/* Whether a bare argument has the form of a pid or of some batch system's job id. */
 bool job_id_is_plausible(const char *text);
 
 /* The user's running jobs: on this host and in the batch system or, with target->hosts, on those
@@ -131,7 +116,15 @@ bool jobs_resolve(const struct job_target *target, struct job_list *candidates, 
 bool jobs_find_below(pid_t ancestor, const struct attach_options *options, struct job *job,
                      struct error *err);
 
+/* The launchers among a process's descendants, without those that another launcher started. */
+size_t launchers_count_below(pid_t ancestor);
+
 /* For root: becomes target->user, or the owner of the job or launcher that the target names, for
  * good. HOME and XDG_* are left alone, so load configuration first. Does nothing for other users,
  * unless target->user names someone else, which is an error. Call it before starting threads. */
 bool jobs_become_owner(const struct job_target *target, struct error *err);
+
+/* OLD NAMES */
+extern const struct launcher_type srun_launcher, openmpi5_launcher;
+#define LAUNCHER_SRUN (&srun_launcher)
+#define LAUNCHER_OPENMPI5 (&openmpi5_launcher)

@@ -74,7 +74,7 @@ struct session *live_sample(struct live *live, const struct sample_request *requ
 bool live_signal(struct live *live, int signal, struct error *err);
 
 /* The arguments that run `command` (NULL-terminated) with a terminal on one of the job's hosts:
- * as it is on this host, else through srun or the remote shell, whichever reached that host.
+ * as it is on this host, else by the route that reached that host, or the remote shell.
  * The result is NULL-terminated; free it with live_command_free. */
 char **live_host_command(struct live *live, const char *host, const char *const *command);
 void live_command_free(char **arguments);

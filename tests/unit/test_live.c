@@ -5,7 +5,6 @@
 #include "attach/job.h"
 #include "attach/live.h"
 #include "attach/wire/messages.h"
-#include "attach/wire/stream.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "session/encoding.h"

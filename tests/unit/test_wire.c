@@ -1,7 +1,6 @@
 #include "support/unit.h"
 
 #include "attach/job.h"
-#include "attach/launchers/launchers.h"
 #include "attach/schedulers/schedulers.h"
 #include "attach/wire/messages.h"
 #include "base/text.h"

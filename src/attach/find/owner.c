@@ -1,7 +1,6 @@
 /* Root becomes the job's owner before it opens anything that the owner controls. */
-#include "attach/find/search.h"
+#include "attach/find/find.h"
 
-#include "attach/job.h"
 #include "attach/scan/proc.h"
 #include "base/text.h"
 
@@ -13,10 +12,10 @@
 static char *owner_of_batch_job(const struct job_target *target, bool thorough)
 {
     batch_list batches = {0};
-    struct batch_query query = {.id = target->text, .limit = search_limit(&target->options)};
+    struct batch_filter filter = {.id = target->text, .limit = attach_limit(&target->options, -1)};
     char *owner = NULL;
     if (job_id_is_plausible(target->text))
-        schedulers_query(&query, thorough, &batches, NULL, NULL);
+        schedulers_list_jobs(&filter, thorough, &batches, NULL, NULL);
     array_each (batch, &batches) {
         const char *step;
         if (!owner && batch_job_matches(batch, target->text, &step))
@@ -26,13 +25,13 @@ static char *owner_of_batch_job(const struct job_target *target, bool thorough)
     return owner;
 }
 
-static char *owner_of_process(const char *place)
+static char *owner_of_process(const char *process)
 {
-    AUTO_FREE char *text = xstrdup(place);
+    AUTO_FREE char *text = xstrdup(process);
     const char *host;
     pid_t pid;
     uid_t owner;
-    if (!search_parse_place(text, &host, &pid, NULL) || !host_is_local(host) ||
+    if (!parse_host_and_pid(text, &host, &pid, NULL) || !host_is_local(host) ||
         !proc_owner(pid, &owner))
         return NULL;
     return xasprintf("%u", owner);

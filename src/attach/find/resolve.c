@@ -1,10 +1,9 @@
 /* From what the user typed to the jobs that it can mean. */
-#include "attach/find/search.h"
+#include "attach/find/find.h"
 
-#include "attach/fleet/fleet.h"
-#include "attach/job.h"
+#include "attach/fleet/listing.h"
+#include "attach/scan/local_jobs.h"
 #include "attach/scan/proc.h"
-#include "attach/scan/survey.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 
@@ -12,27 +11,11 @@
 #include <pwd.h>
 #include <unistd.h>
 
-bool search_parse_place(char *text, const char **host, pid_t *pid, struct error *err)
-{
-    char *colon = strrchr(text, ':');
-    uint64_t number;
-    if (!text_to_number(text_trim(colon ? colon + 1 : text), INT_MAX, &number) || number == 0)
-        return error_set(err, ERROR_USAGE, "'%s' is not a pid; write PID or HOST:PID", text);
-    *pid = (pid_t)number;
-    *host = this_host();
-    if (!colon)
-        return true;
-    *colon = '\0';
-    *host = text_trim(text);
-    return host_is_valid(*host) ||
-           error_set(err, ERROR_USAGE, "'%s' is not a host name; write PID or HOST:PID", *host);
-}
-
 static bool add_process(struct job *job, char *text, struct error *err)
 {
     const char *host;
     pid_t pid;
-    if (!search_parse_place(text, &host, &pid, err))
+    if (!parse_host_and_pid(text, &host, &pid, err))
         return false;
     struct job_rank rank = {
         job->size++, job_add_host(job, host_is_local(host) ? this_host() : host), pid, 0, true};
@@ -90,12 +73,8 @@ static bool explain_local_pid(pid_t pid, struct error *err)
 static void find_local_pid(pid_t pid, const struct attach_options *options, struct job_list *jobs)
 {
     uid_t owner;
-    if (!proc_owner(pid, &owner) || owner != geteuid())
-        return;
-    struct scan scan;
-    scan_take(&scan);
-    search_jobs_of_process(&scan, pid, options, jobs);
-    scan_free(&scan);
+    if (proc_owner(pid, &owner) && owner == geteuid())
+        find_jobs_of_process(pid, options, jobs);
 }
 
 static bool resolve_pid(const struct job_target *target, struct job_list *jobs, struct error *err)
@@ -103,7 +82,7 @@ static bool resolve_pid(const struct job_target *target, struct job_list *jobs, 
     AUTO_FREE char *text = xstrdup(target->text);
     const char *host;
     pid_t pid;
-    if (!search_parse_place(text, &host, &pid, err))
+    if (!parse_host_and_pid(text, &host, &pid, err))
         return false;
     if (host_is_local(host)) {
         find_local_pid(pid, &target->options, jobs);
@@ -115,7 +94,7 @@ static bool resolve_pid(const struct job_target *target, struct job_list *jobs, 
                          jobs, err))
         return false;
     if (jobs->count == 0)
-        search_steps_of_srun(host, pid, "", &target->options, jobs);
+        find_steps_of_launcher(host, pid, "", &target->options, jobs);
     return jobs->count > 0 ||
            error_set(err, ERROR_NOT_FOUND,
                      "you have no launcher or rank with pid %d on %s; see `ranktree jobs --hosts "
@@ -147,10 +126,8 @@ static bool explain_batch(const batch_list *batches, const char *id, const char 
 /* A launcher on this host inside that batch job, as under salloc, is on none of its hosts. */
 static void find_local_part(const batch_list *batches, const char *id, struct job_list *jobs)
 {
-    struct scan scan;
-    scan_take(&scan);
-    survey_jobs(&scan, jobs);
-    scan_free(&scan);
+    AUTO_SCAN scan = scan_take();
+    local_jobs_list(&scan, 0, jobs);
     for (size_t i = jobs->count; i-- > 0;) {
         const struct job *job = &jobs->items[i];
         bool inside = false;
@@ -175,20 +152,21 @@ static bool resolve_batch(const struct job_target *target, bool thorough, struct
                          id);
     batch_list batches = {0};
     AUTO_BUFFER asked = {0};
-    struct batch_query query = {.id = id, .limit = search_limit(&target->options)};
-    if (!schedulers_query(&query, thorough, &batches, &asked, err))
+    struct batch_filter filter = {.id = id, .limit = attach_limit(&target->options, -1)};
+    if (!schedulers_list_jobs(&filter, thorough, &batches, &asked, err))
         return false;
+    AUTO_FREE char *commands = schedulers_commands();
     if (asked.length == 0)
         return error_set(err, ERROR_NOT_FOUND,
-                         "cannot look for job %s: no squeue, qstat or bjobs answers here; name its "
-                         "launcher with --pid [HOST:]PID",
-                         id);
-    AUTO_FREE char *user = search_user_name();
+                         "cannot look for job %s: no %s answers here; name its launcher with "
+                         "--pid [HOST:]PID",
+                         id, commands);
+    AUTO_FREE char *user = user_name();
     array_each (batch, &batches)
         batch->running &= text_equal(batch->owner, user);
     if (batches.count > 0)
         find_local_part(&batches, id, jobs);
-    search_add_batch_jobs(&batches, id, jobs);
+    add_batch_jobs(&batches, id, jobs);
     bool found = jobs->count > 0 || explain_batch(&batches, id, user, err);
     batch_list_free(&batches);
     return found;
@@ -224,7 +202,7 @@ static bool resolve_bare(const struct job_target *target, struct job_list *jobs,
 static bool resolve_any(const struct job_target *target, struct job_list *jobs, struct error *err)
 {
     AUTO_FREE char *note = NULL;
-    if (!search_all(target, jobs, &note, err))
+    if (!find_all(target, jobs, &note, err))
         return false;
     return jobs->count > 0 || error_set(err, ERROR_NOT_FOUND, "%s", note);
 }
@@ -232,11 +210,10 @@ static bool resolve_any(const struct job_target *target, struct job_list *jobs, 
 /* With its launcher dead, a job's other hosts are known only to the user. */
 static void add_named_hosts(struct job *job, const char *text)
 {
-    string_list hosts = {0};
+    AUTO_ARGV hosts = {0};
     if (!job->located && hostlist_parse(&hosts, text, NULL))
         array_each (host, &hosts)
             job_add_host(job, *host);
-    string_list_free(&hosts);
 }
 
 static bool resolve_by_kind(const struct job_target *target, struct job_list *jobs,
@@ -265,7 +242,7 @@ bool jobs_resolve(const struct job_target *target, struct job_list *candidates, 
         return false;
     }
     if (candidates->count > 1)
-        search_complete(candidates, &target->options);
+        complete_jobs(candidates, &target->options);
     array_each (job, candidates)
         if (target->hosts && !job->launcher_pid)
             add_named_hosts(job, target->hosts);

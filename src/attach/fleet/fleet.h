@@ -1,7 +1,7 @@
-/* The agents of one job, a host each: starting them, and asking all of them a question.
+/* The agents of one job, a host each: starting them, and giving all of them an order.
  *
- * Agents start when a question needs them, by the first route that works, and start again for a
- * later question if they were lost. One thread at a time may use a fleet, and the thread that asks
+ * Agents start when an order needs them, by the first route that works, and start again for a
+ * later order if they were lost. One thread at a time may use a fleet, and the thread that asks
  * must outlive it. */
 #pragma once
 
@@ -17,7 +17,7 @@ enum answer_outcome {
     ANSWER_REFUSED, /* the error says why; that agent is dropped */
 };
 
-struct question {
+struct fleet_order {
     enum message_type type;
     const struct buffer *payload; /* may be NULL */
     /* Or a payload for each host; those with an empty one are not asked. */
@@ -40,7 +40,7 @@ void fleet_destroy(struct fleet *fleet);
 bool fleet_set_job(struct fleet *fleet, const struct job *job, struct error *err);
 
 /* Returns when each host has answered, failed or run out of time. False if it was woken. */
-bool fleet_ask(struct fleet *fleet, const struct question *question);
+bool fleet_ask(struct fleet *fleet, const struct fleet_order *order);
 
 /* Keeps the leases up until woken, when it returns true, or until an agent has news. */
 bool fleet_idle(struct fleet *fleet);
@@ -49,7 +49,7 @@ bool fleet_idle(struct fleet *fleet);
 void fleet_lend(struct fleet *fleet);
 void fleet_reclaim(struct fleet *fleet);
 
-/* Ends every agent. A later question starts them again. */
+/* Ends every agent. A later order starts them again. */
 void fleet_dismiss(struct fleet *fleet);
 
 /* Whether agents that start from now on are told to pause their ranks. */
@@ -57,9 +57,9 @@ void fleet_set_paused(struct fleet *fleet, bool paused);
 
 struct fleet_host_status {
     const char *name;
-    enum route route; /* that last reached it; ROUTE_AUTO if none has */
+    const struct route_type *route; /* that last reached it; NULL if none has */
     bool connected;
-    bool answered; /* the last question */
+    bool answered; /* the last order */
     bool failed;   /* to answer it; a host that was not asked or waited for has done neither */
     bool ended;    /* its agent says that its ranks have gone */
     const char *trouble; /* what went wrong with each route tried, or "" */
@@ -71,20 +71,3 @@ struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t host);
 
 /* The index of a host, by its short or its full name; -1 if it is not the job's. */
 int64_t fleet_find_host(const struct fleet *fleet, const char *name);
-
-/* Gives the fleet the hosts of a batch job, and asks them which MPI job runs in it. Sets the job's
- * key, launcher, name and size. Fails if there is none, or with ERROR_USAGE if there are several.
- */
-bool batch_job_identify(struct fleet *fleet, struct job *job, struct error *err);
-
-/* The jobs on other hosts, through a fleet that lasts only for this question. */
-bool hosts_list_jobs(const string_list *hosts, struct list_order order,
-                     const struct attach_options *options, int wake_fd, struct job_list *jobs,
-                     struct error *err);
-
-/* Asks every host for the jobs that it sees, and merges the answers by key. `each`, which may be
- * NULL, is shown each host's view of each job first, and returns whether it is one that is sought.
- * Fails if no host answers. */
-bool fleet_list_jobs(struct fleet *fleet, const struct list_order *order,
-                     bool (*each)(void *context, const struct job *part), void *context,
-                     struct job_list *jobs, struct error *err);

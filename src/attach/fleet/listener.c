@@ -1,8 +1,7 @@
-/* The port that agents started through PMIx call. It is open only while some are expected. */
-#include "attach/fleet/internal.h"
+#include "attach/fleet/listener.h"
 
-#include "attach/job.h"
 #include "base/file.h"
+#include "base/hosts.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -12,9 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 
-/* Callers that have not shown the token. The oldest makes way, so that they cannot use up our
- * descriptors. An agent sends its hello at once, so it is never among them for long. */
-enum { STRANGER_LIMIT = 128, ACCEPTS_AT_ONCE = 64, DEFER_SECONDS = 5 };
+enum { DEFER_SECONDS = 5 };
 
 static bool make_token(char token[TOKEN_LENGTH + 1])
 {
@@ -67,9 +64,8 @@ static int listen_anywhere(int family, uint16_t *port)
     return fd;
 }
 
-bool listener_open(struct fleet *fleet, struct error *err)
+bool listener_open(struct listener *listener, int epoll, struct error *err)
 {
-    struct listener *listener = &fleet->listener;
     if (listener->fd >= 0)
         return true;
     if (!make_token(listener->agent_token) || !make_token(listener->front_token))
@@ -86,42 +82,22 @@ bool listener_open(struct fleet *fleet, struct error *err)
                   this_host(), port);
     add_addresses(&contact, with_ipv6);
     listener->contact = buffer_take(&contact);
-    listener->watch.kind = WATCH_LISTENER;
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = &listener->watch};
-    epoll_ctl(fleet->epoll, EPOLL_CTL_ADD, listener->fd, &event);
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = listener};
+    epoll_ctl(epoll, EPOLL_CTL_ADD, listener->fd, &event);
     return true;
 }
 
-static void drop_strangers(struct fleet *fleet, size_t keep)
+int listener_accept(const struct listener *listener)
 {
-    size_t seen = 0;
-    for (size_t i = fleet->links.count; i-- > 0;) {
-        struct link *link = fleet->links.items[i];
-        if (link->kind == LINK_CALLER && !link->up && !link->closed && ++seen > keep)
-            link_close(fleet, link, NULL);
-    }
+    return accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
-void listener_accept(struct fleet *fleet)
+void listener_close(struct listener *listener, int epoll)
 {
-    for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
-        int fd = accept4(fleet->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (fd < 0)
-            break;
-        struct child socket = {.channel = fd, .errors = -1};
-        struct link *link = link_create(fleet, LINK_CALLER, ROUTE_PMIX, socket, NULL);
-        link_on_event(fleet, &link->data_watch, EPOLLIN);
-    }
-    drop_strangers(fleet, STRANGER_LIMIT);
-}
-
-void listener_close(struct fleet *fleet)
-{
-    if (fleet->listener.fd < 0)
+    if (listener->fd < 0)
         return;
-    epoll_ctl(fleet->epoll, EPOLL_CTL_DEL, fleet->listener.fd, NULL);
-    file_close(&fleet->listener.fd);
-    free(fleet->listener.contact);
-    fleet->listener.contact = NULL;
-    drop_strangers(fleet, 0);
+    epoll_ctl(epoll, EPOLL_CTL_DEL, listener->fd, NULL);
+    file_close(&listener->fd);
+    free(listener->contact);
+    listener->contact = NULL;
 }

@@ -1,15 +1,35 @@
-#include "attach/fleet/fleet.h"
+#include "attach/fleet/listing.h"
 
 #include "attach/job.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "runtimes/routes/route.h"
 
 struct listing {
     struct fleet *fleet;
-    bool (*each)(void *context, const struct job *part);
-    void *context;
     struct job_list *jobs;
+    const struct job *batch; /* the batch job or step that is sought, or NULL */
+    string_list keys;        /* of the jobs that some host has seen inside it */
 };
+
+static bool has_key(const struct listing *listing, const char *key)
+{
+    array_each (known, &listing->keys)
+        if (text_equal(*known, key))
+            return true;
+    return false;
+}
+
+static bool note_if_sought(struct listing *listing, const struct job *part)
+{
+    const struct job *batch = listing->batch;
+    bool sought = part->scheduler == batch->scheduler && *part->key &&
+                  text_equal(part->batch_id, batch->batch_id) &&
+                  (!*batch->step || text_equal(part->step, batch->step));
+    if (sought && !has_key(listing, part->key))
+        array_push(&listing->keys, xstrdup(part->key));
+    return sought;
+}
 
 /* An agent calls its host by gethostname, which may not be a name that reaches it from here. */
 static void use_our_name(struct job *part, const char *host)
@@ -37,26 +57,24 @@ static enum answer_outcome take_jobs(void *context, uint32_t host, struct decode
     }
     array_each (part, &parts) {
         use_our_name(part, fleet_host(listing->fleet, host).name);
-        if (listing->each && listing->each(listing->context, part))
+        if (listing->batch && note_if_sought(listing, part))
             outcome = ANSWER_SOON;
-        if (listing->each) /* its caller knows the hosts, and merging them is quadratic */
-            job_clear_places(part);
+        if (listing->batch) /* its caller knows the hosts, and merging them is quadratic */
+            job_clear_hosts(part);
         job_list_merge(listing->jobs, part);
     }
     job_list_free(&parts);
     return outcome;
 }
 
-bool fleet_list_jobs(struct fleet *fleet, const struct list_order *order,
-                     bool (*each)(void *context, const struct job *part), void *context,
-                     struct job_list *jobs, struct error *err)
+static bool ask_for_jobs(struct listing *listing, struct list_order list_order, struct error *err)
 {
+    struct fleet *fleet = listing->fleet;
     AUTO_BUFFER payload = {0};
-    message_put_list_order(&payload, order);
-    struct listing listing = {fleet, each, context, jobs};
-    struct question question = {
-        .type = MESSAGE_LIST, .payload = &payload, .answered = take_jobs, .context = &listing};
-    if (!fleet_ask(fleet, &question))
+    message_put_list_order(&payload, &list_order);
+    struct fleet_order order = {
+        .type = MESSAGE_LIST, .payload = &payload, .answered = take_jobs, .context = listing};
+    if (!fleet_ask(fleet, &order))
         return error_set(err, ERROR_CANCELLED, "cancelled");
     for (uint32_t host = 0; host < fleet_host_count(fleet); host++)
         if (fleet_host(fleet, host).answered)
@@ -68,21 +86,89 @@ bool fleet_list_jobs(struct fleet *fleet, const struct list_order *order,
                      fleet_host_count(fleet) > 1 ? " or any other host" : "", first.trouble);
 }
 
+bool fleet_list_jobs(struct fleet *fleet, struct job_list *jobs, struct error *err)
+{
+    return ask_for_jobs(&(struct listing){.fleet = fleet, .jobs = jobs}, (struct list_order){0},
+                        err);
+}
+
 bool hosts_list_jobs(const string_list *hosts, struct list_order order,
                      const struct attach_options *options, int wake_fd, struct job_list *jobs,
                      struct error *err)
 {
     /* With no job to go through yet, the remote shell is the only way. */
     struct attach_options plain = *options;
-    plain.via = options->via == ROUTE_LOCAL ? ROUTE_LOCAL : ROUTE_AUTO;
+    plain.via = options->via == &local_route ? &local_route : NULL;
     order.timeout_ms = (uint32_t)attach_timeout(options);
-    struct job place = job_blank();
+    struct job unknown = job_blank();
     array_each (host, hosts)
-        job_append_host(&place, *host);
+        job_append_host(&unknown, *host);
     struct fleet *fleet = fleet_create(&plain, wake_fd, err);
-    bool listed = fleet && fleet_set_job(fleet, &place, err) &&
-                  fleet_list_jobs(fleet, &order, NULL, NULL, jobs, err);
+    bool listed = fleet && fleet_set_job(fleet, &unknown, err) &&
+                  ask_for_jobs(&(struct listing){.fleet = fleet, .jobs = jobs}, order, err);
     fleet_destroy(fleet);
-    job_free(&place);
+    job_free(&unknown);
     return listed;
+}
+
+/* Ranks started by ssh may lack the batch job's variables, but share a key with their launcher,
+ * which has them. */
+static void keep_sought(const struct listing *listing, struct job_list *jobs)
+{
+    for (size_t i = jobs->count; i-- > 0;)
+        if (!has_key(listing, jobs->items[i].key))
+            job_list_remove(jobs, i);
+    /* Intel's mpiexec does not show its ranks' key, so it can look like a job of its own. */
+    for (size_t i = jobs->count; i-- > 0 && jobs->count > 1;)
+        if (!*jobs->items[i].name)
+            job_list_remove(jobs, i);
+}
+
+static bool refuse_several(const struct job *batch, const struct job_list *jobs, struct error *err)
+{
+    AUTO_BUFFER choices = {0};
+    array_each (job, jobs) {
+        AUTO_FREE char *arguments = job_arguments(job);
+        buffer_printf(&choices, "\n  %s    %s, %u ranks", arguments, job->name, job->size);
+    }
+    return error_set(err, ERROR_USAGE, "job %s runs %zu programs; choose one:%s", batch->id,
+                     jobs->count, buffer_text(&choices));
+}
+
+static void adopt_identity(struct job *job, const struct job *found)
+{
+    job->launcher = found->launcher;
+    job->launcher_pid = found->launcher_pid;
+    job->launcher_start_ticks = found->launcher_start_ticks;
+    job->size = found->size;
+    job->age_seconds = found->age_seconds;
+    job_set(&job->key, found->key);
+    if (found->launcher->runs_steps)
+        job_set(&job->step, found->step);
+    job_set(&job->launcher_host, found->launcher_host);
+    if (*found->name)
+        job_set(&job->name, found->name);
+}
+
+bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
+{
+    struct job_list found = {0};
+    struct listing listing = {.fleet = fleet, .jobs = &found, .batch = job};
+    bool identified =
+        fleet_set_job(fleet, job, err) && ask_for_jobs(&listing, (struct list_order){0}, err);
+    keep_sought(&listing, &found);
+    if (identified && found.count == 1) {
+        adopt_identity(job, &found.items[0]);
+    } else if (identified && found.count > 1) {
+        identified = refuse_several(job, &found, err);
+    } else if (identified) {
+        AUTO_FREE char *hosts = job_hosts_text(job);
+        identified = error_set(err, ERROR_NOT_FOUND,
+                               "job %s runs no MPI ranks at the moment on %s; try again once it "
+                               "does, or name its processes with --processes HOST:PID,...",
+                               job->id, hosts);
+    }
+    string_list_free(&listing.keys);
+    job_list_free(&found);
+    return identified;
 }

@@ -24,33 +24,33 @@ static struct reason reason_of_silence(struct session *session, const char *host
                            session_add_stringf(session, "%s%s%s", hosts, joint, trouble), 0};
 }
 
-static struct reason reason_on_host(const struct connection *connection, struct seat seat,
+static struct reason reason_on_host(const struct connection *connection, struct known_rank known,
                                     struct session *session)
 {
-    struct fleet_host_status host = fleet_host(connection->fleet, seat.host - 1);
+    struct fleet_host_status host = fleet_host(connection->fleet, known.host - 1);
     struct reason reason = {PROBLEM_GONE, session_add_string(session, "the process has ended"), 0};
     if (!host.answered)
         reason = reason_of_silence(session, host.name, host.trouble);
-    else if (!seat.pid)
+    else if (!known.pid)
         reason =
             (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, "not started yet"), 0};
     reason.host = session_add_string(session, host.name);
     return reason;
 }
 
-/* The ranks that have no known place must be on the hosts that failed and hold no known rank. */
+/* The ranks that have no known host must be on the hosts that failed and hold no known rank. */
 static bool blame_silent_hosts(const struct connection *connection, struct session *session,
                                struct reason *reason)
 {
     uint32_t count = fleet_host_count(connection->fleet);
-    AUTO_FREE bool *known = xcalloc(count + 1, sizeof *known);
-    array_each (seat, &connection->seats)
-        known[seat->host] = true;
+    AUTO_FREE bool *has_rank = xcalloc(count + 1, sizeof *has_rank);
+    array_each (known, &connection->ranks)
+        has_rank[known->host] = true;
     ARRAY(const char *) names = {0};
     const char *trouble = "";
     for (uint32_t i = 0; i < count; i++) {
         struct fleet_host_status host = fleet_host(connection->fleet, i);
-        if (host.failed && !known[i + 1]) {
+        if (host.failed && !has_rank[i + 1]) {
             trouble = names.count ? trouble : host.trouble;
             array_push(&names, host.name);
         }
@@ -66,8 +66,8 @@ static bool blame_silent_hosts(const struct connection *connection, struct sessi
     return any;
 }
 
-static struct reason reason_unplaced(const struct connection *connection, uint32_t hidden,
-                                     struct session *session)
+static struct reason reason_without_host(const struct connection *connection, uint32_t hidden,
+                                         struct session *session)
 {
     const struct job *job = &connection->job;
     struct reason reason = {PROBLEM_NOT_STARTED, 0, 0};
@@ -85,7 +85,7 @@ static struct reason reason_unplaced(const struct connection *connection, uint32
                      "dumpable, or cleared); name them with --processes");
     } else if (job->age_seconds >= 0 &&
                job->age_seconds + (clock_ms() - connection->opened_ms) / 1000 < STARTING_SECONDS &&
-               connection->seats.count < job->size) {
+               connection->ranks.count < job->size) {
         reason.text = session_add_string(session, "no process: not started yet, or already ended");
     } else {
         reason.problem = PROBLEM_GONE;
@@ -108,13 +108,13 @@ static void add_row(struct session *session, uint32_t rank, pid_t pid, struct re
 void connection_explain_absent(struct connection *connection, const struct sample_request *request,
                                uint32_t hidden, struct session *session)
 {
-    struct reason unplaced;
-    bool silent = blame_silent_hosts(connection, session, &unplaced);
+    struct reason without_host;
+    bool silent = blame_silent_hosts(connection, session, &without_host);
     if (!silent)
-        unplaced = reason_unplaced(connection, hidden, session);
+        without_host = reason_without_host(connection, hidden, session);
     /* Where the launcher does not tell the size, a silent host still holds at least one rank. */
     uint32_t size =
-        connection->job.size ? connection->job.size : (uint32_t)connection->seats.count + silent;
+        connection->job.size ? connection->job.size : (uint32_t)connection->ranks.count + silent;
     AUTO_FREE bool *present = xcalloc((size_t)size + 1, sizeof *present);
     array_each (row, &session_last_sample(session)->processes)
         present[row->rank < size ? row->rank : size] = true;
@@ -122,10 +122,10 @@ void connection_explain_absent(struct connection *connection, const struct sampl
     for (uint32_t rank = 0; rank < size; rank++) {
         if (present[rank] || !request_wants_rank(request, rank))
             continue;
-        struct seat seat =
-            rank < connection->seats.count ? connection->seats.items[rank] : (struct seat){0};
-        connection->lacks_hosts |= !seat.host || !seat.pid;
-        add_row(session, rank, seat.pid,
-                seat.host ? reason_on_host(connection, seat, session) : unplaced);
+        struct known_rank known =
+            rank < connection->ranks.count ? connection->ranks.items[rank] : (struct known_rank){0};
+        connection->lacks_hosts |= !known.host || !known.pid;
+        add_row(session, rank, known.pid,
+                known.host ? reason_on_host(connection, known, session) : without_host);
     }
 }

@@ -5,7 +5,7 @@
 #include "attach/live.h"
 
 /* Where a rank was last seen or said to be. */
-struct seat {
+struct known_rank {
     uint32_t host; /* the fleet's index plus one; 0 if not known */
     pid_t pid;
 };
@@ -19,7 +19,7 @@ struct connection {
     int wake_fd;
     struct fleet *fleet;
     struct namer *namer;
-    ARRAY(struct seat) seats; /* by rank */
+    ARRAY(struct known_rank) ranks; /* by rank */
     int64_t opened_ms;
     bool prepared;
     bool lacks_hosts; /* the last sample had ranks that are on no known host */
@@ -39,12 +39,12 @@ bool connection_job_is_over(const struct connection *connection);
 struct session *connection_sample(struct connection *connection,
                                   const struct sample_request *request, struct error *err);
 
-/* As live_signal. In signal.c. */
+/* As live_signal. */
 bool connection_signal(struct connection *connection, int signal, struct error *err);
 
-struct seat *connection_seat(struct connection *connection, uint32_t rank);
+struct known_rank *connection_rank(struct connection *connection, uint32_t rank);
 
 /* Gives a row with the reason to each wanted rank that no agent has reported. `hidden` counts the
- * processes that agents could not identify. In absent.c. */
+ * processes that agents could not identify. */
 void connection_explain_absent(struct connection *connection, const struct sample_request *request,
                                uint32_t hidden, struct session *session);

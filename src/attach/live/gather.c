@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "runtimes/routes/route.h"
 #include "session/absorb.h"
 #include "session/encoding.h"
 #include "session/request.h"
@@ -14,8 +15,8 @@ struct gathering {
     struct connection *connection;
     const struct sample_request *request;
     struct session *session;
-    struct buffer *naming_questions; /* for each host */
-    bool has_questions, any_alive;
+    struct buffer *unnamed_frames; /* for each host */
+    bool has_unnamed, any_alive;
     uint32_t ranks_reported, hidden;
 };
 
@@ -44,7 +45,7 @@ static bool check_reply(const struct connection *connection, uint32_t host, uint
     size = size ? size : connection->job.size;
     array_each (row, &reply->ranks) {
         uint32_t owner =
-            row->rank < connection->seats.count ? connection->seats.items[row->rank].host : 0;
+            row->rank < connection->ranks.count ? connection->ranks.items[row->rank].host : 0;
         if ((size && row->rank >= size) || (owner && owner != host + 1))
             return error_set(err, ERROR_FORMAT,
                              "the agent spoke of rank %u, which is not on that host", row->rank);
@@ -61,14 +62,14 @@ static void take_reply(struct gathering *gathering, uint32_t host, struct sessio
     string_id name = session_add_string(reply, fleet_host(connection->fleet, host).name);
     array_each (row, &reply->ranks) {
         row->host = name;
-        *connection_seat(connection, row->rank) = (struct seat){host + 1, (pid_t)row->pid};
+        *connection_rank(connection, row->rank) = (struct known_rank){host + 1, (pid_t)row->pid};
     }
-    AUTO_SESSION *questions = namer_questions(connection->namer, reply);
-    if (questions)
-        session_encode(questions, 0, &gathering->naming_questions[host]);
-    gathering->has_questions |= questions != NULL;
+    AUTO_SESSION *unnamed = namer_questions(connection->namer, reply);
+    if (unnamed)
+        session_encode(unnamed, 0, &gathering->unnamed_frames[host]);
+    gathering->has_unnamed |= unnamed != NULL;
     gathering->ranks_reported += (uint32_t)session_last_sample(reply)->processes.count;
-    /* A host without ranks has watched nothing, and must not shorten the observed time. */
+    /* A host without ranks has observed nothing, and must not shorten the observed time. */
     if (reply->ranks.count > 0)
         session_join(gathering->session, reply);
 }
@@ -136,27 +137,30 @@ static enum answer_outcome take_names(void *context, uint32_t host, struct decod
 static void name_frames(struct gathering *gathering, bool ask)
 {
     struct connection *connection = gathering->connection;
-    struct question question = {.type = MESSAGE_NAME,
-                                .payloads = gathering->naming_questions,
+    struct fleet_order order = {.type = MESSAGE_NAME,
+                                .payloads = gathering->unnamed_frames,
                                 .connected_only = true,
                                 .answered = take_names,
                                 .context = connection->namer};
-    if (ask && gathering->has_questions)
-        fleet_ask(connection->fleet, &question);
+    if (ask && gathering->has_unnamed)
+        fleet_ask(connection->fleet, &order);
     fleet_lend(connection->fleet);
     namer_name(connection->namer, gathering->session);
     fleet_reclaim(connection->fleet);
 }
 
-/* The route that reached most hosts; and a note for those that needed a second choice. */
-static enum route describe_routes(const struct connection *connection, struct session *session)
+/* The route that reached most other hosts, or NULL if none reached any; and a note for those that
+ * needed a second choice. */
+static const struct route_type *describe_routes(const struct connection *connection,
+                                                struct session *session)
 {
-    uint32_t counts[ROUTE_SSH + 1] = {0};
+    uint32_t counts[ROUTE_LIMIT] = {0};
     ARRAY(const char *) diverted = {0};
     struct fleet_host_status example = {0};
     for (uint32_t i = 0; i < fleet_host_count(connection->fleet); i++) {
         struct fleet_host_status host = fleet_host(connection->fleet, i);
-        counts[host.route]++;
+        if (host.route)
+            counts[route_index(host.route)]++;
         if (host.answered && host.detour) {
             example = host;
             array_push(&diverted, host.name);
@@ -166,13 +170,17 @@ static enum route describe_routes(const struct connection *connection, struct se
         AUTO_BUFFER hosts = {0};
         hostlist_format(&hosts, diverted.items, diverted.count);
         session_add_note(session, "reached %s by %s after a failure: %s", buffer_text(&hosts),
-                         route_name(example.route), example.detour);
+                         example.route->name, example.detour);
     }
     array_free(&diverted);
-    enum route most = counts[ROUTE_LOCAL] ? ROUTE_LOCAL : ROUTE_AUTO;
-    counts[ROUTE_AUTO] = counts[ROUTE_LOCAL] = 0;
-    for (enum route route = ROUTE_PMIX; route <= ROUTE_SSH; route++)
-        most = counts[route] > counts[most] ? route : most;
+    const struct route_type *most = counts[route_index(&local_route)] ? &local_route : NULL;
+    uint32_t highest = 0;
+    for (size_t i = 0; route_types[i]; i++) {
+        if (route_types[i] != &local_route && counts[i] > highest) {
+            most = route_types[i];
+            highest = counts[i];
+        }
+    }
     return most;
 }
 
@@ -180,7 +188,7 @@ static void describe_job(const struct connection *connection, struct session *se
 {
     const struct job *job = &connection->job;
     AUTO_FREE char *arguments = job_arguments(job);
-    enum route via = describe_routes(connection, session);
+    const struct route_type *via = describe_routes(connection, session);
     session->job.size = job->size;
     session->job.id = session_add_string(session, job->id);
     /* Hydra's mpiexec does not show what it runs. */
@@ -190,7 +198,7 @@ static void describe_job(const struct connection *connection, struct session *se
     session->job.name =
         session_add_string(session, *job->name ? job->name : text_basename(program));
     session->job.launcher = session_add_string(session, job_launcher_name(job));
-    session->job.via = via ? session_add_string(session, route_name(via)) : 0;
+    session->job.via = via ? session_add_string(session, via->name) : 0;
     session->job.arguments = session_add_string(session, arguments);
     session->job.front_host = session_add_string(session, this_host());
 }
@@ -216,7 +224,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
         connection->ended = true;
         return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
     }
-    if (!connection->job.size && connection->seats.count == 0)
+    if (!connection->job.size && connection->ranks.count == 0)
         return trouble
                    ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host, trouble)
                    : error_set(err, ERROR_NOT_FOUND,
@@ -231,7 +239,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     session_sort(session);
     describe_job(connection, session);
     connection->ended = !trouble && !gathering->any_alive && connection->job.located &&
-                        connection->seats.count > 0 && !gathering->request->hosts &&
+                        connection->ranks.count > 0 && !gathering->request->hosts &&
                         rankset_is_empty(&gathering->request->ranks);
     return true;
 }
@@ -243,16 +251,16 @@ struct session *connection_sample(struct connection *connection,
     struct gathering gathering = {.connection = connection,
                                   .request = request,
                                   .session = session_create(),
-                                  .naming_questions = xcalloc(hosts, sizeof(struct buffer))};
+                                  .unnamed_frames = xcalloc(hosts, sizeof(struct buffer))};
     AUTO_BUFFER payload = {0};
     request_encode(request, &payload);
-    struct question question = {.type = MESSAGE_SAMPLE,
+    struct fleet_order order = {.type = MESSAGE_SAMPLE,
                                 .payload = &payload,
                                 .work_ms = request->observe_ms,
                                 .answered = take_report,
                                 .progressed = pass_on_progress,
                                 .context = &gathering};
-    bool whole = fleet_ask(connection->fleet, &question)
+    bool whole = fleet_ask(connection->fleet, &order)
                      ? complete_sample(&gathering, err)
                      : error_set(err, ERROR_CANCELLED, "cancelled");
     if (!whole) {
@@ -263,8 +271,8 @@ struct session *connection_sample(struct connection *connection,
     connection->listener(connection->context, LIVE_NAMING, hosts, hosts);
     name_frames(&gathering, whole);
     for (uint32_t i = 0; i < hosts; i++)
-        buffer_free(&gathering.naming_questions[i]);
-    free(gathering.naming_questions);
+        buffer_free(&gathering.unnamed_frames[i]);
+    free(gathering.unnamed_frames);
     if (whole)
         return gathering.session;
     session_destroy(gathering.session);

@@ -1,13 +1,10 @@
 #include "attach/live.h"
 
-#include "attach/child.h"
-#include "attach/fleet/commands.h"
+#include "attach/fleet/routing.h"
 #include "attach/job.h"
 #include "attach/live/connection.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hostlist.h"
-#include "base/text.h"
 #include "session/request.h"
 #include "session/session.h"
 #include "symbols/naming.h"
@@ -15,6 +12,8 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
 enum { CALLBACK_MS = 100 };
@@ -36,8 +35,9 @@ struct live {
     struct error signal_error;
     struct session *result;
     struct error error;
-    struct job job;           /* as it was opened */
-    string_list srun_reached; /* hosts */
+    struct job job; /* as it was opened */
+    struct host_set hosts;
+    ARRAY(const struct route_type *) reached_by; /* for each of them; NULL if none has */
 };
 
 static void clear_signal(int fd)
@@ -71,10 +71,12 @@ static void on_progress(void *context, enum live_phase phase, uint32_t answered,
 static void remember_routes(struct live *live)
 {
     const struct fleet *fleet = live->connection.fleet;
-    string_list_free(&live->srun_reached);
-    for (uint32_t i = 0; i < fleet_host_count(fleet); i++)
-        if (fleet_host(fleet, i).route == ROUTE_SLURM)
-            array_push(&live->srun_reached, xstrdup(fleet_host(fleet, i).name));
+    live->reached_by.count = 0;
+    for (uint32_t i = 0; i < fleet_host_count(fleet); i++) {
+        if (i == live->hosts.names.count)
+            host_set_add(&live->hosts, fleet_host(fleet, i).name);
+        array_push(&live->reached_by, fleet_host(fleet, i).route);
+    }
 }
 
 static bool is_woken(const struct live *live)
@@ -110,11 +112,11 @@ static void work_on_pause(struct live *live, bool pause)
 {
     struct connection *connection = &live->connection;
     struct error error = {0};
-    struct question question = {.type = pause ? MESSAGE_PAUSE : MESSAGE_RESUME,
+    struct fleet_order order = {.type = pause ? MESSAGE_PAUSE : MESSAGE_RESUME,
                                 .connected_only = !pause};
     fleet_set_paused(connection->fleet, pause);
-    bool asked = (!pause || connection_prepare(connection, &error)) &&
-                 fleet_ask(connection->fleet, &question);
+    bool asked =
+        (!pause || connection_prepare(connection, &error)) && fleet_ask(connection->fleet, &order);
     bool any_holds = false;
     for (uint32_t i = 0; asked && pause && i < fleet_host_count(connection->fleet); i++) {
         struct fleet_host_status host = fleet_host(connection->fleet, i);
@@ -150,16 +152,16 @@ static void take_news(struct live *live)
 {
     struct connection *connection = &live->connection;
     uint32_t connected = 0;
-    bool running = connection->seats.count == 0;
-    bool all_seated = connection->seats.count >= connection->job.size;
-    array_each (seat, &connection->seats) {
-        all_seated &= seat->host != 0;
-        running |= seat->host && !fleet_host(connection->fleet, seat->host - 1).ended;
+    bool running = connection->ranks.count == 0;
+    bool all_known = connection->ranks.count >= connection->job.size;
+    array_each (known, &connection->ranks) {
+        all_known &= known->host != 0;
+        running |= known->host && !fleet_host(connection->fleet, known->host - 1).ended;
     }
     for (uint32_t i = 0; i < fleet_host_count(connection->fleet); i++) {
         struct fleet_host_status host = fleet_host(connection->fleet, i);
         connected += host.connected;
-        running |= !all_seated && (!host.ended || !connection->job.located);
+        running |= !all_known && (!host.ended || !connection->job.located);
     }
     if (!connection->ended)
         connection->ended = !running || (connected == 0 && connection_job_is_over(connection));
@@ -212,10 +214,11 @@ static void live_free(struct live *live)
 {
     fleet_destroy(live->connection.fleet);
     namer_destroy(live->connection.namer);
-    array_free(&live->connection.seats);
+    array_free(&live->connection.ranks);
     job_free(&live->connection.job);
     job_free(&live->job);
-    string_list_free(&live->srun_reached);
+    host_set_free(&live->hosts);
+    array_free(&live->reached_by);
     request_free(&live->request);
     session_destroy(live->result);
     file_close(&live->to_worker);
@@ -387,22 +390,13 @@ bool live_signal(struct live *live, int signal, struct error *err)
 
 char **live_host_command(struct live *live, const char *host, const char *const *command)
 {
-    string_list words = {0};
     pthread_mutex_lock(&live->lock);
-    bool by_srun = hostlist_contains(&live->srun_reached, host);
+    int64_t index = host_set_find(&live->hosts, host);
+    const struct route_type *route = index < 0 ? NULL : live->reached_by.items[index];
     pthread_mutex_unlock(&live->lock);
-    bool by_shell = !host_is_local(host) && !by_srun;
-    if (by_shell) {
-        command_add_remote_shell(&words, &live->options, host, true);
-    } else if (!host_is_local(host)) {
-        command_add_srun(&words, &live->job, &host, 1);
-        argv_add(&words, "--pty", NULL);
-    }
-    for (; *command; command++) {
-        struct buffer word = {0};
-        (by_shell ? text_append_quoted : buffer_puts)(&word, *command);
-        array_push(&words, buffer_take(&word));
-    }
+    const struct route_job job = route_job_of(&live->job, &live->options);
+    string_list words = {0};
+    route_add_terminal_command(&words, route, &job, host, command);
     array_push(&words, NULL);
     return words.items;
 }

@@ -151,6 +151,13 @@ char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *sta
     return NULL;
 }
 
+bool proc_maps_file(pid_t pid, bool (*test)(const char *path))
+{
+    uint64_t start;
+    AUTO_FREE char *path = proc_find_mapping(pid, test, &start);
+    return path != NULL;
+}
+
 int64_t proc_age_seconds(uint64_t start_ticks)
 {
     struct timespec now;

@@ -32,5 +32,6 @@ string_list proc_words(pid_t pid);
 /* The first mapping of a file whose path passes the test: its path, which the caller frees, and
  * its start. NULL if there is none. */
 char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *start);
+bool proc_maps_file(pid_t pid, bool (*test)(const char *path));
 
 int64_t proc_age_seconds(uint64_t start_ticks);

@@ -1,6 +1,7 @@
 #include "attach/scan/scan.h"
 
 #include "attach/scan/proc.h"
+#include "attach/schedulers/schedulers.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -11,7 +12,9 @@
 /* Processes come and go during a scan, so a chain of parents could form a loop. */
 enum { DEPTH_LIMIT = 256 };
 
-const char *scan_text(struct scan *scan, const char *format, ...)
+/* Formats a string that lives as long as the scan. */
+__attribute__((format(printf, 2, 3))) static const char *scan_text(struct scan *scan,
+                                                                   const char *format, ...)
 {
     AUTO_BUFFER text = {0};
     va_list arguments;
@@ -19,6 +22,33 @@ const char *scan_text(struct scan *scan, const char *format, ...)
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
     return intern_bytes(&scan->strings, intern_add(&scan->strings, text.data, text.length));
+}
+
+const struct launcher_type *launcher_of_runtime(pid_t pid)
+{
+    for (const struct launcher_type *const *type = launcher_types; *type; type++)
+        if ((*type)->is_runtime_file && proc_maps_file(pid, (*type)->is_runtime_file))
+            return *type;
+    return NULL;
+}
+
+static void identify_by_program(struct scanned *process)
+{
+    static const char *const ours[] = {"ranktree", "ranktree-agent", "ranktree-pmix"};
+    const char *program = process->program;
+    const struct launcher_type *of_daemon = launcher_of_daemon(program);
+    const struct launcher_type *launcher = of_daemon ? of_daemon : launcher_of_program(program);
+    if (!launcher && (text_starts_with(program, "mpirun") || text_starts_with(program, "mpiexec")))
+        launcher = launcher_of_runtime(process->pid);
+    if (launcher) {
+        /* A launcher's copy of itself: on its way to exec, or srun's helper. */
+        bool is_copy = process->forked && process->parent != 1;
+        process->kind = of_daemon || is_copy ? KIND_DAEMON : KIND_LAUNCHER;
+        process->launcher = launcher;
+    }
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        if (text_equal(program, ours[i]))
+            process->kind = KIND_OURS;
 }
 
 static void add_process(struct scan *scan, pid_t pid)
@@ -34,13 +64,14 @@ static void add_process(struct scan *scan, pid_t pid)
                               .forked = facts.forked,
                               .start_ticks = facts.start_ticks,
                               .program = scan_text(scan, "%s", readable ? program : facts.name),
-                              .role = readable ? ROLE_OTHER : ROLE_HIDDEN,
+                              .kind = readable ? KIND_OTHER : KIND_HIDDEN,
+                              .launcher = &launcher_none,
                               .key = "",
                               .alias = "",
                               .batch_id = "",
                               .step = ""};
     if (readable)
-        identity_from_program(&process);
+        identify_by_program(&process);
     array_push(&scan->processes, process);
 }
 
@@ -70,7 +101,7 @@ static void list_processes(struct scan *scan)
 static void inherit_identity(const struct scan *scan, struct scanned *process)
 {
     const struct scanned *parent = scan_find(scan, process->parent);
-    if (!parent || parent->role != ROLE_RANK || process->state == 'Z')
+    if (!parent || parent->kind != KIND_RANK || process->state == 'Z')
         return;
     struct scanned own = *process;
     *process = *parent;
@@ -82,23 +113,119 @@ static void inherit_identity(const struct scan *scan, struct scanned *process)
     process->program = own.program;
 }
 
-void scan_take(struct scan *scan)
+/* Takes over a string, which may be NULL, for as long as the scan lives. */
+static const char *keep_text(struct scan *scan, char *text)
 {
-    *scan = (struct scan){0};
-    list_processes(scan);
+    const char *kept = scan_text(scan, "%s", text ? text : "");
+    free(text);
+    return kept;
+}
+
+static void read_batch_job(struct scan *scan, struct scanned *process,
+                           const struct buffer *environment)
+{
+    for (size_t i = 0; scheduler_types[i] && !process->scheduler; i++) {
+        char *id = scheduler_types[i]->job_of_process(environment);
+        if (!id)
+            continue;
+        process->scheduler = scheduler_types[i];
+        process->batch_id = keep_text(scan, id);
+        if (process->scheduler->step_of_process)
+            process->step = keep_text(scan, process->scheduler->step_of_process(environment));
+    }
+}
+
+static const char *key_of_daemon_above(struct scan *scan, const struct scanned *process,
+                                       const struct launcher_type *launcher)
+{
+    struct scanned *daemon = scan_ancestor(scan, process, KIND_DAEMON);
+    for (; daemon && daemon->launcher == launcher;
+         daemon = scan_ancestor(scan, daemon, KIND_DAEMON)) {
+        if (!*daemon->key) {
+            AUTO_ARGV words = proc_words(daemon->pid);
+            daemon->key = keep_text(scan, launcher->key_of_daemon(&words));
+        }
+        if (*daemon->key)
+            return daemon->key;
+    }
+    return "";
+}
+
+/* With the daemon dead, like ranks are told apart only by age: the nth process with a given rank
+ * number goes with the nth of every other. */
+static const char *key_of_orphan(struct scan *scan, const struct scanned *process,
+                                 const struct buffer *environment)
+{
+    const struct scanned *above = scan_ancestor(scan, process, KIND_RANK);
+    if (above && above->rank == process->rank)
+        return above->key;
+    const char *prefix = scan_text(scan, "orphans:%s:%u:%s:", process->batch_id, process->size,
+                                   environment_text(environment, "PWD"));
+    unsigned earlier = 0;
+    for (const struct scanned *other = scan->processes.items; other < process; other++)
+        earlier += other->rank == process->rank && text_starts_with(other->key, prefix) &&
+                   !scan_ancestor(scan, other, KIND_RANK);
+    return scan_text(scan, "%s%u", prefix, earlier);
+}
+
+static bool read_rank(struct scan *scan, struct scanned *process,
+                      const struct launcher_type *launcher, const struct buffer *environment)
+{
+    bool has_rank = false;
+    for (size_t i = 0; i < LAUNCHER_LIST_SIZE && !has_rank; i++)
+        has_rank = environment_number(environment, launcher->rank_variables[i], JOB_SIZE_LIMIT,
+                                      &process->rank);
+    if (!has_rank)
+        return false;
+    const struct rank_clues clues = {
+        environment, process->batch_id, process->step,
+        launcher->keyed_by_daemon ? key_of_daemon_above(scan, process, launcher) : ""};
+    AUTO_FREE char *key = launcher->key_of_rank(&clues);
+    if (!key)
+        return false;
+    if (!environment_number(environment, launcher->size_variable, JOB_SIZE_LIMIT, &process->size))
+        environment_number(environment, launcher->loose_size_variable, JOB_SIZE_LIMIT,
+                           &process->size);
+    environment_number(environment, launcher->local_size_variable, JOB_SIZE_LIMIT,
+                       &process->local_size);
+    process->launcher = launcher;
+    process->alias = clues.daemon_key;
+    process->key = *key ? scan_text(scan, "%s", key) : key_of_orphan(scan, process, environment);
+    return true;
+}
+
+/* Its ancestors must have been identified. */
+static void identify_by_environment(struct scan *scan, struct scanned *process,
+                                    const struct buffer *environment)
+{
+    if (environment_get(environment, HELPER_MARK)) {
+        process->kind = KIND_OURS;
+        return;
+    }
+    read_batch_job(scan, process, environment);
+    for (size_t i = 0; launcher_types[i] && process->kind == KIND_OTHER; i++)
+        if (read_rank(scan, process, launcher_types[i], environment))
+            process->kind = KIND_RANK;
+}
+
+struct scan scan_take(void)
+{
+    struct scan scan = {0};
+    list_processes(&scan);
     AUTO_BUFFER environment = {0};
-    array_each (process, &scan->processes) {
-        if (process->role == ROLE_HIDDEN)
-            inherit_identity(scan, process);
-        if (process->role != ROLE_OTHER && process->role != ROLE_LAUNCHER &&
-            process->role != ROLE_DAEMON)
+    array_each (process, &scan.processes) {
+        if (process->kind == KIND_HIDDEN)
+            inherit_identity(&scan, process);
+        if (process->kind != KIND_OTHER && process->kind != KIND_LAUNCHER &&
+            process->kind != KIND_DAEMON)
             continue;
         if ((process->state == 'D' ? proc_load_carefully : proc_load)(process->pid, "environ",
                                                                       &environment))
-            identity_read(scan, process, &environment);
-        else if (process->role == ROLE_OTHER)
-            process->role = ROLE_HIDDEN;
+            identify_by_environment(&scan, process, &environment);
+        else if (process->kind == KIND_OTHER)
+            process->kind = KIND_HIDDEN;
     }
+    return scan;
 }
 
 void scan_free(struct scan *scan)
@@ -116,11 +243,11 @@ struct scanned *scan_find(const struct scan *scan, pid_t pid)
 }
 
 struct scanned *scan_ancestor(const struct scan *scan, const struct scanned *process,
-                              enum role role)
+                              enum process_kind kind)
 {
     struct scanned *at = scan_find(scan, process->parent);
     for (int depth = 0; at && depth < DEPTH_LIMIT; depth++, at = scan_find(scan, at->parent))
-        if (at->role == role)
+        if (at->kind == kind)
             return at;
     return NULL;
 }

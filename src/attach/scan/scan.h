@@ -1,17 +1,16 @@
-/* One pass over /proc: the user's processes on this host, and the part each plays in a job. */
+/* One pass over /proc: the user's processes on this host, and what each is to a job. */
 #pragma once
 
-#include "attach/jobs.h"
-#include "base/buffer.h"
+#include "attach/job.h"
 #include "base/intern.h"
 
-enum role {
-    ROLE_OTHER,
-    ROLE_LAUNCHER, /* mpirun, mpiexec, srun */
-    ROLE_DAEMON,   /* a launcher's proxy on a host */
-    ROLE_RANK,     /* carries a rank's identity: the rank, its wrapper or its child */
-    ROLE_HIDDEN,   /* its environment cannot be read: not dumpable, or a zombie */
-    ROLE_OURS,
+enum process_kind {
+    KIND_OTHER,
+    KIND_LAUNCHER, /* mpirun, mpiexec, srun */
+    KIND_DAEMON,   /* a launcher's proxy on a host */
+    KIND_RANK,     /* carries a rank's identity: the rank, its wrapper or its child */
+    KIND_HIDDEN,   /* its environment cannot be read: not dumpable, or a zombie */
+    KIND_OURS,
 };
 
 /* Strings belong to the scan and are never NULL. */
@@ -21,13 +20,13 @@ struct scanned {
     bool forked; /* has not called exec since its fork */
     uint64_t start_ticks;
     const char *program; /* the executable's file name */
-    enum role role;
-    enum launcher launcher;
+    enum process_kind kind;
+    const struct launcher_type *launcher; /* &launcher_none for none */
 
     const char *key;                 /* equal for the ranks of one job on every host */
     const char *alias;               /* the key as its launcher would give it, where that differs */
     uint32_t rank, size, local_size; /* sizes are 0 if not known */
-    enum scheduler scheduler;
+    const struct scheduler_type *scheduler;
     const char *batch_id, *step;
 };
 
@@ -36,24 +35,20 @@ struct scan {
     struct intern strings;
 };
 
-void scan_take(struct scan *scan);
+/* Frees a local scan when it leaves scope: `AUTO_SCAN scan = scan_take();` */
+#define AUTO_SCAN __attribute__((cleanup(scan_free))) struct scan
+
+struct scan scan_take(void);
 void scan_free(struct scan *scan);
 
 /* NULL for a process that is gone or another user's. */
 struct scanned *scan_find(const struct scan *scan, pid_t pid);
 
-/* The nearest ancestor with that role, or NULL. */
+/* The nearest ancestor with that kind, or NULL. */
 struct scanned *scan_ancestor(const struct scan *scan, const struct scanned *process,
-                              enum role role);
+                              enum process_kind kind);
 bool scan_descends_from(const struct scan *scan, const struct scanned *process, pid_t ancestor);
 
-/* Formats a string that lives as long as the scan. */
-const char *scan_text(struct scan *scan, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
-/* Sets the role and identity of a process from its environment; its ancestors' roles must be set.
- * In identity.c, which knows what each launcher puts there. */
-void identity_read(struct scan *scan, struct scanned *process, const struct buffer *environment);
-
-/* Sets the role of a launcher, a daemon or one of ours, from its program. */
-void identity_from_program(struct scanned *process);
+/* The launcher whose runtime a process has loaded, or NULL. This is what tells the mpirun of Open
+ * MPI 5 from that of 4, which crashes if it is contacted over PMIx. */
+const struct launcher_type *launcher_of_runtime(pid_t pid);

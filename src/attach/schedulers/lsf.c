@@ -1,13 +1,18 @@
-#include "attach/job.h"
-#include "attach/schedulers/schedulers.h"
+#include "attach/schedulers/batch.h"
+
 #include "base/text.h"
 
 #define FORMAT "jobid jobindex user stat run_time exec_host job_name delimiter='|'"
 enum { ID, INDEX, OWNER, STATE, TIME, HOSTS, NAME, FIELDS };
 
-static bool lsf_is_configured(void)
+extern const struct scheduler_type lsf_scheduler;
+
+/* A job that is in no array has index 0. */
+static char *id_of_element(const char *id, const char *index)
 {
-    return true;
+    uint64_t number;
+    bool in_array = text_to_number(index, UINT32_MAX, &number) && number > 0;
+    return in_array ? xasprintf("%s[%s]", id, index) : xstrdup(id);
 }
 
 /* 4*node1:4*node2, or a name for each slot. */
@@ -21,13 +26,10 @@ void lsf_parse_jobs(char *text, batch_list *jobs)
 {
     char *field[FIELDS];
     for (char *line; (line = strsep(&text, "\n"));) {
-        if (!batch_split(line, field, FIELDS) || !job_id_is_plausible(field[ID]))
+        if (!batch_split(line, field, FIELDS) || !batch_id_is_numeric(field[ID]))
             continue;
-        uint64_t index;
-        bool in_array = text_to_number(field[INDEX], UINT32_MAX, &index) && index > 0;
-        AUTO_FREE char *id =
-            in_array ? xasprintf("%s[%s]", field[ID], field[INDEX]) : xstrdup(field[ID]);
-        struct batch_job *job = batch_list_add(jobs, SCHEDULER_LSF, id);
+        AUTO_FREE char *id = id_of_element(field[ID], field[INDEX]);
+        struct batch_job *job = batch_list_add(jobs, &lsf_scheduler, id);
         job_set(&job->owner, field[OWNER]);
         job_set(&job->state, field[STATE]);
         job_set(&job->name, field[NAME]);
@@ -37,15 +39,14 @@ void lsf_parse_jobs(char *text, batch_list *jobs)
     }
 }
 
-static bool lsf_query(const struct batch_query *query, batch_list *jobs, struct error *err)
+static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struct error *err)
 {
-    string_list command = {0};
+    AUTO_ARGV command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
-    argv_add(&command, "bjobs", "-noheader", "-o", FORMAT, "-u", query->id ? "all" : query->user,
-             query->id, NULL);
-    bool answered = child_run(&command, NULL, query->limit, &output, &reason);
-    string_list_free(&command);
+    argv_add(&command, "bjobs", "-noheader", "-o", FORMAT, "-u", filter->id ? "all" : filter->user,
+             filter->id, NULL);
+    bool answered = child_run(&command, NULL, filter->limit, &output, &reason);
     lsf_parse_jobs(output.data, jobs);
     /* "No unfinished job found", "Job <7> is not found", "7.x: Illegal job ID" */
     if (answered || strstr(reason.message, " found") || strstr(reason.message, "Illegal job"))
@@ -53,5 +54,18 @@ static bool lsf_query(const struct batch_query *query, batch_list *jobs, struct 
     return error_set(err, reason.code, "%s", reason.message);
 }
 
-const struct batch_system lsf_system = {SCHEDULER_LSF, "LSF", "bjobs", lsf_is_configured,
-                                        lsf_query};
+static char *job_of_process(const struct buffer *environment)
+{
+    const char *id = environment_get(environment, "LSB_JOBID");
+    return id ? id_of_element(id, environment_text(environment, "LSB_JOBINDEX")) : NULL;
+}
+
+const struct scheduler_type lsf_scheduler = {
+    .name = "lsf",
+    .title = "LSF",
+    .wire_number = 3,
+    .job_of_process = job_of_process,
+    .is_job_id = batch_id_is_numeric,
+    .command = "bjobs",
+    .list_jobs = list_jobs,
+};

@@ -1,12 +1,9 @@
 /* PBS Professional, OpenPBS and Torque, by `qstat -f`, which all three print alike. */
-#include "attach/job.h"
-#include "attach/schedulers/schedulers.h"
+#include "attach/schedulers/batch.h"
+
 #include "base/text.h"
 
-static bool pbs_is_configured(void)
-{
-    return true;
-}
+extern const struct scheduler_type pbs_scheduler;
 
 /* A long value goes on in the next line, after a tab. */
 static void join_continued_lines(char *text)
@@ -52,7 +49,7 @@ void pbs_parse_jobs(char *text, batch_list *jobs)
         join_continued_lines(text);
     for (char *line; (line = strsep(&text, "\n"));) {
         if (text_starts_with(line, heading)) {
-            job = batch_list_add(jobs, SCHEDULER_PBS, text_trim(line + strlen(heading)));
+            job = batch_list_add(jobs, &pbs_scheduler, text_trim(line + strlen(heading)));
             job->number[strcspn(job->number, ".")] = '\0';
             continue;
         }
@@ -64,28 +61,26 @@ void pbs_parse_jobs(char *text, batch_list *jobs)
 
 /* Narrows the listing to the user's jobs: a full one of a large site is tens of megabytes.
  * False if the user has none. */
-static bool add_own_ids(const struct batch_query *query, string_list *command)
+static bool add_own_ids(const struct batch_filter *filter, string_list *command)
 {
-    string_list select = {0};
+    AUTO_ARGV select = {0};
     AUTO_BUFFER ids = {0};
-    argv_add(&select, "qselect", "-u", query->user, NULL);
-    bool answered = child_run(&select, NULL, query->limit, &ids, NULL);
-    string_list_free(&select);
+    argv_add(&select, "qselect", "-u", filter->user, NULL);
+    bool answered = child_run(&select, NULL, filter->limit, &ids, NULL);
     size_t before = command->count;
     if (answered)
         argv_split(command, buffer_text(&ids));
     return !answered || command->count > before;
 }
 
-static bool pbs_query(const struct batch_query *query, batch_list *jobs, struct error *err)
+static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struct error *err)
 {
-    string_list command = {0};
+    AUTO_ARGV command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
-    argv_add(&command, "qstat", "-f", "-t", query->id, NULL);
-    bool answered = (!query->id && !add_own_ids(query, &command)) ||
-                    child_run(&command, NULL, query->limit, &output, &reason);
-    string_list_free(&command);
+    argv_add(&command, "qstat", "-f", "-t", filter->id, NULL);
+    bool answered = (!filter->id && !add_own_ids(filter, &command)) ||
+                    child_run(&command, NULL, filter->limit, &output, &reason);
     pbs_parse_jobs(output.data, jobs);
     if (answered || jobs->count > 0 || strcasestr(reason.message, "Unknown Job") ||
         strstr(reason.message, "has finished") || strstr(reason.message, "illegally formed"))
@@ -93,5 +88,19 @@ static bool pbs_query(const struct batch_query *query, batch_list *jobs, struct 
     return error_set(err, reason.code, "%s", reason.message);
 }
 
-const struct batch_system pbs_system = {SCHEDULER_PBS, "PBS", "qstat", pbs_is_configured,
-                                        pbs_query};
+static char *job_of_process(const struct buffer *environment)
+{
+    const char *id = environment_get(environment, "PBS_JOBID");
+    return id ? xstrndup(id, strcspn(id, ".")) : NULL;
+}
+
+const struct scheduler_type pbs_scheduler = {
+    .name = "pbs",
+    .title = "PBS",
+    .wire_number = 2,
+    .job_of_process = job_of_process,
+    .is_job_id = batch_id_is_numeric,
+    .after_dot = AFTER_DOT_SERVER,
+    .command = "qstat",
+    .list_jobs = list_jobs,
+};

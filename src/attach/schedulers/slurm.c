@@ -1,9 +1,12 @@
-#include "attach/job.h"
-#include "attach/schedulers/schedulers.h"
+#include "attach/schedulers/batch.h"
+
 #include "base/hostlist.h"
 #include "base/text.h"
 
 #include <unistd.h>
+
+/* The batch, extern and interactive steps are numbered from here up. */
+#define SPECIAL_STEPS 0xfffffff0U
 
 /* Names come last, since they may hold anything. */
 #define JOB_FORMAT "%i|%A|%u|%T|%M|%N|%j"
@@ -11,7 +14,9 @@
 enum { JOB_ID, JOB_NUMBER, JOB_OWNER, JOB_STATE, JOB_TIME, JOB_HOSTS, JOB_NAME, JOB_FIELDS };
 enum { STEP_ID, STEP_TASKS, STEP_TIME, STEP_HOSTS, STEP_NAME, STEP_FIELDS };
 
-static bool slurm_is_configured(void)
+extern const struct scheduler_type slurm_scheduler;
+
+static bool is_configured(void)
 {
     static const char *const files[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
                                         "/run/slurm/conf/slurm.conf"};
@@ -35,9 +40,9 @@ void slurm_parse_jobs(char *text, batch_list *jobs)
 {
     char *field[JOB_FIELDS];
     for (char *line; (line = strsep(&text, "\n"));) {
-        if (!batch_split(line, field, JOB_FIELDS) || !job_id_is_plausible(field[JOB_NUMBER]))
+        if (!batch_split(line, field, JOB_FIELDS) || !batch_id_is_numeric(field[JOB_NUMBER]))
             continue;
-        struct batch_job *job = batch_list_add(jobs, SCHEDULER_SLURM, field[JOB_ID]);
+        struct batch_job *job = batch_list_add(jobs, &slurm_scheduler, field[JOB_ID]);
         job_set(&job->number, field[JOB_NUMBER]);
         job_set(&job->owner, field[JOB_OWNER]);
         job_set(&job->state, field[JOB_STATE]);
@@ -72,34 +77,33 @@ void slurm_parse_steps(char *text, batch_list *jobs)
     }
 }
 
-static bool run_squeue(const struct batch_query *query, bool steps, struct buffer *output,
+static bool run_squeue(const struct batch_filter *filter, bool steps, struct buffer *output,
                        struct error *err)
 {
-    string_list command = {0};
+    AUTO_ARGV command = {0};
     argv_add(&command, "squeue", "--noheader", "--all", NULL);
     if (steps)
         argv_add(&command, "--steps", "--format=" STEP_FORMAT, NULL);
     else
         argv_add(&command, "--format=" JOB_FORMAT, NULL);
-    if (query->id)
-        array_push(&command, xasprintf("--jobs=%.*s", (int)strcspn(query->id, "."), query->id));
+    if (filter->id)
+        array_push(&command, xasprintf("--jobs=%.*s", (int)strcspn(filter->id, "."), filter->id));
     else
-        array_push(&command, xasprintf("--user=%s", query->user));
+        array_push(&command, xasprintf("--user=%s", filter->user));
     struct error reason;
-    bool answered = child_run(&command, NULL, query->limit, output, &reason) ||
+    bool answered = child_run(&command, NULL, filter->limit, output, &reason) ||
                     strstr(reason.message, "Invalid job id");
-    string_list_free(&command);
     return answered || error_set(err, reason.code, "%s", reason.message);
 }
 
-static bool slurm_query(const struct batch_query *query, batch_list *jobs, struct error *err)
+static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struct error *err)
 {
     AUTO_BUFFER listing = {0};
     AUTO_BUFFER steps = {0};
-    if (!run_squeue(query, false, &listing, err))
+    if (!run_squeue(filter, false, &listing, err))
         return false;
     slurm_parse_jobs(listing.data, jobs);
-    if (jobs->count > 0 && !run_squeue(query, true, &steps, err))
+    if (jobs->count > 0 && !run_squeue(filter, true, &steps, err))
         return false;
     slurm_parse_steps(steps.data, jobs);
     return true;
@@ -109,27 +113,24 @@ static bool slurm_query(const struct batch_query *query, batch_list *jobs, struc
 static char *step_if_run_by(char *line, const char *host, pid_t srun)
 {
     static const char label[] = "SrunHost:Pid=";
-    char *place = strstr(line, label);
+    char *field = strstr(line, label);
     const char *step = strchr(line, '.');
-    if (!place || !step)
+    if (!field || !step)
         return NULL;
-    place += strlen(label);
-    const char *srun_host = strsep(&place, ":");
-    if (!place || strtol(place, NULL, 10) != srun || !host_same(host, srun_host))
+    field += strlen(label);
+    const char *srun_host = strsep(&field, ":");
+    if (!field || strtol(field, NULL, 10) != srun || !host_same(host, srun_host))
         return NULL;
     return xstrndup(step + 1, strcspn(step + 1, " "));
 }
 
-char *slurm_step_of_srun(const struct batch_job *batch, const char *host, pid_t srun,
-                         struct wait_limit limit)
+static char *step_of_srun(const struct batch_job *batch, const char *host, pid_t srun,
+                          struct wait_limit limit)
 {
-    if (batch->steps.count == 0)
-        return NULL;
-    string_list command = {0};
+    AUTO_ARGV command = {0};
     AUTO_BUFFER output = {0};
     argv_add(&command, "scontrol", "--oneliner", "show", "step", batch->number, NULL);
     child_run(&command, NULL, limit, &output, NULL);
-    string_list_free(&command);
     char *step = NULL;
     char *rest = output.data;
     for (char *line; !step && (line = strsep(&rest, "\n"));)
@@ -137,5 +138,41 @@ char *slurm_step_of_srun(const struct batch_job *batch, const char *host, pid_t 
     return step;
 }
 
-const struct batch_system slurm_system = {SCHEDULER_SLURM, "Slurm", "squeue", slurm_is_configured,
-                                          slurm_query};
+static bool signal_step(const char *batch_id, const char *step, int signal, struct wait_limit limit)
+{
+    AUTO_ARGV command = {0};
+    AUTO_BUFFER output = {0};
+    argv_add(&command, "scancel", NULL);
+    array_push(&command, xasprintf("--signal=%d", signal));
+    array_push(&command, xasprintf("%s.%s", batch_id, step));
+    return child_run(&command, NULL, limit, &output, NULL);
+}
+
+static char *job_of_process(const struct buffer *environment)
+{
+    const char *id = environment_get(environment, "SLURM_JOB_ID");
+    return id ? xstrdup(id) : NULL;
+}
+
+static char *step_of_process(const struct buffer *environment)
+{
+    const char *step = environment_text(environment, "SLURM_STEP_ID");
+    uint64_t number;
+    return text_to_number(step, SPECIAL_STEPS - 1, &number) ? xstrdup(step) : NULL;
+}
+
+const struct scheduler_type slurm_scheduler = {
+    .name = "slurm",
+    .title = "Slurm",
+    .wire_number = 1,
+    .job_of_process = job_of_process,
+    .is_job_id = batch_id_is_numeric,
+    .after_dot = AFTER_DOT_STEP,
+    .command = "squeue",
+    .is_configured = is_configured,
+    .list_jobs = list_jobs,
+    .step_of_process = step_of_process,
+    .step_of_launcher = step_of_srun,
+    .signal_step = signal_step,
+    .step_launcher = &srun_launcher,
+};

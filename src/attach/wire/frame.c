@@ -1,6 +1,12 @@
 #include "attach/wire/frame.h"
 
-#include <string.h>
+#include "attach/child.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+
+#include <poll.h>
 
 static const unsigned char magic[4] = {0xf7, 'R', 'K', 'T'};
 static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -131,4 +137,64 @@ bool wire_parse_line(const char *text, size_t length, struct wire_line *line)
     for (const char *at = blank + 2; at < end && at < blank + 5 && *at >= '0' && *at <= '9'; at++)
         line->status = line->status * 10 + *at - '0';
     return true;
+}
+
+bool wire_next_line(struct buffer *text, size_t *taken, struct wire_line *line)
+{
+    for (const char *end;
+         (end = memchr(buffer_text(text) + *taken, '\n', text->length - *taken));) {
+        const char *start = text->data + *taken;
+        *taken += (size_t)(end - start) + 1;
+        if (wire_parse_line(start, (size_t)(end - start), line))
+            return true;
+    }
+    buffer_consume(text, text->length - *taken > WIRE_LINE_LIMIT ? text->length : *taken);
+    *taken = 0;
+    return false;
+}
+
+static void take_lines(struct wire_stream *stream)
+{
+    size_t taken = 0;
+    for (struct wire_line line; wire_next_line(&stream->lines, &taken, &line);)
+        if (text_equal(line.host, WIRE_EVERY_HOST) || host_same(line.host, stream->host))
+            buffer_append(&stream->bytes, line.bytes, line.length);
+}
+
+enum wire_status wire_stream_receive(struct wire_stream *stream, int64_t deadline,
+                                     struct wire_frame *frame)
+{
+    buffer_consume(&stream->bytes, stream->taken);
+    stream->taken = 0;
+    enum wire_status status;
+    while ((status = wire_parse(stream->bytes.data, stream->bytes.length, WIRE_LIMIT, frame)) ==
+           WIRE_PARTIAL) {
+        struct pollfd ready = {stream->in, POLLIN, 0};
+        int count = poll(&ready, 1, clock_remaining_ms(deadline));
+        if (count == 0)
+            return WIRE_PARTIAL;
+        if (count > 0 &&
+            !read_available(stream->in, stream->host ? &stream->lines : &stream->bytes))
+            return WIRE_BAD;
+        if (stream->host)
+            take_lines(stream);
+    }
+    if (status == WIRE_WHOLE)
+        stream->taken = frame->length;
+    return status;
+}
+
+bool wire_stream_send(const struct wire_stream *stream, const struct buffer *frames)
+{
+    if (!stream->host)
+        return file_write_all(stream->out, frames->data, frames->length);
+    AUTO_BUFFER lines = {0};
+    wire_put_lines(&lines, stream->host, frames->data, frames->length);
+    return file_write_all(stream->out, lines.data, lines.length);
+}
+
+void wire_stream_free(struct wire_stream *stream)
+{
+    buffer_free(&stream->lines);
+    buffer_free(&stream->bytes);
 }

@@ -1,6 +1,6 @@
 #include "attach/wire/messages.h"
 
-#include "attach/job.h"
+#include "attach/schedulers/schedulers.h"
 #include "base/hostlist.h"
 
 #include <limits.h>
@@ -59,8 +59,8 @@ static void put_job(struct buffer *out, const struct job *job)
                            job->batch_id, job->step};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         codec_put_text(out, texts[i]);
-    codec_put_number(out, job->launcher);
-    codec_put_number(out, job->scheduler);
+    codec_put_number(out, job->launcher->wire_number);
+    codec_put_number(out, job->scheduler ? job->scheduler->wire_number : 0);
     codec_put_number(out, job->size);
     codec_put_number(out, (uint64_t)(job->age_seconds + 1));
     codec_put_number(out, (uint64_t)job->launcher_pid);
@@ -86,7 +86,7 @@ void message_put_jobs(struct buffer *out, const struct job *jobs, size_t count)
         put_job(out, &jobs[i]);
 }
 
-static void get_places(struct decoder *in, struct job *job)
+static void get_hosts_and_ranks(struct decoder *in, struct job *job)
 {
     for (uint64_t left = codec_get_bounded(in, HOSTLIST_MAX); left > 0 && !in->failed; left--) {
         AUTO_FREE char *host = get_text(in);
@@ -113,8 +113,13 @@ static void get_job(struct decoder *in, struct job *job)
                       &job->batch_id, &job->step};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = get_text(in);
-    job->launcher = (enum launcher)codec_get_bounded(in, LAUNCHER_COUNT - 1);
-    job->scheduler = (enum scheduler)codec_get_bounded(in, SCHEDULER_COUNT - 1);
+    job->launcher = launcher_of_number(codec_get_number(in));
+    const uint64_t scheduler = codec_get_number(in);
+    job->scheduler = scheduler_of_number(scheduler);
+    if (!job->launcher || (scheduler && !job->scheduler)) {
+        job->launcher = &launcher_none;
+        decoder_fail(in);
+    }
     job->size = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
     job->age_seconds = (int64_t)codec_get_bounded(in, UINT32_MAX) - 1;
     job->launcher_pid = (pid_t)codec_get_bounded(in, INT_MAX);
@@ -122,7 +127,7 @@ static void get_job(struct decoder *in, struct job *job)
     job->located = codec_get_bounded(in, 1);
     if (*job->launcher_host && !host_is_valid(job->launcher_host))
         decoder_fail(in);
-    get_places(in, job);
+    get_hosts_and_ranks(in, job);
 }
 
 bool message_get_jobs(struct decoder *in, struct job_list *jobs)
@@ -179,14 +184,15 @@ bool message_get_report(struct decoder *in, struct host_report *report)
     return !in->failed;
 }
 
-void message_put_pmix_order(struct buffer *out, const struct pmix_order *order)
+void message_put_pmix_order(struct buffer *out, pid_t launcher, uint32_t timeout_ms,
+                            const char *namespace, const char *agent, const char *contact)
 {
     AUTO_BUFFER payload = {0};
-    codec_put_number(&payload, (uint64_t)order->launcher);
-    codec_put_number(&payload, order->timeout_ms);
-    codec_put_text(&payload, order->namespace);
-    codec_put_text(&payload, order->agent);
-    codec_put_text(&payload, order->contact);
+    codec_put_number(&payload, (uint64_t)launcher);
+    codec_put_number(&payload, timeout_ms);
+    codec_put_text(&payload, namespace);
+    codec_put_text(&payload, agent);
+    codec_put_text(&payload, contact);
     wire_put(out, MESSAGE_PMIX, 0, &payload);
 }
 

@@ -17,21 +17,22 @@ enum message_type {
     MESSAGE_HEARTBEAT,
     MESSAGE_CANCEL,
     MESSAGE_BYE,
-    MESSAGE_BUSY,  /* from the agent, while it works on a question */
+    MESSAGE_BUSY,  /* from the agent, while it works on an order */
     MESSAGE_ENDED, /* from the agent: its ranks have gone */
 
-    /* Questions. */
+    /* Orders. */
     MESSAGE_LIST,   /* struct list_order; answered by a job list */
     MESSAGE_SAMPLE, /* struct sample_request; answered by struct host_report */
     MESSAGE_PAUSE,
     MESSAGE_RESUME,
     MESSAGE_NAME, /* a session of frames in files that the front end cannot open */
-    MESSAGE_PMIX, /* to ranktree-pmix: struct pmix_order; a query is answered by a job list */
+    MESSAGE_PMIX, /* to ranktree-pmix: struct pmix_order; without an agent, answered by a job list
+                   */
 
     MESSAGE_ANSWER,
     MESSAGE_FAILURE, /* text */
 
-    MESSAGE_SIGNAL, /* a question: struct signal_order; answered by a count of processes */
+    MESSAGE_SIGNAL, /* an order: struct signal_order; answered by a count of processes */
 };
 
 /* An agent that hears nothing for a lease lets go of everything and ends. */
@@ -92,12 +93,13 @@ struct pmix_order {
     pid_t launcher;
     uint32_t timeout_ms;
     char *namespace; /* empty: the launcher's first job */
-    char *agent;     /* start this on each host; empty: query the process table */
+    char *agent;     /* start this on each host; empty: read the process table */
     char *contact;
 };
 
 /* A whole frame, unlike the others. */
-void message_put_pmix_order(struct buffer *out, const struct pmix_order *order);
+void message_put_pmix_order(struct buffer *out, pid_t launcher, uint32_t timeout_ms,
+                            const char *namespace, const char *agent, const char *contact);
 bool message_get_pmix_order(struct decoder *in, struct pmix_order *order);
 void pmix_order_free(struct pmix_order *order);
 

@@ -1,6 +1,5 @@
 #include "programs/agent/serve.h"
 
-#include "attach/child.h"
 #include "attach/job.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
@@ -106,9 +105,7 @@ static bool call_any(struct wire_stream *stream, const string_list *contact, con
 
 bool agent_dial(struct wire_stream *stream, const char *contact, const char *node)
 {
-    string_list words = {0};
+    AUTO_ARGV words = {0};
     argv_split(&words, contact);
-    bool connected = words.count >= FIRST_ADDRESS && call_any(stream, &words, node);
-    string_list_free(&words);
-    return connected;
+    return words.count >= FIRST_ADDRESS && call_any(stream, &words, node);
 }

@@ -18,29 +18,29 @@ struct inbox {
     pthread_t reader;
     pthread_mutex_t lock, sending;
     pthread_cond_t changed;
-    ARRAY(struct letter) letters;
+    ARRAY(struct message) messages;
     bool busy, closed;
     uint32_t sampling_id; /* of the sample being taken, or 0 */
 };
 
-static void cancel_question(struct inbox *inbox, uint32_t id)
+static void cancel_order(struct inbox *inbox, uint32_t id)
 {
     if (inbox->sampling_id == id)
         sampler_cancel(inbox->sampler);
-    array_each (letter, &inbox->letters)
-        if (letter->id == id && letter->type == MESSAGE_SAMPLE)
-            letter->type = MESSAGE_CANCEL;
+    array_each (message, &inbox->messages)
+        if (message->id == id && message->type == MESSAGE_SAMPLE)
+            message->type = MESSAGE_CANCEL;
 }
 
 static void deliver(struct inbox *inbox, const struct wire_frame *frame)
 {
     pthread_mutex_lock(&inbox->lock);
     if (frame->type == MESSAGE_CANCEL) {
-        cancel_question(inbox, frame->id);
+        cancel_order(inbox, frame->id);
     } else if (frame->type != MESSAGE_HEARTBEAT) {
-        struct letter letter = {.type = frame->type, .id = frame->id};
-        buffer_append(&letter.payload, frame->payload.at, decoder_left(&frame->payload));
-        array_push(&inbox->letters, letter);
+        struct message message = {.type = frame->type, .id = frame->id};
+        buffer_append(&message.payload, frame->payload.at, decoder_left(&frame->payload));
+        array_push(&inbox->messages, message);
         pthread_cond_signal(&inbox->changed);
     }
     pthread_mutex_unlock(&inbox->lock);
@@ -102,13 +102,13 @@ struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler)
 void inbox_close(struct inbox *inbox)
 {
     pthread_join(inbox->reader, NULL);
-    array_each (letter, &inbox->letters)
-        buffer_free(&letter->payload);
-    array_free(&inbox->letters);
+    array_each (message, &inbox->messages)
+        buffer_free(&message->payload);
+    array_free(&inbox->messages);
     free(inbox);
 }
 
-enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct letter *letter)
+enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
@@ -118,16 +118,16 @@ enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct letter 
     pthread_mutex_lock(&inbox->lock);
     inbox->busy = false;
     inbox->sampling_id = 0;
-    if (!inbox->closed && inbox->letters.count == 0)
+    if (!inbox->closed && inbox->messages.count == 0)
         pthread_cond_timedwait(&inbox->changed, &inbox->lock, &until);
     enum inbox_status status = inbox->closed ? INBOX_CLOSED : INBOX_EMPTY;
-    if (!inbox->closed && inbox->letters.count > 0) {
-        status = INBOX_LETTER;
-        *letter = inbox->letters.items[0];
-        memmove(inbox->letters.items, inbox->letters.items + 1,
-                --inbox->letters.count * sizeof *letter);
+    if (!inbox->closed && inbox->messages.count > 0) {
+        status = INBOX_MESSAGE;
+        *message = inbox->messages.items[0];
+        memmove(inbox->messages.items, inbox->messages.items + 1,
+                --inbox->messages.count * sizeof *message);
         inbox->busy = true;
-        inbox->sampling_id = letter->type == MESSAGE_SAMPLE ? letter->id : 0;
+        inbox->sampling_id = message->type == MESSAGE_SAMPLE ? message->id : 0;
     }
     pthread_mutex_unlock(&inbox->lock);
     return status;

@@ -2,12 +2,12 @@
  * connection and the end of the lease are noticed even in the middle of a sample. */
 #pragma once
 
-#include "attach/wire/stream.h"
+#include "attach/wire/frame.h"
 
 struct inbox;
 struct sampler;
 
-struct letter {
+struct message {
     uint32_t type, id;
     struct buffer payload;
 };
@@ -16,10 +16,10 @@ struct letter {
 struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler);
 void inbox_close(struct inbox *inbox);
 
-enum inbox_status { INBOX_LETTER, INBOX_EMPTY, INBOX_CLOSED };
+enum inbox_status { INBOX_MESSAGE, INBOX_EMPTY, INBOX_CLOSED };
 
-/* The front end is told that the agent is busy from a letter until the next call. The caller
+/* The front end is told that the agent is busy from a message until the next call. The caller
  * frees the payload. */
-enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct letter *letter);
+enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message);
 
 void inbox_send(struct inbox *inbox, const struct buffer *frames);

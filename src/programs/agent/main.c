@@ -3,7 +3,6 @@
  *   (no argument)  frames on stdin and stdout
  *   --lines        the same as lines of text, under srun
  *   --call         leaves the launcher that spawned it, and calls the front end over TCP */
-#include "attach/child.h"
 #include "attach/job.h"
 #include "attach/wire/messages.h"
 #include "base/file.h"
@@ -23,13 +22,12 @@ static char *copy_variable(const char *name, const char *otherwise)
 /* Nothing that the agent starts may look like a rank, or be able to talk to the launcher. */
 static void clean_environment(void)
 {
-    string_list names = {0};
+    AUTO_ARGV names = {0};
     for (char **entry = environ; *entry; entry++)
         if (environment_is_of_job(*entry))
             array_push(&names, xstrndup(*entry, strcspn(*entry, "=")));
     array_each (name, &names)
         unsetenv(*name);
-    string_list_free(&names);
     unsetenv(CONTACT_VARIABLE);
     setenv(HELPER_MARK, "1", 1);
 }
@@ -60,10 +58,7 @@ static bool leave_launcher(void)
         _exit(read(parted[0], &byte, 1) < 0); /* returns once the child has its own session */
     }
     setsid();
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
-    close(null);
+    redirect_to_null(STDERR_FILENO);
     close(parted[0]);
     close(parted[1]);
     return chdir("/") == 0;
@@ -74,10 +69,7 @@ static void take_stdio(struct wire_stream *stream)
 {
     stream->in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     stream->out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-    int null = open("/dev/null", O_RDWR);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    close(null);
+    redirect_to_null(STDOUT_FILENO);
 }
 
 int main(int argc, char **argv)

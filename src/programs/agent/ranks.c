@@ -1,8 +1,7 @@
 #include "programs/agent/ranks.h"
 
-#include "attach/job.h"
+#include "attach/scan/local_jobs.h"
 #include "attach/scan/proc.h"
-#include "attach/scan/survey.h"
 #include "base/text.h"
 #include "session/rows.h"
 
@@ -44,7 +43,7 @@ void own_ranks_select(struct own_ranks *own, struct job *job)
     array_sort(&job->ranks, compare_ranks);
     array_each (rank, &job->ranks) { /* --processes means those that are there now */
         struct proc_stat facts;
-        if (job->launcher == LAUNCHER_NONE && !rank->start_ticks &&
+        if (job->launcher == &launcher_none && !rank->start_ticks &&
             proc_stat_read(rank->pid, 0, &facts))
             rank->start_ticks = facts.start_ticks;
     }
@@ -54,7 +53,7 @@ void own_ranks_select(struct own_ranks *own, struct job *job)
     own->job = *job;
     *job = (struct job){0};
     own->complete =
-        own->job.launcher == LAUNCHER_NONE ||
+        own->job.launcher == &launcher_none ||
         (own->job.size && own->job.ranks.count == own->job.size && all_settled(&own->job));
 }
 
@@ -63,7 +62,7 @@ static void learn_key(struct job *job, const struct scan *scan)
 {
     array_each (rank, &job->ranks) {
         const struct scanned *process = scan_find(scan, rank->pid);
-        if (!*job->key && process && process->role == ROLE_RANK && process->rank == rank->rank)
+        if (!*job->key && process && process->kind == KIND_RANK && process->rank == rank->rank)
             job_set(&job->key, process->key);
     }
 }
@@ -75,7 +74,7 @@ static bool drop_doubtful(struct job *job, const struct scan *scan)
     size_t kept = 0;
     array_each (rank, &job->ranks) {
         const struct scanned *process = scan_find(scan, rank->pid);
-        if (!rank->start_ticks && process && survey_is_stray(scan, process))
+        if (!rank->start_ticks && process && local_is_stray(scan, process))
             rank->start_ticks = process->start_ticks;
         if (rank->start_ticks)
             job->ranks.items[kept++] = *rank;
@@ -88,8 +87,8 @@ static bool drop_doubtful(struct job *job, const struct scan *scan)
 static bool is_hidden_task(const struct scanned *process)
 {
     struct proc_stat parent;
-    return process->role == ROLE_HIDDEN && proc_stat_read(process->parent, 0, &parent) &&
-           text_equal(parent.name, "slurmstepd");
+    return process->kind == KIND_HIDDEN && proc_stat_read(process->parent, 0, &parent) &&
+           launcher_is_system_daemon(parent.name);
 }
 
 static uint32_t count_hidden(const struct job *job, const struct scan *scan)
@@ -97,7 +96,7 @@ static uint32_t count_hidden(const struct job *job, const struct scan *scan)
     uint32_t count = 0;
     array_each (process, &scan->processes) {
         bool hidden =
-            process->state != 'Z' && (survey_is_stray(scan, process) || is_hidden_task(process));
+            process->state != 'Z' && (local_is_stray(scan, process) || is_hidden_task(process));
         for (size_t i = 0; hidden && i < job->ranks.count; i++)
             hidden = job->ranks.items[i].pid != process->pid;
         count += hidden;
@@ -105,13 +104,12 @@ static uint32_t count_hidden(const struct job *job, const struct scan *scan)
     return count;
 }
 
-static bool look_again(struct own_ranks *own)
+static bool scan_again(struct own_ranks *own)
 {
-    struct scan scan;
-    scan_take(&scan);
+    AUTO_SCAN scan = scan_take();
     struct job seen = job_blank();
     learn_key(&own->job, &scan);
-    survey_one_job(&scan, own->job.key, &seen);
+    local_job_of_key(&scan, own->job.key, &seen);
     bool changed = take_ranks(&own->job, &seen, false);
     changed |= drop_doubtful(&own->job, &scan);
     own->hidden = count_hidden(&own->job, &scan);
@@ -122,7 +120,6 @@ static bool look_again(struct own_ranks *own)
     uint32_t expected = first && first->local_size ? first->local_size : own->job.size;
     own->complete = expected && own->job.ranks.count >= expected && all_settled(&own->job);
     job_free(&seen);
-    scan_free(&scan);
     return changed;
 }
 
@@ -130,7 +127,7 @@ void own_ranks_refresh(struct own_ranks *own, struct sampler *sampler, bool forc
 {
     if (sampler_is_paused(sampler)) /* new targets would release the job */
         return;
-    bool changed = !own->complete && look_again(own);
+    bool changed = !own->complete && scan_again(own);
     if (!changed && !force)
         return;
     ARRAY(struct sampler_target) targets = {0};

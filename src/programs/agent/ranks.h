@@ -7,7 +7,7 @@
 struct own_ranks {
     struct job job; /* as selected; its ranks are those found so far */
     uint32_t hidden;
-    bool complete; /* another look at /proc would find nothing new */
+    bool complete; /* another scan of /proc would find nothing new */
 };
 
 /* Takes over the job. Ranks that were settled under the same key stay. */

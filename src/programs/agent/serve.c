@@ -1,11 +1,11 @@
 #include "programs/agent/serve.h"
 
-#include "attach/job.h"
-#include "attach/launchers/launchers.h"
+#include "attach/locate/locate.h"
+#include "attach/scan/local_jobs.h"
 #include "attach/scan/proc.h"
-#include "attach/scan/survey.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
+#include "collectors/collectors.h"
 #include "programs/agent/inbox.h"
 #include "programs/agent/ranks.h"
 #include "session/encoding.h"
@@ -29,7 +29,7 @@ bool agent_greet(const struct wire_stream *stream, const char *token, const char
     return wire_stream_send(stream, &frame);
 }
 
-static bool bad_question(struct error *err)
+static bool bad_order(struct error *err)
 {
     return error_set(err, ERROR_FORMAT, "the agent could not read the question");
 }
@@ -54,19 +54,15 @@ static bool answer_list(struct decoder *in, struct buffer *out, struct error *er
 {
     struct list_order order;
     if (!message_get_list_order(in, &order))
-        return bad_question(err);
-    struct scan scan;
+        return bad_order(err);
+    AUTO_SCAN scan = scan_take();
     struct job_list jobs = {0};
-    scan_take(&scan);
-    survey_jobs(&scan, &jobs);
-    if (order.pid)
-        survey_keep_jobs_of(&scan, order.pid, &jobs);
-    scan_free(&scan);
+    local_jobs_list(&scan, order.pid, &jobs);
     struct attach_options options = {.timeout_ms = order.timeout_ms};
     struct wait_limit limit = {clock_ms() + attach_timeout(&options) / 2, -1};
     array_each (job, &jobs)
         if (order.locate && !job->located && job->launcher_pid)
-            launcher_locate(job, &options, limit, NULL);
+            job_locate(job, &options, limit, NULL);
     message_put_jobs(out, jobs.items, jobs.count);
     job_list_free(&jobs);
     return true;
@@ -87,17 +83,17 @@ static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer
         message_put_report(out, &report);
     }
     request_free(&request);
-    return !in->failed || bad_question(err);
+    return !in->failed || bad_order(err);
 }
 
 static bool answer_names(struct agent *agent, struct decoder *in, struct buffer *out,
                          struct error *err)
 {
-    AUTO_SESSION *questions = session_decode(in->at, decoder_left(in), WIRE_LIMIT, err);
-    if (!questions)
+    AUTO_SESSION *unnamed = session_decode(in->at, decoder_left(in), WIRE_LIMIT, err);
+    if (!unnamed)
         return false;
-    naming_answer(agent->sampler, questions);
-    session_encode(questions, 0, out);
+    naming_answer(agent->sampler, unnamed);
+    session_encode(unnamed, 0, out);
     return true;
 }
 
@@ -106,7 +102,7 @@ static bool answer_signal(struct agent *agent, struct decoder *in, struct buffer
 {
     struct signal_order order;
     if (!message_get_signal_order(in, &order))
-        return bad_question(err);
+        return bad_order(err);
     uint64_t count = proc_signal(order.pid, order.start_ticks, order.signal);
     if (!order.pid) {
         refresh_targets(agent);
@@ -136,23 +132,24 @@ static bool answer(struct agent *agent, uint32_t type, struct decoder *in, struc
         sampler_resume(agent->sampler);
         return true;
     default:
-        return bad_question(err);
+        return bad_order(err);
     }
 }
 
-static void handle_letter(struct agent *agent, const struct letter *letter, struct buffer *frames)
+static void handle_message(struct agent *agent, const struct message *message,
+                           struct buffer *frames)
 {
-    struct decoder in = decoder_over(buffer_text(&letter->payload), letter->payload.length);
+    struct decoder in = decoder_over(buffer_text(&message->payload), message->payload.length);
     AUTO_BUFFER payload = {0};
     struct error reason;
-    if (letter->type == MESSAGE_SELECT)
+    if (message->type == MESSAGE_SELECT)
         select_job(agent, &in);
-    else if (letter->type == MESSAGE_CANCEL)
+    else if (message->type == MESSAGE_CANCEL)
         return;
-    else if (answer(agent, letter->type, &in, &payload, &reason))
-        wire_put(frames, MESSAGE_ANSWER, letter->id, &payload);
+    else if (answer(agent, message->type, &in, &payload, &reason))
+        wire_put(frames, MESSAGE_ANSWER, message->id, &payload);
     else
-        message_put_failure(frames, letter->id, reason.message);
+        message_put_failure(frames, message->id, reason.message);
 }
 
 static void check_life(struct agent *agent, struct buffer *frames)
@@ -168,16 +165,17 @@ static void check_life(struct agent *agent, struct buffer *frames)
 
 bool agent_serve(struct wire_stream *stream)
 {
-    struct agent agent = {.sampler = sampler_create(this_host()), .own.job = job_blank()};
+    struct agent agent = {.sampler = sampler_create_with(this_host(), all_collectors),
+                          .own.job = job_blank()};
     struct inbox *inbox = inbox_open(stream, agent.sampler);
     bool opened = inbox != NULL;
-    struct letter letter;
+    struct message message;
     enum inbox_status status;
-    while (opened && (status = inbox_wait(inbox, LIFE_CHECK_MS, &letter)) != INBOX_CLOSED) {
+    while (opened && (status = inbox_wait(inbox, LIFE_CHECK_MS, &message)) != INBOX_CLOSED) {
         AUTO_BUFFER frames = {0};
-        if (status == INBOX_LETTER) {
-            handle_letter(&agent, &letter, &frames);
-            buffer_free(&letter.payload);
+        if (status == INBOX_MESSAGE) {
+            handle_message(&agent, &message, &frames);
+            buffer_free(&message.payload);
         } else {
             check_life(&agent, &frames);
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attach/wire/stream.h"
+#include "attach/wire/frame.h"
 
 /* Answers the front end until it says goodbye, goes away or lets the lease run out. */
 bool agent_serve(struct wire_stream *stream);

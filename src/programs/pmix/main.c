@@ -2,13 +2,12 @@
  *
  * This process only passes the order on, and may be killed at any instant. The PMIx calls are made
  * by a detached server, one for each launcher, which always finishes what it has begun. */
-#include "attach/wire/stream.h"
+#include "attach/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "programs/pmix/server.h"
 #include "programs/pmix/tool.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -46,10 +45,7 @@ static void detach(void)
     signal(SIGTERM, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGINT, SIG_IGN);
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
-    close(null);
+    redirect_to_null(STDERR_FILENO);
     if (chdir("/") != 0)
         _exit(1);
 }
@@ -76,8 +72,9 @@ static int start_server(pid_t launcher, const struct sockaddr_un *address, bool 
 static bool pass_on(const struct pmix_order *order, struct buffer *answer, struct error *err)
 {
     struct sockaddr_un address = address_for(order->launcher);
-    AUTO_BUFFER request = {0};
-    message_put_pmix_order(&request, order);
+    AUTO_BUFFER frames = {0};
+    message_put_pmix_order(&frames, order->launcher, order->timeout_ms, order->namespace,
+                           order->agent, order->contact);
     int64_t deadline = clock_ms() + order->timeout_ms;
     /* A server that is leaving closes on those who have just called: they try again. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++, poll(NULL, 0, RETRY_MS)) {
@@ -88,7 +85,7 @@ static bool pass_on(const struct pmix_order *order, struct buffer *answer, struc
             server = start_server(order->launcher, &address, attempt == ATTEMPTS - 1);
         struct wire_stream stream = {.in = server, .out = server};
         struct wire_frame frame;
-        enum wire_status status = server >= 0 && wire_stream_send(&stream, &request)
+        enum wire_status status = server >= 0 && wire_stream_send(&stream, &frames)
                                       ? wire_stream_receive(&stream, deadline, &frame)
                                       : WIRE_BAD;
         if (status == WIRE_WHOLE)

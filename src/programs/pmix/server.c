@@ -5,7 +5,7 @@
 
 #include "attach/job.h"
 #include "attach/scan/proc.h"
-#include "attach/wire/stream.h"
+#include "attach/wire/frame.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "programs/pmix/quiet.h"

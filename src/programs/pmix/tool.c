@@ -1,8 +1,8 @@
 #include "programs/pmix/tool.h"
 
-#include "attach/job.h"
-#include "attach/launchers/launchers.h"
+#include "attach/locate/rank_tables.h"
 #include "attach/scan/proc.h"
+#include "attach/scan/scan.h"
 #include "base/text.h"
 
 #include <pmix_tool.h>
@@ -18,7 +18,7 @@ bool tool_check_launcher(pid_t launcher, struct error *err)
     uid_t owner;
     if (!proc_owner(launcher, &owner) || !proc_stat_read(launcher, 0, &facts) || facts.state == 'Z')
         return error_set(err, ERROR_NOT_FOUND, "mpirun has ended");
-    if (owner != geteuid() || openmpi_generation(launcher) != LAUNCHER_OPENMPI5)
+    if (owner != geteuid() || launcher_of_runtime(launcher) != &openmpi5_launcher)
         return error_set(err, ERROR_FAILED, "process %d is not your mpirun of Open MPI 5",
                          launcher);
     if (facts.state == 'T' || facts.state == 't')
@@ -29,12 +29,12 @@ bool tool_check_launcher(pid_t launcher, struct error *err)
 
 bool tool_connect(pid_t launcher, struct error *err)
 {
-    AUTO_FREE char *folder = openmpi5_session_folder(launcher);
+    AUTO_FREE char *folder = pmix_session_folder(launcher);
     if (!folder)
         return error_set(err, ERROR_NOT_FOUND,
                          "mpirun has no PMIx contact file in its temporary folder");
     /* A tool takes the next job number, so it would take the application's. */
-    if (openmpi5_is_starting(launcher))
+    if (pmix_job_is_starting(launcher))
         return error_set(err, ERROR_FAILED, "the job is still starting");
     setenv("TMPDIR", folder, 1);
     /* With munged running, the default hangs the handshake and then keeps mpirun from ending. */
@@ -53,7 +53,7 @@ bool tool_connect(pid_t launcher, struct error *err)
 }
 
 /* The caller frees the result with PMIX_INFO_FREE(result, *count). */
-static pmix_info_t *query(const char *key, const char *namespace, size_t *count)
+static pmix_info_t *ask_launcher(const char *key, const char *namespace, size_t *count)
 {
     pmix_info_t qualifiers[2];
     bool yes = true;
@@ -64,10 +64,10 @@ static pmix_info_t *query(const char *key, const char *namespace, size_t *count)
         PMIx_Info_load(&qualifiers[1], PMIX_NSPACE, namespace, PMIX_STRING);
     AUTO_FREE char *name = xstrdup(key);
     char *keys[] = {name, NULL};
-    pmix_query_t question = {.keys = keys, .qualifiers = qualifiers, .nqual = namespace ? 2 : 1};
+    pmix_query_t pmix_query = {.keys = keys, .qualifiers = qualifiers, .nqual = namespace ? 2 : 1};
     pmix_info_t *result = NULL;
     *count = 0;
-    pmix_status_t status = PMIx_Query_info(&question, 1, &result, count);
+    pmix_status_t status = PMIx_Query_info(&pmix_query, 1, &result, count);
     PMIX_INFO_DESTRUCT(&qualifiers[1]);
     return status == PMIX_SUCCESS && *count > 0 ? result : NULL;
 }
@@ -76,7 +76,7 @@ static pmix_info_t *query(const char *key, const char *namespace, size_t *count)
 static char *first_namespace(void)
 {
     size_t count;
-    pmix_info_t *result = query(PMIX_QUERY_NAMESPACES, NULL, &count);
+    pmix_info_t *result = ask_launcher(PMIX_QUERY_NAMESPACES, NULL, &count);
     if (!result)
         return NULL;
     char *found = NULL;
@@ -113,7 +113,7 @@ bool tool_read_table(const struct pmix_order *order, struct job *job, struct err
 {
     AUTO_FREE char *namespace = *order->namespace ? xstrdup(order->namespace) : first_namespace();
     size_t count = 0;
-    pmix_info_t *result = namespace ? query(PMIX_QUERY_PROC_TABLE, namespace, &count) : NULL;
+    pmix_info_t *result = namespace ? ask_launcher(PMIX_QUERY_PROC_TABLE, namespace, &count) : NULL;
     bool read = result && result->value.type == PMIX_DATA_ARRAY && result->value.data.darray &&
                 copy_table(result->value.data.darray, job);
     if (result)
@@ -169,7 +169,7 @@ bool tool_spawn_agents(const struct pmix_order *order, struct error *err)
     struct job job = job_blank();
     bool running = tool_read_table(order, &job, err) &&
                    (job.located || error_set(err, ERROR_FAILED, "the job is still starting"));
-    pmix_status_t status = running ? spawn(order, pmix_namespace(&job)) : PMIX_SUCCESS;
+    pmix_status_t status = running ? spawn(order, job_pmix_namespace(&job)) : PMIX_SUCCESS;
     job_free(&job);
     if (status != PMIX_SUCCESS)
         return error_set(err, ERROR_FAILED, "mpirun would not start agents: %s",

@@ -1,5 +1,5 @@
 /* The PMIx calls. Each guards against a way in which a tool has been seen to harm the user's job;
- * docs/launchers.md lists them. */
+ * docs/internals/launchers.md lists them. */
 #pragma once
 
 #include "attach/wire/messages.h"

@@ -45,6 +45,7 @@ const struct route_type pmix_route = {
     .can_serve = can_serve,
     .priority = 20,
     .is_last_resort = is_last_resort,
+    .needs_launcher = true,
     .unconfirmed_delay_ms = 10000, /* a spawn that is stuck must not be followed by a heap more */
     .add_agent_command = add_agent_command,
 };

@@ -44,6 +44,7 @@ struct route_type {
     /* Whether it comes after all others, in spite of that. `used`: it has been started before;
      * `proven`: it reached this host last, and the host has not failed since. */
     bool (*is_last_resort)(const struct route_job *job, bool used, bool proven);
+    bool needs_launcher;     /* it goes through the launcher, which other routes must find first */
     bool may_miss_this_host; /* so that, even when it is forced, the local route follows it */
 
     /* Its back-off: how long to leave a host alone that has failed once more after `failures`; */

@@ -1,7 +1,5 @@
-#include "attach/scan/survey.h"
+#include "attach/scan/local_jobs.h"
 
-#include "attach/job.h"
-#include "attach/launchers/launchers.h"
 #include "attach/scan/proc.h"
 #include "base/rankset.h"
 #include "base/text.h"
@@ -31,23 +29,16 @@ static bool is_interpreter(const struct scanned *process)
 
 static bool is_mpi_library(const char *path)
 {
-    return library_role(path) == LIBRARY_MPI;
-}
-
-static bool maps_mpi(const struct scanned *process)
-{
-    uint64_t start;
-    AUTO_FREE char *path = proc_find_mapping(process->pid, is_mpi_library, &start);
-    return path != NULL;
+    return runtime_of_file(path)->role == ROLE_MPI;
 }
 
 enum likeness { LIKE_WRAPPER, LIKE_CHILD, LIKE_SCRIPT, LIKE_PROGRAM, LIKE_MPI };
 
-static enum likeness likeness_of(const struct scanned *process, bool look_at_maps)
+static enum likeness likeness_of(const struct scanned *process, bool read_maps)
 {
     if (is_wrapper(process))
         return LIKE_WRAPPER;
-    if (look_at_maps && maps_mpi(process))
+    if (read_maps && proc_maps_file(process->pid, is_mpi_library))
         return LIKE_MPI;
     if (process->forked)
         return LIKE_CHILD;
@@ -90,21 +81,21 @@ static int compare_members(const void *left, const void *right)
 
 static bool has_runtime_above(const struct scan *scan, const struct scanned *process)
 {
-    return scan_ancestor(scan, process, ROLE_DAEMON) || scan_ancestor(scan, process, ROLE_LAUNCHER);
+    return scan_ancestor(scan, process, KIND_DAEMON) || scan_ancestor(scan, process, KIND_LAUNCHER);
 }
 
 /* Whatever a task of srun starts inherits its number, such as mpirun's ssh or the shell around
  * mpirun. Those are not the job that the user means. */
 static bool only_serves_launcher(const struct scan *scan, const struct scanned *process)
 {
-    if (process->launcher != LAUNCHER_SRUN)
+    if (!process->launcher->runs_steps)
         return false;
     if (has_runtime_above(scan, process))
         return true;
     if (!is_wrapper(process))
         return false;
     array_each (other, &scan->processes)
-        if ((other->role == ROLE_LAUNCHER || other->role == ROLE_DAEMON) &&
+        if ((other->kind == KIND_LAUNCHER || other->kind == KIND_DAEMON) &&
             scan_descends_from(scan, other, process->pid))
             return true;
     return false;
@@ -115,7 +106,7 @@ static process_list sorted_members(const struct scan *scan, const char *key)
     process_list members = {0};
     array_each (process, &scan->processes) {
         bool wanted = !key || text_equal(process->key, key) || text_equal(process->alias, key);
-        if (process->role == ROLE_RANK && wanted && !only_serves_launcher(scan, process))
+        if (process->kind == KIND_RANK && wanted && !only_serves_launcher(scan, process))
             array_push(&members, process);
     }
     array_sort(&members, compare_members);
@@ -143,11 +134,11 @@ static void set_launcher(struct job *job, const struct scanned *launcher)
     job_set_pid_id(job, this_host(), launcher->pid);
 }
 
-bool survey_is_stray(const struct scan *scan, const struct scanned *process)
+bool local_is_stray(const struct scan *scan, const struct scanned *process)
 {
     const struct scanned *parent = scan_find(scan, process->parent);
-    return (process->role == ROLE_HIDDEN || process->role == ROLE_OTHER) && parent &&
-           (parent->role == ROLE_DAEMON || parent->role == ROLE_LAUNCHER) &&
+    return (process->kind == KIND_HIDDEN || process->kind == KIND_OTHER) && parent &&
+           (parent->kind == KIND_DAEMON || parent->kind == KIND_LAUNCHER) &&
            !text_equal(process->program, "ssh");
 }
 
@@ -157,10 +148,10 @@ static void adopt_strays(const struct scan *scan, struct job *job)
 {
     process_list strays = {0};
     array_each (process, &scan->processes)
-        if (survey_is_stray(scan, process) && scan_descends_from(scan, process, job->launcher_pid))
+        if (local_is_stray(scan, process) && scan_descends_from(scan, process, job->launcher_pid))
             array_push(&strays, process);
     bool certain = strays.count == job->size - job->ranks.count &&
-                   (strays.count == 1 || job->launcher == LAUNCHER_HYDRA);
+                   (strays.count == 1 || job->launcher->forks_in_rank_order);
     job->located = certain || strays.count == 0;
     AUTO_RANKSET present = {0};
     array_each (rank, &job->ranks)
@@ -183,10 +174,10 @@ static bool is_left_behind(const struct scan *scan, const struct scanned *proces
 {
     if (has_runtime_above(scan, process))
         return false;
-    if (process->forked && !scan_ancestor(scan, process, ROLE_RANK))
+    if (process->forked && !scan_ancestor(scan, process, KIND_RANK))
         return true;
-    bool adopted = runtime_seen || (process->launcher == LAUNCHER_SRUN && process->parent == 1);
-    return adopted && (process->forked || !maps_mpi(process));
+    bool adopted = runtime_seen || (process->launcher->runs_steps && process->parent == 1);
+    return adopted && (process->forked || !proc_maps_file(process->pid, is_mpi_library));
 }
 
 static void build_job(const struct scan *scan, const struct scanned *const *members, size_t count,
@@ -208,7 +199,7 @@ static void build_job(const struct scan *scan, const struct scanned *const *memb
     job_set(&job->name, first->program);
     job_append_host(job, this_host());
     job->located = job->size && (job->ranks.count == job->size || first->local_size == job->size);
-    const struct scanned *launcher = anchor ? scan_ancestor(scan, anchor, ROLE_LAUNCHER) : NULL;
+    const struct scanned *launcher = anchor ? scan_ancestor(scan, anchor, KIND_LAUNCHER) : NULL;
     if (!launcher || launcher->launcher != job->launcher)
         return;
     set_launcher(job, launcher);
@@ -216,7 +207,7 @@ static void build_job(const struct scan *scan, const struct scanned *const *memb
         adopt_strays(scan, job);
 }
 
-void survey_one_job(const struct scan *scan, const char *key, struct job *job)
+void local_job_of_key(const struct scan *scan, const char *key, struct job *job)
 {
     process_list members = sorted_members(scan, key);
     if (*key && members.count > 0)
@@ -224,10 +215,24 @@ void survey_one_job(const struct scan *scan, const char *key, struct job *job)
     array_free(&members);
 }
 
+/* The key that a launcher's children show, or NULL. Its own command line is of no use: Hydra
+ * rewrites that. */
+static char *key_of_children(const struct scan *scan, pid_t launcher)
+{
+    char *key = NULL;
+    array_each (process, &scan->processes) {
+        if (!key && process->parent == launcher) {
+            AUTO_ARGV words = proc_words(process->pid);
+            key = launcher_key_of_daemon(&words);
+        }
+    }
+    return key;
+}
+
 static void add_bare_launchers(const struct scan *scan, struct job_list *jobs)
 {
     array_each (process, &scan->processes) {
-        bool wanted = process->role == ROLE_LAUNCHER && process->launcher != LAUNCHER_SRUN;
+        bool wanted = process->kind == KIND_LAUNCHER && !process->launcher->runs_steps;
         array_each (job, jobs)
             wanted = wanted && job->launcher_pid != process->pid;
         if (!wanted)
@@ -235,12 +240,29 @@ static void add_bare_launchers(const struct scan *scan, struct job_list *jobs)
         struct job *job = array_push(jobs, job_blank());
         describe_by(job, process);
         set_launcher(job, process);
-        AUTO_FREE char *key = daemons_key(scan, process->pid);
+        AUTO_FREE char *key = key_of_children(scan, process->pid);
         job_set(&job->key, key);
     }
 }
 
-void survey_jobs(const struct scan *scan, struct job_list *jobs)
+static bool is_job_of(const struct scan *scan, const struct job *job, const struct scanned *process)
+{
+    if (job->launcher_pid == process->pid ||
+        (process->kind == KIND_RANK && text_equal(process->key, job->key)))
+        return true;
+    array_each (rank, &job->ranks) {
+        if (rank->pid == process->pid ||
+            (process->kind == KIND_DAEMON &&
+             scan_descends_from(scan, scan_find(scan, rank->pid), process->pid)))
+            return true;
+    }
+    const struct scanned *launcher = scan_find(scan, job->launcher_pid);
+    return launcher &&
+           (scan_descends_from(scan, launcher, process->pid) ||
+            (process->kind != KIND_RANK && scan_descends_from(scan, process, launcher->pid)));
+}
+
+void local_jobs_list(const struct scan *scan, pid_t pid, struct job_list *jobs)
 {
     process_list members = sorted_members(scan, NULL);
     for (size_t first = 0, end = 0; first < members.count; first = end) {
@@ -250,29 +272,8 @@ void survey_jobs(const struct scan *scan, struct job_list *jobs)
     }
     array_free(&members);
     add_bare_launchers(scan, jobs);
-}
-
-static bool is_job_of(const struct scan *scan, const struct job *job, const struct scanned *process)
-{
-    if (job->launcher_pid == process->pid ||
-        (process->role == ROLE_RANK && text_equal(process->key, job->key)))
-        return true;
-    array_each (rank, &job->ranks) {
-        if (rank->pid == process->pid ||
-            (process->role == ROLE_DAEMON &&
-             scan_descends_from(scan, scan_find(scan, rank->pid), process->pid)))
-            return true;
-    }
-    const struct scanned *launcher = scan_find(scan, job->launcher_pid);
-    return launcher &&
-           (scan_descends_from(scan, launcher, process->pid) ||
-            (process->role != ROLE_RANK && scan_descends_from(scan, process, launcher->pid)));
-}
-
-void survey_keep_jobs_of(const struct scan *scan, pid_t pid, struct job_list *jobs)
-{
     const struct scanned *process = scan_find(scan, pid);
-    for (size_t i = jobs->count; i-- > 0;)
+    for (size_t i = jobs->count; pid && i-- > 0;)
         if (!process || !is_job_of(scan, &jobs->items[i], process))
             job_list_remove(jobs, i);
 }

@@ -1,0 +1,271 @@
+#include "attach/find/find.h"
+
+#include "attach/fleet/listing.h"
+#include "attach/locate/locate.h"
+#include "attach/scan/local_jobs.h"
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <unistd.h>
+
+/* Asking a job what it runs takes a step or a login on one of its hosts. So that a long queue does
+ * not make a list slow, only some are asked, for a bounded time. */
+enum { JOBS_ASKED = 8, ASKING_MS = 3000 };
+
+bool parse_host_and_pid(char *text, const char **host, pid_t *pid, struct error *err)
+{
+    char *colon = strrchr(text, ':');
+    uint64_t number;
+    if (!text_to_number(text_trim(colon ? colon + 1 : text), INT_MAX, &number) || number == 0)
+        return error_set(err, ERROR_USAGE, "'%s' is not a pid; write PID or HOST:PID", text);
+    *pid = (pid_t)number;
+    *host = this_host();
+    if (!colon)
+        return true;
+    *colon = '\0';
+    *host = text_trim(text);
+    return host_is_valid(*host) ||
+           error_set(err, ERROR_USAGE, "'%s' is not a host name; write PID or HOST:PID", *host);
+}
+
+char *user_name(void)
+{
+    const struct passwd *entry = getpwuid(geteuid());
+    return entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid());
+}
+
+/* A job seen on this host says more than the batch system's entry for it. */
+static bool stands_for(const struct job *local, const struct job *listed)
+{
+    if (local->scheduler != listed->scheduler || !text_equal(local->batch_id, listed->batch_id))
+        return false;
+    if (listed->launcher->runs_steps)
+        return text_equal(local->step, listed->step) &&
+               (local->launcher->runs_steps || listed->size == 1);
+    return !local->launcher->runs_steps &&
+           (!*listed->step || text_equal(local->step, listed->step) || local->launcher_pid);
+}
+
+static void add_batch_job(const struct batch_job *batch, const char *step, size_t local_count,
+                          struct job_list *jobs)
+{
+    struct job_list listed = {0};
+    batch_job_expand(batch, step, &listed);
+    array_each (entry, &listed) {
+        struct job *local = NULL;
+        size_t matches = 0;
+        for (size_t i = 0; i < local_count; i++) {
+            if (stands_for(&jobs->items[i], entry)) {
+                local = &jobs->items[i];
+                matches++;
+            }
+        }
+        if (matches == 1 && !local->id_is_batch &&
+            (listed.count == 1 || local->launcher->runs_steps)) {
+            job_set(&local->id, entry->id);
+            local->id_is_batch = true;
+        }
+        if (matches == 0)
+            job_copy(array_push(jobs, (struct job){0}), entry);
+    }
+    job_list_free(&listed);
+}
+
+void add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs)
+{
+    size_t local_count = jobs->count;
+    array_each (batch, batches) {
+        const char *step = NULL;
+        if (batch->running && (!id || batch_job_matches(batch, id, &step)))
+            add_batch_job(batch, step, local_count, jobs);
+    }
+}
+
+static bool find_on_hosts(const struct job_target *target, struct job_list *jobs, struct error *err)
+{
+    AUTO_ARGV hosts = {0};
+    return hostlist_parse(&hosts, target->hosts, err) &&
+           hosts_list_jobs(&hosts, (struct list_order){.locate = true}, &target->options, -1, jobs,
+                           err);
+}
+
+static char *explain_nothing(const char *user, const char *sources, const batch_list *batches)
+{
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "no running job of %s was found. Looked for mpirun, mpiexec and MPI ranks on %s.",
+                  user, sources);
+    if (batches && batches->count > 0)
+        buffer_printf(&text, "\nJob %s is not running: its state is %s.", batches->items[0].id,
+                      batches->items[0].state);
+    buffer_puts(&text,
+                "\nIf the launcher is on another host:  ranktree jobs --hosts HOST"
+                "\nFor any processes, MPI or not:       ranktree --processes [HOST:]PID,...");
+    if (geteuid() == 0)
+        buffer_puts(&text, "\nFor another user's job:              ranktree --user NAME");
+    return buffer_take(&text);
+}
+
+bool find_all(const struct job_target *target, struct job_list *jobs, char **note,
+              struct error *err)
+{
+    AUTO_SCAN scan = scan_take();
+    local_jobs_list(&scan, 0, jobs);
+    *note = NULL;
+    if (jobs->count > 0 && !schedulers_are_configured())
+        return true;
+    AUTO_FREE char *user = user_name();
+    AUTO_BUFFER sources = {0};
+    buffer_puts(&sources, this_host());
+    batch_list batches = {0};
+    struct batch_filter filter = {.user = user, .limit = attach_limit(&target->options, -1)};
+    struct error reason;
+    bool asked = schedulers_list_jobs(&filter, jobs->count == 0, &batches, &sources, &reason);
+    for (size_t i = batches.count; i-- > 0;)
+        batches.items[i].running &= text_equal(batches.items[i].owner, user);
+    add_batch_jobs(&batches, NULL, jobs);
+    bool listed = jobs->count > 0 || !target->hosts || find_on_hosts(target, jobs, err);
+    if (target->hosts)
+        buffer_printf(&sources, ", and on %s", target->hosts);
+    AUTO_FREE char *nothing =
+        jobs->count ? NULL : explain_nothing(user, buffer_text(&sources), &batches);
+    if (!asked || nothing)
+        *note = xasprintf("%s%s%s", asked ? "" : reason.message, !asked && nothing ? "\n" : "",
+                          nothing ? nothing : "");
+    batch_list_free(&batches);
+    return listed;
+}
+
+static void learn_from_ranks(struct fleet *fleet, struct job *job)
+{
+    struct job_list seen = {0};
+    if (fleet_set_job(fleet, job, NULL))
+        fleet_list_jobs(fleet, &seen, NULL);
+    array_each (part, &seen) {
+        if (text_equal(part->key, job->key)) {
+            job->size = part->size;
+            job_set(&job->name, part->name);
+        }
+    }
+    job_list_free(&seen);
+}
+
+static void ask_one_host(struct job *job, const struct attach_options *options)
+{
+    /* A batch script runs on the first host, whose ranks are not in the step of daemons. */
+    struct job probe = job_on_host(job, job->hosts[*job->step ? job->host_count - 1 : 0]);
+    struct fleet *fleet = fleet_create(options, -1, NULL);
+    if (fleet && *job->key)
+        learn_from_ranks(fleet, &probe);
+    else if (fleet)
+        fleet_identify_job(fleet, &probe, NULL);
+    fleet_destroy(fleet);
+    job->launcher = probe.launcher;
+    job->size = probe.size;
+    if (!*job->name)
+        job_set(&job->name, probe.name);
+    job_free(&probe);
+}
+
+void complete_jobs(struct job_list *jobs, const struct attach_options *options)
+{
+    int64_t deadline = clock_ms() + ASKING_MS;
+    size_t asked = 0;
+    array_each (job, jobs) {
+        if (!job->located && (!job->launcher_pid || host_is_local(job->launcher_host)))
+            job_locate(job, options, attach_limit(options, -1), NULL);
+        struct attach_options brief = *options;
+        brief.timeout_ms = (uint32_t)clock_remaining_ms(deadline);
+        if (!job->size && (job->id_is_batch || *job->key) && job->host_count > 0 &&
+            brief.timeout_ms > 0 && asked++ < JOBS_ASKED)
+            ask_one_host(job, &brief);
+    }
+}
+
+bool jobs_list(const struct job_target *target, struct job_list *jobs, char **note,
+               struct error *err)
+{
+    char *text = NULL;
+    *jobs = (struct job_list){0};
+    bool listed =
+        target->hosts ? find_on_hosts(target, jobs, err) : find_all(target, jobs, &text, err);
+    if (listed && target->hosts && jobs->count == 0) {
+        AUTO_FREE char *user = user_name();
+        text = explain_nothing(user, target->hosts, NULL);
+    }
+    complete_jobs(jobs, &target->options);
+    if (note)
+        *note = text;
+    else
+        free(text);
+    return listed;
+}
+
+void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_id,
+                            const struct attach_options *options, struct job_list *jobs)
+{
+    AUTO_FREE char *user = user_name();
+    batch_list batches = {0};
+    struct batch_filter filter = {user, job_id_is_plausible(batch_id) ? batch_id : NULL,
+                                  attach_limit(options, -1)};
+    schedulers_list_jobs(&filter, host_is_local(host), &batches, NULL, NULL);
+    array_each (batch, &batches) {
+        AUTO_FREE char *step = NULL;
+        if (batch->steps.count > 0)
+            step = batch->scheduler->step_of_launcher(batch, host, launcher, filter.limit);
+        if (step) {
+            batch_job_expand(batch, step, jobs);
+            break;
+        }
+    }
+    batch_list_free(&batches);
+}
+
+void find_jobs_of_process(pid_t pid, const struct attach_options *options, struct job_list *jobs)
+{
+    AUTO_SCAN scan = scan_take();
+    local_jobs_list(&scan, pid, jobs);
+    if (jobs->count > 0)
+        return;
+    array_each (process, &scan.processes)
+        if (process->kind == KIND_LAUNCHER && process->launcher->runs_steps &&
+            (process->pid == pid || scan_descends_from(&scan, process, pid)))
+            find_steps_of_launcher(this_host(), process->pid, process->batch_id, options, jobs);
+}
+
+bool jobs_find_below(pid_t ancestor, const struct attach_options *options, struct job *job,
+                     struct error *err)
+{
+    struct job_list jobs = {0};
+    find_jobs_of_process(ancestor, options, &jobs);
+    const struct job *found = NULL;
+    array_each (candidate, &jobs)
+        if (!found && (*candidate->key || candidate->id_is_batch))
+            found = candidate;
+    bool started = found != NULL;
+    if (started)
+        job_copy(job, found);
+    job_list_free(&jobs);
+    return started ||
+           error_set(err, ERROR_NOT_FOUND, "process %d has not started an MPI job", ancestor);
+}
+
+size_t launchers_count_below(pid_t ancestor)
+{
+    size_t count = 0;
+    AUTO_SCAN scan = scan_take();
+    array_each (process, &scan.processes) {
+        if (process->kind != KIND_LAUNCHER || !scan_descends_from(&scan, process, ancestor))
+            continue;
+        bool is_nested = false;
+        array_each (other, &scan.processes)
+            is_nested |= other != process && other->kind == KIND_LAUNCHER &&
+                         scan_descends_from(&scan, other, ancestor) &&
+                         scan_descends_from(&scan, process, other->pid);
+        count += !is_nested;
+    }
+    return count;
+}

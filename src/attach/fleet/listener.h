@@ -1,0 +1,18 @@
+/* The port that agents call when a route gives them no stdio. Keep it open only while some are
+ * expected. */
+#pragma once
+
+#include "attach/wire/messages.h"
+
+struct listener {
+    int fd; /* -1 while it is closed */
+    char agent_token[TOKEN_LENGTH + 1], front_token[TOKEN_LENGTH + 1];
+    char *contact; /* the value of CONTACT_VARIABLE */
+};
+
+/* Opens it with new tokens, unless it is open. Its events in `epoll` carry the listener. */
+bool listener_open(struct listener *listener, int epoll, struct error *err);
+void listener_close(struct listener *listener, int epoll);
+
+/* A non-blocking socket to a caller, or -1 if none is waiting. */
+int listener_accept(const struct listener *listener);

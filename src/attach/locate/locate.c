@@ -1,0 +1,128 @@
+#include "attach/locate/locate.h"
+
+#include "attach/locate/rank_tables.h"
+#include "attach/scan/local_jobs.h"
+#include "attach/scan/proc.h"
+#include "attach/schedulers/schedulers.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "runtimes/routes/route.h"
+
+/* The destination of a command line in the manner of ssh, rsh, blaunch or pbs_tmrsh, which may be
+ * a script: the last plain word before the remote command. */
+static const char *destination_of(const string_list *words)
+{
+    const char *host = NULL;
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i];
+        if (word[0] == '-') {
+            i += word[1] && !word[2] && strchr("BbcDEeFIiJLlmOoPpRSWw", word[1]);
+            continue;
+        }
+        bool is_command = host && (strpbrk(word, "=;(/") || text_equal(word, "test") ||
+                                   text_equal(word, "set") || text_equal(word, "if"));
+        if (is_command || launcher_of_daemon(text_basename(word)))
+            return host;
+        const char *name = strchr(word, '@') ? strchr(word, '@') + 1 : word;
+        if (host_is_valid(name))
+            host = name;
+    }
+    return NULL;
+}
+
+/* Adds the hosts to which the launcher holds a remote shell, and returns how many there are. */
+static size_t add_hosts_of_shells(const struct scan *scan, struct job *job)
+{
+    size_t count = 0;
+    array_each (process, &scan->processes) {
+        if (process->parent != job->launcher_pid || process->kind == KIND_DAEMON)
+            continue;
+        const struct launcher_type *launcher = launcher_of_program(process->program);
+        if (launcher && launcher->runs_steps)
+            continue;
+        AUTO_ARGV words = proc_words(process->pid);
+        AUTO_FREE char *key = launcher_key_of_daemon(&words);
+        const char *host = key ? destination_of(&words) : NULL;
+        if (host) {
+            job_add_host(job, host);
+            count++;
+        }
+    }
+    return count;
+}
+
+/* With every rank in hiding there is no identity to go by, only the order of their forks. */
+static void number_hidden_ranks(const struct scan *scan, struct job *job)
+{
+    array_each (process, &scan->processes) {
+        if (process->kind != KIND_HIDDEN || !local_is_stray(scan, process) ||
+            !scan_descends_from(scan, process, job->launcher_pid))
+            continue;
+        array_push(&job->ranks, (struct job_rank){job->size++, job_add_host(job, this_host()),
+                                                  process->pid, process->start_ticks, true});
+        job_set(&job->name, process->program);
+        job->located = true;
+    }
+}
+
+/* Returns how many remote shells the launcher holds. */
+static size_t learn_from_children(struct job *job)
+{
+    AUTO_SCAN scan = scan_take();
+    struct job_list jobs = {0};
+    local_jobs_list(&scan, 0, &jobs);
+    array_each (seen, &jobs) {
+        bool same = !*job->key || text_equal(job->key, seen->key);
+        if (seen->launcher_pid == job->launcher_pid && same) {
+            job_set(&seen->id, job->id);
+            seen->id_is_batch = job->id_is_batch;
+            job_replace(job, seen);
+            break;
+        }
+    }
+    job_list_free(&jobs);
+    size_t shells = add_hosts_of_shells(&scan, job);
+    if (job->launcher->forks_in_rank_order && job->host_count == 0 && !job->scheduler)
+        number_hidden_ranks(&scan, job);
+    return shells;
+}
+
+static bool read_table(struct job *job, const struct attach_options *options,
+                       struct wait_limit limit, struct error *err)
+{
+    if (job->launcher->table == RANK_TABLE_MPIR)
+        return mpir_read_table(job, err);
+    if (job->launcher->table != RANK_TABLE_PMIX)
+        return error_set(err, ERROR_NOT_FOUND, "the launcher has not started any ranks yet");
+    /* Most of the time must be left for the other ways. */
+    int64_t soon = clock_ms() + attach_timeout(options) / 3;
+    limit.deadline = soon < limit.deadline ? soon : limit.deadline;
+    return pmix_read_table(job, limit, err);
+}
+
+bool job_locate(struct job *job, const struct attach_options *options, struct wait_limit limit,
+                struct error *err)
+{
+    if (!job->launcher_pid || !host_is_local(job->launcher_host)) {
+        if (job->scheduler)
+            return scheduler_add_hosts(job, limit, err);
+        return error_set(err, ERROR_NOT_FOUND, "its launcher is not running on this host");
+    }
+    size_t shells = learn_from_children(job);
+    if (job->located)
+        return true;
+    /* Where the batch system can tell, a launcher that a tool can upset is left alone. */
+    bool ask_scheduler = job->scheduler && shells == 0 && *job->key;
+    bool by_pmix = job->launcher->table == RANK_TABLE_PMIX;
+    bool forced = options->via && options->via->needs_launcher;
+    if (ask_scheduler && by_pmix && !forced && scheduler_add_hosts(job, limit, NULL))
+        return true;
+    bool starting = by_pmix && pmix_job_is_starting(job->launcher_pid);
+    if (read_table(job, options, limit, err))
+        return true;
+    if (ask_scheduler)
+        return scheduler_add_hosts(job, limit, err);
+    bool flat = !job->launcher->starts_tree || !job->launcher->starts_tree(shells);
+    job->located = shells > 0 && flat && !starting; /* it may have ranks of its own later */
+    return shells > 0;
+}

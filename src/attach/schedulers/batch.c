@@ -1,0 +1,157 @@
+#include "attach/schedulers/batch.h"
+
+#include "base/text.h"
+#include "runtimes/routes/route.h"
+
+#include <ctype.h>
+
+struct batch_job *batch_list_add(batch_list *jobs, const struct scheduler_type *scheduler,
+                                 const char *id)
+{
+    return array_push(jobs, (struct batch_job){.scheduler = scheduler,
+                                               .id = xstrdup(id),
+                                               .number = xstrdup(id),
+                                               .name = xstrdup(""),
+                                               .owner = xstrdup(""),
+                                               .state = xstrdup(""),
+                                               .age_seconds = -1});
+}
+
+void batch_job_add_host(struct batch_job *job, const char *host)
+{
+    for (size_t i = job->hosts.count; i-- > 0;)
+        if (text_equal(job->hosts.items[i], host))
+            return;
+    if (host_is_valid(host))
+        array_push(&job->hosts, xstrdup(host));
+}
+
+void batch_list_free(batch_list *jobs)
+{
+    array_each (job, jobs) {
+        array_each (step, &job->steps) {
+            free(step->number);
+            free(step->name);
+            string_list_free(&step->hosts);
+        }
+        array_free(&job->steps);
+        string_list_free(&job->hosts);
+        free(job->id);
+        free(job->number);
+        free(job->name);
+        free(job->owner);
+        free(job->state);
+    }
+    array_free(jobs);
+}
+
+bool batch_split(char *line, char **fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!line)
+            return false;
+        fields[i] = text_trim(i + 1 < count ? strsep(&line, "|") : line);
+    }
+    return true;
+}
+
+int64_t batch_parse_time(const char *text)
+{
+    int64_t days = 0;
+    int64_t seconds = 0;
+    for (int part = 0; part < 4 && isdigit((unsigned char)*text); part++) {
+        char *end;
+        int64_t number = strtoll(text, &end, 10);
+        if (number > INT32_MAX)
+            return -1;
+        if (*end == '-')
+            days = number;
+        else
+            seconds = seconds * 60 + number;
+        if (*end != '-' && *end != ':')
+            return days * 86400 + seconds;
+        text = end + 1;
+    }
+    return -1;
+}
+
+bool batch_id_is_numeric(const char *text)
+{
+    if (!isdigit((unsigned char)*text))
+        return false;
+    const char *rest = text + strspn(text, "0123456789_+[]");
+    if (*rest == '\0')
+        return true;
+    return *rest == '.' && host_is_valid(rest + 1);
+}
+
+static bool is_or_holds(const char *id, size_t length, const char *whole)
+{
+    return strncmp(whole, id, length) == 0 && strchr("._+[", whole[length]); /* or its NUL */
+}
+
+bool batch_job_matches(const struct batch_job *batch, const char *id, const char **step)
+{
+    size_t length = strcspn(id, ".");
+    *step = batch->scheduler->after_dot == AFTER_DOT_STEP && id[length] ? id + length + 1 : NULL;
+    if (batch->scheduler->after_dot == AFTER_DOT_NOTHING && id[length])
+        return false;
+    if (length > 2 && strncmp(id + length - 2, "[]", 2) == 0)
+        length -= 2;
+    return is_or_holds(id, length, batch->id) || is_or_holds(id, length, batch->number);
+}
+
+/* Leaves out our own agents and the shell of `srun --pty bash`. */
+static bool runs_application(const struct batch_step *step)
+{
+    static const char *const shells[] = {"bash", "sh", "zsh", "tcsh", "csh", "ksh", "fish"};
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (step->tasks == 1 && text_equal(step->name, shells[i]))
+            return false;
+    return !text_equal(step->name, AGENT_STEP_NAME);
+}
+
+static void add_job(const struct batch_job *batch, const struct batch_step *step, bool name_step,
+                    struct job_list *jobs)
+{
+    struct job *job = array_push(jobs, job_blank());
+    const struct launcher_type *of_daemons = step ? launcher_of_daemon(step->name) : NULL;
+    bool direct = step && !of_daemons;
+    job->launcher = direct ? batch->scheduler->step_launcher : step ? of_daemons : &launcher_unseen;
+    job->scheduler = batch->scheduler;
+    job->age_seconds = step ? step->age_seconds : batch->age_seconds;
+    job->id_is_batch = true;
+    job->located = !strchr(batch->id, '+'); /* a heterogeneous job goes on in other components */
+    job_set(&job->id, batch->id);
+    job_set(&job->batch_id, batch->number);
+    job_set(&job->name, direct ? step->name : batch->name);
+    job->size = direct ? step->tasks : 0;
+    /* A step of daemons leaves out the batch host, whose ranks mpirun starts itself. */
+    array_each (host, direct ? &step->hosts : &batch->hosts)
+        job_append_host(job, *host);
+    if (step && (name_step || direct))
+        job_set(&job->step, step->number);
+    if (step && name_step) {
+        free(job->id);
+        job->id = xasprintf("%s.%s", batch->id, step->number);
+    }
+}
+
+void batch_job_expand(const struct batch_job *batch, const char *wanted, struct job_list *jobs)
+{
+    size_t applications = 0;
+    array_each (step, &batch->steps)
+        applications += runs_application(step);
+    array_each (step, &batch->steps)
+        if (wanted ? text_equal(step->number, wanted) : runs_application(step))
+            add_job(batch, step, wanted || applications > 1, jobs);
+    if (wanted ? text_equal(wanted, "batch") : applications == 0)
+        add_job(batch, NULL, false, jobs);
+    /* squeue does not list the steps of a job that manages its own, so let the agents look. */
+    if (wanted && batch->steps.count == 0 && isdigit((unsigned char)*wanted)) {
+        add_job(batch, NULL, false, jobs);
+        job_set(&array_last(jobs)->step, wanted);
+        free(array_last(jobs)->id);
+        array_last(jobs)->id = xasprintf("%s.%s", batch->id, wanted);
+    }
+}
