@@ -41,7 +41,7 @@ struct mpi_status {
     int64_t bytes;
 };
 
-enum { MPI_STATUS_WORDS = 8, MPI_LEVEL_MULTIPLE = 3, MPI_COMMON_TYPES = 4, MPI_OWN_SYMBOLS = 16 };
+enum { MPI_STATUS_WORDS = 8, MPI_COMMON_TYPES = 4, MPI_OWN_SYMBOLS = 16 };
 
 /* The functions below a collective. Each name is a pattern for fnmatch; lists end with NULL. */
 struct mpi_algorithms {
@@ -66,6 +66,7 @@ struct mpi_abi {
     struct mpi_constant handles[HANDLE_COUNT];
     uint64_t fortran_world;
     int64_t any_source, any_tag, no_process, root;
+    int32_t thread_multiple;
     struct mpi_status (*read_status)(const void *status);
 
     /* Whether the MPI reader has a struct request_reader for it, and why that may find nothing. */

@@ -42,7 +42,7 @@ static int32_t thread_level(void)
 static void find_locking_flag(void *unused)
 {
     (void)unused;
-    const int32_t multiple = MPI_LEVEL_MULTIPLE;
+    const int32_t multiple = abi->thread_multiple;
     if (thread_level() != multiple)
         return;
     for (uint64_t at = 0; !locking_flag && (at = memory_find(&multiple, sizeof multiple, at));) {

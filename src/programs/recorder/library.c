@@ -127,7 +127,7 @@ static bool learn_functions(void *library)
 {
     int (*query_thread)(int *) = dlsym(library, "PMPI_Query_thread");
     int (*comm_rank)(word, int *) = dlsym(library, "PMPI_Comm_rank");
-    int level = MPI_LEVEL_MULTIPLE;
+    int level = mpi.abi.thread_multiple;
     const bool found = query_thread && comm_rank &&
                        (mpi.comm_group = dlsym(library, "PMPI_Comm_group")) &&
                        (mpi.comm_remote_group = dlsym(library, "PMPI_Comm_remote_group")) &&
@@ -141,7 +141,7 @@ static bool learn_functions(void *library)
         mpi.comm_group(mpi.handles[HANDLE_WORLD], &mpi.world_group) ||
         mpi.group_size(mpi.world_group, &mpi.world_size))
         return false;
-    mpi.threaded = level == MPI_LEVEL_MULTIPLE;
+    mpi.threaded = level == mpi.abi.thread_multiple;
     return true;
 }
 
