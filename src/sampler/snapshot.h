@@ -77,12 +77,3 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
 
 /* Also of a thread that was not stopped. 0 if it cannot be found. */
 uint64_t snapshot_thread_pointer(const struct snapshot *snapshot);
-
-/*
- * The registers as they were in frame `index`: sp, pc and the callee-saved ones that are known,
- * and every known register in frame 0. Calls in rising order of `index` cost one step each.
- * A request for MPI state or variables stops sleepers too where that is harmless, so that all
- * callee-saved registers are known.
- */
-void snapshot_frame_registers(const struct snapshot *snapshot, size_t index,
-                              struct registers *registers);

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "sampler/unwind/unwind.h"
+
 enum { MAX_REQUESTS = 1024 };
 
 struct candidate {
@@ -257,11 +259,12 @@ static void conclude(const struct recovery *recovery, struct call_arguments *arg
 }
 
 /* The callee-saved registers that frame `index` has changed since it was called. */
-static void gather_registers(const struct snapshot *snapshot, size_t index, word_array *words)
+static void gather_registers(struct frame_cursor *cursor, const struct snapshot *snapshot,
+                             size_t index, word_array *words)
 {
     struct registers own, callers;
-    snapshot_frame_registers(snapshot, index, &own);
-    snapshot_frame_registers(snapshot, index + 1, &callers);
+    frame_cursor_registers(cursor, snapshot, index, &own);
+    frame_cursor_registers(cursor, snapshot, index + 1, &callers);
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if ((REGISTERS_CALLEE_SAVED & own.known & callers.known) >> number & 1 &&
             own.value[number] != callers.value[number] && !words_contain(words, own.value[number]))
@@ -285,8 +288,9 @@ void call_arguments_read(struct call_arguments *arguments, struct code_cache *co
     recover_root(&recovery, code, innermost);
     conclude(&recovery, arguments);
 
+    struct frame_cursor cursor = {0};
     for (size_t index = 0; index <= innermost && index + 1 < snapshot->frame_count; index++)
-        gather_registers(snapshot, index,
+        gather_registers(&cursor, snapshot, index,
                          index == innermost ? &arguments->own_registers
                                             : &arguments->inner_registers);
     arguments->stack_low = snapshot->frames[0].sp;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtimes/libraries.h"
+#include "sampler/unwind/unwind.h"
 #include "symbols/object.h"
 
 /* MPI's own frames are near the top, and a runaway recursion can be very deep. */
@@ -221,7 +221,7 @@ struct mpi_symbol mpi_symbol_starting_at(struct process *process, uint64_t addre
 
 bool module_is_mpi(const struct loaded_module *module)
 {
-    return module && runtime_is_mpi(runtime_of_file(module->path));
+    return module && runtime_is_mpi(module->runtime);
 }
 
 /* A public function that ends in a jump leaves no frame, but its caller still shows its name. */
@@ -231,7 +231,7 @@ static const struct mpi_call *call_entered_at(struct code_cache *code,
     const struct native_frame *frame = &snapshot->frames[index];
     const struct mpi_call *named = mpi_symbol_of_frame(frame).call;
     if (named || index + 1 == snapshot->frame_count || !module_is_mpi(frame->module) ||
-        module_is_mpi(frame[1].module) || runtime_of_file(frame->module->path)->role != ROLE_MPI)
+        module_is_mpi(frame[1].module) || frame->module->runtime->role != ROLE_MPI)
         return named;
     struct passed_values passed = code_passed_by(code, snapshot, index + 1);
     return mpi_symbol_starting_at(snapshot->process, passed.destination).call;

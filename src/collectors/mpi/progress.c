@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/hash.h"
+#include "sampler/unwind/unwind.h"
 
 enum { COMPARED_STACK_BYTES = 512, SLEEP_FRAMES = 8, MAX_POLLED_REQUESTS = 1024, MAX_GAPS = 1024 };
 

@@ -1,2 +1,0 @@
-#pragma once
-#include "collectors/recorder/record.h"
