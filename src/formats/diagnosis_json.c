@@ -1,7 +1,7 @@
 #include "formats/diagnosis_json.h"
 
-#include "diagnose/phrases.h"
 #include "diagnose/queues.h"
+#include "diagnose/words/phrases.h"
 #include "timeline/recorded.h"
 
 #include <string.h>
@@ -86,19 +86,26 @@ static void write_call(struct json *json, const struct session *session,
     json_close(json);
 }
 
+typedef ARRAY(struct rankset) rankset_list;
+
+/* The set of the key that has id N is item N - 1. */
+static void add_under_key(rankset_list *sets, uint32_t key_id, uint32_t rank)
+{
+    if (key_id > sets->count)
+        array_push(sets, (struct rankset){0});
+    rankset_add(&sets->items[key_id - 1], rank);
+}
+
 /* Ranks with the same library and the same limits share an entry. */
 static void write_libraries(struct json *json, const struct session *session,
                             const struct sample *sample, const struct rankset *ranks)
 {
     struct intern kinds = {0};
-    ARRAY(struct rankset) sets = {0};
+    rankset_list sets = {0};
     array_each (mpi, &sample->mpi) {
         const string_id key[] = {mpi->library, mpi->limitation, mpi->unwatched};
-        if (!is_chosen(ranks, mpi->rank))
-            continue;
-        uint32_t id = intern_add(&kinds, key, sizeof key);
-        rankset_add(id > sets.count ? array_push(&sets, (struct rankset){0}) : &sets.items[id - 1],
-                    mpi->rank);
+        if (is_chosen(ranks, mpi->rank))
+            add_under_key(&sets, intern_add(&kinds, key, sizeof key), mpi->rank);
     }
     json_array(json, "mpi");
     array_each (set, &sets) {
@@ -132,15 +139,15 @@ void json_write_calls(struct json *json, const struct session *session, const st
 }
 
 static void write_message(struct json *json, const struct messages *messages,
-                          const struct message *message)
+                          const struct operation *message)
 {
     json_object(json, NULL);
     json_number(json, "rank", message->rank);
-    json_string(json, "queue", queue_name(message->queue));
+    json_string(json, "queue", queue_name(message->kind));
     write_mpi_value(json, "peer", message->peer);
     write_mpi_value(json, "tag", message->tag);
     json_number_if(json, "bytes", message->has_bytes, (int64_t)message->bytes);
-    write_comm(json, messages->session, message->comm);
+    write_comm(json, messages->session, message->group);
     json_bool(json, "awaited", message->awaited);
     struct counterpart other = messages_counterpart(messages, message);
     if (fit_is_near_miss(other.fit)) {
@@ -162,14 +169,11 @@ static void write_unavailable(struct json *json, const struct session *session,
                               unsigned queue)
 {
     struct intern reasons = {0};
-    ARRAY(struct rankset) sets = {0};
+    rankset_list sets = {0};
     array_each (process, &sample->processes) {
         const char *reason = queue_absence(session, sample, process->rank, queue);
-        if (!reason || !is_chosen(ranks, process->rank))
-            continue;
-        uint32_t id = intern_add(&reasons, reason, strlen(reason));
-        rankset_add(id > sets.count ? array_push(&sets, (struct rankset){0}) : &sets.items[id - 1],
-                    process->rank);
+        if (reason && is_chosen(ranks, process->rank))
+            add_under_key(&sets, intern_add(&reasons, reason, strlen(reason)), process->rank);
     }
     for (uint32_t i = 0; i < sets.count; i++) {
         json_object(json, NULL);
@@ -187,8 +191,7 @@ static void write_unavailable(struct json *json, const struct session *session,
 void json_write_queues(struct json *json, const struct session *session,
                        const struct sample *sample, const struct rankset *ranks)
 {
-    struct messages messages;
-    messages_gather(&messages, session, sample);
+    struct messages messages = messages_of_sample(session, sample);
     json_array(json, "queues");
     array_each (message, &messages.all)
         if (is_chosen(ranks, message->rank))

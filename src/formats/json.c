@@ -4,7 +4,7 @@
 #include "formats/diagnosis_json.h"
 #include "formats/format.h"
 #include "timeline/timeline.h"
-#include "tree/gil.h"
+#include "tree/label.h"
 #include "tree/variables.h"
 
 static void write_text(struct json *json, const char *key, const struct session *session,
@@ -230,7 +230,7 @@ static void write_shares(struct json *json, const struct timeline *timeline)
         const struct timeline_activity *activity = &timeline->activities.items[i];
         json_object(json, NULL);
         json_string(json, "name", activity->name);
-        json_bool(json, "mpi", activity->kind == DOING_MPI);
+        json_bool(json, "mpi", activity->kind == TIMELINE_MPI);
         json_real(json, "share", activity->share);
         json_close(json);
     }

@@ -23,21 +23,22 @@ static void append_time(struct buffer *out, const struct sample *sample)
 }
 
 /* Returns a hash of what counts as a change: a routine's own line moves all the time. */
-static uint64_t append_doing(struct buffer *out, const struct session *session, stack_id stack)
+static uint64_t append_position(struct buffer *out, const struct session *session,
+                                const struct stack_position *position)
 {
-    const struct doing doing = doing_of_stack(session, stack);
-    doing_append_name(out, session, &doing);
-    if (doing.kind == DOING_MPI && doing.routine) {
+    const struct frame *routine = session_stack_frame(session, position->routine);
+    timeline_append_name(out, session, position);
+    if (position->routine_in_mpi && position->routine) {
         buffer_puts(out, " in ");
-        doing_append_routine(out, session, &doing);
+        timeline_append_routine(out, session, position);
     }
     const size_t named = out->length;
-    if (doing.routine && doing.routine->file && doing.routine->line) {
+    if (routine->file && routine->line) {
         buffer_puts(out, " (");
-        frame_append_place(out, session, doing.routine);
+        frame_append_place(out, session, routine);
         buffer_putc(out, ')');
     }
-    return hash_bytes(0, out->data, doing.kind == DOING_MPI ? out->length : named) | 1;
+    return hash_bytes(0, out->data, position->routine_in_mpi ? out->length : named) | 1;
 }
 
 void change_log_write(struct change_log *log, FILE *out, const struct session *session,
@@ -45,12 +46,14 @@ void change_log_write(struct change_log *log, FILE *out, const struct session *s
 {
     AUTO_BUFFER time = {0};
     AUTO_BUFFER text = {0};
+    AUTO_FREE struct stack_position *positions = positions_create(session);
     append_time(&time, sample);
     array_each (row, &session->ranks) {
         if (ranks && !rankset_contains(ranks, row->rank))
             continue;
         buffer_truncate(&text, 0);
-        const uint64_t hash = append_doing(&text, session, doing_stack(sample, row->rank));
+        const uint64_t hash =
+            append_position(&text, session, &positions[sample_rank_stack(sample, row->rank)]);
         uint64_t *said = map_slot(&log->said, row->rank);
         if (*said == hash)
             continue;

@@ -12,6 +12,7 @@ enum { DEFAULT_SPAN_US = 1000000 };
 struct tracer {
     struct json json;
     const struct session *session;
+    const struct stack_position *positions;
     int64_t *times_us; /* of each sample, and of the end */
     uint32_t rank;
 };
@@ -76,13 +77,13 @@ static void append_name_at(struct buffer *out, const struct tracer *tracer, size
                            bool of_call)
 {
     const struct session *session = tracer->session;
-    const struct doing doing =
-        doing_of_stack(session, doing_stack(&session->samples.items[index], tracer->rank));
+    const struct stack_position *position =
+        &tracer->positions[sample_rank_stack(&session->samples.items[index], tracer->rank)];
     buffer_truncate(out, 0);
     if (!of_call)
-        doing_append_routine(out, session, &doing);
-    else if (doing.kind == DOING_MPI)
-        doing_append_name(out, session, &doing);
+        timeline_append_routine(out, session, position);
+    else if (position->routine_in_mpi)
+        timeline_append_name(out, session, position);
 }
 
 /* The slice that starts at sample `first`. Returns where it ends, at most at `limit`. */
@@ -122,7 +123,11 @@ static void write_timeline(FILE *out, const struct output *output)
 {
     const struct session *session = output->session;
     AUTO_FREE int64_t *times = sample_times(session);
-    struct tracer tracer = {.json = json_begin_bare(out), .session = session, .times_us = times};
+    AUTO_FREE struct stack_position *positions = positions_create(session);
+    struct tracer tracer = {.json = json_begin_bare(out),
+                            .session = session,
+                            .positions = positions,
+                            .times_us = times};
     json_array(&tracer.json, "traceEvents");
     array_each (row, &session->ranks)
         if (!output->ranks || rankset_contains(output->ranks, row->rank))

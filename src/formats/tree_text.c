@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "formats/text.h"
-#include "tree/gil.h"
 #include "tree/label.h"
 #include "tree/variables.h"
 

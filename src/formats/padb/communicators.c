@@ -1,7 +1,7 @@
 /* The two modes that go by communicator, whose members padb numbers by local rank: the messages
  * that are queued on each, and which members are in which collective call. */
 #include "base/map.h"
-#include "formats/padb/grouping.h"
+#include "formats/padb/layout.h"
 #include "runtimes/mpi_calls.h"
 
 #include <inttypes.h>

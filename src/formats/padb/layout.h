@@ -29,7 +29,7 @@ struct padb_settings {
 struct padb_view {
     FILE *out;
     const struct session *session;
-    const struct sample *sample;
+    const struct sample *sample; /* one of the session's */
     const struct rankset *ranks; /* the chosen ones; never NULL */
     const struct padb_settings *settings;
 };
@@ -46,3 +46,17 @@ void padb_write_proc_summary(const struct padb_view *view);
 /* The legend and the ruler; then a row for each sample, with a character for each rank. */
 void padb_write_watch_heading(const struct padb_view *view);
 void padb_write_watch_row(const struct padb_view *view);
+
+/* For those writers: text that is made rank by rank. */
+
+/* Appends a rank's lines, which must be safe for a terminal; nothing if it has none. */
+typedef void padb_rank_text(const struct padb_view *view, void *context, uint32_t rank,
+                            struct buffer *lines);
+
+void padb_write_by_rank(const struct padb_view *view, padb_rank_text *text, void *context);
+
+/* Appends one line, made safe. */
+void padb_line(struct buffer *lines, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* "[0-3,7]"; the caller frees it. */
+char *padb_ranks(const struct rankset *ranks);

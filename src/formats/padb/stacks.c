@@ -1,10 +1,87 @@
+/* padb's stack traces, stripped below main and above a wait. */
 #include "base/text.h"
-#include "formats/padb/grouping.h"
-#include "formats/padb/threads.h"
+#include "formats/padb/layout.h"
 #include "tree/label.h"
 #include "tree/variables.h"
 
 static const char branch_rule[] = "-----------------";
+
+static bool is_listed(const char *list, const char *name)
+{
+    for (size_t length = 0; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length > 0 && length == strlen(name) && strncmp(list, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void hide_callers(const struct session *session, stack_id id, frame_rules *rules)
+{
+    const string_id own = session_stack_frame(session, id)->function;
+    while ((id = session_stack(session, id)->caller))
+        if (session_stack_frame(session, id)->function != own)
+            rules->items[session_stack(session, id)->frame] = RULE_HIDE;
+}
+
+static frame_rules stripping_rules(const struct padb_view *view)
+{
+    const struct session *session = view->session;
+    const struct padb_settings *settings = view->settings;
+    const size_t frames = session_pool_limit(session, POOL_FRAME);
+    frame_rules rules = {xcalloc(frames, sizeof *rules.items), frames, frames};
+    for (stack_id id = 1; id < session_pool_limit(session, POOL_STACK); id++) {
+        const char *name = session_string(session, session_stack_frame(session, id)->function);
+        if (settings->strip_below_main && is_listed(settings->stack_strip_below, name))
+            hide_callers(session, id, &rules);
+        if (settings->strip_above_wait && is_listed(settings->stack_strip_above, name))
+            rules.items[session_stack(session, id)->frame] = RULE_CUT;
+    }
+    return rules;
+}
+
+/* padb shows a tree for each thread number; 1 is the main thread. */
+typedef ARRAY(struct tree *) thread_trees;
+
+/* The MPI library's own threads are left out, unless thread-id asks for one. A rank with no thread
+ * at all is in the first tree, with its reason. */
+static thread_trees build_trees(const struct padb_view *view)
+{
+    const uint32_t wanted = view->settings->thread_id;
+    ARRAY(struct rankset) ranks = {0}; /* by thread number, from 1 */
+    array_push(&ranks, (struct rankset){0});
+    array_each (process, &view->sample->processes) {
+        if (!rankset_contains(view->ranks, process->rank))
+            continue;
+        uint32_t number = 0;
+        rows_each (row, &view->sample->threads, process->rank) {
+            if (++number > ranks.count)
+                array_push(&ranks, (struct rankset){0});
+            if (wanted ? number == wanted : number == 1 || !(row->flags & THREAD_MPI_HELPER))
+                rankset_add(&ranks.items[number - 1], process->rank);
+        }
+        if (number == 0)
+            rankset_add(&ranks.items[0], process->rank);
+    }
+    frame_rules rules = stripping_rules(view);
+    thread_trees trees = {0};
+    for (uint32_t i = 0; i < ranks.count; i++) {
+        const struct tree_options options = {
+            .detail = DETAIL_LINE,
+            .thread_number = i + 1,
+            .first_sample = (size_t)(view->sample - view->session->samples.items),
+            .sample_count = 1,
+            .ranks = &ranks.items[i],
+            .rules = &rules,
+        };
+        if (!rankset_is_empty(options.ranks))
+            array_push(&trees, tree_build(view->session, &options));
+        rankset_free(&ranks.items[i]);
+    }
+    array_free(&rules);
+    array_free(&ranks);
+    return trees;
+}
 
 static void append_frame(struct buffer *lines, int indent, const struct tree *tree,
                          const struct step *step)
@@ -178,29 +255,32 @@ static void append_stack(struct buffer *lines, const struct padb_view *view,
 static void append_rank(const struct padb_view *view, void *context, uint32_t rank,
                         struct buffer *lines)
 {
-    const padb_threads *threads = context;
-    array_each (thread, threads) {
-        const struct thread_row *row = rows_find(&(*thread)->sample.threads, rank);
-        if (row && threads->count > 1)
-            padb_line(lines, "ThreadId: %u", (*thread)->number);
-        if (row)
-            append_stack(lines, view, (*thread)->tree, row);
+    const thread_trees *trees = context;
+    const struct thread_row *first = rows_find(&view->sample->threads, rank);
+    array_each (tree, trees) {
+        const struct tree_options *options = &(*tree)->options;
+        if (!first || !rankset_contains(options->ranks, rank))
+            continue;
+        if (trees->count > 1)
+            padb_line(lines, "ThreadId: %u", options->thread_number);
+        append_stack(lines, view, *tree, first + options->thread_number - 1);
     }
 }
 
 void padb_write_stacks(const struct padb_view *view)
 {
-    padb_threads threads = padb_threads_build(view);
-    if (view->settings->grouping != PADB_TREE) {
-        padb_write_by_rank(view, append_rank, &threads);
-    } else {
-        array_each (thread, &threads) {
-            if (threads.count > 1)
-                fprintf(view->out, "Stack trace(s) for thread: %u\n", (*thread)->number);
-            write_tree(view, (*thread)->tree);
-        }
+    thread_trees trees = build_trees(view);
+    const bool merges = view->settings->grouping == PADB_TREE;
+    if (!merges)
+        padb_write_by_rank(view, append_rank, &trees);
+    array_each (tree, &trees) {
+        if (merges && trees.count > 1)
+            fprintf(view->out, "Stack trace(s) for thread: %u\n", (*tree)->options.thread_number);
+        if (merges)
+            write_tree(view, *tree);
+        tree_destroy(*tree);
     }
-    padb_threads_free(&threads);
+    array_free(&trees);
 }
 
 static void append_thread_list(const struct padb_view *view, void *context, uint32_t rank,

@@ -73,8 +73,7 @@ static bool may_be_anyones(const char *function)
 stack_id import_push(struct session *session, stack_id caller, frame_id id, struct error *err)
 {
     if (session_stack(session, caller)->depth >= LIMIT_DEPTH)
-        return error_set(err, ERROR_FORMAT, "a stack is deeper than the limit of %d frames",
-                         LIMIT_DEPTH);
+        return limit_refuse_depth(err);
     struct frame frame = *session_frame(session, id);
     if (!frame.flags && !frame.module && may_be_anyones(session_string(session, frame.function)) &&
         is_inside_mpi(session, caller, &frame))

@@ -31,6 +31,12 @@ size_t limit_to_memory(uint64_t limit)
     return limit;
 }
 
+bool limit_refuse_depth(struct error *err)
+{
+    return error_set(err, ERROR_FORMAT, "a stack is deeper than the limit of %d frames",
+                     LIMIT_DEPTH);
+}
+
 /* zlib's gzread cannot say how much of a pipe it has used, which the limit on expansion needs. */
 struct gunzip {
     z_stream stream;

@@ -22,6 +22,9 @@ enum {
  * by name instead of ending the program. */
 size_t limit_to_memory(uint64_t limit);
 
+/* Sets the error for a stack past LIMIT_DEPTH, and returns false. */
+bool limit_refuse_depth(struct error *err);
+
 struct input {
     const char *name;      /* for messages */
     int fd;                /* of the raw file */

@@ -201,8 +201,7 @@ static bool add_frame(struct dump_stream *stream, uint32_t number, frame_id fram
         array_push(frames, missing_frames(stream));
     }
     if (frames->count >= LIMIT_DEPTH)
-        return error_set(err, ERROR_FORMAT, "a stack is deeper than the limit of %d frames",
-                         LIMIT_DEPTH);
+        return limit_refuse_depth(err);
     array_push(frames, frame);
     stream->last_number = number;
     stream->pending = (struct dump_label){0};

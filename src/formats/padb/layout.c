@@ -1,4 +1,4 @@
-#include "formats/padb/grouping.h"
+#include "formats/padb/layout.h"
 
 #include "base/text.h"
 
