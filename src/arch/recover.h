@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 /* A frame whose caller is sought, and the memory of its process. */
-struct recovery {
+struct frame_recovery {
     uint64_t pc;
     uint64_t lookup_pc; /* pc if the frame was interrupted, else inside the call before it */
     uint64_t sp;
@@ -30,7 +30,7 @@ struct recovery {
  * The CFA of a frame that the tables describe by its frame pointer, when that register is not
  * known. The tables say that the return address and saved registers take `saved_bytes` below it.
  */
-bool recover_cfa(const struct recovery *frame, uint64_t saved_bytes, uint64_t *cfa);
+bool recover_cfa(const struct frame_recovery *frame, uint64_t saved_bytes, uint64_t *cfa);
 
 /* Replaces `registers` by the caller's, for code without tables or a call to a wild address. */
-bool recover_caller(const struct recovery *frame, struct registers *registers);
+bool recover_caller(const struct frame_recovery *frame, struct registers *registers);

@@ -15,18 +15,19 @@ static uint64_t displacement_at(const unsigned char *code)
     return (uint64_t)(int64_t)displacement;
 }
 
-static bool read_all(const struct recovery *frame, uint64_t address, void *buffer, size_t size)
+static bool read_all(const struct frame_recovery *frame, uint64_t address, void *buffer,
+                     size_t size)
 {
     return frame->read(frame->context, address, buffer, size) == size;
 }
 
-static bool is_code(const struct recovery *frame, uint64_t address)
+static bool is_code(const struct frame_recovery *frame, uint64_t address)
 {
     return address >= SMALLEST_PAGE && frame->is_executable(frame->context, address);
 }
 
 /* Where a PLT entry leads; any other address is returned as it is. */
-static uint64_t through_plt(const struct recovery *frame, uint64_t address)
+static uint64_t through_plt(const struct frame_recovery *frame, uint64_t address)
 {
     unsigned char code[LINKAGE_STUB_BYTES];
     uint64_t slot =
@@ -46,7 +47,7 @@ static size_t indirect_call_length(unsigned char modrm, unsigned char sib)
 }
 
 /* Whether a call ends at `address`. `*target` is 0 when it went through a register. */
-static bool follows_call(const struct recovery *frame, uint64_t address, uint64_t *target)
+static bool follows_call(const struct frame_recovery *frame, uint64_t address, uint64_t *target)
 {
     unsigned char code[9] = {0};
     const unsigned char *end = code + 8;
@@ -70,7 +71,7 @@ static bool follows_call(const struct recovery *frame, uint64_t address, uint64_
 }
 
 /* What the prologue of a function with a frame pointer subtracts from sp after its pushes. */
-static bool prologue_locals(const struct recovery *frame, uint64_t start, uint64_t *size)
+static bool prologue_locals(const struct frame_recovery *frame, uint64_t start, uint64_t *size)
 {
     static const unsigned char set_frame_pointer[] = {0x48, 0x89, 0xe5};
     unsigned char code[PROLOGUE_SIZE + 8];
@@ -93,7 +94,7 @@ static bool prologue_locals(const struct recovery *frame, uint64_t start, uint64
     return true;
 }
 
-static bool caller_below(const struct recovery *frame, uint64_t cfa, uint64_t *target)
+static bool caller_below(const struct frame_recovery *frame, uint64_t cfa, uint64_t *target)
 {
     uint64_t return_address;
     return read_all(frame, cfa - WORD, &return_address, WORD) &&
@@ -101,7 +102,7 @@ static bool caller_below(const struct recovery *frame, uint64_t cfa, uint64_t *t
 }
 
 /* In stripped code the function is whatever was called, if its prologue explains the distance. */
-static bool explains_frame(const struct recovery *frame, uint64_t target, uint64_t locals)
+static bool explains_frame(const struct frame_recovery *frame, uint64_t target, uint64_t locals)
 {
     uint64_t size;
     if (frame->function_start)
@@ -110,7 +111,7 @@ static bool explains_frame(const struct recovery *frame, uint64_t target, uint64
            size == locals;
 }
 
-static bool scan_for_cfa(const struct recovery *frame, uint64_t lowest, uint64_t *cfa)
+static bool scan_for_cfa(const struct frame_recovery *frame, uint64_t lowest, uint64_t *cfa)
 {
     uint64_t target;
     for (*cfa = lowest; *cfa <= frame->stack_copy_end && *cfa - lowest < SCAN_LIMIT; *cfa += WORD)
@@ -131,7 +132,7 @@ static bool moves_stack_pointer(const unsigned char *code)
            (code[1] == 0x83 && code[2] == 0xe4);
 }
 
-static bool has_fixed_size(const struct recovery *frame)
+static bool has_fixed_size(const struct frame_recovery *frame)
 {
     for (size_t i = 0; i + 3 <= frame->code_size; i++)
         if (moves_stack_pointer(frame->code + i))
@@ -140,7 +141,7 @@ static bool has_fixed_size(const struct recovery *frame)
 }
 
 /* Whether the code at `from` has a tail call to `to`. */
-static bool jumps_to(const struct recovery *frame, uint64_t from, uint64_t to)
+static bool jumps_to(const struct frame_recovery *frame, uint64_t from, uint64_t to)
 {
     unsigned char code[TAIL_CALL_REACH];
     size_t size = frame->read(frame->context, from, code, sizeof code);
@@ -155,7 +156,7 @@ static bool jumps_to(const struct recovery *frame, uint64_t from, uint64_t to)
     return false;
 }
 
-bool recover_cfa(const struct recovery *frame, uint64_t saved_bytes, uint64_t *cfa)
+bool recover_cfa(const struct frame_recovery *frame, uint64_t saved_bytes, uint64_t *cfa)
 {
     uint64_t lowest = frame->sp + saved_bytes;
     uint64_t locals;
@@ -173,7 +174,7 @@ bool recover_cfa(const struct recovery *frame, uint64_t saved_bytes, uint64_t *c
     return scan_for_cfa(frame, lowest + locals, cfa);
 }
 
-static bool return_from(const struct recovery *frame, uint64_t cfa, uint64_t preserved,
+static bool return_from(const struct frame_recovery *frame, uint64_t cfa, uint64_t preserved,
                         struct registers *registers)
 {
     uint64_t return_address;
@@ -185,7 +186,7 @@ static bool return_from(const struct recovery *frame, uint64_t cfa, uint64_t pre
     return true;
 }
 
-static bool follow_frame_pointer(const struct recovery *frame, struct registers *registers)
+static bool follow_frame_pointer(const struct frame_recovery *frame, struct registers *registers)
 {
     uint64_t base = registers->value[REGISTER_FP];
     uint64_t cfa = base + (uint64_t)2 * WORD;
@@ -206,7 +207,7 @@ static bool follow_frame_pointer(const struct recovery *frame, struct registers 
     return true;
 }
 
-bool recover_caller(const struct recovery *frame, struct registers *registers)
+bool recover_caller(const struct frame_recovery *frame, struct registers *registers)
 {
     uint64_t cfa = frame->sp + WORD;
     uint64_t target;

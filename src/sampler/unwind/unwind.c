@@ -81,15 +81,15 @@ static bool is_executable(const void *context, uint64_t address)
     return mapping && mapping->executable;
 }
 
-static struct recovery recovery_of(const struct snapshot *snapshot,
-                                   const struct native_frame *frame)
+static struct frame_recovery recovery_of(const struct snapshot *snapshot,
+                                         const struct native_frame *frame)
 {
     size_t stored = 0;
     const unsigned char *code = NULL;
     if (frame->symbol)
         code = object_bytes_at(frame->module->object, frame->symbol_start - frame->module->bias,
                                &stored);
-    return (struct recovery){
+    return (struct frame_recovery){
         .pc = frame->pc,
         .lookup_pc = frame->lookup_pc,
         .sp = frame->sp,
@@ -114,7 +114,7 @@ static bool recover_frame_pointer(const struct snapshot *snapshot, const struct 
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         if (info->registers[i].kind == CFI_AT_CFA && info->registers[i].offset < lowest_saved)
             lowest_saved = info->registers[i].offset;
-    struct recovery recovery = recovery_of(snapshot, frame);
+    struct frame_recovery recovery = recovery_of(snapshot, frame);
     uint64_t cfa;
     if (!recover_cfa(&recovery, (uint64_t)-lowest_saved, &cfa))
         return false;
@@ -171,7 +171,7 @@ static enum step unwind_step(struct walk *walk, const struct native_frame *frame
                    ? STEP_OUTERMOST
                    : step_by_tables(walk, frame, info, registers);
     walk->result.lacked_register |= !registers_has(registers, REGISTER_FP);
-    struct recovery recovery = recovery_of(walk->snapshot, frame);
+    struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
     return recover_caller(&recovery, registers) ? STEP_MADE : STEP_FAILED;
 }
 
@@ -285,21 +285,21 @@ struct thread_position thread_position(const struct snapshot *snapshot)
     bool is_first_thread = snapshot->tid == process_pid(snapshot->process);
     size_t first_own = snapshot->frame_count;
     struct position at = {0};
-    const struct module_file *mpi_file = NULL; /* has the MPI call that the thread is in */
+    const struct pc_cache *mpi_file = NULL; /* that of the MPI call that the thread is in */
     bool is_helper = false;
     for (size_t i = snapshot->frame_count; i-- > 0 && !at.is_final && !is_helper;) {
         const struct native_frame *frame = &snapshot->frames[i];
         const struct pc_info *info = frame_pc_info(frame);
         /* MPI may be linked into the application's file, and so may what it waits in. */
         if (info && at.in_mpi &&
-            (frame->module->file == mpi_file ||
+            (frame->module->pc_cache == mpi_file ||
              (info->may_be_runtime && !runtime_is_opaque(info->owner))))
             continue;
         bool was_in_mpi = at.in_mpi;
         if (position_enter(&at, info ? info->owner : runtime_of_file(NULL)))
             first_own = i;
         else if (info && !was_in_mpi)
-            mpi_file = frame->module->file;
+            mpi_file = frame->module->pc_cache;
         is_helper = !is_first_thread && position_is_helper(&at);
     }
     return (struct thread_position){first_own, at.in_mpi, position_in_runtime(&at), is_helper};
