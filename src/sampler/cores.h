@@ -1,13 +1,11 @@
 /* Core files, read through the same unwinder as live processes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/error.h"
+#include "session/request.h"
+#include "session/session.h"
 
 struct collector;
-struct error;
-struct sample_request;
-struct session;
 
 /* Whether a file that starts with these bytes is an ELF core; 18 bytes are enough to tell. */
 bool cores_recognise(const void *head, size_t size);
@@ -28,6 +26,3 @@ struct session *cores_read_with(const struct core_input *inputs, size_t count,
                                 const struct sample_request *request,
                                 const struct collector *const *collectors,
                                 bool *ranks_from_environment, struct error *err);
-struct session *cores_read(const struct core_input *inputs, size_t count,
-                           const struct sample_request *request, bool *ranks_from_environment,
-                           struct error *err);

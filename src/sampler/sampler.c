@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 enum {
     FIRST_ROUND_WITH_EXTRAS = 4,
@@ -222,8 +223,8 @@ static void sleep_until(struct observation *observation, int64_t time_ms)
     struct pollfd cancel = {.fd = observation->cancel_fd, .events = POLLIN};
     do {
         int left = clock_remaining_ms(time_ms);
-        observation->is_over |= !any_has_threads(observation->reply) ||
-                                poll(&cancel, 1, left < LIFE_CHECK_MS ? left : LIFE_CHECK_MS) > 0;
+        observation->is_over |=
+            !any_has_threads(observation->reply) || poll(&cancel, 1, MIN(left, LIFE_CHECK_MS)) > 0;
     } while (!observation->is_over && clock_ms() < time_ms);
 }
 

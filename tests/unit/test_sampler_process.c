@@ -257,9 +257,9 @@ static void the_cpu_share_is_that_of_the_present(void **state)
     struct subject subject = subject_start(spin_then_sleep);
     struct sample_request request = {.measure_cpu = true};
     await_value(&subject.board->turns, 20L * 1000 * 1000);
-    AUTO_SESSION *glance = sample_plainly(sampler_of(&subject, 1));
-    assert_in_range(process_row_of(glance, 0)->cpu_permille, 1, 1000);
-    assert_true(process_row_of(glance, 0)->resident_kb > 0);
+    AUTO_SESSION *quick = sample_plainly(sampler_of(&subject, 1));
+    assert_in_range(process_row_of(quick, 0)->cpu_permille, 1, 1000);
+    assert_true(process_row_of(quick, 0)->resident_kb > 0);
     subject.board->flag = 1;
     subject_await_state(subject, 'S');
     AUTO_SESSION *measured = sampler_sample(sampler_of(&subject, 1), &request);

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 enum { MOST_DESCENDANTS = 256, ACTIVE_TICKS = 2 };
@@ -33,17 +32,12 @@ static bool add_thread_children(int tid, void *context)
     return true;
 }
 
-static void list_host_processes(struct process_listing *listed)
+static bool add_listed(int pid, void *listed)
 {
-    listed->is_read = true;
-    DIR *folder = opendir("/proc");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct descendant found = {.pid = (pid_t)strtol(entry->d_name, NULL, 10)};
-        if (found.pid > 0 && proc_stat_read(found.pid, 0, &found.stat))
-            array_push(&listed->processes, found);
-    }
-    if (folder)
-        closedir(folder);
+    struct descendant found = {.pid = pid};
+    if (proc_stat_read(pid, 0, &found.stat))
+        array_push(&((struct process_listing *)listed)->processes, found);
+    return true;
 }
 
 static void add_children(descendant_list *list, pid_t parent, struct process_listing *listed)
@@ -53,7 +47,8 @@ static void add_children(descendant_list *list, pid_t parent, struct process_lis
         return;
     }
     if (!listed->is_read)
-        list_host_processes(listed);
+        proc_list(getpid(), 0, "..", add_listed, listed);
+    listed->is_read = true;
     array_each (other, &listed->processes)
         if (other->stat.parent == parent)
             add_descendant(list, other->pid);

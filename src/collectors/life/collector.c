@@ -10,6 +10,8 @@
 #include "collectors/python/python.h"
 #include "sampler/capture/capture.h"
 
+#include <sys/param.h>
+
 enum {
     /* Memory is read while we wait for these rounds, so it adds nothing to the time. */
     FIRST_MEMORY_ROUND = 4,
@@ -172,8 +174,8 @@ static uint32_t memory_signs_flags(const struct memory_signs *signs, const struc
 /* Ranks in MPI come last: there are many, and one of them can tell for all. */
 static void seek_memory_signs(const struct collection *collection, int64_t budget, bool is_first)
 {
-    budget = budget < LEAST_MEMORY_BYTES ? LEAST_MEMORY_BYTES : budget;
-    budget = budget > MOST_MEMORY_BYTES ? MOST_MEMORY_BYTES : budget;
+    budget = MAX(budget, LEAST_MEMORY_BYTES);
+    budget = MIN(budget, MOST_MEMORY_BYTES);
     for (enum memory_scope scope = MEMORY_ALL; scope <= MEMORY_SHARED; scope++) {
         for (size_t i = 0; i < collection->count; i++) {
             struct rank_life *rank = rank_at(collection, i);

@@ -6,6 +6,7 @@
 #include "collectors/python/python.h"
 #include "sampler/unwind/unwind.h"
 
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 enum { CHUNK_SIZE = 32 << 10, HASHED_BYTES_LIMIT = 1 << 20 };
@@ -67,8 +68,8 @@ static uint64_t hash_frames(const struct snapshot *snapshot, const struct stack_
     for (size_t i = first; i < end && total < HASHED_BYTES_LIMIT; i++) {
         const struct native_frame *frame = &snapshot->frames[i];
         uint64_t size = frame->cfa > frame->sp ? frame->cfa - frame->sp : 0;
-        size_t low = size < CHUNK_SIZE ? size : CHUNK_SIZE;
-        size_t high = size - low < CHUNK_SIZE ? size - low : CHUNK_SIZE;
+        size_t low = MIN(size, CHUNK_SIZE);
+        size_t high = MIN(size - low, CHUNK_SIZE);
         hash = hash_chunk(hash, snapshot, masks, frame->sp, low);
         if (high)
             hash = hash_chunk(hash, snapshot, masks, frame->cfa - high, high);

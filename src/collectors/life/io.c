@@ -11,6 +11,7 @@
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -146,7 +147,7 @@ enum { TCP_STATE_TIME_WAIT = 6 };
 static struct tcp_bytes bytes_in(const void *bytes, size_t size)
 {
     struct tcp_info info = {0};
-    memcpy(&info, bytes, size < sizeof info ? size : sizeof info);
+    memcpy(&info, bytes, MIN(size, sizeof info));
     return (struct tcp_bytes){info.tcpi_bytes_acked, info.tcpi_bytes_received};
 }
 

@@ -4,6 +4,8 @@
 #include "sampler/capture/capture.h"
 #include "sampler/unwind/unwind.h"
 
+#include <sys/param.h>
+
 enum {
     /* Either shows that a runnable thread has had its turn. A stop of ours gives it two slices. */
     TURN_CPU_NS = 300 * 1000,
@@ -140,7 +142,7 @@ const struct thread_life *life_observe(struct snapshot *snapshot)
     if (snapshot->frame_count == 0)
         return life;
     uint64_t floor = digest_stack_floor(snapshot);
-    life->stack_floor = floor > life->stack_floor ? floor : life->stack_floor;
+    life->stack_floor = MAX(floor, life->stack_floor);
     if (!life->is_helper)
         add_digest(life);
     return life;
@@ -215,8 +217,8 @@ static void add_counters(const struct thread_life *life, struct tcp_bytes tcp,
         row->bytes_read = growth(first->storage_read, last.storage_read);
     if (!row->bytes_written)
         row->bytes_written = growth(first->storage_written, last.storage_written);
-    row->bytes_read = tcp.received > row->bytes_read ? tcp.received : row->bytes_read;
-    row->bytes_written = tcp.sent > row->bytes_written ? tcp.sent : row->bytes_written;
+    row->bytes_read = MAX(tcp.received, row->bytes_read);
+    row->bytes_written = MAX(tcp.sent, row->bytes_written);
     if (life->is_helper)
         return;
     uint64_t chatter = life_was_in_runtime(life) ? RUNTIME_CHATTER_BYTES : 0;

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "symbols/object.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -31,7 +32,7 @@ static void add_range(range_list *list, uint64_t start, uint64_t end)
 {
     array_each (range, list) {
         if (range->start == start) {
-            range->end = end > range->end ? end : range->end;
+            range->end = MAX(end, range->end);
             return;
         }
     }
@@ -115,9 +116,8 @@ void memory_scan_follow_threads(struct memory_scan *scan, struct process *proces
 static uint64_t hash_page(const struct memory_scan *scan, uint64_t address, unsigned char *bytes)
 {
     array_each (range, &scan->ignored) {
-        uint64_t start = range->start > address ? range->start : address;
-        uint64_t end =
-            range->end < address + scan->page_size ? range->end : address + scan->page_size;
+        uint64_t start = MAX(range->start, address);
+        uint64_t end = MIN(range->end, address + scan->page_size);
         if (start < end)
             memset(bytes + (start - address), 0, end - start);
     }
@@ -142,7 +142,7 @@ static uint64_t page_entry(struct reader *reader, uint64_t address)
     uint64_t page = address / reader->scan->page_size;
     if (page - reader->first_page >= reader->entry_count) {
         uint64_t left = (reader->mapping->end - address) / reader->scan->page_size;
-        size_t count = left < ENTRIES_PER_READ ? left : ENTRIES_PER_READ;
+        size_t count = MIN(left, ENTRIES_PER_READ);
         size_t size = count * sizeof *reader->entries;
         if (pread(reader->pagemap, reader->entries, size, (off_t)(page * sizeof(uint64_t))) !=
             (ssize_t)size) {
@@ -238,11 +238,10 @@ bool memory_scan_advance(struct memory_scan *scan, struct process *process, int6
         (struct reader){.scan = scan, .process = process, .pagemap = pagemap, .budget = budget};
     while (*budget > 0 && (reader->mapping = next_mapping(scan, process))) {
         uint64_t end = reader->mapping->end;
-        scan->cursor =
-            scan->cursor > reader->mapping->start ? scan->cursor : reader->mapping->start;
+        scan->cursor = MAX(scan->cursor, reader->mapping->start);
         while (*budget > 0 && scan->cursor < end) {
             uint64_t block_end = (scan->cursor | (scan->block_size - 1)) + 1;
-            block_end = block_end < end ? block_end : end;
+            block_end = MIN(block_end, end);
             compare_block(reader, scan->cursor, block_end);
             scan->cursor = block_end;
         }
@@ -259,7 +258,7 @@ bool memory_scan_advance(struct memory_scan *scan, struct process *process, int6
 
 void memory_scan_rewind(struct memory_scan *scan)
 {
-    scan->known_end = scan->cursor > scan->known_end ? scan->cursor : scan->known_end;
+    scan->known_end = MAX(scan->cursor, scan->known_end);
     scan->cursor = 0;
 }
 

@@ -6,6 +6,8 @@
 #include "collectors/life/children.h"
 #include "collectors/life/memory.h"
 
+#include <sys/param.h>
+
 /* A runtime's own counters show up in these, which starts the time again but is no finding. */
 enum { LEARNING_PASSES = 3 };
 
@@ -91,8 +93,7 @@ static bool has_run(struct proof *proof, const struct thread_life *life)
     struct proc_usage before = {.sleeps = *map_slot(&proof->sleeps_by_thread, tid),
                                 .cpu_ns = *map_slot(&proof->cpu_by_thread, tid)};
     struct proc_usage now = life_read_usage(life);
-    *map_slot(&proof->sleeps_by_thread, tid) =
-        now.sleeps > before.sleeps ? now.sleeps : before.sleeps;
+    *map_slot(&proof->sleeps_by_thread, tid) = MAX(now.sleeps, before.sleeps);
     *map_slot(&proof->cpu_by_thread, tid) = now.cpu_ns;
     return life_ran_between(life, &before, &now);
 }
@@ -239,7 +240,7 @@ bool proof_conclude(struct process *process, const struct tcp_bytes *tcp, struct
     int64_t from = proof->baseline_ms;
     int64_t until = clock_ms();
     if (proof->is_suspect) {
-        from = proof->memory_from_ms > from ? proof->memory_from_ms : from;
+        from = MAX(proof->memory_from_ms, from);
         until = proof->reads_for_first_time ? from : proof->memory_until_ms;
     }
     row->unchanged_ms = until > from ? (uint64_t)(until - from) : 0;

@@ -138,17 +138,9 @@ struct proc_usage guard_read_usage(const struct stop_guard *guard)
     return usage;
 }
 
-static struct guard_counters read_counters(const struct stop_guard *guard)
+static uint64_t bytes_passed(const struct proc_usage *usage)
 {
-    struct proc_usage usage = guard_read_usage(guard);
-    return (struct guard_counters){
-        .time_ns = clock_ns(),
-        .cpu_ns = usage.cpu_ns,
-        .sleeps = usage.sleeps,
-        .preemptions = usage.preemptions,
-        .bytes = usage.bytes_read + usage.bytes_written,
-        .calls = usage.io_calls,
-    };
+    return usage->bytes_read + usage->bytes_written;
 }
 
 static void note_data_moved(struct stop_guard *guard)
@@ -173,16 +165,16 @@ void guard_note_polling(struct stop_guard *guard)
 }
 
 /* After a few wrong guesses each further one waits twice as long, since each is a risk. */
-void guard_note_stop(struct stop_guard *guard, enum stop_place place)
+void guard_note_stop(struct stop_guard *guard, enum stop_finding finding)
 {
-    guard->own_sleeps += place == PLACE_ASLEEP ? 2 : 1;
+    guard->own_sleeps += finding == FOUND_ASLEEP ? 2 : 1;
     guard->was_polling = false;
-    guard->is_after_transfer |= place == PLACE_TRANSFER && guard->timer < 0 && !guard->is_guess;
-    if (place == PLACE_POLLING)
+    guard->is_after_transfer |= finding == FOUND_TRANSFER && guard->timer < 0 && !guard->is_guess;
+    if (finding == FOUND_POLLING)
         guard_note_polling(guard);
-    if (place == PLACE_POLLING || place == PLACE_ASLEEP || !guard->is_guess)
+    if (finding == FOUND_POLLING || finding == FOUND_ASLEEP || !guard->is_guess)
         return;
-    guard->wrong_guesses += place == PLACE_TRANSFER ? MOST_WRONG_GUESSES : 1;
+    guard->wrong_guesses += finding == FOUND_TRANSFER ? MOST_WRONG_GUESSES : 1;
     if (guard->wrong_guesses > MOST_WRONG_GUESSES)
         guard->wrong_guesses = MOST_WRONG_GUESSES;
     if (guard->wrong_guesses >= FREE_GUESSES)
@@ -193,13 +185,13 @@ void guard_note_stop(struct stop_guard *guard, enum stop_place place)
 /* The first reading is compared with zero, and so tells of the thread's whole life. */
 static void learn_habits(struct stop_guard *guard)
 {
-    const struct guard_counters before = guard->last;
-    const struct guard_counters *now = &guard->last;
-    guard->last = read_counters(guard);
+    const struct proc_usage before = guard->last;
+    const struct proc_usage *now = &guard->last;
+    guard->last = guard_read_usage(guard);
     uint64_t cpu_ns = now->cpu_ns - before.cpu_ns;
     uint64_t sleeps = now->sleeps > before.sleeps ? now->sleeps - before.sleeps : 0;
-    uint64_t bytes = now->bytes - before.bytes;
-    uint64_t calls = now->calls - before.calls;
+    uint64_t bytes = bytes_passed(now) - bytes_passed(&before);
+    uint64_t calls = now->io_calls - before.io_calls;
 
     if (sleeps && cpu_ns < sleeps * NAP_CPU_NS &&
         now->preemptions - before.preemptions < sleeps * 4) {
@@ -321,7 +313,7 @@ static bool has_clean_record(const struct stop_guard *guard)
 static bool only_yields(const struct stop_guard *guard)
 {
     uint64_t yields = guard->last.preemptions - guard->at_begin.preemptions;
-    return yields >= LEAST_YIELDS && guard->last.bytes == guard->at_begin.bytes &&
+    return yields >= LEAST_YIELDS && bytes_passed(&guard->last) == bytes_passed(&guard->at_begin) &&
            guard->last.sleeps <= guard->at_begin.sleeps &&
            guard->last.cpu_ns - guard->at_begin.cpu_ns < yields * YIELD_CPU_NS;
 }

@@ -50,11 +50,6 @@ enum stop_need {
     STOP_IS_REQUIRED,  /* a perf sample is no substitute */
 };
 
-struct guard_counters {
-    int64_t time_ns; /* 0 before the first reading */
-    uint64_t cpu_ns, sleeps, preemptions, bytes, calls;
-};
-
 /* What is known of one thread's habits. It is kept from one sample to the next. */
 struct stop_guard {
     pid_t pid, tid;
@@ -62,7 +57,7 @@ struct stop_guard {
     enum stop_need need; /* likewise */
     uint32_t own_sleeps; /* the voluntary switches that our stops have cost it */
 
-    struct guard_counters last, at_last_nap;
+    struct proc_usage last, at_last_nap;
     uint64_t quiet_since_ns; /* its CPU time when it last slept or moved data */
     uint64_t safe_from_ns;   /* and what that must reach after a large transfer */
     int64_t idle_from_ns;    /* when it may be stopped in its sleep */
@@ -80,7 +75,7 @@ struct stop_guard {
     bool was_in_kernel;
 
     /* One attempt. */
-    struct guard_counters at_begin;
+    struct proc_usage at_begin;
     uint64_t user_at_begin_ns;
     int64_t polled_ns;
     bool tried_timer, lacks_signal;
@@ -92,7 +87,8 @@ struct stop_guard guard_create(pid_t pid, pid_t tid);
 /* Sleeps that our own stops have caused are left out. */
 struct proc_usage guard_read_usage(const struct stop_guard *guard);
 
-/* An attempt begins with its first question. This ends it, and closes its descriptors. */
+/* An attempt begins with the first call about the thread. This ends it, and closes its descriptors.
+ */
 void guard_end_attempt(struct stop_guard *guard);
 
 /* Whether a running thread is likely to fall asleep soon, and can then be read where it waits. */
@@ -115,15 +111,15 @@ bool guard_open_timer(struct stop_guard *guard);
 /* The thread was seen asleep in a call that a stop would cut short. */
 void guard_note_transfer(struct stop_guard *guard);
 
-enum stop_place {
-    PLACE_OTHER,
-    PLACE_ASLEEP,
-    PLACE_POLLING,  /* just out of a call that only waits */
-    PLACE_TRANSFER, /* just out of one that does, and that we may have cut short */
+enum stop_finding {
+    FOUND_OTHER,
+    FOUND_ASLEEP,
+    FOUND_POLLING,  /* just out of a call that only waits */
+    FOUND_TRANSFER, /* just out of one that does, and that we may have cut short */
 };
 
 /* Where a stop found the thread. */
-void guard_note_stop(struct stop_guard *guard, enum stop_place place);
+void guard_note_stop(struct stop_guard *guard, enum stop_finding finding);
 
 /* Its stack shows that it waits in a runtime, whatever the stop seemed to find. */
 void guard_note_polling(struct stop_guard *guard);

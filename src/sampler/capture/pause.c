@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -234,8 +235,7 @@ static void *hold_until_ended(void *argument)
         usleep(SWEEP_STOPPING_MS * 1000);
     bool failed = pause->failure.code != ERROR_NONE;
     eventfd_write(pause->settled_fd, failed ? 2 : 1);
-    while (!failed &&
-           !await_event(pause->end_fd, delay < SWEEP_SLEEPERS_MS ? SWEEP_SLEEPERS_MS : delay))
+    while (!failed && !await_event(pause->end_fd, MAX(delay, SWEEP_SLEEPERS_MS)))
         delay = sweep_all(pause);
     release_all(pause);
     return NULL;

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { STACK_BYTES = 63 << 10, RECORD_ROOM = 64 << 10 };
@@ -59,7 +60,7 @@ bool task_clock_pace(int clock, uint64_t patience_ns)
     uint64_t cpu_ns = 0;
     if (read(clock, &cpu_ns, sizeof cpu_ns) != sizeof cpu_ns || cpu_ns < TRIES * FIRST_PERIOD_NS)
         return true;
-    uint64_t period_ns = cpu_ns / TRIES < LAST_PERIOD_NS ? cpu_ns / TRIES : LAST_PERIOD_NS;
+    uint64_t period_ns = MIN(cpu_ns / TRIES, LAST_PERIOD_NS);
     /* Each change starts the period anew, so there are none once it has reached the last. */
     if (cpu_ns < 4 * TRIES * LAST_PERIOD_NS)
         ioctl(clock, PERF_EVENT_IOC_PERIOD, &period_ns);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { PEEK_ATTEMPTS = 3, COMPARED_BYTES = 2048 };
 enum {
@@ -83,7 +84,7 @@ static void forget_snapshot(struct thread *thread)
 static bool stack_is_as_copied(const struct snapshot *snapshot)
 {
     unsigned char again[COMPARED_BYTES];
-    size_t size = snapshot->stack_size < sizeof again ? snapshot->stack_size : sizeof again;
+    size_t size = MIN(snapshot->stack_size, sizeof again);
     return size == 0 || (process_read(snapshot->process, snapshot->stack_start, again, size) &&
                          memcmp(again, snapshot->stack, size) == 0);
 }
@@ -243,21 +244,21 @@ void thread_take_stopped(struct thread *thread, const struct machine_state *stat
         snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';
 }
 
-static enum stop_place place_of(const struct thread *thread)
+static enum stop_finding finding_of(const struct thread *thread)
 {
     const struct syscall_facts *left = syscall_facts(thread->snapshot->finished_syscall);
     if (thread->snapshot->syscall != NO_SYSCALL)
-        return PLACE_ASLEEP;
+        return FOUND_ASLEEP;
     if (left->stop_effect == STOP_HARMLESS || left->stop_effect == STOP_RESTARTS)
-        return PLACE_POLLING;
-    return left->moves_data ? PLACE_TRANSFER : PLACE_OTHER;
+        return FOUND_POLLING;
+    return left->moves_data ? FOUND_TRANSFER : FOUND_OTHER;
 }
 
 static void take_stopped(void *owner, const struct machine_state *state)
 {
     struct thread *thread = owner;
     thread_take_stopped(thread, state);
-    guard_note_stop(&thread->guard, place_of(thread));
+    guard_note_stop(&thread->guard, finding_of(thread));
 }
 
 /* Looking up its stack now, and reading from it, takes that cost out of the hold. */

@@ -30,9 +30,3 @@ struct core_file {
 struct core_file *core_file_open(struct host_cache *host, const struct core_input *input,
                                  struct error *err);
 void core_file_close(struct core_file *core);
-
-/* From the note NT_FILE and the program headers. `vdso` is its address, or 0. */
-void core_load_mappings(struct core_file *core, const Elf64_Phdr *segments, size_t segment_count,
-                        const unsigned char *files, size_t files_size, uint64_t vdso);
-/* Finds the arguments and the environment, which lie below the stack's copy of `auxv`. */
-void core_load_environment(struct core_file *core, const void *auxv, size_t auxv_size);

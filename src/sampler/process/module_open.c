@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum { HEAD_SIZE = 4096, IMAGE_LIMIT = 512 << 20 };
@@ -34,7 +35,7 @@ static bool matches_memory(struct process *process, const struct mapping *mappin
                            struct object *object)
 {
     unsigned char head[HEAD_SIZE];
-    size_t size = object_size(object) < sizeof head ? object_size(object) : sizeof head;
+    size_t size = MIN(object_size(object), sizeof head);
     if (!process_read(process, head_address(process, mapping), head, size))
         return process->image != NULL; /* a core file may leave it out */
     /* strip rewrites the section fields of the ELF header and nothing else that is loaded. */

@@ -95,6 +95,8 @@ static const struct loaded_module *module_of_mapping(struct process *process,
     if (!may_hold_module(mapping))
         return NULL;
     struct loaded_module module = file_of_mapping(process, mapping)->common;
+    if (!module.file)
+        return NULL; /* it is being opened, and reading a core's memory has led back to it */
     module.bias = mapping->start - mapping->file_position;
     if (module.object && !object_load_bias(module.object, mapping->start, mapping->file_position,
                                            mapping->executable, &module.bias))

@@ -1,5 +1,6 @@
 #include "sampler/process/procfs.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,27 +57,13 @@ ssize_t proc_read(pid_t pid, pid_t tid, const char *name, char *text, size_t siz
 
 char *proc_read_all(pid_t pid, pid_t tid, const char *name, size_t *size)
 {
-    int fd = proc_open(pid, tid, name, 0);
-    if (fd < 0)
+    AUTO_CLOSE int fd = proc_open(pid, tid, name, 0);
+    AUTO_BUFFER text = {0};
+    if (fd < 0 || !file_read_fd(fd, SIZE_MAX, &text, NULL))
         return NULL;
-    size_t capacity = 4096;
-    size_t used = 0;
-    char *text = xmalloc(capacity);
-    ssize_t length;
-    while ((length = read(fd, text + used, capacity - used - 1)) > 0) {
-        used += (size_t)length;
-        if (capacity - used < 2048)
-            text = xreallocarray(text, capacity *= 2, 1);
-    }
-    file_close(&fd);
-    if (length < 0) {
-        free(text);
-        return NULL;
-    }
-    text[used] = '\0';
     if (size)
-        *size = used;
-    return text;
+        *size = text.length;
+    return buffer_take(&text);
 }
 
 bool proc_read_link(pid_t pid, pid_t tid, const char *name, char *target, size_t size)
@@ -136,7 +124,7 @@ void proc_reserve_descriptors(void)
 {
     const size_t wanted = MOST_KEPT_DESCRIPTORS + SPARE_DESCRIPTORS;
     const size_t limit = file_raise_limit(wanted);
-    keep_below = (int)(limit < wanted ? limit : wanted) - SPARE_DESCRIPTORS;
+    keep_below = (int)MIN(limit, wanted) - SPARE_DESCRIPTORS;
     if (keep_below <= 0)
         return;
     /* Each doubling of a threaded program's descriptor table waits milliseconds for RCU. */
@@ -268,6 +256,7 @@ struct proc_usage proc_read_usage(pid_t pid, pid_t tid)
     };
     proc_read_schedule(pid, tid, &usage);
     proc_read_io(pid, tid, &usage);
+    usage.time_ns = clock_ns();
     return usage;
 }
 

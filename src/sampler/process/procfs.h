@@ -71,6 +71,7 @@ uint64_t proc_field_number(const char *text, const char *key);
 
 /* What the scheduler and the I/O accounting say of a thread; what the kernel lacks is 0. */
 struct proc_usage {
+    int64_t time_ns; /* when proc_read_usage read it */
     uint64_t cpu_ns;
     uint64_t queued_ns;   /* runnable, but waiting for a core */
     uint64_t slices;      /* times that it was given a core */

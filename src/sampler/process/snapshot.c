@@ -4,6 +4,7 @@
 #include "sampler/collector.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
     uint64_t position = address - snapshot->stack_start;
     if (position >= snapshot->stack_size)
         return process_read(snapshot->process, address, buffer, size);
-    size_t copied = snapshot->stack_size - position < size ? snapshot->stack_size - position : size;
+    size_t copied = MIN(snapshot->stack_size - position, size);
     memcpy(buffer, snapshot->stack + position, copied);
     return process_read(snapshot->process, address + copied, (char *)buffer + copied,
                         size - copied);
@@ -67,7 +68,7 @@ static size_t prepare_stack_copy(struct snapshot *snapshot, size_t below_sp, siz
     snapshot->stack_end = top > sp && top < mapping->end ? top : mapping->end;
 
     size_t size = snapshot->stack_end - snapshot->stack_start;
-    size = size < limit ? size : limit;
+    size = MIN(size, limit);
     if (size > snapshot->stack_capacity) {
         free(snapshot->stack);
         snapshot->stack = xmalloc(snapshot->stack_capacity = size + 512);

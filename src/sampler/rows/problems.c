@@ -140,21 +140,3 @@ void problem_describe(struct session *session, struct process *process, struct p
     }
     row->problem_text = session_add_string(session, buffer_text(&text));
 }
-
-const char *obstacle_words(enum thread_obstacle obstacle)
-{
-    switch (obstacle) {
-    case OBSTACLE_RUNNING:
-        return "<running, not stopped>";
-    case OBSTACLE_IN_KERNEL:
-        return "<may be in a system call, not stopped>";
-    case OBSTACLE_TRACED:
-        return "<running under a debugger>";
-    case OBSTACLE_UNREAD:
-        return "<not read: out of descriptors>";
-    case OBSTACLE_REFUSED:
-        return "<may not be traced>";
-    default:
-        return "<did not stop in time>";
-    }
-}

@@ -87,6 +87,25 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
     return stack;
 }
 
+/* For a thread without a stack, when its rank has no problem that says why. */
+static const char *obstacle_words(enum thread_obstacle obstacle)
+{
+    switch (obstacle) {
+    case OBSTACLE_RUNNING:
+        return "<running, not stopped>";
+    case OBSTACLE_IN_KERNEL:
+        return "<may be in a system call, not stopped>";
+    case OBSTACLE_TRACED:
+        return "<running under a debugger>";
+    case OBSTACLE_UNREAD:
+        return "<not read: out of descriptors>";
+    case OBSTACLE_REFUSED:
+        return "<may not be traced>";
+    default:
+        return "<did not stop in time>";
+    }
+}
+
 static void add_thread(struct reply *reply, const struct snapshot *snapshot, bool has_problem)
 {
     struct session *session = reply->common.session;

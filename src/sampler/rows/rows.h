@@ -36,8 +36,6 @@ stack_id rows_add_frame(struct session *session, const struct native_frame *fram
 
 /* Sets the problem and its text if the main thread has no stack. */
 void problem_describe(struct session *session, struct process *process, struct process_row *row);
-/* A few words for any other thread without a stack. */
-const char *obstacle_words(enum thread_obstacle obstacle);
 
 /* What the kernel's rules on tracing see; apart from /proc so that each cause can be tested. */
 struct denial_facts {

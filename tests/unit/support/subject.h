@@ -1,4 +1,4 @@
-/* Child processes for the sampler's tests to look at. A failed wait fails the running test. */
+/* Child processes for the sampler's tests to read. A failed wait fails the running test. */
 #pragma once
 
 #include "sampler/sampler.h"
