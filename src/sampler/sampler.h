@@ -31,7 +31,6 @@ struct sampler_target {
  * takes milliseconds in a threaded program.
  */
 struct sampler *sampler_create_with(const char *host, const struct collector *const *collectors);
-struct sampler *sampler_create(const char *host);
 /* Resumes a paused job. */
 void sampler_destroy(struct sampler *sampler);
 
