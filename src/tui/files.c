@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "formats/atomic_file.h"
-#include "formats/export.h"
+#include "formats/format.h"
 #include "formats/open.h"
 
 #include <sys/stat.h>
@@ -60,7 +60,7 @@ static void conclude(struct work *work, struct ui *ui)
         return;
     }
     ui_say(ui, "%s", buffer_text(&save->said));
-    ui_feed(ui)->unsaved &= export_format_of(save->path) != EXPORT_SESSION;
+    ui_feed(ui)->unsaved &= format_of_path(save->path) != NULL;
     if (files->quits_afterwards && !files_are_saving(files)) {
         files->quits_afterwards = false;
         files_quit(files, ui);
@@ -110,8 +110,8 @@ static void start_render(struct save *save, struct ui *ui)
     save->options = content->setup->save;
     save->options.view = save->view;
     save->suspects = rankset_copy(&content->diagnosis.suspects);
-    save->narrowed = export_format_of(save->path) != EXPORT_SESSION &&
-                     view_shown_ranks(&content->view, &save->shown);
+    save->narrowed =
+        format_of_path(save->path) != NULL && view_shown_ranks(&content->view, &save->shown);
     worker_submit(ui_worker(ui), &save->work);
 }
 
@@ -289,13 +289,13 @@ static void answer_save_first(struct ui *ui, struct reply *reply)
 
 void files_quit(struct files *files, struct ui *ui)
 {
-    const struct content *content = ui_content(ui);
     static const struct prompt_type ended = {
         PROMPT_YES_NO, "The job has ended, so these samples cannot be taken again. Esc stays.",
         answer_save_first, NULL};
     static const struct prompt_type unseen = {
         PROMPT_YES_NO, "The job may have ended since ranktree detached. Esc stays.",
         answer_save_first, NULL};
+    const struct content *content = ui_content(ui);
     const bool is_saving = files_are_saving(files);
     if (is_saving && !files->quits_afterwards) {
         files->quits_afterwards = true;
@@ -357,12 +357,8 @@ static void release_opened(void *data)
 
 static void answer_open_path(struct ui *ui, struct reply *reply)
 {
-    static const struct task_type type = {.size = sizeof(struct open_task),
-                                          .run = open_file,
-                                          .take = take_opened,
-                                          .release = release_opened,
-                                          .runs_each = true,
-                                          .reads_files = true};
+    static const struct task_type type = {sizeof(struct open_task), open_file, take_opened,
+                                          release_opened, TASK_FILES};
     AUTO_FREE char *path = prompt_path(reply->text);
     if (text_equal(path, "-")) {
         error_set(&reply->err, ERROR_USAGE, "standard input is the keyboard here; name a file");
@@ -375,13 +371,13 @@ static void answer_open_path(struct ui *ui, struct reply *reply)
 
 void files_ask_open(struct files *files, struct ui *ui)
 {
-    const struct content *content = ui_content(ui);
     static const struct prompt_type plain = {
         PROMPT_PATH, "A session, a STAT .dot file, a stack dump or a core file. Tab completes.",
         answer_open_path, NULL};
     static const struct prompt_type careful = {
         PROMPT_PATH, "This replaces samples that are not saved; Esc and w would keep them.",
         answer_open_path, NULL};
+    const struct content *content = ui_content(ui);
     if (content->setup->saves_on_exit)
         ui_complain(ui, "Opening a file would replace the samples that --save is to write. "
                         "Open it in another ranktree.");

@@ -22,7 +22,7 @@ static void find(struct ui *ui, int direction)
     } else if (find_in_pane(ui, direction) && !content->search->ran_away) {
         return;
     } else if (content->search->ran_away) {
-        ui_complain(ui, "That pattern backtracks past the limit; simplify its repeats.");
+        ui_complain(ui, SEARCH_RAN_AWAY);
     } else {
         bool cut = ui_pane_type(ui)->rows == ROWS_FRAMES && content->view.state.models;
         ui_complain(ui, "No match for %s.%s", pattern_text(content->search->pattern),
@@ -96,11 +96,8 @@ static void release_choice(void *data)
 
 static void choose_ranks(struct ui *ui, const char *ranks, const char *hosts)
 {
-    static const struct task_type type = {.size = sizeof(struct choice_task),
-                                          .run = check_choice,
-                                          .take = take_choice,
-                                          .release = release_choice,
-                                          .runs_each = true};
+    static const struct task_type type = {sizeof(struct choice_task), check_choice, take_choice,
+                                          release_choice, TASK_EACH};
     struct choice_task choice = {0};
     view_state_set_text(&choice.ranks, ranks);
     view_state_set_text(&choice.hosts, hosts);
@@ -287,8 +284,8 @@ static bool open_panel(struct ui *ui, enum action action)
 static bool change_screen(struct ui *ui, struct files *files, enum action action)
 {
     const struct dialogue *dialogue = ui_dialogue(ui);
-    if (action >= ACTION_VIEW && action <= ACTION_LAST_VIEW)
-        ui_show_view(ui, (enum view_id)(action - ACTION_VIEW));
+    if (action >= ACTION_VIEW_TREE && action < ACTION_VIEW_TREE + VIEW_COUNT)
+        ui_show_view(ui, (enum view_id)(action - ACTION_VIEW_TREE));
     else if (action == ACTION_VIEW_NEXT)
         ui_show_view(ui, (dialogue->view + 1) % VIEW_COUNT);
     else if (action == ACTION_VIEW_BACK)

@@ -112,10 +112,10 @@ enum action screen_tab_at(const struct ui *ui, int x, int y)
 {
     int end = 0;
     for (enum view_id view = 0; y == TAB_ROW && view < VIEW_COUNT; view++) {
-        end += (int)strlen(action_binding(ACTION_VIEW + view)->hint) +
+        end += (int)strlen(action_binding(ACTION_VIEW_TREE + view)->hint) +
                (view == ui_dialogue(ui)->view ? 6 : 4);
         if (x < end)
-            return ACTION_VIEW + view;
+            return ACTION_VIEW_TREE + view;
     }
     return ACTION_NONE;
 }
@@ -124,7 +124,7 @@ static void draw_tabs(enum view_id current, struct box box)
 {
     struct pen pen = pen_at(box, TAB_ROW);
     for (enum view_id view = 0; view < VIEW_COUNT; view++) {
-        const struct binding *binding = action_binding(ACTION_VIEW + view);
+        const struct binding *binding = action_binding(ACTION_VIEW_TREE + view);
         if (view == current)
             pen_format(&pen, STYLE_BOLD | STYLE_CYAN, " [%c %s] ", binding->keys[0], binding->hint);
         else
@@ -182,9 +182,9 @@ static unsigned describe_verdict(struct buffer *out, const struct ui *ui)
 /* Returns the rows that it took. The way to the details is never what gets cut. */
 static int draw_banner(const struct ui *ui, struct box box)
 {
-    const struct content *content = ui_content(ui);
     static const char pointer[] = " (6 for details)";
     AUTO_BUFFER text = {0};
+    const struct content *content = ui_content(ui);
     unsigned style = describe_verdict(&text, ui);
     struct box inner = {1, box.y, box.width - 1, BANNER_ROWS};
     if (content->diagnosis.summary && !content->feed.paused) {

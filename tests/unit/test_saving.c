@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/export.h"
+#include "formats/format.h"
 #include "formats/open.h"
 #include "support/folder.h"
 #include "support/sketch.h"

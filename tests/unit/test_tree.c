@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "base/text.h"
-#include "formats/tree_text.h"
+#include "formats/text.h"
 #include "support/sketch.h"
 
 #include <signal.h>

@@ -1,6 +1,7 @@
 #include "tree/view/index.h"
 
 #include "base/hash.h"
+#include "session/position.h"
 #include "tree/label.h"
 
 struct path_rank {
@@ -160,19 +161,45 @@ bool *tree_index_match(const struct tree_index *index, text_test *test, void *co
     return hits;
 }
 
+/* As a frame's familiarity, but one with a line to show beats any without. */
+enum { WEIGHT_WITH_LINE = FRAME_NAMED + 1, WEIGHT_USERS_LINE };
+
+/* Raises `best` to the frame's weight, and says whether that was more. */
+static bool outweighs(const struct session *session, const struct frame *frame, unsigned *best)
+{
+    bool has_line = frame->file && frame->line;
+    unsigned weight = has_line ? WEIGHT_USERS_LINE : frame->function ? FRAME_NAMED : FRAME_NAMELESS;
+    /* This spares most frames of a deep stack the lookup of their names. */
+    if (weight <= *best || !frame_is_application(frame))
+        return false;
+    enum familiarity familiarity = frame_familiarity(session, frame);
+    if (has_line && familiarity != FRAME_WITH_SOURCE)
+        weight = WEIGHT_WITH_LINE;
+    if (familiarity == FRAME_FOREIGN || weight <= *best)
+        return false;
+    *best = weight;
+    return true;
+}
+
+const struct frame *stack_application_frame(const struct session *session, stack_id stack)
+{
+    unsigned best = 0;
+    for (stack_id at = stack; at && best < WEIGHT_USERS_LINE;
+         at = session_stack(session, at)->caller)
+        if (outweighs(session, session_stack_frame(session, at), &best))
+            stack = at;
+    return session_stack_frame(session, stack);
+}
+
 uint32_t tree_application_node(const struct tree *tree, uint32_t node)
 {
-    uint32_t without_line = 0;
-    for (uint32_t at = node; at; at = tree->nodes.items[at].parent) {
+    unsigned best = 0;
+    for (uint32_t at = node; at && best < WEIGHT_USERS_LINE; at = tree->nodes.items[at].parent) {
         frame_id id = tree->nodes.items[at].step.frame;
-        const struct frame *frame = session_frame(tree->session, id);
-        if (!id || !frame_is_application(frame))
-            continue;
-        if (frame->file && frame->line)
-            return at;
-        without_line = without_line ? without_line : at;
+        if (id && outweighs(tree->session, session_frame(tree->session, id), &best))
+            node = at;
     }
-    return without_line ? without_line : node;
+    return node;
 }
 
 uint32_t tree_telling_node(const struct tree *tree, uint32_t end)

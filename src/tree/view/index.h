@@ -36,8 +36,9 @@ typedef bool text_test(const char *text, void *context);
  * The caller frees the result. */
 bool *tree_index_match(const struct tree_index *index, text_test *test, void *context);
 
-/* The innermost node, at or above this one, that is the application's and has a source line;
- * failing that, the innermost that is the application's; failing that, the node itself. */
+/* The innermost of a stack's most familiar frames, of those with a source line if there are any;
+ * with no frame of the application, its leaf. The second does the same at or above a node. */
+const struct frame *stack_application_frame(const struct session *session, stack_id stack);
 uint32_t tree_application_node(const struct tree *tree, uint32_t node);
 
 /* The node that says most of the path that ends at `end`: its application node, unless other paths

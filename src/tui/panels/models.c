@@ -98,10 +98,10 @@ static void answer_save(struct ui *ui, struct reply *reply)
 
 static void answer_name(struct ui *ui, struct reply *reply)
 {
-    const struct content *content = ui_content(ui);
     static const struct prompt_type type = {
         PROMPT_YES_NO, "The model is cut now. Saved, it is there in later runs too.", answer_save,
         NULL};
+    const struct content *content = ui_content(ui);
     const char *pattern = reply->first;
     AUTO_FREE char *copy = xstrdup(reply->text);
     const char *name = text_trim(copy);

@@ -44,10 +44,8 @@ static void release(void *data)
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {.size = sizeof(struct marks_task),
-                                          .run = find_marks,
-                                          .take = take_marks,
-                                          .release = release};
+    static const struct task_type type = {sizeof(struct marks_task), find_marks, take_marks,
+                                          release, TASK_LATEST};
     ui_start_task(ui, &type, pane,
                   &(struct marks_task){.file = ((struct source_panel *)pane)->name});
 }

@@ -83,8 +83,8 @@ static void fetch_once(struct variables_panel *panel, struct ui *ui, const struc
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {
-        .size = sizeof(struct merge_task), .run = merge, .take = take_lines, .release = release};
+    static const struct task_type type = {sizeof(struct merge_task), merge, take_lines, release,
+                                          TASK_LATEST};
     const struct content *content = ui_content(ui);
     struct variables_panel *panel = (struct variables_panel *)pane;
     const struct tree *tree = content->tree;

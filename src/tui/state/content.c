@@ -40,6 +40,41 @@ uint32_t content_path_end(const struct content *content, uint32_t rank)
     return end ? end : main_end;
 }
 
+void content_follow_verdict(struct content *content)
+{
+    const struct rankset *all = &content->diagnosis.suspects;
+    const struct rankset *chosen = content->tree->options.ranks;
+    if (content->view.cursor_is_users || content->tree_is_stale)
+        return;
+    AUTO_RANKSET suspects = rankset_intersection(all, chosen ? chosen : all);
+    uint32_t node = suspects.count ? content_path_end(content, rankset_first(&suspects)) : 0;
+    if (node)
+        view_reveal(&content->view, tree_telling_node(content->tree, node));
+}
+
+void content_choose_view(struct content *content, const char *saved)
+{
+    const struct tui_setup *setup = content->setup;
+    const struct view_state *chosen = &setup->view;
+    const struct session *session = content->session;
+    struct view_state *state = &content->view.state;
+    uint32_t merged = setup->samples ? setup->samples : session->job.merged_samples;
+    view_state_parse(state, saved);
+    state->detail = chosen->detail ? chosen->detail : state->detail;
+    state->threads |= chosen->threads;
+    if (chosen->ranks || chosen->hosts) {
+        view_state_set_text(&state->ranks, chosen->ranks);
+        view_state_set_text(&state->hosts, chosen->hosts);
+    }
+    if (!*saved || setup->models_chosen)
+        array_each (model, &setup->models->list)
+            view_state_set_rule(state, model->name, model->rule);
+    if (!*saved && merged > 1 && session->samples.count > 1) {
+        size_t count = session->samples.count;
+        state->first_sample = session->samples.items[merged < count ? count - merged : 0].number;
+    }
+}
+
 /* A class, and a traversal that stops at an inner node, mean only the ranks that end there. */
 static uint32_t rank_of_node(const struct content *content, enum row_subject subject, uint32_t node)
 {
@@ -69,20 +104,6 @@ static stack_id stack_at(const struct content *content, uint32_t rank, uint32_t 
     return stack ? stack : tree->nodes.items[node].step.stack;
 }
 
-/* The innermost frame that is the application's and has a line; failing that, one with no line. */
-static const struct frame *application_frame(const struct session *session, stack_id stack)
-{
-    const struct frame *without_line = NULL;
-    for (stack_id at = stack; at; at = session_stack(session, at)->caller) {
-        const struct frame *frame = session_stack_frame(session, at);
-        if (frame_is_application(frame) && frame->file && frame->line)
-            return frame;
-        if (frame_is_application(frame) && !without_line)
-            without_line = frame;
-    }
-    return without_line ? without_line : session_stack_frame(session, stack);
-}
-
 struct selection content_select(const struct content *content, enum row_subject subject,
                                 uint32_t row_rank, uint32_t node)
 {
@@ -97,6 +118,6 @@ struct selection content_select(const struct content *content, enum row_subject 
     const struct frame *frame = session_stack_frame(content->session, stack);
     /* Other rows stand for whole paths, whose ends may lie in a library. */
     if (subject != ROWS_FRAMES || !frame->file || !frame->line)
-        frame = application_frame(content->session, stack);
+        frame = stack_application_frame(content->session, stack);
     return (struct selection){row_rank, node, rank, frame};
 }

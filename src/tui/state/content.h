@@ -38,6 +38,12 @@ uint32_t content_path_end(const struct content *content, uint32_t rank);
 /* Whether the verdict speaks of a thread of this rank that the tree leaves out. */
 bool content_leaves_out_thread(const struct content *content, uint32_t rank);
 
+/* Puts the cursor on the first suspect, unless the user has moved it. */
+void content_follow_verdict(struct content *content);
+
+/* Sets the view state to a saved one, which may be "", under whatever the command line chose. */
+void content_choose_view(struct content *content, const char *saved);
+
 /* What the rows of a view stand for. */
 enum row_subject {
     ROWS_RANKS,    /* the path of one rank */

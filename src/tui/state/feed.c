@@ -283,12 +283,12 @@ void feed_advance(struct ui *ui)
 
 bool feed_require(struct ui *ui, const char *what)
 {
-    struct feed *feed = ui_feed(ui);
     static const char *const reasons[] = {
         [FEED_NONE] = "this is a saved file",
         [FEED_DETACHED] = "ranktree is detached (A reattaches)",
         [FEED_ENDED] = "the job has ended",
     };
+    struct feed *feed = ui_feed(ui);
     if (feed->state != FEED_ATTACHED)
         ui_complain(ui, "%s needs a live job, and %s.", what, reasons[feed->state]);
     return feed->state == FEED_ATTACHED;

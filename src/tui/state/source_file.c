@@ -55,12 +55,8 @@ static void copy_inputs(struct load_task *task, const struct content *content)
 void source_file_want(struct source_file *file, struct pane *owner, struct ui *ui,
                       const struct frame *frame)
 {
-    static const struct task_type type = {.size = sizeof(struct load_task),
-                                          .run = load,
-                                          .take = take_text,
-                                          .release = release,
-                                          .runs_each = true,
-                                          .reads_files = true};
+    static const struct task_type type = {sizeof(struct load_task), load, take_text, release,
+                                          TASK_FILES};
     const struct content *content = ui_content(ui);
     const char *name = session_string(content->session, frame->file);
     size_t folders = content->setup->save.search->count;

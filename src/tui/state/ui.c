@@ -247,18 +247,21 @@ static bool is_small(const struct session *session)
 void ui_start_task(struct ui *ui, const struct task_type *type, struct pane *owner,
                    const void *data)
 {
+    const bool reads_files = type->kind == TASK_FILES;
     struct task *task = xmalloc(sizeof *task);
     *task = (struct task){
-        .work = {.run = run_task, .finish = finish_task, .series = type->runs_each ? NULL : type},
+        .work = {.run = run_task,
+                 .finish = finish_task,
+                 .series = type->kind == TASK_LATEST ? type : NULL},
         .type = type,
         .owner = owner,
-        .model = type->reads_files ? NULL : tree_model_hold(ui->model),
+        .model = reads_files ? NULL : tree_model_hold(ui->model),
         .data = xmemdup(data, type->size),
     };
     if (owner)
         owner->holders++;
-    if (type->reads_files || !is_small(ui->session)) {
-        worker_submit(type->reads_files ? ui->reader : ui->worker, &task->work);
+    if (reads_files || !is_small(ui->session)) {
+        worker_submit(reads_files ? ui->reader : ui->worker, &task->work);
     } else {
         run_task(&task->work);
         finish_task(&task->work, ui);
@@ -268,19 +271,6 @@ void ui_start_task(struct ui *ui, const struct task_type *type, struct pane *own
 void ui_settle(struct ui *ui)
 {
     worker_finish(ui->worker, ui, -1);
-}
-
-/* Puts the cursor on the first suspect, unless the user has moved it. */
-static void follow_verdict(struct content *content)
-{
-    const struct rankset *all = &content->diagnosis.suspects;
-    const struct rankset *chosen = content->tree->options.ranks;
-    if (content->view.cursor_is_users || content->tree_is_stale)
-        return;
-    AUTO_RANKSET suspects = rankset_intersection(all, chosen ? chosen : all);
-    uint32_t node = suspects.count ? content_path_end(content, rankset_first(&suspects)) : 0;
-    if (node)
-        view_reveal(&content->view, tree_telling_node(content->tree, node));
 }
 
 struct verdict_task {
@@ -301,7 +291,7 @@ static void take_verdict(void *data, struct pane *owner, struct ui *ui)
     SWAP(ui->content.diagnosis, task->diagnosis);
     ui->content.diagnosed_sample = task->sample->number;
     ui->content.generation++;
-    follow_verdict(&ui->content);
+    content_follow_verdict(&ui->content);
 }
 
 static void release_verdict(void *data)
@@ -311,10 +301,8 @@ static void release_verdict(void *data)
 
 void ui_diagnose(struct ui *ui)
 {
-    static const struct task_type type = {.size = sizeof(struct verdict_task),
-                                          .run = judge,
-                                          .take = take_verdict,
-                                          .release = release_verdict};
+    static const struct task_type type = {sizeof(struct verdict_task), judge, take_verdict,
+                                          release_verdict, TASK_LATEST};
     const struct verdict_task task = {.sample = diagnosis_sample(ui->session)};
     if (task.sample)
         ui_start_task(ui, &type, NULL, &task);
@@ -334,7 +322,7 @@ static void show_model(struct ui *ui, struct tree_model *model)
         ui_complain(ui, "%s", model->warnings.items[0]);
     if (ui->pending_rank != NO_RANK)
         ui_show_rank(ui, ui->pending_rank);
-    follow_verdict(content);
+    content_follow_verdict(content);
 }
 
 struct tree_task {
@@ -367,10 +355,8 @@ static void release_tree(void *data)
 
 void ui_rebuild_tree(struct ui *ui)
 {
-    static const struct task_type type = {.size = sizeof(struct tree_task),
-                                          .run = build_tree,
-                                          .take = take_tree,
-                                          .release = release_tree};
+    static const struct task_type type = {sizeof(struct tree_task), build_tree, take_tree,
+                                          release_tree, TASK_LATEST};
     struct tree_task task = {.models = ui->content.setup->models, .serial = ++ui->trees_asked};
     view_state_copy(&task.state, &ui->content.view.state);
     view_state_copy(&ui->wanted, &task.state);
@@ -421,7 +407,7 @@ void ui_reset_view(struct ui *ui)
     view->cursor_is_users = false;
     search_free(&ui->search);
     ui_commit(ui);
-    follow_verdict(&ui->content);
+    content_follow_verdict(&ui->content);
 }
 
 void ui_show_node(struct ui *ui, uint32_t node)
@@ -450,30 +436,6 @@ void ui_show_rank(struct ui *ui, uint32_t rank)
     ui_show_node(ui, content->sought.node);
 }
 
-/* The saved view if there is one, under whatever the command line chose. */
-static void choose_first_view(struct content *content, const char *saved)
-{
-    const struct tui_setup *setup = content->setup;
-    const struct view_state *chosen = &setup->view;
-    const struct session *session = content->session;
-    struct view_state *state = &content->view.state;
-    uint32_t merged = setup->samples ? setup->samples : session->job.merged_samples;
-    view_state_parse(state, saved);
-    state->detail = chosen->detail ? chosen->detail : state->detail;
-    state->threads |= chosen->threads;
-    if (chosen->ranks || chosen->hosts) {
-        view_state_set_text(&state->ranks, chosen->ranks);
-        view_state_set_text(&state->hosts, chosen->hosts);
-    }
-    if (!*saved || setup->models_chosen)
-        array_each (model, &setup->models->list)
-            view_state_set_rule(state, model->name, model->rule);
-    if (!*saved && merged > 1 && session->samples.count > 1) {
-        size_t count = session->samples.count;
-        state->first_sample = session->samples.items[merged < count ? count - merged : 0].number;
-    }
-}
-
 void ui_set_session(struct ui *ui, struct session *session)
 {
     struct content *content = &ui->content;
@@ -489,11 +451,11 @@ void ui_set_session(struct ui *ui, struct session *session)
         ui->views[i] = pane_create(ui->view_types[i]);
 
     struct buffer initial = {0};
-    choose_first_view(content, "");
+    content_choose_view(content, "");
     view_state_format(&content->view.state, &initial);
     free(ui->initial_state);
     ui->initial_state = buffer_take(&initial);
-    choose_first_view(content, session_string(session, session->job.view));
+    content_choose_view(content, session_string(session, session->job.view));
     content->view.cursor_is_users = content->view.state.cursor.exact != 0;
     ui_rebuild_tree_now(ui);
     ui_diagnose(ui);

@@ -42,18 +42,23 @@ struct pane *ui_pane(struct ui *ui);
 
 void ui_quit(struct ui *ui);
 
+enum task_kind {
+    TASK_LATEST, /* while it waits, it gives way to a later task of its type */
+    TASK_EACH,
+    TASK_FILES, /* reads files, which may never answer, and leaves the session alone */
+};
+
 /* Work that may be too long for the key loop. Its inputs and its result are one struct, `data`. */
 struct task_type {
     size_t size; /* of that struct */
     /* On another thread. `tree` was on screen when the task started; it and its session hold still.
-     * It is NULL for a task that reads files. */
+     * It is NULL for TASK_FILES. */
     void (*run)(void *data, const struct tree *tree);
     /* On the key loop, unless the result is no longer wanted. SWAP the result with the old one. */
     void (*take)(void *data, struct pane *owner, struct ui *ui);
     /* Frees what the struct holds at the end, whether it has run or not. */
     void (*release)(void *data);
-    bool runs_each;   /* else a task that still waits gives way to a later one of its type */
-    bool reads_files; /* which may never answer: it must leave the session alone */
+    enum task_kind kind;
 };
 
 /* Copies `data`, and keeps `owner`, which may be NULL, alive for the task. On a small session, a

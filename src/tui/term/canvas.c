@@ -153,7 +153,7 @@ struct pen pen_at(struct box box, int row)
     return (struct pen){.x = box.x, .y = box.y + row, .right = inside ? box.x + box.width : box.x};
 }
 
-void pen_bytes(struct pen *pen, unsigned style, const char *text, size_t length)
+static void pen_bytes(struct pen *pen, unsigned style, const char *text, size_t length)
 {
     apply_style(pen, style);
     for (size_t at = 0; at < length && pen->x < pen->right;) {

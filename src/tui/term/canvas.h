@@ -58,7 +58,6 @@ unsigned style_for_id(uint64_t id);
 
 struct pen pen_at(struct box box, int row);
 void pen_text(struct pen *pen, unsigned style, const char *text);
-void pen_bytes(struct pen *pen, unsigned style, const char *text, size_t length);
 void pen_format(struct pen *pen, unsigned style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

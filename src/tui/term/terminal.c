@@ -1,7 +1,6 @@
 #include "tui/term/terminal.h"
 
 #include "tui/term/canvas.h"
-#include "tui/term/signals.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -10,16 +9,114 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
-enum { ESCAPE_DELAY_MS = 25 };
+enum { ESCAPE_DELAY_MS = 25, RESTORE_BYTES = 160 };
 
 static SCREEN *screen;
 static FILE *keyboard;
+
+/* Handlers only take note; the key loop acts on them. */
+static const int noted[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH};
+static const int fatal[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL, SIGABRT,
+                            SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+
+static atomic_bool arrived[NSIG];
+static struct sigaction previous[NSIG];
+static int wake_fd = -1; /* readable when a signal has come */
+static int restore_fd = -1;
+static struct termios restore_modes;
+/* Makes the terminal usable again after a crash, when ncurses cannot be called. */
+static char restore_sequence[RESTORE_BYTES];
+
+static void note_signal(int signal)
+{
+    int saved = errno;
+    uint64_t one = 1;
+    arrived[signal] = true;
+    ssize_t ignored = write(wake_fd, &one, sizeof one);
+    (void)ignored;
+    errno = saved;
+}
+
+static void restore_and_die(int signal)
+{
+    ssize_t ignored = write(restore_fd, restore_sequence, strlen(restore_sequence));
+    (void)ignored;
+    tcsetattr(restore_fd, TCSANOW, &restore_modes);
+    sigaction(signal, &previous[signal], NULL);
+    raise(signal);
+}
+
+static void install(const int *signals, size_t count, void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler};
+    for (size_t i = 0; i < count; i++) {
+        /* A resize must not interrupt a write of the screen; the rest must end a wait. */
+        action.sa_flags = signals[i] == SIGWINCH || signals[i] == SIGCONT ? SA_RESTART : 0;
+        sigaction(signals[i], &action, &previous[signals[i]]);
+    }
+}
+
+static void uninstall(const int *signals, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sigaction(signals[i], &previous[signals[i]], NULL);
+}
+
+/* Also remembers the modes of `terminal_fd` for a crash. */
+static bool signals_catch(int terminal_fd, struct error *err)
+{
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return error_set(err, ERROR_FAILED, "cannot open a descriptor: %s; raise `ulimit -n`",
+                         strerror(errno));
+    restore_fd = terminal_fd;
+    tcgetattr(terminal_fd, &restore_modes);
+    install(noted, sizeof noted / sizeof *noted, note_signal);
+    install(fatal, sizeof fatal / sizeof *fatal, restore_and_die);
+    return true;
+}
+
+static void signals_release(void)
+{
+    if (wake_fd < 0)
+        return;
+    uninstall(noted, sizeof noted / sizeof *noted);
+    uninstall(fatal, sizeof fatal / sizeof *fatal);
+    close(wake_fd);
+    wake_fd = -1;
+}
+
+/* Says whether the signal has come, and forgets it. */
+static bool signals_take(int signal)
+{
+    eventfd_t count = 0;
+    bool came = atomic_exchange(&arrived[signal], false);
+    eventfd_read(wake_fd, &count);
+    /* The descriptor stays readable for as long as any signal is still to be taken. */
+    for (size_t i = 0; i < sizeof noted / sizeof *noted; i++)
+        if (arrived[noted[i]])
+            eventfd_write(wake_fd, 1);
+    return came;
+}
+
+/* Returns when the process is continued. */
+static void signals_stop_self(void)
+{
+    struct sigaction stop = {.sa_handler = SIG_DFL};
+    struct sigaction ours;
+    sigaction(SIGTSTP, &stop, &ours);
+    raise(SIGTSTP);
+    sigaction(SIGTSTP, &ours, NULL);
+}
 
 /* ssh often carries a $TERM whose entry disagrees with what the terminal really sends. */
 static void define_common_keys(void)
@@ -64,13 +161,11 @@ static bool terminal_takes_unicode(void)
 
 static void arm_crash_restore(bool mouse)
 {
-    char sequence[SIGNALS_RESTORE_BYTES];
     const char *leave = capability("rmcup");
     const char *keypad_off = capability("rmkx");
-    snprintf(sequence, sizeof sequence, "\033[0m\033[?25h%s%s%s\r\n",
+    snprintf(restore_sequence, sizeof restore_sequence, "\033[0m\033[?25h%s%s%s\r\n",
              mouse ? "\033[?1000l\033[?1006l" : "", keypad_off ? keypad_off : "",
              leave ? leave : "");
-    signals_set_restore(sequence);
 }
 
 bool terminal_open(const struct terminal_options *options, struct error *err)
@@ -143,7 +238,7 @@ int terminal_key_fd(void)
 
 int terminal_signal_fd(void)
 {
-    return signals_fd();
+    return wake_fd;
 }
 
 static int mouse_code(struct key *key)
@@ -261,7 +356,7 @@ static void wait_for_enter(void)
 {
     struct pollfd waits[] = {{.fd = terminal_key_fd(), .events = POLLIN}};
     char line[256];
-    while (!signals_pending(SIGHUP) && !signals_pending(SIGTERM) && !signals_take(SIGINT))
+    while (!arrived[SIGHUP] && !arrived[SIGTERM] && !signals_take(SIGINT))
         if (poll(waits, 1, -1) > 0) {
             ssize_t ignored = read(waits[0].fd, line, sizeof line);
             (void)ignored;
@@ -274,8 +369,8 @@ static int wait_for_child(pid_t child)
 {
     int status = 0;
     for (;;) {
-        if (signals_pending(SIGHUP) || signals_pending(SIGTERM))
-            kill(child, signals_pending(SIGHUP) ? SIGHUP : SIGTERM);
+        if (arrived[SIGHUP] || arrived[SIGTERM])
+            kill(child, arrived[SIGHUP] ? SIGHUP : SIGTERM);
         pid_t ended = waitpid(child, &status, WUNTRACED);
         if (ended == child && WIFSTOPPED(status)) {
             signals_stop_self();

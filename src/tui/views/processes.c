@@ -167,7 +167,7 @@ static void take_order(void *data, struct pane *pane, struct ui *ui)
     struct order_task *task = data;
     struct processes_view *view = (struct processes_view *)pane;
     if (task->filter.ran_away)
-        ui_complain(ui, "That pattern backtracks past the limit; simplify its repeats.");
+        ui_complain(ui, SEARCH_RAN_AWAY);
     if (task->serial != view->orders_asked)
         return;
     uint32_t rank = view->from_top ? NO_RANK : cursor_rank(pane);
@@ -205,10 +205,8 @@ static bool is_stale(const struct pane *pane, const struct content *content)
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {.size = sizeof(struct order_task),
-                                          .run = put_in_order,
-                                          .take = take_order,
-                                          .release = release};
+    static const struct task_type type = {sizeof(struct order_task), put_in_order, take_order,
+                                          release, TASK_LATEST};
     const struct content *content = ui_content(ui);
     struct processes_view *view = (struct processes_view *)pane;
     view->from_top |= is_stale(pane, content);

@@ -70,8 +70,8 @@ static const struct sample *sample_with_queues(const struct content *content)
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {
-        .size = sizeof(struct queues_task), .run = merge, .take = take_lines, .release = release};
+    static const struct task_type type = {sizeof(struct queues_task), merge, take_lines, release,
+                                          TASK_LATEST};
     const struct queues_task task = {.sample = sample_with_queues(ui_content(ui))};
     if (task.sample)
         ui_start_task(ui, &type, pane, &task);

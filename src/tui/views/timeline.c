@@ -59,10 +59,8 @@ static void release(void *data)
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {.size = sizeof(struct timeline_task),
-                                          .run = build,
-                                          .take = take_timeline,
-                                          .release = release};
+    static const struct task_type type = {sizeof(struct timeline_task), build, take_timeline,
+                                          release, TASK_LATEST};
     ui_start_task(ui, &type, pane, &(struct timeline_task){0});
 }
 
@@ -78,7 +76,7 @@ static uint32_t cursor_rank(const struct timeline_view *view)
 
 static unsigned activity_style(const struct timeline *timeline, uint32_t activity)
 {
-    bool in_mpi = timeline->activities.items[activity].kind == DOING_MPI;
+    bool in_mpi = timeline->activities.items[activity].kind == TIMELINE_MPI;
     return style_for_id(activity) | (in_mpi ? 0 : STYLE_BOLD);
 }
 

@@ -4,6 +4,8 @@
 #include "models/pattern.h"
 #include "tree/view/index.h"
 
+#define SEARCH_RAN_AWAY "That pattern backtracks past the limit; simplify its repeats."
+
 struct search {
     struct pattern *pattern;
     bool ran_away; /* it hit the match limit, and matches nothing from then on */
