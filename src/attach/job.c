@@ -58,14 +58,11 @@ char *job_arguments(const struct job *job)
 
 struct job job_blank(void)
 {
-    return (struct job){.id = xstrdup(""),
-                        .name = xstrdup(""),
-                        .launcher = &launcher_none,
-                        .age_seconds = -1,
-                        .key = xstrdup(""),
-                        .launcher_host = xstrdup(""),
-                        .batch_id = xstrdup(""),
-                        .step = xstrdup("")};
+    struct job job = {.launcher = &launcher_none, .age_seconds = -1};
+    char **texts[] = JOB_TEXTS(&job);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = xstrdup("");
+    return job;
 }
 
 void job_set(char **field, const char *text)
@@ -112,12 +109,9 @@ void job_clear_hosts(struct job *job)
 void job_copy(struct job *copy, const struct job *job)
 {
     *copy = *job;
-    copy->id = xstrdup(job->id);
-    copy->name = xstrdup(job->name);
-    copy->key = xstrdup(job->key);
-    copy->launcher_host = xstrdup(job->launcher_host);
-    copy->batch_id = xstrdup(job->batch_id);
-    copy->step = xstrdup(job->step);
+    char **texts[] = JOB_TEXTS(copy);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = xstrdup(*texts[i]);
     copy->hosts = xcalloc(job->host_count + 1, sizeof *copy->hosts);
     for (size_t i = 0; i < job->host_count; i++)
         copy->hosts[i] = xstrdup(job->hosts[i]);
@@ -129,12 +123,9 @@ void job_copy(struct job *copy, const struct job *job)
 void job_free(struct job *job)
 {
     job_clear_hosts(job);
-    free(job->id);
-    free(job->name);
-    free(job->key);
-    free(job->launcher_host);
-    free(job->batch_id);
-    free(job->step);
+    char **texts[] = JOB_TEXTS(job);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(*texts[i]);
     *job = (struct job){0};
 }
 

@@ -11,6 +11,13 @@ int64_t attach_timeout(const struct attach_options *options);
 /* One timeout from now. */
 struct wait_limit attach_limit(const struct attach_options *options, int abort_fd);
 
+/* The addresses of a job's own strings, in the order of the wire. */
+#define JOB_TEXTS(job)                                                                             \
+    {                                                                                              \
+        &(job)->id, &(job)->name, &(job)->key, &(job)->launcher_host, &(job)->batch_id,            \
+            &(job)->step                                                                           \
+    }
+
 /* A job of which nothing is known. */
 struct job job_blank(void);
 

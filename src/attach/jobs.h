@@ -123,8 +123,3 @@ size_t launchers_count_below(pid_t ancestor);
  * good. HOME and XDG_* are left alone, so load configuration first. Does nothing for other users,
  * unless target->user names someone else, which is an error. Call it before starting threads. */
 bool jobs_become_owner(const struct job_target *target, struct error *err);
-
-/* OLD NAMES */
-extern const struct launcher_type srun_launcher, openmpi5_launcher;
-#define LAUNCHER_SRUN (&srun_launcher)
-#define LAUNCHER_OPENMPI5 (&openmpi5_launcher)

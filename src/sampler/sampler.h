@@ -65,4 +65,3 @@ bool sampler_is_paused(const struct sampler *sampler);
 
 /* naming_resolve, from the files that samples have met, even if since deleted or replaced. */
 void sampler_resolve_frames(struct sampler *sampler, struct session *unresolved);
-#define naming_answer sampler_resolve_frames

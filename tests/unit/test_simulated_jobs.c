@@ -1,7 +1,7 @@
 /* Runs random MPI programs in a small simulator, stops them where nothing more can happen, and
  * holds the verdict against what happens when they are let go on. */
 #include "formats/diagnosis_json.h"
-#include "formats/diagnosis_text.h"
+#include "formats/text.h"
 #include "support/stage.h"
 #include "support/unit.h"
 

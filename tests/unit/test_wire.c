@@ -1,9 +1,13 @@
 #include "support/unit.h"
 
-#include "attach/job.h"
+#include "attach/scan/scan.h"
 #include "attach/schedulers/schedulers.h"
 #include "attach/wire/messages.h"
 #include "base/text.h"
+#include "runtimes/routes/route.h"
+
+#include <poll.h>
+#include <unistd.h>
 
 static struct buffer random_bytes(uint64_t *seed, uint32_t limit)
 {
@@ -119,6 +123,77 @@ TEST(slurm_steps_that_are_no_application_are_not_offered)
     batch_list_free(&batches);
 }
 
+TEST(a_step_of_daemons_names_their_launcher)
+{
+    char listing[] = "7|7|ann|RUNNING|1:00|n[1-2]|script\n";
+    char steps[] = "7.0|2|0:30|n[1-2]|hydra_pmi_proxy\n7.1|8|0:30|n2|hydra_model\n";
+    batch_list batches = {0};
+    struct job_list jobs = {0};
+    slurm_parse_jobs(listing, &batches);
+    slurm_parse_steps(steps, &batches);
+    batch_job_expand(&batches.items[0], NULL, &jobs);
+    assert_int_equal(jobs.count, 2);
+    assert_string_equal(job_launcher_name(&jobs.items[0]), "hydra");
+    assert_string_equal(job_launcher_name(&jobs.items[1]), "srun");
+    job_list_free(&jobs);
+    batch_list_free(&batches);
+}
+
+TEST(each_launcher_and_batch_system_crosses_the_wire_as_itself)
+{
+    for (size_t i = 0; launcher_types[i]; i++) {
+        const struct launcher_type *read = launcher_of_number(launcher_types[i]->wire_number);
+        assert_string_equal(read->name, launcher_types[i]->name);
+    }
+    assert_ptr_equal(launcher_of_number(launcher_none.wire_number), &launcher_none);
+    assert_ptr_equal(launcher_of_number(launcher_unseen.wire_number), &launcher_unseen);
+    for (size_t i = 0; scheduler_types[i]; i++)
+        assert_ptr_equal(scheduler_of_number(scheduler_types[i]->wire_number), scheduler_types[i]);
+    assert_null(scheduler_of_number(0));
+}
+
+/* The variables are what a task of step 12.0 has, and then `inner`. */
+static void assert_identity(const char *inner, const char *launcher, uint32_t rank, const char *key)
+{
+    AUTO_ARGV command = {0};
+    argv_split(&command, "env -i SLURM_JOB_ID=12 SLURM_STEP_ID=0 SLURM_PROCID=1");
+    argv_split(&command, inner);
+    argv_add(&command, "cat", NULL);
+    struct child child;
+    assert_true(child_start(&child, &command, NULL));
+    /* An echo shows that env has made way for cat. */
+    assert_int_equal(write(child.channel, "\n", 1), 1);
+    assert_int_equal(poll(&(struct pollfd){child.channel, POLLIN, 0}, 1, 60000), 1);
+    AUTO_SCAN scan = scan_take();
+    const struct scanned *process = scan_find(&scan, child.pid);
+    child_finish(&child, 0);
+    assert_non_null(process);
+    assert_string_equal(process->launcher->name, launcher);
+    assert_int_equal(process->rank, rank);
+    assert_string_equal(process->key, key);
+}
+
+TEST(the_innermost_launcher_wins)
+{
+    assert_identity("PMIX_NAMESPACE=slurm.pmix.12.0 PMIX_RANK=1 PMI_RANK=1", "srun", 1,
+                    "slurm:12.0");
+    assert_identity("PALS_APID=12.0 PALS_RANKID=1", "srun", 1, "slurm:12.0");
+    assert_identity("PALS_APID=a PALS_RANKID=5 PMI_RANK=5", "pals", 5, "pals:a");
+    assert_identity("PMI_ID=5 MPI_LOCALNRANKS=2 I_MPI_HYDRA_UUID=u", "hydra", 5, "intel:u");
+    assert_identity("PMIX_NAMESPACE=n PMIX_RANK=5", "pmix", 5, "pmix:n");
+    assert_identity("PMIX_NAMESPACE=n OMPI_COMM_WORLD_RANK=5", "pmix", 5, "pmix:n");
+    assert_identity("PMIX_NAMESPACE=n@1 OMPI_COMM_WORLD_RANK=5", "openmpi5", 5, "pmix:n@1");
+}
+
+TEST(only_open_mpi_5_is_served_by_pmix)
+{
+    for (size_t i = 0; launcher_types[i]; i++) {
+        struct route_job job = {.launcher = launcher_types[i], .launcher_pid = 1};
+        if (job.launcher != &openmpi5_launcher)
+            assert_false(route_named("pmix")->can_serve(&job, NULL));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +202,10 @@ int main(void)
         cmocka_unit_test(a_job_arrives_whole_or_is_refused),
         cmocka_unit_test(keys_name_their_launchers_hosts),
         cmocka_unit_test(slurm_steps_that_are_no_application_are_not_offered),
+        cmocka_unit_test(a_step_of_daemons_names_their_launcher),
+        cmocka_unit_test(each_launcher_and_batch_system_crosses_the_wire_as_itself),
+        cmocka_unit_test(the_innermost_launcher_wins),
+        cmocka_unit_test(only_open_mpi_5_is_served_by_pmix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

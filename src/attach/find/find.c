@@ -1,8 +1,8 @@
 #include "attach/find/find.h"
 
-#include "attach/fleet/listing.h"
+#include "attach/fleet/orders.h"
 #include "attach/locate/locate.h"
-#include "attach/scan/local_jobs.h"
+#include "attach/scan/scan.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"

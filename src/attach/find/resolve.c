@@ -1,9 +1,9 @@
 /* From what the user typed to the jobs that it can mean. */
 #include "attach/find/find.h"
 
-#include "attach/fleet/listing.h"
-#include "attach/scan/local_jobs.h"
+#include "attach/fleet/orders.h"
 #include "attach/scan/proc.h"
+#include "attach/scan/scan.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 

@@ -3,11 +3,9 @@
 #include "attach/fleet/routing.h"
 #include "attach/job.h"
 #include "attach/live/connection.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "session/request.h"
 #include "session/session.h"
-#include "symbols/naming.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -21,7 +19,7 @@ enum { CALLBACK_MS = 100 };
 struct live {
     struct attach_options options; /* with our own copies of the strings */
     char *remote_shell, *agent_path;
-    struct connection connection; /* the worker's alone */
+    struct connection *connection; /* the worker's alone */
     pthread_t worker;
     int to_worker, to_caller;
 
@@ -70,7 +68,7 @@ static void on_progress(void *context, enum live_phase phase, uint32_t answered,
 
 static void remember_routes(struct live *live)
 {
-    const struct fleet *fleet = live->connection.fleet;
+    const struct fleet *fleet = connection_fleet(live->connection);
     live->reached_by.count = 0;
     for (uint32_t i = 0; i < fleet_host_count(fleet); i++) {
         if (i == live->hosts.names.count)
@@ -79,25 +77,16 @@ static void remember_routes(struct live *live)
     }
 }
 
-static bool is_woken(const struct live *live)
-{
-    return poll(&(struct pollfd){live->to_worker, POLLIN, 0}, 1, 0) > 0;
-}
-
 static void work_on_request(struct live *live, const struct sample_request *request)
 {
-    struct connection *connection = &live->connection;
     struct error error = {0};
-    struct session *session = NULL;
-    if (connection->ended)
-        error_set(&error, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
-    else if (connection_prepare(connection, &error))
-        session = connection_sample(connection, request, &error);
+    struct session *session = connection_sample(live->connection, request, &error);
     pthread_mutex_lock(&live->lock);
-    live->progress.ended = connection->ended;
+    live->progress.ended = connection_has_ended(live->connection);
     remember_routes(live);
     /* A failure that only came of being woken is no answer: the request is taken up again. */
-    if (live->working_on == live->request_number && (session || !is_woken(live))) {
+    if (live->working_on == live->request_number &&
+        (session || !connection_is_woken(live->connection))) {
         live->has_request = false;
         live->result = session;
         live->error = error;
@@ -110,22 +99,9 @@ static void work_on_request(struct live *live, const struct sample_request *requ
 
 static void work_on_pause(struct live *live, bool pause)
 {
-    struct connection *connection = &live->connection;
     struct error error = {0};
-    struct fleet_order order = {.type = pause ? MESSAGE_PAUSE : MESSAGE_RESUME,
-                                .connected_only = !pause};
-    fleet_set_paused(connection->fleet, pause);
-    bool asked =
-        (!pause || connection_prepare(connection, &error)) && fleet_ask(connection->fleet, &order);
-    bool any_holds = false;
-    for (uint32_t i = 0; asked && pause && i < fleet_host_count(connection->fleet); i++) {
-        struct fleet_host_status host = fleet_host(connection->fleet, i);
-        any_holds |= host.answered;
-        if (host.failed)
-            error_set(&error, ERROR_FAILED, "%s: %s", host.name, host.trouble);
-    }
-    bool interrupted = !asked && is_woken(live);
-    fleet_set_paused(connection->fleet, any_holds || (pause && interrupted));
+    bool any_holds;
+    bool interrupted = !connection_pause(live->connection, pause, &any_holds, &error);
     pthread_mutex_lock(&live->lock);
     live->pause_is_due |= interrupted;
     if (!interrupted) {
@@ -139,35 +115,19 @@ static void work_on_pause(struct live *live, bool pause)
 static void work_on_signal(struct live *live, int signal)
 {
     struct error error = {0};
-    bool sent = connection_prepare(&live->connection, &error) &&
-                connection_signal(&live->connection, signal, &error);
+    bool sent = connection_signal(live->connection, signal, &error);
     pthread_mutex_lock(&live->lock);
     live->signal_error = sent ? (struct error){0} : error;
     live->signal_due = 0;
     unlock_and_tell(live, live->to_caller);
 }
 
-/* An agent has been lost, or says that its ranks have gone. */
 static void take_news(struct live *live)
 {
-    struct connection *connection = &live->connection;
-    uint32_t connected = 0;
-    bool running = connection->ranks.count == 0;
-    bool all_known = connection->ranks.count >= connection->job.size;
-    array_each (known, &connection->ranks) {
-        all_known &= known->host != 0;
-        running |= known->host && !fleet_host(connection->fleet, known->host - 1).ended;
-    }
-    for (uint32_t i = 0; i < fleet_host_count(connection->fleet); i++) {
-        struct fleet_host_status host = fleet_host(connection->fleet, i);
-        connected += host.connected;
-        running |= !all_known && (!host.ended || !connection->job.located);
-    }
-    if (!connection->ended)
-        connection->ended = !running || (connected == 0 && connection_job_is_over(connection));
+    bool is_connected = connection_take_news(live->connection);
     pthread_mutex_lock(&live->lock);
-    live->progress.ended = connection->ended;
-    live->progress.paused &= connected > 0 && !connection->ended;
+    live->progress.ended = connection_has_ended(live->connection);
+    live->progress.paused &= is_connected;
     unlock_and_tell(live, live->to_caller);
 }
 
@@ -191,7 +151,7 @@ static bool work_once(struct live *live)
         work_on_signal(live, signal);
     else if (!closing && has_request)
         work_on_request(live, &request);
-    else if (!closing && !fleet_idle(live->connection.fleet))
+    else if (!closing && !fleet_idle(connection_fleet(live->connection)))
         take_news(live);
     request_free(&request);
     return !closing;
@@ -201,21 +161,16 @@ static void *worker_main(void *argument)
 {
     struct live *live = argument;
     while (work_once(live)) {
-        if (live->connection.ended)
-            fleet_dismiss(live->connection.fleet);
+        if (connection_has_ended(live->connection))
+            fleet_dismiss(connection_fleet(live->connection));
     }
     /* Here, because what a thread has started is signalled when that thread ends. */
-    fleet_destroy(live->connection.fleet);
-    live->connection.fleet = NULL;
+    connection_destroy(live->connection);
     return NULL;
 }
 
 static void live_free(struct live *live)
 {
-    fleet_destroy(live->connection.fleet);
-    namer_destroy(live->connection.namer);
-    array_free(&live->connection.ranks);
-    job_free(&live->connection.job);
     job_free(&live->job);
     host_set_free(&live->hosts);
     array_free(&live->reached_by);
@@ -232,8 +187,9 @@ static bool start_worker(struct live *live, struct error *err)
 {
     if (live->to_worker < 0 || live->to_caller < 0)
         return error_errno(err, "cannot attach (see ulimit -n)");
-    live->connection.fleet = fleet_create(&live->options, live->to_worker, err);
-    if (!live->connection.fleet)
+    live->connection =
+        connection_create(&live->job, &live->options, live->to_worker, on_progress, live, err);
+    if (!live->connection)
         return false;
     sigset_t all;
     sigset_t before;
@@ -241,6 +197,8 @@ static bool start_worker(struct live *live, struct error *err)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = pthread_create(&live->worker, NULL, worker_main, live);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure)
+        connection_destroy(live->connection);
     return !failure || error_set(err, ERROR_FAILED, "cannot start a thread (see ulimit -u): %s",
                                  strerror(failure));
 }
@@ -258,13 +216,6 @@ struct live *live_open(const struct job *job, const struct attach_options *optio
                       .lock = PTHREAD_MUTEX_INITIALIZER};
     live->options.remote_shell = live->remote_shell;
     live->options.agent_path = live->agent_path;
-    live->connection = (struct connection){.options = &live->options,
-                                           .wake_fd = live->to_worker,
-                                           .namer = namer_create(),
-                                           .opened_ms = clock_ms(),
-                                           .listener = on_progress,
-                                           .context = live};
-    job_copy(&live->connection.job, job);
     job_copy(&live->job, job);
     if (start_worker(live, err))
         return live;
@@ -304,7 +255,8 @@ const char *live_phase_name(enum live_phase phase)
     return names[phase];
 }
 
-static void replace_request(struct live *live, const struct sample_request *request)
+/* With NULL, it only drops the earlier one. */
+void live_submit(struct live *live, const struct sample_request *request)
 {
     pthread_mutex_lock(&live->lock);
     request_free(&live->request);
@@ -320,14 +272,9 @@ static void replace_request(struct live *live, const struct sample_request *requ
     pthread_mutex_unlock(&live->lock);
 }
 
-void live_submit(struct live *live, const struct sample_request *request)
-{
-    replace_request(live, request);
-}
-
 void live_cancel(struct live *live)
 {
-    replace_request(live, NULL);
+    live_submit(live, NULL);
 }
 
 struct session *live_collect(struct live *live, struct error *err)

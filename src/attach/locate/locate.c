@@ -1,8 +1,7 @@
 #include "attach/locate/locate.h"
 
-#include "attach/locate/rank_tables.h"
-#include "attach/scan/local_jobs.h"
 #include "attach/scan/proc.h"
+#include "attach/scan/scan.h"
 #include "attach/schedulers/schedulers.h"
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "attach/locate/rank_tables.h"
+#include "attach/locate/locate.h"
 
 #include "attach/scan/proc.h"
 #include "attach/wire/messages.h"

@@ -1,4 +1,4 @@
-#include "attach/scan/local_jobs.h"
+#include "attach/scan/scan.h"
 
 #include "attach/scan/proc.h"
 #include "base/rankset.h"

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 16384, CAREFUL_WAIT_NS = 300000000 };
+enum { FILE_LIMIT = 1 << 30, CAREFUL_WAIT_NS = 300000000 };
 
 bool proc_is_running(pid_t pid, uint64_t start_ticks)
 {
@@ -41,12 +41,7 @@ bool proc_load(pid_t pid, const char *name, struct buffer *out)
 {
     buffer_truncate(out, 0);
     AUTO_CLOSE int fd = proc_open(pid, 0, name, O_RDONLY);
-    if (fd < 0)
-        return false;
-    ssize_t length;
-    while ((length = read(fd, buffer_reserve(out, READ_SIZE), READ_SIZE)) > 0)
-        buffer_commit(out, (size_t)length);
-    return length == 0;
+    return fd >= 0 && file_read_fd(fd, FILE_LIMIT, out, NULL);
 }
 
 /* Shared by the reading thread and the one that waits for it; the last to let go frees it. */

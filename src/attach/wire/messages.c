@@ -55,10 +55,9 @@ void hello_free(struct hello *hello)
 
 static void put_job(struct buffer *out, const struct job *job)
 {
-    const char *texts[] = {job->id,       job->name, job->key, job->launcher_host,
-                           job->batch_id, job->step};
+    char *const *texts[] = JOB_TEXTS(job);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        codec_put_text(out, texts[i]);
+        codec_put_text(out, *texts[i]);
     codec_put_number(out, job->launcher->wire_number);
     codec_put_number(out, job->scheduler ? job->scheduler->wire_number : 0);
     codec_put_number(out, job->size);
@@ -109,8 +108,7 @@ static void get_hosts_and_ranks(struct decoder *in, struct job *job)
 
 static void get_job(struct decoder *in, struct job *job)
 {
-    char **texts[] = {&job->id,       &job->name, &job->key, &job->launcher_host,
-                      &job->batch_id, &job->step};
+    char **texts[] = JOB_TEXTS(job);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = get_text(in);
     job->launcher = launcher_of_number(codec_get_number(in));

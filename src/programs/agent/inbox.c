@@ -1,4 +1,4 @@
-#include "programs/agent/inbox.h"
+#include "programs/agent/agent.h"
 
 #include "attach/wire/messages.h"
 #include "base/clock.h"

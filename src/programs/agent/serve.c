@@ -1,32 +1,161 @@
-#include "programs/agent/serve.h"
+#include "programs/agent/agent.h"
 
 #include "attach/locate/locate.h"
-#include "attach/scan/local_jobs.h"
 #include "attach/scan/proc.h"
+#include "attach/scan/scan.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "collectors/collectors.h"
-#include "programs/agent/inbox.h"
-#include "programs/agent/ranks.h"
+#include "sampler/sampler.h"
 #include "session/encoding.h"
 #include "session/request.h"
-#include "symbols/naming.h"
+#include "session/rows.h"
 
 enum { LIFE_CHECK_MS = 500 };
 
 struct agent {
     struct sampler *sampler;
-    struct own_ranks own;
+    struct job job;  /* as selected; its ranks are those found on this host so far */
+    uint32_t hidden; /* as in struct host_report */
+    bool complete;   /* another scan of /proc would find nothing new */
     bool targets_stale, said_ended;
 };
 
-bool agent_greet(const struct wire_stream *stream, const char *token, const char *node)
+static int compare_ranks(const void *a, const void *b)
 {
-    AUTO_BUFFER hello = {0};
-    AUTO_BUFFER frame = {0};
-    message_put_hello(&hello, token, node);
-    wire_put(&frame, MESSAGE_HELLO, 0, &hello);
-    return wire_stream_send(stream, &frame);
+    return COMPARE(((const struct job_rank *)a)->rank, ((const struct job_rank *)b)->rank);
+}
+
+static bool all_settled(const struct job *job)
+{
+    array_each (rank, &job->ranks)
+        if (!rank->settled)
+            return false;
+    return true;
+}
+
+/* Adds the ranks of `from` that `job` lacks or has not settled. True if any pid changed. */
+static bool take_ranks(struct job *job, const struct job *from, bool settled_only)
+{
+    bool changed = false;
+    struct job sorted = *job; /* what is appended below is not searched */
+    array_each (rank, &from->ranks) {
+        sorted.ranks.items = job->ranks.items;
+        struct job_rank *known = rows_find(&sorted.ranks, rank->rank);
+        if ((known && known->settled) || (settled_only && !rank->settled))
+            continue;
+        changed |= !known || known->pid != rank->pid;
+        if (known)
+            *known = *rank;
+        else
+            array_push(&job->ranks, *rank);
+    }
+    array_sort(&job->ranks, compare_ranks);
+    return changed;
+}
+
+/* Takes over the job. Ranks that were settled under the same key stay. */
+static void select_ranks(struct agent *agent, struct job *job)
+{
+    array_sort(&job->ranks, compare_ranks);
+    array_each (rank, &job->ranks) { /* --processes means those that are there now */
+        struct proc_stat facts;
+        if (job->launcher == &launcher_none && !rank->start_ticks &&
+            proc_stat_read(rank->pid, 0, &facts))
+            rank->start_ticks = facts.start_ticks;
+    }
+    if (*job->key && text_equal(job->key, agent->job.key))
+        take_ranks(job, &agent->job, true);
+    job_free(&agent->job);
+    agent->job = *job;
+    *job = (struct job){0};
+    agent->complete =
+        agent->job.launcher == &launcher_none ||
+        (agent->job.size && agent->job.ranks.count == agent->job.size && all_settled(&agent->job));
+}
+
+/* A launcher's table gives pids but no key. */
+static void learn_key(struct job *job, const struct scan *scan)
+{
+    array_each (rank, &job->ranks) {
+        const struct scanned *process = scan_find(scan, rank->pid);
+        if (!*job->key && process && process->kind == KIND_RANK && process->rank == rank->rank)
+            job_set(&job->key, process->key);
+    }
+}
+
+/* A pid from a table may by now be another process's. Unless it shows the rank's identity, it is
+ * believed only while it is a child of the job's runtime. */
+static bool drop_doubtful(struct job *job, const struct scan *scan)
+{
+    size_t kept = 0;
+    array_each (rank, &job->ranks) {
+        const struct scanned *process = scan_find(scan, rank->pid);
+        if (!rank->start_ticks && process && local_is_stray(scan, process))
+            rank->start_ticks = process->start_ticks;
+        if (rank->start_ticks)
+            job->ranks.items[kept++] = *rank;
+    }
+    bool changed = kept != job->ranks.count;
+    job->ranks.count = kept;
+    return changed;
+}
+
+static bool is_hidden_task(const struct scanned *process)
+{
+    struct proc_stat parent;
+    return process->kind == KIND_HIDDEN && proc_stat_read(process->parent, 0, &parent) &&
+           launcher_is_system_daemon(parent.name);
+}
+
+static uint32_t count_hidden(const struct job *job, const struct scan *scan)
+{
+    uint32_t count = 0;
+    array_each (process, &scan->processes) {
+        bool hidden =
+            process->state != 'Z' && (local_is_stray(scan, process) || is_hidden_task(process));
+        for (size_t i = 0; hidden && i < job->ranks.count; i++)
+            hidden = job->ranks.items[i].pid != process->pid;
+        count += hidden;
+    }
+    return count;
+}
+
+static bool scan_again(struct agent *agent)
+{
+    AUTO_SCAN scan = scan_take();
+    struct job seen = job_blank();
+    learn_key(&agent->job, &scan);
+    local_job_of_key(&scan, agent->job.key, &seen);
+    bool changed = take_ranks(&agent->job, &seen, false);
+    changed |= drop_doubtful(&agent->job, &scan);
+    agent->hidden = count_hidden(&agent->job, &scan);
+    if (seen.size)
+        agent->job.size = seen.size;
+    const struct scanned *first =
+        seen.ranks.count ? scan_find(&scan, seen.ranks.items[0].pid) : NULL;
+    uint32_t expected = first && first->local_size ? first->local_size : agent->job.size;
+    agent->complete = expected && agent->job.ranks.count >= expected && all_settled(&agent->job);
+    job_free(&seen);
+    return changed;
+}
+
+/* Finds the ranks that have started or left their wrappers, if there may be any, and gives the
+ * sampler its targets if they have changed. */
+static void refresh_targets(struct agent *agent)
+{
+    if (sampler_is_paused(agent->sampler)) /* new targets would release the job */
+        return;
+    bool changed = !agent->complete && scan_again(agent);
+    if (!changed && !agent->targets_stale)
+        return;
+    agent->targets_stale = false;
+    ARRAY(struct sampler_target) targets = {0};
+    array_each (rank, &agent->job.ranks)
+        array_push(&targets, (struct sampler_target){rank->rank, rank->pid, rank->start_ticks});
+    sampler_set_targets(agent->sampler, targets.items, targets.count);
+    array_free(&targets);
 }
 
 static bool bad_order(struct error *err)
@@ -38,16 +167,10 @@ static void select_job(struct agent *agent, struct decoder *in)
 {
     struct job_list jobs = {0};
     if (message_get_jobs(in, &jobs) && jobs.count == 1) {
-        own_ranks_select(&agent->own, &jobs.items[0]);
+        select_ranks(agent, &jobs.items[0]);
         agent->targets_stale = true;
     }
     job_list_free(&jobs);
-}
-
-static void refresh_targets(struct agent *agent)
-{
-    own_ranks_refresh(&agent->own, agent->sampler, agent->targets_stale);
-    agent->targets_stale &= sampler_is_paused(agent->sampler);
 }
 
 static bool answer_list(struct decoder *in, struct buffer *out, struct error *err)
@@ -77,7 +200,7 @@ static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer
         AUTO_SESSION *session = sampler_sample(agent->sampler, &request);
         AUTO_BUFFER bytes = {0};
         session_encode(session, 0, &bytes);
-        struct host_report report = {agent->own.job.size, agent->own.hidden,
+        struct host_report report = {agent->job.size, agent->hidden,
                                      sampler_any_alive(agent->sampler),
                                      decoder_over(bytes.data, bytes.length)};
         message_put_report(out, &report);
@@ -92,7 +215,7 @@ static bool answer_names(struct agent *agent, struct decoder *in, struct buffer 
     AUTO_SESSION *unnamed = session_decode(in->at, decoder_left(in), WIRE_LIMIT, err);
     if (!unnamed)
         return false;
-    naming_answer(agent->sampler, unnamed);
+    sampler_resolve_frames(agent->sampler, unnamed);
     session_encode(unnamed, 0, out);
     return true;
 }
@@ -106,7 +229,7 @@ static bool answer_signal(struct agent *agent, struct decoder *in, struct buffer
     uint64_t count = proc_signal(order.pid, order.start_ticks, order.signal);
     if (!order.pid) {
         refresh_targets(agent);
-        array_each (rank, &agent->own.job.ranks)
+        array_each (rank, &agent->job.ranks)
             count += proc_signal(rank->pid, rank->start_ticks, order.signal);
     }
     codec_put_number(out, count);
@@ -154,7 +277,7 @@ static void handle_message(struct agent *agent, const struct message *message,
 
 static void check_life(struct agent *agent, struct buffer *frames)
 {
-    if (agent->said_ended || agent->targets_stale || agent->own.job.ranks.count == 0 ||
+    if (agent->said_ended || agent->targets_stale || agent->job.ranks.count == 0 ||
         sampler_any_alive(agent->sampler))
         return;
     refresh_targets(agent); /* a wrapper may have moved on to its next program */
@@ -166,7 +289,7 @@ static void check_life(struct agent *agent, struct buffer *frames)
 bool agent_serve(struct wire_stream *stream)
 {
     struct agent agent = {.sampler = sampler_create_with(this_host(), all_collectors),
-                          .own.job = job_blank()};
+                          .job = job_blank()};
     struct inbox *inbox = inbox_open(stream, agent.sampler);
     bool opened = inbox != NULL;
     struct message message;
@@ -185,6 +308,6 @@ bool agent_serve(struct wire_stream *stream)
     if (opened)
         inbox_close(inbox);
     sampler_destroy(agent.sampler);
-    job_free(&agent.own.job);
+    job_free(&agent.job);
     return opened;
 }

@@ -5,7 +5,6 @@
 #include "attach/child.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "programs/pmix/server.h"
 #include "programs/pmix/tool.h"
 
 #include <poll.h>
@@ -29,12 +28,9 @@ static struct sockaddr_un address_for(pid_t launcher)
 /* Anyone can take an abstract name, and the order holds our tokens. */
 static int call_server(const struct sockaddr_un *address)
 {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd >= 0 &&
-        (connect(fd, (const struct sockaddr *)address, sizeof *address) != 0 ||
-         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()))
+    if (fd >= 0 && (connect(fd, (const struct sockaddr *)address, sizeof *address) != 0 ||
+                    !peer_is_own_user(fd)))
         file_close(&fd);
     return fd;
 }

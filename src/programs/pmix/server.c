@@ -1,32 +1,103 @@
 /* The one connection to a launcher. Until it is safe to disconnect, it serves every ranktree that
  * comes, so that nobody waits however many attach. It disconnects by ending: that is the only way
  * out of a stuck call, and PMIx_tool_finalize may close the socket at once or not at all. */
-#include "programs/pmix/server.h"
+#include "programs/pmix/tool.h"
 
 #include "attach/job.h"
 #include "attach/scan/proc.h"
 #include "attach/wire/frame.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "programs/pmix/quiet.h"
-#include "programs/pmix/tool.h"
+#include "base/text.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
-    LINGER_MS = 150, /* the order to spawn follows the query for the table */
+    LINGER_MS = 150, /* the order to spawn follows that for the table */
     ORDER_WAIT_MS = 1000,
     TICK_MS = 50,
+    QUIET_MS = 1300,
 };
 
 struct server {
     pid_t launcher;
     _Atomic int64_t leave_at; /* the end of the lingering, or of patience with a call */
 };
+
+/* Finding a safe moment to disconnect.
+ *
+ * mpirun merges the connections that it loses within a second into one event, and acts only on the
+ * first. If ours is not the first it waits for us for ever, and never ends. The other may be a
+ * tool's, or that of a rank on mpirun's host. So we follow its sockets until none has closed for
+ * longer than that. */
+struct quiet {
+    pid_t launcher;
+    int lock; /* keeps two of ours from choosing the same moment */
+    id_array sockets;
+    int64_t since;
+};
+
+struct listing {
+    pid_t pid;
+    id_array sockets;
+};
+
+static bool launcher_is_stopped(pid_t launcher)
+{
+    struct proc_stat facts;
+    return proc_stat_read(launcher, 0, &facts) && (facts.state == 'T' || facts.state == 't');
+}
+
+static bool note_socket(int fd, void *context)
+{
+    static const char prefix[] = "socket:[";
+    struct listing *listing = context;
+    char name[32];
+    char target[64];
+    snprintf(name, sizeof name, "fd/%d", fd);
+    if (proc_read_link(listing->pid, 0, name, target, sizeof target) &&
+        text_starts_with(target, prefix))
+        array_push(&listing->sockets, (uint32_t)strtoul(target + strlen(prefix), NULL, 10));
+    return true;
+}
+
+static bool any_socket_has_closed(struct quiet *quiet)
+{
+    struct listing now = {.pid = quiet->launcher};
+    proc_list(quiet->launcher, 0, "fd", note_socket, &now);
+    array_sort(&now.sockets, id_compare);
+    bool closed = false;
+    array_each (socket, &quiet->sockets)
+        closed |= now.sockets.count == 0 || !bsearch(socket, now.sockets.items, now.sockets.count,
+                                                     sizeof *socket, id_compare);
+    array_free(&quiet->sockets);
+    quiet->sockets = now.sockets;
+    return closed;
+}
+
+static struct quiet quiet_begin(pid_t launcher)
+{
+    /* The lock is an existing file that only the user can open, so nothing is left to clean up. */
+    struct quiet quiet = {launcher, proc_open(launcher, 0, "environ", O_RDONLY), {0}, clock_ms()};
+    any_socket_has_closed(&quiet);
+    return quiet;
+}
+
+/* Call often. True if the process may end now; it then holds the lock until it does. */
+static bool quiet_check(struct quiet *quiet)
+{
+    bool locked = quiet->lock < 0 || flock(quiet->lock, LOCK_EX | LOCK_NB) == 0;
+    /* A stopped launcher sees what has closed only when it goes on. */
+    if (any_socket_has_closed(quiet) || !locked || launcher_is_stopped(quiet->launcher))
+        quiet->since = clock_ms();
+    return clock_ms() - quiet->since >= QUIET_MS;
+}
 
 /* A thread of its own, because a spawn waits for every host, and mpirun cannot end meanwhile. */
 static void *leaver_main(void *argument)
@@ -52,11 +123,11 @@ static bool carry_out(const struct pmix_order *order, struct buffer *answer, str
     return read;
 }
 
-static bool is_own_user(int client)
+bool peer_is_own_user(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 static bool has_hung_up(int client)
@@ -103,7 +174,7 @@ void server_run(pid_t launcher, int listener, int first_client)
     for (;;) {
         poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1);
         int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (client >= 0 && is_own_user(client))
+        if (client >= 0 && peer_is_own_user(client))
             serve(&server, client, NULL);
         else
             file_close(&client);

@@ -1,6 +1,6 @@
 #include "programs/pmix/tool.h"
 
-#include "attach/locate/rank_tables.h"
+#include "attach/locate/locate.h"
 #include "attach/scan/proc.h"
 #include "attach/scan/scan.h"
 #include "base/text.h"

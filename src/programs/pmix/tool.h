@@ -1,5 +1,5 @@
-/* The PMIx calls. Each guards against a way in which a tool has been seen to harm the user's job;
- * docs/internals/launchers.md lists them. */
+/* The PMIx calls, and the server that makes them. Each call guards against a way in which a tool
+ * has been seen to harm the user's job; docs/internals/launchers.md lists them. */
 #pragma once
 
 #include "attach/wire/messages.h"
@@ -16,3 +16,10 @@ bool tool_read_table(const struct pmix_order *order, struct job *job, struct err
 
 /* Starts one agent on each host of the job. */
 bool tool_spawn_agents(const struct pmix_order *order, struct error *err);
+
+/* Connects to the launcher, serves the orders that arrive on `listener`, and disconnects.
+ * `listener` may be -1, and `first_client` is connected already. Ends the process. */
+_Noreturn void server_run(pid_t launcher, int listener, int first_client);
+
+/* Whether the other end of a Unix socket is this user's. */
+bool peer_is_own_user(int fd);

@@ -1,4 +1,4 @@
-/* Asking hosts which jobs they run. */
+/* The orders that are about whole jobs: listing them, and signalling one. */
 #pragma once
 
 #include "attach/fleet/fleet.h"
@@ -16,3 +16,7 @@ bool hosts_list_jobs(const string_list *hosts, struct list_order order,
  * those hosts, and sets the job's key, launcher, name and size. Fails if there is no such job, or
  * with ERROR_USAGE if there are several. */
 bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err);
+
+/* As live_signal, for a job that the fleet has been given. */
+bool fleet_signal_job(struct fleet *fleet, const struct job *job,
+                      const struct attach_options *options, int signal, struct error *err);

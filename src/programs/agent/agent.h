@@ -1,11 +1,16 @@
-/* The agent's connection. A thread of its own reads it, so that a cancellation, the end of the
- * connection and the end of the lease are noticed even in the middle of a sample. */
+/* The parts of ranktree-agent. */
 #pragma once
 
 #include "attach/wire/frame.h"
 
-struct inbox;
 struct sampler;
+
+/* Answers the front end until it says goodbye, goes away or lets the lease run out. */
+bool agent_serve(struct wire_stream *stream);
+
+/* The agent's connection. A thread of its own reads it, so that a cancellation, the end of the
+ * connection and the end of the lease are noticed even in the middle of a sample. */
+struct inbox;
 
 struct message {
     uint32_t type, id;

@@ -1,9 +1,12 @@
-#include "attach/fleet/listing.h"
+#include "attach/fleet/orders.h"
 
-#include "attach/job.h"
+#include "attach/scan/proc.h"
+#include "attach/schedulers/batch.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "runtimes/routes/route.h"
+
+#include <signal.h>
 
 struct listing {
     struct fleet *fleet;
@@ -171,4 +174,60 @@ bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
     string_list_free(&listing.keys);
     job_list_free(&found);
     return identified;
+}
+
+static enum answer_outcome add_count(void *context, uint32_t host, struct decoder *payload,
+                                     struct error *err)
+{
+    (void)host;
+    (void)err;
+    *(uint64_t *)context += codec_get_bounded(payload, JOB_SIZE_LIMIT);
+    return ANSWER_TAKEN;
+}
+
+static bool ask_to_signal(struct fleet *fleet, struct signal_order order)
+{
+    uint64_t count = 0;
+    AUTO_BUFFER payload = {0};
+    message_put_signal_order(&payload, &order);
+    struct fleet_order fleet_order = {
+        .type = MESSAGE_SIGNAL, .payload = &payload, .answered = add_count, .context = &count};
+    fleet_ask(fleet, &fleet_order);
+    return count > 0;
+}
+
+static bool signal_launcher(const struct job *job, const struct attach_options *options, int signal)
+{
+    if (host_is_local(job->launcher_host))
+        return proc_signal(job->launcher_pid, job->launcher_start_ticks, signal);
+    struct attach_options plain = *options;
+    plain.via = NULL;
+    struct job there = job_on_host(job, job->launcher_host);
+    there.launcher_pid = 0; /* so that no route goes through it */
+    struct fleet *fleet = fleet_create(&plain, -1, NULL);
+    bool sent = fleet && fleet_set_job(fleet, &there, NULL) &&
+                ask_to_signal(fleet, (struct signal_order){signal, job->launcher_pid,
+                                                           job->launcher_start_ticks});
+    fleet_destroy(fleet);
+    job_free(&there);
+    return sent;
+}
+
+bool fleet_signal_job(struct fleet *fleet, const struct job *job,
+                      const struct attach_options *options, int signal, struct error *err)
+{
+    struct signal_order to_ranks = {.signal = signal};
+    /* First, because the agents may go with the launcher. */
+    bool sent = signal == SIGKILL && ask_to_signal(fleet, to_ranks);
+    bool shared = job->launcher->is_shared && job->launcher->is_shared(job->key);
+    bool is_step = job->launcher->runs_steps && *job->step && job->scheduler &&
+                   job->scheduler->signal_step && job->scheduler->is_job_id(job->batch_id);
+    if (job->launcher_pid && !shared)
+        sent |= signal_launcher(job, options, signal);
+    else if (is_step)
+        sent |= job->scheduler->signal_step(job->batch_id, job->step, signal,
+                                            attach_limit(options, -1));
+    if (!sent && signal != SIGKILL)
+        sent = ask_to_signal(fleet, to_ranks);
+    return sent || error_set(err, ERROR_FAILED, "no process of job %s could be signalled", job->id);
 }
