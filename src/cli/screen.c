@@ -36,7 +36,7 @@ static struct tui_setup make_setup(struct target *target, struct source_search *
     };
     for (size_t i = 0; i < options->source_path.count; i++)
         source_search_add(moved, options->source_path.folders[i]);
-    setup.save.search = moved;
+    setup.save.source_path = moved;
     return setup;
 }
 

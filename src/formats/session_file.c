@@ -248,7 +248,7 @@ bool session_file_render(const struct session *session, const char *path,
     if (options->view)
         overlay.job.view = session_add_string(&overlay, options->view);
     if (!options->without_source)
-        add_sources(&overlay, session, options->search);
+        add_sources(&overlay, session, options->source_path);
     AUTO_BUFFER encoded = {0};
     session_encode(&overlay, options->without_values ? ENCODE_WITHOUT_VARIABLES : 0, &encoded);
     const bool packed = pack(&encoded, path, bytes, err);

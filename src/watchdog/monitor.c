@@ -21,9 +21,9 @@ static bool job_has_ended(const struct monitor *monitor)
 static void handle_events(struct monitor *monitor, int timeout_ms)
 {
     struct live *live = monitor->live;
-    struct pollfd watched[] = {{.fd = monitor->events, .events = POLLIN},
-                               {.fd = live ? live_descriptor(live) : -1, .events = POLLIN}};
-    if (poll(watched, COUNT_OF(watched), timeout_ms) > 0 && watched[0].revents)
+    struct pollfd polled[] = {{.fd = monitor->events, .events = POLLIN},
+                              {.fd = live ? live_descriptor(live) : -1, .events = POLLIN}};
+    if (poll(polled, COUNT_OF(polled), timeout_ms) > 0 && polled[0].revents)
         monitor->on_events(monitor);
 }
 

@@ -1,4 +1,3 @@
-#include "attach/find/siblings.h"
 #include "base/clock.h"
 #include "watchdog/final_counts.h"
 #include "watchdog/monitor.h"
