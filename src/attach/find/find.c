@@ -15,7 +15,7 @@
  * not make a list slow, only some are asked, for a bounded time. */
 enum { JOBS_ASKED = 8, ASKING_MS = 3000 };
 
-bool parse_host_and_pid(char *text, const char **host, pid_t *pid, struct error *err)
+bool find_parse_process(char *text, const char **host, pid_t *pid, struct error *err)
 {
     char *colon = strrchr(text, ':');
     uint64_t number;
@@ -31,7 +31,7 @@ bool parse_host_and_pid(char *text, const char **host, pid_t *pid, struct error 
            error_set(err, ERROR_USAGE, "'%s' is not a host name; write PID or HOST:PID", *host);
 }
 
-char *user_name(void)
+char *find_user_name(void)
 {
     const struct passwd *entry = getpwuid(geteuid());
     return entry ? xstrdup(entry->pw_name) : xasprintf("%u", geteuid());
@@ -74,7 +74,7 @@ static void add_batch_job(const struct batch_job *batch, const char *step, size_
     job_list_free(&listed);
 }
 
-void add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs)
+void find_add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs)
 {
     size_t local_count = jobs->count;
     array_each (batch, batches) {
@@ -117,7 +117,7 @@ bool find_all(const struct job_target *target, struct job_list *jobs, char **not
     *note = NULL;
     if (jobs->count > 0 && !schedulers_are_configured())
         return true;
-    AUTO_FREE char *user = user_name();
+    AUTO_FREE char *user = find_user_name();
     AUTO_BUFFER sources = {0};
     buffer_puts(&sources, this_host());
     batch_list batches = {0};
@@ -126,7 +126,7 @@ bool find_all(const struct job_target *target, struct job_list *jobs, char **not
     bool asked = schedulers_list_jobs(&filter, jobs->count == 0, &batches, &sources, &reason);
     for (size_t i = batches.count; i-- > 0;)
         batches.items[i].running &= text_equal(batches.items[i].owner, user);
-    add_batch_jobs(&batches, NULL, jobs);
+    find_add_batch_jobs(&batches, NULL, jobs);
     bool listed = jobs->count > 0 || !target->hosts || find_on_hosts(target, jobs, err);
     if (target->hosts)
         buffer_printf(&sources, ", and on %s", target->hosts);
@@ -170,7 +170,7 @@ static void ask_one_host(struct job *job, const struct attach_options *options)
     job_free(&probe);
 }
 
-void complete_jobs(struct job_list *jobs, const struct attach_options *options)
+void find_details(struct job_list *jobs, const struct attach_options *options)
 {
     int64_t deadline = clock_ms() + ASKING_MS;
     size_t asked = 0;
@@ -193,10 +193,10 @@ bool jobs_list(const struct job_target *target, struct job_list *jobs, char **no
     bool listed =
         target->hosts ? find_on_hosts(target, jobs, err) : find_all(target, jobs, &text, err);
     if (listed && target->hosts && jobs->count == 0) {
-        AUTO_FREE char *user = user_name();
+        AUTO_FREE char *user = find_user_name();
         text = explain_nothing(user, target->hosts, NULL);
     }
-    complete_jobs(jobs, &target->options);
+    find_details(jobs, &target->options);
     if (note)
         *note = text;
     else
@@ -207,7 +207,7 @@ bool jobs_list(const struct job_target *target, struct job_list *jobs, char **no
 void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_id,
                             const struct attach_options *options, struct job_list *jobs)
 {
-    AUTO_FREE char *user = user_name();
+    AUTO_FREE char *user = find_user_name();
     batch_list batches = {0};
     struct batch_filter filter = {user, job_id_is_plausible(batch_id) ? batch_id : NULL,
                                   attach_limit(options, -1)};
@@ -226,6 +226,8 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
 
 void find_jobs_of_process(pid_t pid, const struct attach_options *options, struct job_list *jobs)
 {
+    if (pid == 0) /* which would mean every job */
+        return;
     AUTO_SCAN scan = scan_take();
     local_jobs_list(&scan, pid, jobs);
     if (jobs->count > 0)

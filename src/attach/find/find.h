@@ -7,10 +7,10 @@
 #define PROCESS_SEPARATORS ", \t\r\n"
 
 /* The name of the effective user, or the number if there is none. The caller frees. */
-char *user_name(void);
+char *find_user_name(void);
 
 /* Adds the running batch jobs to those found on this host, each job once. */
-void add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs);
+void find_add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs);
 
 /* Every job of the user's, as cheaply as possible. `note` is as for jobs_list. */
 bool find_all(const struct job_target *target, struct job_list *jobs, char **note,
@@ -25,7 +25,7 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
 void find_jobs_of_process(pid_t pid, const struct attach_options *options, struct job_list *jobs);
 
 /* Fills in the names, sizes and hosts that people want to see in a list. */
-void complete_jobs(struct job_list *jobs, const struct attach_options *options);
+void find_details(struct job_list *jobs, const struct attach_options *options);
 
 /* Reads [HOST:]PID, in place. `host` points into the text, or is this host. */
-bool parse_host_and_pid(char *text, const char **host, pid_t *pid, struct error *err);
+bool find_parse_process(char *text, const char **host, pid_t *pid, struct error *err);

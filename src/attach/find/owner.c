@@ -31,7 +31,7 @@ static char *owner_of_process(const char *process)
     const char *host;
     pid_t pid;
     uid_t owner;
-    if (!parse_host_and_pid(text, &host, &pid, NULL) || !host_is_local(host) ||
+    if (!find_parse_process(text, &host, &pid, NULL) || !host_is_local(host) ||
         !proc_owner(pid, &owner))
         return NULL;
     return xasprintf("%u", owner);

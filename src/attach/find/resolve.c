@@ -15,7 +15,7 @@ static bool add_process(struct job *job, char *text, struct error *err)
 {
     const char *host;
     pid_t pid;
-    if (!parse_host_and_pid(text, &host, &pid, err))
+    if (!find_parse_process(text, &host, &pid, err))
         return false;
     struct job_rank rank = {
         job->size++, job_add_host(job, host_is_local(host) ? this_host() : host), pid, 0, true};
@@ -82,7 +82,7 @@ static bool resolve_pid(const struct job_target *target, struct job_list *jobs, 
     AUTO_FREE char *text = xstrdup(target->text);
     const char *host;
     pid_t pid;
-    if (!parse_host_and_pid(text, &host, &pid, err))
+    if (!find_parse_process(text, &host, &pid, err))
         return false;
     if (host_is_local(host)) {
         find_local_pid(pid, &target->options, jobs);
@@ -161,12 +161,12 @@ static bool resolve_batch(const struct job_target *target, bool thorough, struct
                          "cannot look for job %s: no %s answers here; name its launcher with "
                          "--pid [HOST:]PID",
                          id, commands);
-    AUTO_FREE char *user = user_name();
+    AUTO_FREE char *user = find_user_name();
     array_each (batch, &batches)
         batch->running &= text_equal(batch->owner, user);
     if (batches.count > 0)
         find_local_part(&batches, id, jobs);
-    add_batch_jobs(&batches, id, jobs);
+    find_add_batch_jobs(&batches, id, jobs);
     bool found = jobs->count > 0 || explain_batch(&batches, id, user, err);
     batch_list_free(&batches);
     return found;
@@ -242,7 +242,7 @@ bool jobs_resolve(const struct job_target *target, struct job_list *candidates, 
         return false;
     }
     if (candidates->count > 1)
-        complete_jobs(candidates, &target->options);
+        find_details(candidates, &target->options);
     array_each (job, candidates)
         if (target->hosts && !job->launcher_pid)
             add_named_hosts(job, target->hosts);

@@ -44,7 +44,7 @@ void scan_free(struct scan *scan);
 /* NULL for a process that is gone or another user's. */
 struct scanned *scan_find(const struct scan *scan, pid_t pid);
 
-/* The nearest ancestor with that kind, or NULL. */
+/* The nearest ancestor of that kind, or NULL. */
 struct scanned *scan_ancestor(const struct scan *scan, const struct scanned *process,
                               enum process_kind kind);
 bool scan_descends_from(const struct scan *scan, const struct scanned *process, pid_t ancestor);
