@@ -1,6 +1,6 @@
 /* The verdict on samples that real jobs give only rarely, or only on other machines. */
 #include "base/text.h"
-#include "formats/diagnosis_text.h"
+#include "formats/text.h"
 #include "support/stage.h"
 #include "support/unit.h"
 

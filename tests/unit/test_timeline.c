@@ -91,8 +91,8 @@ TEST(chance_seldom_makes_a_straggler)
 
 TEST(waits_are_charged_as_the_diagnosis_follows_them)
 {
-    AUTO_SESSION *job = stage_job(8);
-    /* Through a collective and a request to rank 0, and round a cycle that leads to nobody. */
+    AUTO_SESSION *job = stage_job(9);
+    /* Three waits lead to rank 0, two round a cycle, and one to ranks 6 and 7. */
     stage_sleeper(job, 0);
     stage_call(job, 1, "MPI_Waitall", 0, 0, 0);
     stage_operation(job, 1, QUEUE_RECEIVE, 0, 5, true);
@@ -101,10 +101,12 @@ TEST(waits_are_charged_as_the_diagnosis_follows_them)
     stage_call(job, 5, "MPI_Recv", stage_world(job), 4, 5);
     stage_worker(job, 6);
     stage_worker(job, 7);
+    stage_collective(job, "8", "MPI_Barrier", stage_comm(job, "6-8", 9, "row"), 0);
     struct timeline timeline = timeline_build(job, &(struct timeline_options){0});
-    assert_int_equal(timeline.awaited.count, 1);
+    assert_int_equal(timeline.awaited.count, 3);
     assert_int_equal(timeline.awaited.items->rank, 0);
-    assert_float_equal(timeline.awaited.items->awaited_share, 0.6, 1e-5);
+    assert_float_equal(timeline.awaited.items->awaited_share, 3.0 / 6, 1e-5);
+    assert_float_equal(rows_find(&timeline.ranks, 7)->awaited_share, 0.5 / 6, 1e-5);
     timeline_free(&timeline);
 }
 
