@@ -156,3 +156,8 @@ void diagnosis_free(struct diagnosis *diagnosis)
     free(diagnosis->awaited_by_rank);
     *diagnosis = (struct diagnosis){0};
 }
+
+void diagnosis_append_ranks(struct buffer *out, const struct rankset *ranks)
+{
+    buffer_puts(out, phrase_ranks(ranks).text);
+}

@@ -1,7 +1,6 @@
 #include "diagnose/queues.h"
 
 #include "base/text.h"
-#include "diagnose/diagnose.h"
 #include "diagnose/words/phrases.h"
 
 enum { NEAR_MISSES_SHOWN = 8 };
@@ -170,11 +169,8 @@ static char *comm_heading(const struct session *session, comm_id id)
     struct rankset members = session_rankset(session, session_comm(session, id)->members);
     buffer_puts(&text, "Messages on ");
     phrase_comm(&text, session, id);
-    if (*comm_name(session, id) && members.count) {
-        buffer_puts(&text, " (");
-        diagnosis_append_ranks(&text, &members);
-        buffer_putc(&text, ')');
-    }
+    if (*comm_name(session, id) && members.count)
+        buffer_printf(&text, " (%s)", phrase_ranks(&members).text);
     return buffer_take(&text);
 }
 

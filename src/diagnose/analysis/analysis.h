@@ -67,6 +67,12 @@ const struct thread_row *thread_awaited_by(const struct sample *sample,
 const struct activity_row *thread_activity(const struct sample *sample,
                                            const struct thread_row *thread);
 
+static inline bool thread_stays_in_disk_wait(const struct thread_row *thread,
+                                             const struct activity_row *activity)
+{
+    return thread->state == 'D' && activity->asleep == activity->snapshots;
+}
+
 /* The ranks that are in the same collective call on the same communicator. */
 struct call_group {
     uint32_t collective_group;

@@ -67,7 +67,8 @@ void graph_solve(struct graph *graph)
     array_free(&todo);
 }
 
-bool graph_relies_on(const struct graph *graph, uint32_t node, uint32_t target)
+/* Whether a node's fate hangs on this target: an "any" node counts only on its best ones. */
+static bool relies_on(const struct graph *graph, uint32_t node, uint32_t target)
 {
     const struct graph_node *waiter = &graph->nodes.items[node];
     /* A node that goes on by itself relies on nobody, unless that is only a last resort. */
@@ -76,7 +77,7 @@ bool graph_relies_on(const struct graph *graph, uint32_t node, uint32_t target)
     return !waiter->any || graph->nodes.items[target].result == waiter->result;
 }
 
-static void spread_marks(const struct graph *graph, bool *marked, bool forward)
+void graph_mark_relied_on(const struct graph *graph, bool *marked)
 {
     id_array todo = {0};
     for (uint32_t i = 0; i < graph->nodes.count; i++)
@@ -84,30 +85,15 @@ static void spread_marks(const struct graph *graph, bool *marked, bool forward)
             array_push(&todo, i);
     while (todo.count) {
         uint32_t node = todo.items[--todo.count];
-        const uint32_t *others =
-            forward ? graph_targets(graph, node) : graph->waiters + graph->first_waiter[node];
-        uint32_t count = forward ? graph->nodes.items[node].edge_count
-                                 : graph->first_waiter[node + 1] - graph->first_waiter[node];
-        for (uint32_t i = 0; i < count; i++) {
-            uint32_t other = others[i];
-            if (marked[other] ||
-                !graph_relies_on(graph, forward ? node : other, forward ? other : node))
+        for (uint32_t i = 0; i < graph->nodes.items[node].edge_count; i++) {
+            uint32_t target = graph_targets(graph, node)[i];
+            if (marked[target] || !relies_on(graph, node, target))
                 continue;
-            marked[other] = true;
-            array_push(&todo, other);
+            marked[target] = true;
+            array_push(&todo, target);
         }
     }
     array_free(&todo);
-}
-
-void graph_mark_relied_on(const struct graph *graph, bool *marked)
-{
-    spread_marks(graph, marked, true);
-}
-
-void graph_mark_relying(const struct graph *graph, bool *marked)
-{
-    spread_marks(graph, marked, false);
 }
 
 void graph_trace_ends(const struct graph *graph, uint32_t *ends)
@@ -121,7 +107,7 @@ void graph_trace_ends(const struct graph *graph, uint32_t *ends)
         for (uint32_t i = graph->first_waiter[node]; i < graph->first_waiter[node + 1]; i++) {
             uint32_t waiter = graph->waiters[i], known = ends[waiter];
             if (known == waiter + 1 || known == ends[node] || known == GRAPH_SEVERAL_ENDS ||
-                !graph_relies_on(graph, waiter, node))
+                !relies_on(graph, waiter, node))
                 continue;
             ends[waiter] = known ? GRAPH_SEVERAL_ENDS : ends[node];
             array_push(&todo, waiter);

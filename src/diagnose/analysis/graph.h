@@ -41,14 +41,9 @@ void graph_set_targets(struct graph *graph, uint32_t node, bool any, const uint3
  * target if any is enough. A cycle gives its nodes nothing. Call it once, on the whole graph. */
 void graph_solve(struct graph *graph);
 
-/* Whether a node's fate hangs on this target: an "any" node counts only on its best ones. */
-bool graph_relies_on(const struct graph *graph, uint32_t node, uint32_t target);
-
-/* Marks, in an array with a flag per node, all that the marked nodes rely on in the end. */
+/* Marks, in an array with a flag per node, all that the marked nodes rely on in the end.
+ * An "any" node relies only on its best targets. */
 void graph_mark_relied_on(const struct graph *graph, bool *marked);
-
-/* Marks all nodes that rely, in the end, on the marked ones. */
-void graph_mark_relying(const struct graph *graph, bool *marked);
 
 /* `ends` has an entry for each node: its own number plus 1 if it is an end, else 0. Each other node
  * gets the entry of the one end that it relies on, directly or not, or GRAPH_SEVERAL_ENDS. */

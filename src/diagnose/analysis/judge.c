@@ -16,11 +16,6 @@ static const struct graph_node *node_at(const struct facts *facts, uint32_t node
     return &facts->graph->graph.nodes.items[node];
 }
 
-static bool *new_marks(const struct facts *facts)
-{
-    return xcalloc(facts->graph->graph.nodes.count, sizeof(bool));
-}
-
 /* All members but the largest call group, or all on a tie. The finalizing ones are a group too. */
 static struct rankset minority(const struct groups *groups, const struct collective_group *group)
 {
@@ -114,7 +109,7 @@ static bool works_in_large_exchange(const struct ranks *ranks, uint32_t rank)
 static void blame_awaited(const struct facts *facts, struct judgement *out)
 {
     const struct ranks *ranks = facts->ranks;
-    AUTO_FREE bool *awaited = new_marks(facts);
+    AUTO_FREE bool *awaited = xcalloc(facts->graph->graph.nodes.count, sizeof *awaited);
     for (uint32_t rank = 0; rank < facts->job->size; rank++)
         if (rank_wait(ranks, rank))
             awaited[wait_node(facts->graph, rank_wait(ranks, rank))] = true;
@@ -149,7 +144,7 @@ static void blame_idle_job(const struct facts *facts, struct judgement *out)
         if (state->dead || state->stopped || !activity)
             continue;
         bool spins = state->thread->state == 'R' && !activity->asleep;
-        if (spins || (state->thread->state == 'D' && activity->asleep == activity->snapshots))
+        if (spins || thread_stays_in_disk_wait(state->thread, activity))
             out->blame[rank] = BLAME_AWAITED_STILL;
     }
 }
@@ -157,21 +152,24 @@ static void blame_idle_job(const struct facts *facts, struct judgement *out)
 /* Makes the ranks with this blame the suspects. Returns whether a firm wait relies on them. */
 static bool accuse(const struct facts *facts, struct judgement *out, enum blame blame)
 {
-    AUTO_FREE bool *relying = new_marks(facts);
+    AUTO_FREE uint32_t *ends = xcalloc(facts->graph->graph.nodes.count, sizeof *ends);
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
-        relying[rank] = out->blame[rank] == blame;
-        if (relying[rank])
-            rankset_add(&out->suspects, rank);
+        if (out->blame[rank] != blame)
+            continue;
+        ends[rank] = rank + 1;
+        rankset_add(&out->suspects, rank);
     }
-    array_each (cause, &out->causes)
+    array_each (cause, &out->causes) {
+        uint32_t node = group_node(facts->graph, cause->collective_group);
         if (cause->kind == CAUSE_MISMATCH && blame == BLAME_DEADLOCKED)
-            relying[group_node(facts->graph, cause->collective_group)] = true;
-    graph_mark_relying(&facts->graph->graph, relying);
+            ends[node] = node + 1;
+    }
+    graph_trace_ends(&facts->graph->graph, ends);
 
     bool firm = false;
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
         const struct wait *wait = rank_wait(facts->ranks, rank);
-        if (wait && relying[wait_node(facts->graph, wait)] && out->blame[rank] != blame) {
+        if (wait && ends[wait_node(facts->graph, wait)] && out->blame[rank] != blame) {
             out->victims++;
             firm |= wait_is_firm(wait);
         }

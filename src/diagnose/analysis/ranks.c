@@ -148,7 +148,7 @@ static enum thread_state state_inside_mpi(const struct rank_reader *reader,
         if (activity->in_mpi < activity->snapshots)
             return THREAD_IS_UNCLEAR;
     }
-    bool in_disk_wait = rows->thread->state == 'D' && activity->asleep == activity->snapshots;
+    bool in_disk_wait = thread_stays_in_disk_wait(rows->thread, activity);
     if (rows->lock_holder || (!in_disk_wait && !waits_for_no_rank(reader, rows->thread)))
         return THREAD_IS_WAITING;
     /* Signs of life are not sought inside the library, so only a sleeper is known to be still. */

@@ -104,18 +104,16 @@ static void explain_message_and_collective(struct buffer *out, const struct anal
     AUTO_RANKSET ahead = rankset_union(&by_wait->finalizing, &by_wait->in_collectives);
     AUTO_RANKSET behind = rankset_difference(all, &ahead);
     const struct rankset *named = by_wait->finalizing.count ? &by_wait->finalizing : &ahead;
-    phrase_subject(out, &behind);
-    buffer_printf(out, " still %s ", verb_for(&behind, "waits", "wait"));
-    buffer_puts(out, rankset_equal(&behind, &by_wait->senders)     ? "to send a message"
-                     : rankset_equal(&behind, &by_wait->receivers) ? "for a message"
-                                                                   : "to exchange messages");
-    buffer_puts(out, ", but ");
-    diagnosis_append_ranks(out, named);
-    buffer_printf(out, " %s gone on to %s, which cannot end without ",
-                  verb_for(named, "has", "have"),
-                  rank_wait(&analysis->ranks, rankset_first(named))->call);
-    diagnosis_append_ranks(out, &behind);
-    buffer_puts(out, ". A send or a receive is missing, is one too many, or comes too late.");
+    const char *what = rankset_equal(&behind, &by_wait->senders)     ? "to send a message"
+                       : rankset_equal(&behind, &by_wait->receivers) ? "for a message"
+                                                                     : "to exchange messages";
+    buffer_printf(out,
+                  "%s still %s %s, but %s %s gone on to %s, which cannot end without %s. A send or "
+                  "a receive is missing, is one too many, or comes too late.",
+                  phrase_subject(&behind).text, verb_for(&behind, "waits", "wait"), what,
+                  phrase_ranks(named).text, verb_for(named, "has", "have"),
+                  rank_wait(&analysis->ranks, rankset_first(named))->call,
+                  phrase_ranks(&behind).text);
 }
 
 static void explain_waits(struct buffer *out, const struct analysis *analysis,
@@ -127,7 +125,7 @@ static void explain_waits(struct buffer *out, const struct analysis *analysis,
         explain_message_and_collective(out, analysis, all, by_wait);
         return;
     }
-    phrase_subject(out, all);
+    buffer_puts(out, phrase_subject(all).text);
     if (size == 1) {
         buffer_puts(out, " waits for itself: the matching call would have to come first.");
     } else if (ahead) {
@@ -190,7 +188,8 @@ static const char *name_mismatch(const struct analysis *analysis,
         const struct comm *a = session_comm(analysis->job.session, first->group);
         const struct comm *b = session_comm(analysis->job.session, wait->group);
         has_finalizing |= wait->flags & WAIT_FINALIZES;
-        one_call &= wait->call == first->call;
+        uint32_t turn = wait_collective(wait)->sequence, first_turn = first->needs.items->sequence;
+        one_call &= wait->call == first->call && (!turn || !first_turn || turn == first_turn);
         one_comm &= !(a->flags & b->flags & COMM_HAS_CONTEXT) || a->context == b->context;
     }
     if (has_finalizing)
@@ -208,13 +207,10 @@ static const char *name_mismatch(const struct analysis *analysis,
 static void append_ranks_in_call(struct buffer *out, const struct analysis *analysis,
                                  const struct rankset *ranks, size_t named)
 {
-    if (named == 0) {
-        phrase_subject(out, ranks);
-    } else {
+    if (named)
         buffer_puts(out, named == 1 ? " while " : ", and ");
-        diagnosis_append_ranks(out, ranks);
-    }
-    buffer_printf(out, " %s in ", verb_for(ranks, "is", "are"));
+    const struct rank_phrase who = named ? phrase_ranks(ranks) : phrase_subject(ranks);
+    buffer_printf(out, "%s %s in ", who.text, verb_for(ranks, "is", "are"));
     words_append_call(out, analysis, rank_wait(&analysis->ranks, rankset_first(ranks)), true);
 }
 
@@ -242,9 +238,8 @@ static void explain_motionless(struct buffer *out, const struct analysis *analys
 {
     append_ranks_in_call(out, analysis, &cause->ranks, 0);
     buffer_puts(out, ". Every member is there, no call returns and no data was seen to move, so no "
-                     "rank is to blame. Suspect "
-                     "the network or the MPI library; or counts, types or operations that differ "
-                     "between the ranks.");
+                     "rank is to blame. Suspect the network or the MPI library; or counts, types "
+                     "or operations that differ between the ranks.");
     rankset_each (rank, &cause->ranks) {
         if (wait_collective(rank_wait(&analysis->ranks, rank))->peer.state == VALUE_UNKNOWN) {
             buffer_puts(out, " Check first that all name the same root, which could not be read.");
@@ -306,22 +301,17 @@ static void append_counts(struct buffer *out, const struct analysis *analysis, c
     array_each (entry, all) {
         named += rankset_size(&entry->ranks);
         if (entry == all->items) {
-            phrase_subject(out, &entry->ranks);
-            buffer_printf(out, " %s made %" PRIu64 " collective call%s on ",
+            buffer_printf(out, "%s %s made %" PRIu64 " collective call%s on ",
+                          phrase_subject(&entry->ranks).text,
                           verb_for(&entry->ranks, "has", "have each"), entry->count,
-                          entry->count == 1 ? "" : "s");
+                          text_plural(entry->count));
             phrase_comm(out, analysis->job.session, comm);
-            continue;
+        } else if (named == members && rankset_size(&entry->ranks) > 1) {
+            buffer_printf(out, ", the others %" PRIu64, entry->count);
+        } else {
+            buffer_printf(out, ", %s %s made %" PRIu64, phrase_ranks(&entry->ranks).text,
+                          verb_for(&entry->ranks, "has", "have"), entry->count);
         }
-        buffer_puts(out, ", ");
-        bool are_others = named == members && rankset_size(&entry->ranks) > 1;
-        if (are_others)
-            buffer_puts(out, "the others");
-        else
-            diagnosis_append_ranks(out, &entry->ranks);
-        buffer_printf(out, "%s %" PRIu64,
-                      are_others ? "" : verb_for(&entry->ranks, " has made", " have made"),
-                      entry->count);
     }
     buffer_puts(out,
                 all->count == 1 ? ", so it is the last of these that differs or is stuck." : ".");
@@ -348,7 +338,7 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
     if (all.count && array_last(&all)->count && (all.count > 1 || !group->absent.count)) {
         struct buffer text = {0};
         append_counts(&text, analysis, call->example->group, &all, group->size);
-        words_add(findings, FINDING_EXPLANATION, &all.items[0].ranks, &text);
+        words_add(findings, FINDING_EXPLANATION, &all.items[0].ranks, buffer_take(&text));
     }
     array_each (entry, &all)
         rankset_free(&entry->ranks);
@@ -387,19 +377,16 @@ static void add_python_exits(const struct analysis *analysis, finding_list *find
         else
             others_wait |= wait != NULL;
     }
-    if (!exited.count || !others_wait ||
-        (analysis->judgement.verdict != VERDICT_DEADLOCK &&
-         analysis->judgement.verdict != VERDICT_UNKNOWN))
-        return;
-    struct buffer text = {0};
-    phrase_subject(&text, &exited);
-    buffer_printf(
-        &text,
-        " %s left the Python script, most likely through an uncaught exception, and %s in "
-        "MPI_Finalize while the others go on. Look for a traceback in the job's error "
-        "output. Under `python -m mpi4py SCRIPT` an exception ends the whole job.",
-        verb_for(&exited, "has", "have"), verb_for(&exited, "sits", "sit"));
-    words_add(findings, FINDING_EXPLANATION, &exited, &text);
+    const enum verdict verdict = analysis->judgement.verdict;
+    if (exited.count && others_wait && (verdict == VERDICT_DEADLOCK || verdict == VERDICT_UNKNOWN))
+        words_add(
+            findings, FINDING_EXPLANATION, &exited,
+            xasprintf(
+                "%s %s left the Python script, most likely through an uncaught exception, and %s "
+                "in MPI_Finalize while the others go on. Look for a traceback in the job's error "
+                "output. Under `python -m mpi4py SCRIPT` an exception ends the whole job.",
+                phrase_subject(&exited).text, verb_for(&exited, "has", "have"),
+                verb_for(&exited, "sits", "sit")));
 }
 
 static void add_lesser_stall(const struct analysis *analysis, finding_list *findings)
@@ -408,24 +395,20 @@ static void add_lesser_stall(const struct analysis *analysis, finding_list *find
     for (uint32_t rank = 0; rank < analysis->job.size; rank++)
         if (analysis->judgement.blame[rank] == BLAME_AWAITED_STILL)
             rankset_add(&still, rank);
-    if (!still.count)
-        return;
-    struct buffer text = {0};
-    buffer_puts(&text, "A separate cause: others also wait for ");
-    diagnosis_append_ranks(&text, &still);
-    buffer_printf(&text, ", which %s no sign of life.", verb_for(&still, "shows", "show"));
-    words_add(findings, FINDING_EXPLANATION, &still, &text);
+    if (still.count)
+        words_add(findings, FINDING_EXPLANATION, &still,
+                  xasprintf("A separate cause: others also wait for %s, which %s no sign of life.",
+                            phrase_ranks(&still).text, verb_for(&still, "shows", "show")));
 }
 
 static void add_remark(const struct analysis *analysis, finding_list *findings)
 {
     struct buffer text = {0};
     AUTO_RANKSET unsure = {0};
-    if (analysis->judgement.verdict == VERDICT_WAITING) {
-        buffer_puts(&text, "This is not a hang. It is a long serial phase or an endless loop, and "
-                           "only time can tell which.");
-        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.suspects, &text);
-    }
+    if (analysis->judgement.verdict == VERDICT_WAITING)
+        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.suspects,
+                  xstrdup("This is not a hang. It is a long serial phase or an endless loop, and "
+                          "only time can tell which."));
     if (analysis->judgement.verdict != VERDICT_UNKNOWN || !analysis->job.sample->observed_ms)
         return;
     rankset_add_range(&unsure, 0, analysis->job.size - 1);
@@ -437,7 +420,7 @@ static void add_remark(const struct analysis *analysis, finding_list *findings)
     phrase_near_miss(&text, analysis->job.session, need, other);
     rankset_free(&unsure);
     rankset_add(&unsure, need->rank);
-    words_add(findings, FINDING_EXPLANATION, &unsure, &text);
+    words_add(findings, FINDING_EXPLANATION, &unsure, buffer_take(&text));
 }
 
 void words_add_explanations(const struct analysis *analysis, finding_list *findings)
@@ -449,7 +432,8 @@ void words_add_explanations(const struct analysis *analysis, finding_list *findi
         explain_cause(&text, analysis, &analysis->judgement.causes.items[i]);
         if (i + 1 == EXPLAINED_CAUSES && count > EXPLAINED_CAUSES)
             buffer_printf(&text, " The job has %zu separate causes in all.", count);
-        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.causes.items[i].ranks, &text);
+        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.causes.items[i].ranks,
+                  buffer_take(&text));
     }
     if (analysis->judgement.verdict == VERDICT_DEADLOCK)
         add_lesser_stall(analysis, findings);

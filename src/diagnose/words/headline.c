@@ -12,7 +12,7 @@ static void append_suspects(struct buffer *out, const struct analysis *analysis)
     const struct session *session = analysis->job.session;
     const struct rankset *suspects = &analysis->judgement.suspects;
     const struct rank_row *first = session_rank(session, rankset_first(suspects));
-    diagnosis_append_ranks(out, suspects);
+    buffer_puts(out, phrase_ranks(suspects).text);
     if (!first->host)
         return;
     if (rankset_size(suspects) == 1) {
@@ -66,8 +66,7 @@ static void summarise_stall(struct buffer *out, const struct analysis *analysis)
 {
     if (!analysis->judgement.suspects.count) {
         const struct rankset *ranks = &analysis->judgement.causes.items[0].ranks;
-        diagnosis_append_ranks(out, ranks);
-        buffer_printf(out, " %s motionless in %s; no rank is to blame",
+        buffer_printf(out, "%s %s motionless in %s; no rank is to blame", phrase_ranks(ranks).text,
                       verb_for(ranks, "is", "are"),
                       rank_wait(&analysis->ranks, rankset_first(ranks))->call);
     } else if (analysis->judgement.victims) {
@@ -119,11 +118,9 @@ static void append_halted(struct buffer *out, const struct analysis *analysis)
     for (uint32_t rank = 0; rank < analysis->job.size; rank++)
         if (analysis->ranks.states[rank].stopped)
             rankset_add(&halted, rank);
-    if (!halted.count)
-        return;
-    buffer_puts(out, ", but ");
-    diagnosis_append_ranks(out, &halted);
-    buffer_puts(out, verb_for(&halted, " is stopped", " are stopped"));
+    if (halted.count)
+        buffer_printf(out, ", but %s %s stopped", phrase_ranks(&halted).text,
+                      verb_for(&halted, "is", "are"));
 }
 
 char *words_summary(const struct analysis *analysis)

@@ -31,13 +31,9 @@ static struct rankset ranks_in_state(const struct analysis *analysis, enum rank_
 static void add_note(finding_list *findings, const char *before, const struct rankset *ranks,
                      const char *after)
 {
-    if (!ranks->count)
-        return;
-    struct buffer text = {0};
-    buffer_printf(&text, "%s ", before);
-    diagnosis_append_ranks(&text, ranks);
-    buffer_puts(&text, after);
-    words_add(findings, FINDING_MISSING, ranks, &text);
+    if (ranks->count)
+        words_add(findings, FINDING_MISSING, ranks,
+                  xasprintf("%s %s%s", before, phrase_ranks(ranks).text, after));
 }
 
 /* Ends a sentence, and says what the recorder would add if the job lacks it. */
@@ -57,21 +53,18 @@ static void add_opaque_waits(const struct analysis *analysis, finding_list *find
     AUTO_RANKSET all = session_all_ranks(analysis->job.session);
     AUTO_RANKSET elsewhere = rankset_difference(&all, &ranks);
     struct buffer text = {0};
-    phrase_subject(&text, &ranks);
     buffer_printf(
         &text,
-        " %s in %s. The device's state is not visible to ranktree, so this may be a long "
+        "%s %s in %s. The device's state is not visible to ranktree, so this may be a long "
         "kernel or a wait for another rank, and it makes no rank a suspect.",
-        verb_for(&ranks, "waits", "wait"),
+        phrase_subject(&ranks).text, verb_for(&ranks, "waits", "wait"),
         thread_position(&analysis->job, analysis->ranks.states[rankset_first(&ranks)].thread)
             ->at.opaque->name);
-    if (elsewhere.count) {
-        buffer_putc(&text, ' ');
-        phrase_subject(&text, &elsewhere);
-        buffer_printf(&text, " %s elsewhere%s.", verb_for(&elsewhere, "is", "are"),
+    if (elsewhere.count)
+        buffer_printf(&text, " %s %s elsewhere%s.", phrase_subject(&elsewhere).text,
+                      verb_for(&elsewhere, "is", "are"),
                       rankset_size(&elsewhere) <= rankset_size(&ranks) ? ": look there first" : "");
-    }
-    words_add(findings, FINDING_MISSING, &ranks, &text);
+    words_add(findings, FINDING_MISSING, &ranks, buffer_take(&text));
 }
 
 /* A message that lies unclaimed at a rank that waits is the best lead to a wrong tag. */
@@ -221,9 +214,7 @@ static void add_general_note(const struct analysis *analysis, finding_list *find
                              const char *note)
 {
     AUTO_RANKSET all = session_all_ranks(analysis->job.session);
-    struct buffer text = {0};
-    buffer_puts(&text, note);
-    words_add(findings, FINDING_MISSING, &all, &text);
+    words_add(findings, FINDING_MISSING, &all, xstrdup(note));
 }
 
 static void add_inference(const struct analysis *analysis, finding_list *findings)
@@ -265,8 +256,7 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
     AUTO_RANKSET unclear = ranks_in_state(analysis, RANK_UNCLEAR);
     add_note(findings, "Signs of life could not be judged in", &unclear,
              ", for want of CPU time, or because the work is inside a library or is stopped and "
-             "continued. Watch for longer, "
-             "with --observe.");
+             "continued. Watch for longer, with --observe.");
     add_uncompared_memory(analysis, findings);
     add_opaque_waits(analysis, findings);
     add_other_jobs(analysis, findings);

@@ -2,28 +2,28 @@
 
 #include "base/short_name.h"
 #include "base/text.h"
-#include "diagnose/diagnose.h"
 
 #include <inttypes.h>
 
 enum { RANK_LIST_WIDTH = 40 };
 
-static void append_rank_list(struct buffer *out, const char *noun, const struct rankset *ranks)
+struct rank_phrase phrase_ranks(const struct rankset *ranks)
 {
-    buffer_printf(out, "%s%s ", noun, verb_for(ranks, "", "s"));
-    rankset_format(out, ranks, RANK_LIST_WIDTH);
-    if (text_ends_with(buffer_text(out), "..."))
-        buffer_printf(out, " (%u in all)", rankset_size(ranks));
+    struct rank_phrase phrase;
+    AUTO_BUFFER list = {0};
+    rankset_format(&list, ranks, RANK_LIST_WIDTH);
+    if (text_ends_with(buffer_text(&list), "..."))
+        buffer_printf(&list, " (%u in all)", rankset_size(ranks));
+    snprintf(phrase.text, sizeof phrase.text, "rank%s %s", verb_for(ranks, "", "s"),
+             buffer_text(&list));
+    return phrase;
 }
 
-void diagnosis_append_ranks(struct buffer *out, const struct rankset *ranks)
+struct rank_phrase phrase_subject(const struct rankset *ranks)
 {
-    append_rank_list(out, "rank", ranks);
-}
-
-void phrase_subject(struct buffer *out, const struct rankset *ranks)
-{
-    append_rank_list(out, "Rank", ranks);
+    struct rank_phrase phrase = phrase_ranks(ranks);
+    phrase.text[0] = 'R';
+    return phrase;
 }
 
 void phrase_count(struct buffer *out, uint64_t count)
@@ -95,12 +95,11 @@ void phrase_comm(struct buffer *out, const struct session *session, comm_id id)
         buffer_printf(out, "the communicator \"%s\"", name);
     } else if (!members.count) {
         buffer_puts(out, "an unknown communicator");
+    } else if (comm->flags & COMM_HAS_CONTEXT) {
+        buffer_printf(out, "communicator #%" PRIu64 " of %s", comm->context,
+                      phrase_ranks(&members).text);
     } else {
-        if (comm->flags & COMM_HAS_CONTEXT)
-            buffer_printf(out, "communicator #%" PRIu64 " of ", comm->context);
-        else
-            buffer_puts(out, "the group of ");
-        diagnosis_append_ranks(out, &members);
+        buffer_printf(out, "the group of %s", phrase_ranks(&members).text);
     }
 }
 

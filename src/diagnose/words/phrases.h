@@ -9,8 +9,14 @@ static inline const char *verb_for(const struct rankset *ranks, const char *one,
     return ranks->count == 1 && ranks->items[0].first == ranks->items[0].last ? one : many;
 }
 
-/* "Rank 1" or "Ranks 0,3-7", to start a sentence. */
-void phrase_subject(struct buffer *out, const struct rankset *ranks);
+/* A value, so that it can be an argument of printf: phrase_ranks(set).text. */
+struct rank_phrase {
+    char text[80];
+};
+
+/* "rank 1" or "ranks 0,3-7", shortened if the list is long; and the same to start a sentence. */
+struct rank_phrase phrase_ranks(const struct rankset *ranks);
+struct rank_phrase phrase_subject(const struct rankset *ranks);
 
 /* "50,001" */
 void phrase_count(struct buffer *out, uint64_t count);

@@ -248,11 +248,9 @@ static void append_whom(struct buffer *out, const struct analysis *analysis,
     } else if (need && several && like->one_distance && like->distance == 0) {
         buffer_puts(out, ", each for itself,");
     } else if (like->awaited.count) {
-        buffer_puts(out, wait->flags & WAIT_ANY && wait->needs.count > 1 && several ? " for any of "
-                                                                                    : " for ");
-        diagnosis_append_ranks(out, &like->awaited);
-        if (wait->doubts & DOUBT_PEER)
-            buffer_puts(out, " and perhaps others");
+        bool any = wait->flags & WAIT_ANY && wait->needs.count > 1 && several;
+        buffer_printf(out, " for %s%s%s", any ? "any of " : "", phrase_ranks(&like->awaited).text,
+                      wait->doubts & DOUBT_PEER ? " and perhaps others" : "");
     } else if (need && need->peer.state == VALUE_ANY) {
         buffer_puts(out, " for any rank");
     }
@@ -367,7 +365,8 @@ static void add_row(const struct analysis *analysis, finding_list *findings, con
         phrase_count(&text, unnamed);
         buffer_puts(&text, " more there, without their numbers");
     }
-    words_add(findings, row->suspect ? FINDING_SUSPECT : FINDING_STATE, &row->ranks, &text);
+    words_add(findings, row->suspect ? FINDING_SUSPECT : FINDING_STATE, &row->ranks,
+              buffer_take(&text));
 }
 
 static void add_left_out(finding_list *findings, const struct row *rows, size_t count)
@@ -377,9 +376,8 @@ static void add_left_out(finding_list *findings, const struct row *rows, size_t 
         rankset_each (rank, &rows[i].ranks)
             array_push(&members, rank);
     AUTO_RANKSET ranks = rankset_from_ranks(members.items, members.count);
-    struct buffer text = {0};
-    buffer_printf(&text, "are in %zu other states, which the tree shows", count);
-    words_add(findings, FINDING_STATE, &ranks, &text);
+    words_add(findings, FINDING_STATE, &ranks,
+              xasprintf("are in %zu other states, which the tree shows", count));
     array_free(&members);
 }
 

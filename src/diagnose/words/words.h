@@ -27,9 +27,9 @@ const struct operation *words_find_near_miss(const struct analysis *analysis,
                                              const struct rankset *ranks,
                                              struct counterpart *other);
 
-/* Adds a finding, and leaves `text` empty. */
+/* Adds a finding, which takes `text` over. */
 static inline void words_add(finding_list *findings, enum finding_kind kind,
-                             const struct rankset *ranks, struct buffer *text)
+                             const struct rankset *ranks, char *text)
 {
-    array_push(findings, (struct finding){kind, rankset_copy(ranks), buffer_take(text)});
+    array_push(findings, (struct finding){kind, rankset_copy(ranks), text});
 }
