@@ -85,5 +85,3 @@ void timeline_free(struct timeline *timeline);
 
 /* Appends one line, such as "Others wait most for rank 3 (72% of their MPI time)." */
 void timeline_append_awaited(struct buffer *out, const struct timeline *timeline);
-
-#include "timeline/doing.h" /* OLD NAMES */

@@ -14,10 +14,7 @@ enum operation_kind {
 
 struct operation {
     uint32_t rank;
-    union {
-        comm_id group; /* 0 if not known; for a collective, 0 is the whole job */
-        comm_id comm;  /* OLD NAME */
-    };
+    comm_id group; /* 0 if not known; for a collective, 0 is the whole job */
     /* A peer that is not known may be any member of the group. A collective's peer is its root, or
      * VALUE_NONE if it has no root. */
     struct mpi_value peer;
@@ -26,10 +23,7 @@ struct operation {
     /* A message's turn among those of its rank. For a collective, its number among all that the
      * rank has made in the group, from 1; 0 if the library does not say. */
     uint32_t sequence;
-    union {
-        uint8_t kind;
-        uint8_t queue; /* OLD NAME */
-    };
+    uint8_t kind;
     bool has_bytes;
     bool awaited;        /* a blocking call or a poll waits for it */
     bool peer_is_listed; /* if the peer had a counterpart, that would be among the messages */

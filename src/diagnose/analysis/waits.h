@@ -96,7 +96,9 @@ static inline bool activity_computes_outside_mpi(const struct activity_row *acti
     return activity->life == LIFE_ALIVE && 2 * activity->running_outside_mpi > activity->snapshots;
 }
 
-/* A communication library. It needs a row in the table of waits.c. Only `describe` is required. */
+/* A communication library. Declare it below and list it in waits.c. It is asked about the threads
+ * that ranks.c takes to wait: those in MPI, or in a runtime with ROLE_COMMUNICATION or ROLE_DEVICE.
+ * Only `describe` is required. */
 struct wait_producer {
     /* Adds its pending sends and receives, and the messages that nothing has matched. */
     void (*list_messages)(const struct session *session, const struct sample *sample,
