@@ -30,7 +30,7 @@ def guard(ranktree, saved, *options, after="2s"):
 
 
 def own_processes(job):
-    """The thin process and the watcher."""
+    """The thin process and the monitor."""
     ours = [pid for pid in procfs.tagged(job.tag) if procfs.status(pid).get("Name") == "ranktree"]
     return sorted(ours, key=lambda pid: procfs.parent(pid) in ours)
 
@@ -56,7 +56,7 @@ def test_a_fatal_signal_and_a_missing_command_show_as_they_would_in_a_shell(host
 def test_a_signal_arrives_once_however_it_is_sent(jobs, ranktree):
     job = jobs.spawn("setsid", "--wait", ranktree, "run", "--", "python3", "-c", COUNT_SIGNALS,
                      ready="ready")
-    thin = wait_until(lambda: own_processes(job)[1:] and own_processes(job)[0], "the watcher")
+    thin = wait_until(lambda: own_processes(job)[1:] and own_processes(job)[0], "the monitor")
     os.kill(thin, signal.SIGRTMIN + 2)
     job.wait_for("seen 1")
     os.killpg(thin, signal.SIGCONT)
@@ -120,7 +120,7 @@ def test_what_is_not_a_hang_is_never_killed(host, jobs, ranktree, openmpi4, scra
     job = jobs.start(openmpi4, openmpi4.compile("hangs.c"), case, ranks=8, cwd=scratch,
                      prefix=guard(ranktree, saved, "--kill", "--samples", "6", "--observe",
                                   "200ms", after="300ms"))
-    wait_until(lambda: len(own_processes(job)) == 1, "the watcher's last sample", timeout=90)
+    wait_until(lambda: len(own_processes(job)) == 1, "the monitor's last sample", timeout=90)
     assert job.running and len(job.ranks) == 8
     assert "SIGTERM" not in job.stderr
     assert host.ranktree_json("watch", saved)["job"]["size"] == 8
@@ -146,7 +146,7 @@ def test_suspension_restarts_the_clock(jobs, ranktree, mpich, scratch, what):
     assert job.running and "SIGTERM" not in job.stderr
 
 
-@pytest.mark.parametrize("victim", ["watcher", "thin process"])
+@pytest.mark.parametrize("victim", ["monitor", "thin process"])
 def test_the_job_outlives_ranktree(jobs, ranktree, mpich, scratch, victim):
     job = jobs.start(mpich, mpich.compile("straggler.c"), "30", ranks=2,
                      prefix=[*guard(ranktree, scratch / "s", "--kill", after="1s"),
@@ -154,10 +154,10 @@ def test_the_job_outlives_ranktree(jobs, ranktree, mpich, scratch, victim):
                              "sh"])
     wait_until(lambda: any(procfs.status(pid).get("Name") == "ranktree-agent"
                            for pid in procfs.tagged(job.tag)), "an agent")
-    thin, watcher = own_processes(job)
-    os.kill(watcher if victim == "watcher" else thin, signal.SIGKILL)
+    thin, monitor = own_processes(job)
+    os.kill(monitor if victim == "monitor" else thin, signal.SIGKILL)
     wait_until(lambda: "finished 7" in job.stdout, "the job to finish")
-    if victim == "watcher":
+    if victim == "monitor":
         assert job.wait() == 7
 
 
