@@ -130,7 +130,7 @@ static bool is_unchanged(const struct snapshot *snapshot, const struct cfi_rule 
     uint64_t address = cfa + (uint64_t)(int64_t)saved->offset;
     return saved->kind == CFI_SAME ||
            (saved->kind == CFI_AT_CFA && snapshot->source == SNAPSHOT_PROFILED &&
-            snapshot->stack_start - address - 1 < STACK_RED_ZONE);
+            address < snapshot->stack_start && snapshot->stack_start - address <= STACK_RED_ZONE);
 }
 
 static enum step step_by_tables(struct walk *walk, const struct native_frame *frame,
