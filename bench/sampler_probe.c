@@ -190,7 +190,7 @@ int main(int argc, char **argv)
     AUTO_FREE struct sampler_target *targets = xcalloc(count, sizeof *targets);
     for (size_t i = 0; i < count; i++)
         targets[i] = (struct sampler_target){(uint32_t)i, (pid_t)strtol(argv[i + 3], NULL, 10), 0};
-    struct sampler *sampler = sampler_create_with("here", all_collectors);
+    struct sampler *sampler = sampler_create("here", all_collectors);
     sampler_set_targets(sampler, targets, count);
     if (strcmp(mode, "resample") == 0) {
         bare_list threads = list_threads(targets, count);

@@ -103,9 +103,9 @@ static void press(struct app *app, const char *script, const char *key)
 int main(void)
 {
     struct models models = {0};
-    struct source_search search = {0};
+    struct source_folders search = {0};
     struct tui_setup setup = {
-        .models = &models, .jobs = &(struct job_list){0}, .save.search = &search};
+        .models = &models, .jobs = &(struct job_list){0}, .save.source_path = &search};
     struct app app;
     struct error err = {.message = "cannot open /dev/null"};
     FILE *sink = fopen("/dev/null", "r+");

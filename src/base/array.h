@@ -47,8 +47,28 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 #define array_free(array)                                                                          \
     (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
 
+/* Frees a local array, but not what its items own, when it leaves scope:
+ * `AUTO_ARRAY id_array ids = {0};`. It works because `items` is the first member. */
+#define AUTO_ARRAY AUTO_FREE
+
+/* The first index below `count` at which `is_before` is false, or `count`. The condition is written
+ * in terms of `index`, and must hold for all that come before that one. */
+#define binary_search(index, count, is_before)                                                     \
+    __extension__({                                                                                \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            const size_t index = low_ + (high_ - low_) / 2;                                        \
+            if (is_before)                                                                         \
+                low_ = index + 1;                                                                  \
+            else                                                                                   \
+                high_ = index;                                                                     \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 int id_compare(const void *a, const void *b);
 void string_list_free(string_list *list);
+#define AUTO_STRING_LIST __attribute__((cleanup(string_list_free))) string_list

@@ -20,6 +20,15 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
     __attribute__((format(printf, 2, 0)));
 
+/* In a function whose last parameters are `format, ...`: appends what they make. */
+#define buffer_print_arguments(buffer, format)                                                     \
+    do {                                                                                           \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        buffer_vprintf(buffer, format, arguments_);                                                \
+        va_end(arguments_);                                                                        \
+    } while (0)
+
 /* Returns room for `extra` more bytes; buffer_commit() then counts those that were written. */
 char *buffer_reserve(struct buffer *buffer, size_t extra);
 void buffer_commit(struct buffer *buffer, size_t written);

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -10,7 +11,9 @@
 #define AUTO_FREE __attribute__((cleanup(memory_free_pointee)))
 static inline void memory_free_pointee(void *pointer)
 {
-    free(*(void **)pointer);
+    void *pointee;
+    memcpy(&pointee, pointer, sizeof pointee);
+    free(pointee);
 }
 
 /* The handler runs when memory is exhausted and must not return. Without one, we abort. */

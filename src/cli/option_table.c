@@ -117,7 +117,7 @@ static bool read_hosts(struct options *options, const char *value, struct error 
 static bool read_source_path(struct options *options, const char *value, struct error *err)
 {
     (void)err;
-    source_search_add(&options->source_path, value);
+    source_folders_add(&options->source_path, value);
     return true;
 }
 

@@ -216,7 +216,7 @@ void options_free(struct options *options)
     array_free(&options->model_files);
     rankset_free(&options->ranks);
     string_list_free(&options->hosts);
-    source_search_free(&options->source_path);
+    source_folders_free(&options->source_path);
 }
 
 static void print_command(const struct command *command)

@@ -33,7 +33,7 @@ struct options {
     const struct format *format; /* never NULL */
     const char *save_path;
     bool no_source, no_values;
-    struct source_search source_path;
+    struct source_folders source_path;
 
     struct rankset ranks;
     string_list hosts;

@@ -18,7 +18,7 @@ static struct view_state chosen_view(const struct options *options)
     return view;
 }
 
-static struct tui_setup make_setup(struct target *target, struct source_search *moved)
+static struct tui_setup make_setup(struct target *target, struct source_folders *moved)
 {
     const struct options *options = target->options;
     struct tui_setup setup = {
@@ -35,14 +35,14 @@ static struct tui_setup make_setup(struct target *target, struct source_search *
         .saves_on_exit = options->save_path != NULL,
     };
     for (size_t i = 0; i < options->source_path.count; i++)
-        source_search_add(moved, options->source_path.folders[i]);
+        source_folders_add(moved, options->source_path.folders[i]);
     setup.save.source_path = moved;
     return setup;
 }
 
 static int run_screen(struct target *target)
 {
-    struct source_search moved = {0};
+    struct source_folders moved = {0};
     struct tui_setup setup = make_setup(target, &moved);
     AUTO_FREE char *notice = session_file_rescue_notice();
     struct error err = {0};
@@ -50,7 +50,7 @@ static int run_screen(struct target *target)
     bool quit = tui_run(&setup, &target->session, &err);
     request_free(&setup.request);
     view_state_free(&setup.view);
-    source_search_free(&moved);
+    source_folders_free(&moved);
     if (notice)
         message("%s", notice);
     if (!quit && err.code != ERROR_CANCELLED)

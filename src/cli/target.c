@@ -5,7 +5,7 @@
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
-#include "session/rank_filter.h"
+#include "session/session.h"
 #include "tree/variables.h"
 
 #include <poll.h>
@@ -27,7 +27,7 @@ struct save_options options_for_saving(const struct options *options)
 {
     return (struct save_options){.without_source = options->no_source,
                                  .without_values = options->no_values,
-                                 .source_path = (struct source_search *)&options->source_path};
+                                 .source_path = (struct source_folders *)&options->source_path};
 }
 
 static bool set_rule(struct models *models, const word_list *names, enum frame_rule rule,

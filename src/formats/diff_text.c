@@ -25,7 +25,7 @@ static void put_path(FILE *out, const struct tree *tree, const struct tree_class
         step_append_name(&text, tree, step, true);
         if (frame->file && frame->line && !step->lines_differ) {
             buffer_puts(&text, " (");
-            frame_append_place(&text, tree->session, frame);
+            frame_append_source_location(&text, tree->session, frame);
             buffer_putc(&text, ')');
         }
     }

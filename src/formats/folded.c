@@ -13,7 +13,7 @@ static void put_step(FILE *out, const struct tree *tree, const struct step *step
     step_append_name(&name, tree, step, false);
     if (tree->options.detail == DETAIL_LINE && frame->file && frame->line) {
         buffer_puts(&name, " (");
-        frame_append_place(&name, tree->session, frame);
+        frame_append_source_location(&name, tree->session, frame);
         buffer_putc(&name, ')');
     }
     /* The format has no way to escape its separator. */

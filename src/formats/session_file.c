@@ -201,7 +201,7 @@ static void overlay_end(struct session *overlay)
 }
 
 static void add_sources(struct session *overlay, const struct session *session,
-                        const struct source_search *moved)
+                        const struct source_folders *moved)
 {
     /* The file names in anything but a live job are someone else's word: following them would let
      * a mailed session collect the reader's private files. */

@@ -5,13 +5,10 @@
 #include "formats/source.h"
 
 struct save_options {
-    bool without_source; /* leave out the source lines around sampled frames */
-    bool without_values; /* leave out parameters and local variables */
-    const char *view;    /* the screen's state, for session->view; NULL keeps that */
-    union {
-        struct source_search *source_path; /* where moved sources are; may be NULL */
-        struct source_search *search;
-    };
+    bool without_source;                /* leave out the source lines around sampled frames */
+    bool without_values;                /* leave out parameters and local variables */
+    const char *view;                   /* the screen's state, for session->view; NULL keeps that */
+    struct source_folders *source_path; /* where moved sources are; may be NULL */
 };
 
 /* Writes `path` atomically with mode 0600: on any failure an older file there is left whole.

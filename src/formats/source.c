@@ -1,7 +1,7 @@
 #include "formats/source.h"
 
+#include "base/deadline.h"
 #include "base/file.h"
-#include "base/probe.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@ enum { WALK_MAX_ENTRIES = 20000, WALK_MAX_DEPTH = 8 };
 
 enum { ANSWER_WAIT_MS = 2000, SOURCE_MAX_BYTES = 32 << 20, SOURCE_MAX_LINES = 1 << 21 };
 
-void source_search_add(struct source_search *moved, const char *folders)
+void source_folders_add(struct source_folders *moved, const char *folders)
 {
     while (*folders) {
         const size_t length = strcspn(folders, ":");
@@ -26,12 +26,12 @@ void source_search_add(struct source_search *moved, const char *folders)
     }
 }
 
-void source_search_free(struct source_search *moved)
+void source_folders_free(struct source_folders *moved)
 {
     for (size_t i = 0; i < moved->count; i++)
         free(moved->folders[i]);
     free((void *)moved->folders);
-    *moved = (struct source_search){0};
+    *moved = (struct source_folders){0};
 }
 
 static bool is_regular(const char *path)
@@ -41,7 +41,7 @@ static bool is_regular(const char *path)
            S_ISREG(status.st_mode);
 }
 
-static char *find_tail(const struct source_search *moved, const char *recorded)
+static char *find_tail(const struct source_folders *moved, const char *recorded)
 {
     for (const char *tail = recorded; *tail; tail += strcspn(tail, "/")) {
         tail += strspn(tail, "/");
@@ -79,7 +79,7 @@ static char *find_only(char *folder, const char *name)
 
 /* The path of a regular file: `recorded` itself, else the longest tail of it under one of the
  * folders, else the only file of that name below one. NULL if there is none. */
-static char *find_source(const struct source_search *moved, const char *recorded)
+static char *find_source(const struct source_folders *moved, const char *recorded)
 {
     if (is_regular(recorded))
         return xstrdup(recorded);
@@ -152,7 +152,7 @@ static bool read_source(const char *path, struct buffer *bytes, struct stat *sta
 }
 
 static bool load_file(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *moved,
+                      const struct frame *frame, const struct source_folders *moved,
                       struct error *err)
 {
     const char *recorded = session_string(session, frame->file);
@@ -187,7 +187,7 @@ static bool agrees_with(const struct source_text *whole, const struct source_tex
 }
 
 bool source_text_load(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *moved,
+                      const struct frame *frame, const struct source_folders *moved,
                       struct error *err)
 {
     *text = (struct source_text){0};
@@ -247,7 +247,7 @@ static void store_run(struct session *session, string_id file, const struct sour
 }
 
 static void store_file(struct session *session, const struct frame *frames, size_t count,
-                       const struct source_search *moved)
+                       const struct source_folders *moved)
 {
     struct source_text text;
     if (!source_text_load(&text, session, frames, moved, NULL))
@@ -264,7 +264,7 @@ static void store_file(struct session *session, const struct frame *frames, size
     source_text_free(&text);
 }
 
-void source_store(struct session *session, const struct source_search *moved)
+void source_store(struct session *session, const struct source_folders *moved)
 {
     ARRAY(struct frame) frames = {0};
     for (frame_id id = 1; id < session_pool_limit(session, POOL_FRAME); id++)

@@ -4,14 +4,14 @@
 #include "session/session.h"
 
 /* Folders in which to look for sources that have moved. Zero-initialise it. */
-struct source_search {
+struct source_folders {
     char **folders;
     size_t count;
 };
 
 /* Adds a folder, or several joined by ':'. */
-void source_search_add(struct source_search *moved, const char *folders);
-void source_search_free(struct source_search *moved);
+void source_folders_add(struct source_folders *moved, const char *folders);
+void source_folders_free(struct source_folders *moved);
 
 struct source_text {
     char *path;             /* where it was read, or the recorded name when `stored` */
@@ -28,7 +28,7 @@ struct source_text {
  * Fails with the cause and the fix: no debug information, not found, too large or not text.
  * `moved` may be NULL. Release `text` with source_text_free, which also accepts a zeroed one. */
 bool source_text_load(struct source_text *text, const struct session *session,
-                      const struct frame *frame, const struct source_search *moved,
+                      const struct frame *frame, const struct source_folders *moved,
                       struct error *err);
 void source_text_free(struct source_text *text);
 
@@ -37,4 +37,4 @@ const char *source_text_line(const struct source_text *text, uint32_t number);
 
 /* Adds a source row for the lines around every frame whose file can be read, so that the session
  * shows them on a machine without the files. */
-void source_store(struct session *session, const struct source_search *moved);
+void source_store(struct session *session, const struct source_folders *moved);

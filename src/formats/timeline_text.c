@@ -35,7 +35,7 @@ static uint64_t append_position(struct buffer *out, const struct session *sessio
     const size_t named = out->length;
     if (routine->file && routine->line) {
         buffer_puts(out, " (");
-        frame_append_place(out, session, routine);
+        frame_append_source_location(out, session, routine);
         buffer_putc(out, ')');
     }
     return hash_bytes(0, out->data, position->routine_in_mpi ? out->length : named) | 1;

@@ -51,26 +51,3 @@ bool function_stands_in_for_libc(const char *symbol);
 
 /* Bindings and profilers define some PMPI_ names too, but only the implementation has this one. */
 #define MPI_IMPLEMENTATION_SYMBOL "PMPI_Group_translate_ranks"
-
-/* OLD NAMES */
-enum library_role { LIBRARY_OTHER, LIBRARY_MPI, LIBRARY_TRANSPORT, LIBRARY_DEVICE };
-static inline enum library_role library_role(const char *path)
-{
-    const struct runtime *r = runtime_of_file(path);
-    return r->role == ROLE_MPI         ? LIBRARY_MPI
-           : r->role == ROLE_TRANSPORT ? LIBRARY_TRANSPORT
-           : runtime_is_opaque(r)      ? LIBRARY_DEVICE
-                                       : LIBRARY_OTHER;
-}
-static inline bool library_is_mpi(const char *path)
-{
-    return runtime_is_mpi(runtime_of_file(path));
-}
-static inline const char *library_device_name(const char *path)
-{
-    return runtime_is_opaque(runtime_of_file(path)) ? runtime_of_file(path)->name : 0;
-}
-static inline const char *library_device_of_symbol(const char *symbol)
-{
-    return runtime_is_opaque(runtime_of_function(symbol)) ? runtime_of_function(symbol)->name : 0;
-}

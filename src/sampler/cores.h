@@ -22,7 +22,7 @@ struct core_input {
  * `*ranks_from_environment` is false. A crashed rank's process row holds its signal. Returns NULL
  * and sets `err` when a file is not a usable core. The request must not ask for an observation.
  */
-struct session *cores_read_with(const struct core_input *inputs, size_t count,
-                                const struct sample_request *request,
-                                const struct collector *const *collectors,
-                                bool *ranks_from_environment, struct error *err);
+struct session *cores_read(const struct core_input *inputs, size_t count,
+                           const struct sample_request *request,
+                           const struct collector *const *collectors, bool *ranks_from_environment,
+                           struct error *err);

@@ -36,7 +36,7 @@ struct sampler {
     int cancel_fd;
 };
 
-struct sampler *sampler_create_with(const char *host, const struct collector *const *collectors)
+struct sampler *sampler_create(const char *host, const struct collector *const *collectors)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     proc_reserve_descriptors();

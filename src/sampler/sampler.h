@@ -30,7 +30,7 @@ struct sampler_target {
  * and is borrowed. Call this before starting any thread: it enlarges the descriptor table, which
  * takes milliseconds in a threaded program.
  */
-struct sampler *sampler_create_with(const char *host, const struct collector *const *collectors);
+struct sampler *sampler_create(const char *host, const struct collector *const *collectors);
 /* Resumes a paused job. */
 void sampler_destroy(struct sampler *sampler);
 

@@ -2,6 +2,7 @@
  * function of a session. Any number of threads may read one that nobody is changing. */
 #pragma once
 
+#include "base/error.h"
 #include "session/pools.h"
 #include "session/sample.h"
 
@@ -95,3 +96,12 @@ struct rankset sample_unread_ranks(const struct sample *sample);
  * Returns how many hosts they are. */
 size_t session_format_hosts(struct buffer *out, const struct session *session,
                             const struct rankset *ranks);
+
+/* The session's ranks that are among `ranks` and on one of `hosts`; NULL allows any.
+ * The caller frees the set. */
+struct rankset session_filter_ranks(const struct session *session, const struct rankset *ranks,
+                                    const string_list *hosts);
+
+/* The same from "0-3,7" and "node[01-04]". Fails with ERROR_USAGE, and then leaves `chosen`. */
+bool session_filter_ranks_by_text(const struct session *session, const char *ranks,
+                                  const char *hosts, struct rankset *chosen, struct error *err);

@@ -264,7 +264,7 @@ static bool is_known(const struct known_file *file, const struct frame *frame)
            map_find(&file->asked, lookup_offset(frame));
 }
 
-struct session *namer_questions(struct namer *namer, const struct session *reply)
+struct session *namer_unresolved(struct namer *namer, const struct session *reply)
 {
     enum { UNSEEN = 0, SETTLED = -1 };
     struct session *unresolved = NULL;

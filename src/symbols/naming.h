@@ -33,11 +33,11 @@ typedef struct object *object_finder(void *context, const char *build_id, const 
 
 /*
  * For files that only a compute node has, or that were rebuilt or deleted while the job ran. Before
- * namer_name, call namer_questions on each host's reply. It gives NULL as a rule; otherwise send
+ * namer_name, call namer_unresolved on each host's reply. It gives NULL as a rule; otherwise send
  * the session that it gives (the caller frees it) to that host's agent, which calls naming_resolve
  * on it and sends it back for namer_learn. A frame is asked of one host only, until the next
  * namer_name.
  */
-struct session *namer_questions(struct namer *namer, const struct session *reply);
+struct session *namer_unresolved(struct namer *namer, const struct session *reply);
 void naming_resolve(struct session *unresolved, object_finder *find, void *context);
 void namer_learn(struct namer *namer, const struct session *answers);

@@ -110,7 +110,7 @@ void history_append_call(struct buffer *out, const struct session *session,
         frame_append_name(out, session, frame, DETAIL_FUNCTION, true);
         if (frame->file && frame->line) {
             buffer_puts(out, " (");
-            frame_append_place(out, session, frame);
+            frame_append_source_location(out, session, frame);
             buffer_putc(out, ')');
         }
     }

@@ -30,7 +30,7 @@ static uint32_t path_of(struct comparison *comparison, const struct tree *tree,
         step_append_name(&text, tree, &class->steps[i], false);
         buffer_putc(&text, '\0');
         if (tree->options.detail != DETAIL_FUNCTION)
-            frame_append_place(&text, tree->session, frame);
+            frame_append_source_location(&text, tree->session, frame);
         buffer_putc(&text, '\0');
         if (!comparison->ignore_system || !(frame->flags & FRAME_SYSTEM))
             kept = text.length;

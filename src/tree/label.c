@@ -40,8 +40,8 @@ void frame_append_name(struct buffer *out, const struct session *session, const 
     }
 }
 
-void frame_append_place(struct buffer *out, const struct session *session,
-                        const struct frame *frame)
+void frame_append_source_location(struct buffer *out, const struct session *session,
+                                  const struct frame *frame)
 {
     if (frame->file && frame->line)
         buffer_printf(out, "%s:%" PRIu32, text_basename(session_string(session, frame->file)),
@@ -64,7 +64,7 @@ void step_append_label(struct buffer *out, const struct tree *tree, const struct
     step_append_name(out, tree, step, true);
     if (frame->file && frame->line && !step->lines_differ) {
         buffer_puts(out, "  ");
-        frame_append_place(out, tree->session, frame);
+        frame_append_source_location(out, tree->session, frame);
     }
     if (step->most_calls > step->least_calls)
         buffer_printf(out, "  [%" PRIu32 " to %" PRIu32 " calls folded]", step->least_calls,

@@ -9,8 +9,8 @@ void frame_append_name(struct buffer *out, const struct session *session, const 
                        enum detail detail, bool shorten);
 
 /* Appends "solver.f90:88", or nothing if the line is not known. */
-void frame_append_place(struct buffer *out, const struct session *session,
-                        const struct frame *frame);
+void frame_append_source_location(struct buffer *out, const struct session *session,
+                                  const struct frame *frame);
 
 /* The frame's name, or the step's sentence. */
 void step_append_name(struct buffer *out, const struct tree *tree, const struct step *step,

@@ -1,6 +1,6 @@
 /* From a key to its action, and the actions that mean the same in every view. */
 #include "base/text.h"
-#include "session/rank_filter.h"
+#include "session/session.h"
 #include "tui/app.h"
 #include "tui/panels/panels.h"
 

@@ -1,10 +1,10 @@
 #include "support/unit.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/hostlist.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/text.h"
 
 #include <fcntl.h>

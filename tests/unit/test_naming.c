@@ -76,9 +76,9 @@ TEST(a_frame_is_asked_of_one_host_and_its_answer_serves_all)
     struct sample *sample = session_add_sample(reply);
     array_push(&sample->threads, (struct thread_row){.stack = stack});
     struct namer *namer = namer_create();
-    AUTO_SESSION *unresolved = namer_questions(namer, reply);
+    AUTO_SESSION *unresolved = namer_unresolved(namer, reply);
     assert_non_null(unresolved);
-    assert_null(namer_questions(namer, reply));
+    assert_null(namer_unresolved(namer, reply));
 
     stack_id *asked = &session_last_sample(unresolved)->threads.items[0].stack;
     struct frame inner = *session_stack_frame(unresolved, *asked);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "session/position.h"
-#include "symbols/frame_rules.h"
+#include "symbols/naming.h"
 
 TEST(files_are_known_by_name)
 {

@@ -34,16 +34,16 @@ static struct frame frame_in(struct session *session, const char *file, int64_t 
 static char *line_of(const struct session *session, struct frame frame, const char *folders,
                      uint32_t number)
 {
-    struct source_search search = {0};
+    struct source_folders search = {0};
     struct source_text text;
     struct error err;
-    source_search_add(&search, folders);
+    source_folders_add(&search, folders);
     const char *line = source_text_load(&text, session, &frame, &search, &err)
                            ? source_text_line(&text, number)
                            : err.message;
     char *result = xasprintf("%s%s", line ? line : "(gap)", text.newer_than_binary ? " newer" : "");
     source_text_free(&text);
-    source_search_free(&search);
+    source_folders_free(&search);
     return result;
 }
 
@@ -86,8 +86,8 @@ TEST(a_saved_session_keeps_the_lines_that_ran_and_the_view)
 {
     AUTO_SESSION *live = sketch_session((const char *[]){"main:100 solve:198", NULL});
     write_source("app.c", "old");
-    const struct save_options options = {.view = "cursor=2",
-                                         .search = &(struct source_search){(char *[]){"."}, 1}};
+    const struct save_options options = {
+        .view = "cursor=2", .source_path = &(struct source_folders){(char *[]){"."}, 1}};
     assert_true(session_file_save(live, "saved", &options, NULL, NULL));
     assert_int_equal(live->sources.count, 0);
     AUTO_SESSION *saved = files_open((const char *[]){"saved"}, 1, NULL);

@@ -182,7 +182,7 @@ static void take_reply(struct gathering *gathering, uint32_t host, struct sessio
         row->host = name;
         note_rank(&connection->known, row->rank, host, (pid_t)row->pid);
     }
-    AUTO_SESSION *unnamed = namer_questions(connection->namer, reply);
+    AUTO_SESSION *unnamed = namer_unresolved(connection->namer, reply);
     if (unnamed)
         session_encode(unnamed, 0, &gathering->unnamed_frames[host]);
     gathering->has_unnamed |= unnamed != NULL;

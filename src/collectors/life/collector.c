@@ -120,7 +120,7 @@ static enum memory_scope scope_for(struct process *process)
             return MEMORY_NONE;
         in_mpi |= !life->is_helper && life->row.in_mpi;
     }
-    return in_mpi ? MEMORY_SHARED : python_process_info(process) ? MEMORY_NONE : MEMORY_ALL;
+    return in_mpi ? MEMORY_SHARED : python_is_loaded(process) ? MEMORY_NONE : MEMORY_ALL;
 }
 
 /*

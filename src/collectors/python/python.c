@@ -174,7 +174,7 @@ enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder
                                                                   : PYTHON_GIL_UNUSED;
 }
 
-bool python_process_info(struct process *process)
+bool python_is_loaded(struct process *process)
 {
     return python_process_of(process) != NULL;
 }
@@ -208,7 +208,7 @@ const struct collector python_collector = {
     .describe_process = describe_process,
     .describe_thread = describe_thread,
     .prepare = python_prepare,
-    .needs_stop = python_process_info,
+    .needs_stop = python_is_loaded,
     .capture = python_capture,
     .mix_frames = mix_frames,
 };

@@ -8,7 +8,7 @@
 #include "sampler/snapshot.h"
 
 /* Whether the process runs CPython, of whatever version. */
-bool python_process_info(struct process *process);
+bool python_is_loaded(struct process *process);
 
 /*
  * For a sleeping thread: mixes its Python variables into `*hash`, to stand for the interpreter's

@@ -90,7 +90,7 @@ static void append_frame(struct buffer *lines, int indent, const struct tree *tr
     AUTO_BUFFER name = {0};
     AUTO_BUFFER source = {0};
     step_append_name(&name, tree, step, false);
-    frame_append_place(&source, tree->session, frame);
+    frame_append_source_location(&source, tree->session, frame);
     if (step->sentence)
         padb_line(lines, "%*s%s", indent, "", buffer_text(&name));
     else

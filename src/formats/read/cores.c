@@ -28,8 +28,8 @@ static struct session *finish(void *state, const string_list *empty, struct erro
     const core_list *cores = state;
     const struct sample_request request = {.contents = SAMPLE_CALLS | SAMPLE_VARIABLES};
     bool from_environment = false;
-    struct session *session = cores_read_with(cores->items, cores->count, &request, all_collectors,
-                                              &from_environment, err);
+    struct session *session =
+        cores_read(cores->items, cores->count, &request, all_collectors, &from_environment, err);
     if (!session)
         return NULL;
     struct namer *namer = namer_create();

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "formats/read/input.h"
 #include "runtimes/libraries.h"
-#include "symbols/frame_rules.h"
 #include "symbols/name.h"
+#include "symbols/naming.h"
 
 enum {
     /* A thread row brings a process row and a rank row, and arrays grow in steps. */

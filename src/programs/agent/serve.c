@@ -288,7 +288,7 @@ static void check_life(struct agent *agent, struct buffer *frames)
 
 bool agent_serve(struct wire_stream *stream)
 {
-    struct agent agent = {.sampler = sampler_create_with(this_host(), all_collectors),
+    struct agent agent = {.sampler = sampler_create(this_host(), all_collectors),
                           .job = job_blank()};
     struct inbox *inbox = inbox_open(stream, agent.sampler);
     bool opened = inbox != NULL;

@@ -170,10 +170,10 @@ static void note_job_size(struct session *session, const core_list *cores)
             session->job.size = size;
 }
 
-struct session *cores_read_with(const struct core_input *inputs, size_t count,
-                                const struct sample_request *request,
-                                const struct collector *const *collectors,
-                                bool *ranks_from_environment, struct error *err)
+struct session *cores_read(const struct core_input *inputs, size_t count,
+                           const struct sample_request *request,
+                           const struct collector *const *collectors, bool *ranks_from_environment,
+                           struct error *err)
 {
     struct host_cache host = {.collectors = collectors};
     core_list cores = {0};

@@ -4,8 +4,8 @@
  */
 #include "sampler/process/state.h"
 
+#include "base/deadline.h"
 #include "base/file.h"
-#include "base/probe.h"
 #include "base/text.h"
 #include "symbols/object.h"
 

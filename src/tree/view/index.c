@@ -31,7 +31,7 @@ static void name_node(struct tree_index *index, uint32_t number, struct buffer *
     step_append_name(text, tree, &node->step, false);
     facts->function = add_text(index, text);
     if (!node->step.lines_differ)
-        frame_append_place(text, tree->session, frame);
+        frame_append_source_location(text, tree->session, frame);
     facts->source_location = add_text(index, text);
 
     const char *function = session_string(tree->session, frame->function);

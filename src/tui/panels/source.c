@@ -1,5 +1,5 @@
 /* A source file, with the number of ranks on every line where some stand. */
-#include "base/probe.h"
+#include "base/deadline.h"
 #include "base/text.h"
 #include "tree/label.h"
 #include "tree/view/line_marks.h"
@@ -187,7 +187,7 @@ static void answer_folder(struct ui *ui, struct reply *reply)
             *strrchr(folder, '/') = '\0';
         /* No task may be reading the folders while they grow. */
         ui_settle(ui);
-        source_search_add(ui_content(ui)->setup->save.search, folder);
+        source_folders_add(ui_content(ui)->setup->save.source_path, folder);
     }
 }
 

@@ -48,7 +48,7 @@ void describe_position(struct buffer *out, const struct tree *tree, const struct
     step_append_name(out, tree, own, true);
     if (frame->file && frame->line && !own->lines_differ) {
         buffer_puts(out, " (");
-        frame_append_place(out, tree->session, frame);
+        frame_append_source_location(out, tree->session, frame);
         buffer_putc(out, ')');
     }
 }

@@ -5,7 +5,7 @@
 
 struct load_task {
     struct session *session; /* the task's own, with only what the frame refers to */
-    struct source_search search;
+    struct source_folders search;
     struct frame frame;
     struct source_file *file;
     struct source_text text;
@@ -32,13 +32,13 @@ static void release(void *data)
 {
     struct load_task *task = data;
     session_destroy(task->session);
-    source_search_free(&task->search);
+    source_folders_free(&task->search);
     source_text_free(&task->text);
 }
 
 static void copy_inputs(struct load_task *task, const struct content *content)
 {
-    const struct source_search *search = content->setup->save.search;
+    const struct source_folders *search = content->setup->save.source_path;
     struct transfer transfer;
     task->session = session_create();
     task->session->origin = content->session->origin;
@@ -49,7 +49,7 @@ static void copy_inputs(struct load_task *task, const struct content *content)
     transfer_row(&transfer, &frame_schema, &task->frame);
     transfer_end(&transfer);
     for (size_t i = 0; i < search->count; i++)
-        source_search_add(&task->search, search->folders[i]);
+        source_folders_add(&task->search, search->folders[i]);
 }
 
 void source_file_want(struct source_file *file, struct pane *owner, struct ui *ui,
@@ -59,7 +59,7 @@ void source_file_want(struct source_file *file, struct pane *owner, struct ui *u
                                           TASK_FILES};
     const struct content *content = ui_content(ui);
     const char *name = session_string(content->session, frame->file);
-    size_t folders = content->setup->save.search->count;
+    size_t folders = content->setup->save.source_path->count;
     if (file->loading || (file->name && text_equal(file->name, name) && file->folders == folders))
         return;
     source_file_free(file);

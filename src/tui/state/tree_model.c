@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/hostlist.h"
-#include "session/rank_filter.h"
+#include "session/session.h"
 
 enum { FEW_HOSTS = 4 };
 

@@ -232,7 +232,7 @@ static void describe_frame(struct buffer *out, const struct content *content, ui
                       text_basename(session_string(content->session, frame->file)));
     } else if (frame->file && frame->line) {
         buffer_puts(out, " at ");
-        frame_append_place(out, content->session, frame);
+        frame_append_source_location(out, content->session, frame);
     }
     if (module->path && frame->function)
         buffer_printf(out, ", in %s",

@@ -1,7 +1,7 @@
 #include "tui/widgets/prompt.h"
 
+#include "base/deadline.h"
 #include "base/paths.h"
-#include "base/probe.h"
 #include "base/text.h"
 #include "tui/term/terminal.h"
 

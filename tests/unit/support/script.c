@@ -11,7 +11,7 @@ void script_start(struct script *script, struct session *session)
     struct error err;
     *script = (struct script){.sink = fopen("/dev/null", "r+")};
     script->setup = (struct tui_setup){
-        .models = &script->models, .jobs = &script->jobs, .save.search = &script->search};
+        .models = &script->models, .jobs = &script->jobs, .save.source_path = &script->search};
     models_add(&script->models, "MPI", "^p?mpi_", false, &err)->rule = RULE_CUT;
     models_add(&script->models, "Wrappers", "^wrap_", false, &err);
     session->origin = ORIGIN_SAVED;
@@ -26,7 +26,7 @@ void script_end(struct script *script)
     terminal_close();
     assert_int_equal(fclose(script->sink), 0);
     models_free(&script->models);
-    source_search_free(&script->search);
+    source_folders_free(&script->search);
     buffer_free(&script->screen);
 }
 

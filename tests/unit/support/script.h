@@ -7,7 +7,7 @@ struct script {
     struct app app;
     struct tui_setup setup;
     struct models models;
-    struct source_search search;
+    struct source_folders search;
     struct job_list jobs;
     FILE *sink;
     struct buffer screen; /* its rows, each ended by a newline */

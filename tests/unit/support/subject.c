@@ -128,7 +128,7 @@ struct sampler *sampler_of(const struct subject *subjects, size_t count)
     for (size_t i = 0; i < count; i++)
         targets[i] = (struct sampler_target){(uint32_t)i, subjects[i].pid, 0};
     sampler_destroy(current_sampler);
-    current_sampler = sampler_create_with("here", all_collectors);
+    current_sampler = sampler_create("here", all_collectors);
     sampler_set_targets(current_sampler, targets, count);
     return current_sampler;
 }

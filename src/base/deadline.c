@@ -1,4 +1,4 @@
-#include "base/probe.h"
+#include "base/deadline.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -7,13 +7,30 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Such a call cannot be cancelled, so each one that is stuck costs a thread. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+bool wait_for_descriptor(int fd, short events, int64_t deadline_ms)
+{
+    struct pollfd waited = {.fd = fd, .events = events};
+    while (poll(&waited, 1, clock_remaining_ms(deadline_ms)) < 0 && errno == EINTR)
+        continue;
+    return waited.revents != 0;
+}
+
+/* A probe's calls cannot be cancelled, so each one that is stuck costs a thread. */
 enum { MOST_STUCK = 32, SHORTER_WHEN_STUCK = 10 };
 
 static atomic_int unfinished;
@@ -58,16 +75,11 @@ static void probe_start(const char *path, int done)
     struct probe *probe = xmalloc(sizeof *probe);
     *probe = (struct probe){xstrdup(path), done};
     unfinished++;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, probe_main, probe) == 0)
+    if (thread_start(&thread, probe_main, probe) == 0)
         pthread_detach(thread);
     else
         probe_finish(probe);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 bool path_answers(const char *path, int timeout_ms)
@@ -80,9 +92,6 @@ bool path_answers(const char *path, int timeout_ms)
         return true;
     const int64_t deadline = clock_ms() + (stuck ? timeout_ms / SHORTER_WHEN_STUCK : timeout_ms);
     probe_start(path, ends[1]);
-    struct pollfd end = {.fd = ends[0]};
-    while (poll(&end, 1, clock_remaining_ms(deadline)) < 0 && errno == EINTR)
-        continue;
-    close(ends[0]);
-    return end.revents != 0;
+    AUTO_CLOSE int done = ends[0];
+    return wait_for_descriptor(done, 0, deadline);
 }

@@ -1,1 +1,0 @@
-#include "symbols/naming.h"
