@@ -148,3 +148,14 @@ bool function_stands_in_for_libc(const char *symbol)
                           "recv", "pthread_cond_wait", "clock_gettime", "*__interceptor_"),
                     symbol, false);
 }
+
+bool code_moves_data(const char *file_name, const char *symbol)
+{
+    if (!symbol)
+        return fits_any(NAMES("mca_op_*"), file_name, true);
+    return fits_any(NAMES("ompi_op_*", "MPIR_SUM*", "MPIR_PROD*", "MPIR_MAX*", "MPIR_MIN*",
+                          "MPIR_Localcopy*", "yaksuri_seqi_*", "opal_generic_simple_*",
+                          "opal_pack_*", "opal_unpack_*", "__memcpy*", "__memmove*", "memcpy*",
+                          "memmove*"),
+                    symbol, false);
+}

@@ -40,6 +40,13 @@ static inline bool runtime_is_mpi(const struct runtime *runtime)
     return runtime->role == ROLE_MPI || runtime->role == ROLE_TRANSPORT;
 }
 
+/* An interpreter and its modules hold the application's state too. */
+static inline bool runtime_holds_application_state(const struct runtime *runtime)
+{
+    return runtime->role == ROLE_APPLICATION || runtime->role == ROLE_INTERPRETER ||
+           runtime->role == ROLE_MPI_MODULE;
+}
+
 /* What it waits for cannot be seen from outside. */
 static inline bool runtime_is_opaque(const struct runtime *runtime)
 {
@@ -48,6 +55,10 @@ static inline bool runtime_is_opaque(const struct runtime *runtime)
 
 /* Sanitizers and profilers bring their own versions of the functions that MPI waits in. */
 bool function_stands_in_for_libc(const char *symbol);
+
+/* Whether it copies or reduces data, which no waiting library does. Without a symbol, as in the
+ * kernels of a stripped component, the file decides. */
+bool code_moves_data(const char *file_name, const char *symbol);
 
 /* Bindings and profilers define some PMPI_ names too, but only the implementation has this one. */
 #define MPI_IMPLEMENTATION_SYMBOL "PMPI_Group_translate_ranks"

@@ -39,8 +39,7 @@ struct loaded_module {
 
 pid_t process_pid(const struct process *process);
 uint32_t process_rank(const struct process *process);
-/* The id to read /proc under: a thread that still has the address space, which the leader may not.
- */
+/* The id to read /proc under: a thread that still has the address space, unlike a dead leader. */
 pid_t process_reader(const struct process *process);
 /* As last read; zeroed for a core file. */
 const struct proc_stat *process_stat(const struct process *process);
@@ -62,8 +61,7 @@ bool process_read_string(struct process *process, uint64_t address, char *buffer
 
 /* NULL when nothing is mapped there. */
 const struct mapping *process_mapping_at(struct process *process, uint64_t address);
-/* Every mapping in address order; none if that fails. The first call in a sample costs about 0.3
- * ms. */
+/* Every mapping in address order; none if that fails. A sample's first call costs some 0.3 ms. */
 const struct mapping *const *process_mappings(struct process *process, size_t *count);
 
 /* The module whose file is mapped at `address` (so not its .bss), or NULL. */

@@ -1,6 +1,7 @@
 #include "sampler/sampler.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "sampler/capture/capture.h"
@@ -89,13 +90,12 @@ void sampler_set_targets(struct sampler *sampler, const struct sampler_target *t
                          size_t count)
 {
     sampler_resume(sampler);
-    process_list old = sampler->processes;
+    AUTO_ARRAY process_list old = sampler->processes;
     sampler->processes = (process_list){0};
     for (size_t i = 0; i < count; i++)
         array_push(&sampler->processes, process_for(sampler, &old, &targets[i]));
     array_each (process, &old)
         process_destroy(*process);
-    array_free(&old);
     array_sort(&sampler->processes, compare_ranks);
 }
 
@@ -138,13 +138,11 @@ static uint32_t estimate_permille(const struct process *process)
 /* The share of a core that it uses now, which its average since it started would hide. */
 static void cpu_share_update(struct process *process)
 {
-    if (process->threads.count == 0) {
-        process->cpu_permille = 0;
-        return;
-    }
     int64_t cpu_before = process->cpu_ns;
     int64_t elapsed = clock_ns() - process->cpu_read_at_ns;
-    if (cpu_share_is_stale(process)) {
+    if (process->threads.count == 0) {
+        process->cpu_permille = 0;
+    } else if (cpu_share_is_stale(process)) {
         cpu_share_restart(process);
         process->cpu_permille = estimate_permille(process);
     } else if (elapsed >= (int64_t)CPU_WINDOW_MS * NS_PER_MS) {
@@ -162,9 +160,8 @@ static void open_cpu_window(const process_list *processes, const struct sample_r
             opened = true;
         }
     }
-    int64_t until = clock_ms() + CPU_WINDOW_MS + 1;
-    while (opened && !request->observe_ms && clock_ms() < until)
-        poll(NULL, 0, clock_remaining_ms(until));
+    if (opened && !request->observe_ms)
+        wait_for_descriptor(-1, 0, clock_ms() + CPU_WINDOW_MS + 1);
 }
 
 struct observation {
@@ -193,8 +190,8 @@ static bool any_unsettled(const struct reply *reply)
 static void take_snapshots(const struct observation *observation, bool only_unsettled)
 {
     const struct reply *reply = observation->reply;
-    process_list processes = {0};
-    id_array indexes = {0};
+    AUTO_ARRAY process_list processes = {0};
+    AUTO_ARRAY id_array indexes = {0};
     for (uint32_t i = 0; i < reply->common.count; i++) {
         if (only_unsettled && !is_unsettled(reply, i))
             continue;
@@ -205,8 +202,6 @@ static void take_snapshots(const struct observation *observation, bool only_unse
     array_each (index, &indexes)
         reply_each (active, reply, observe)
             active->hooks->observe(&active->collection, *index);
-    array_free(&processes);
-    array_free(&indexes);
 }
 
 static bool any_has_threads(const struct reply *reply)
@@ -220,11 +215,11 @@ static bool any_has_threads(const struct reply *reply)
 /* Ends the observation when it is cancelled, or when there is nothing left to observe. */
 static void sleep_until(struct observation *observation, int64_t time_ms)
 {
-    struct pollfd cancel = {.fd = observation->cancel_fd, .events = POLLIN};
     do {
-        int left = clock_remaining_ms(time_ms);
+        int64_t next_check = clock_ms() + LIFE_CHECK_MS;
         observation->is_over |=
-            !any_has_threads(observation->reply) || poll(&cancel, 1, MIN(left, LIFE_CHECK_MS)) > 0;
+            !any_has_threads(observation->reply) ||
+            wait_for_descriptor(observation->cancel_fd, POLLIN, MIN(time_ms, next_check));
     } while (!observation->is_over && clock_ms() < time_ms);
 }
 
@@ -264,16 +259,6 @@ static uint32_t observe(const struct reply *reply, struct capture_options option
     return (uint32_t)(clock_ms() - start);
 }
 
-static struct capture_options options_for(const struct sampler *sampler, const struct reply *reply)
-{
-    struct capture_options options = {
-        .no_stop = reply->common.request->no_stop, .begins_sample = true, .pause = sampler->pause};
-    array_each (active, &reply->collectors)
-        if (active->hooks->registers > options.registers)
-            options.registers = active->hooks->registers;
-    return options;
-}
-
 static void add_processes(const struct sampler *sampler, struct reply *reply)
 {
     reply->common.sample->time_ms = clock_wall_ms();
@@ -293,14 +278,17 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
 {
     eventfd_t stale_cancels;
     eventfd_read(sampler->cancel_fd, &stale_cancels);
-    process_list chosen = {0};
+    AUTO_ARRAY process_list chosen = {0};
     array_each (process, &sampler->processes)
         if (request_wants_rank(request, (*process)->rank))
             array_push(&chosen, *process);
     struct reply reply = reply_create(&sampler->host, request, chosen.items, chosen.count);
     open_cpu_window(&chosen, request);
 
-    struct capture_options options = options_for(sampler, &reply);
+    struct capture_options options = {
+        .no_stop = request->no_stop, .begins_sample = true, .pause = sampler->pause};
+    array_each (active, &reply.collectors)
+        options.registers = MAX(options.registers, active->hooks->registers);
     capture_round(chosen.items, chosen.count, &options);
     reply_begin(&reply);
     if (request->observe_ms)
@@ -311,7 +299,6 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     array_each (process, &chosen)
         array_each (thread, &(*process)->threads)
             snapshot_trim(*thread);
-    array_free(&chosen);
     return session;
 }
 

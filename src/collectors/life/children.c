@@ -36,25 +36,24 @@ static bool add_listed(int pid, void *listed)
 {
     struct descendant found = {.pid = pid};
     if (proc_stat_read(pid, 0, &found.stat))
-        array_push(&((struct process_listing *)listed)->processes, found);
+        array_push((descendant_list *)listed, found);
     return true;
 }
 
-static void add_children(descendant_list *list, pid_t parent, struct process_listing *listed)
+static void add_children(descendant_list *list, pid_t parent, descendant_list *listed)
 {
-    if (!listed->is_read && access("/proc/thread-self/children", F_OK) == 0) {
+    if (!listed->count && access("/proc/thread-self/children", F_OK) == 0) {
         proc_list(parent, 0, "task", add_thread_children, &(struct family){parent, list});
         return;
     }
-    if (!listed->is_read)
+    if (!listed->count)
         proc_list(getpid(), 0, "..", add_listed, listed);
-    listed->is_read = true;
-    array_each (other, &listed->processes)
+    array_each (other, listed)
         if (other->stat.parent == parent)
             add_descendant(list, other->pid);
 }
 
-descendant_list descendants_list(const struct process *process, struct process_listing *listed)
+descendant_list descendants_list(const struct process *process, descendant_list *listed)
 {
     descendant_list list = {0};
     add_children(&list, process_pid(process), listed);
@@ -104,12 +103,10 @@ const struct descendant *descendants_most_active(const descendant_list *before,
 
 uint64_t descendants_fingerprint(const struct process *process)
 {
-    struct process_listing listed = {0};
-    descendant_list list = descendants_list(process, &listed);
+    AUTO_ARRAY descendant_list listed = {0};
+    AUTO_ARRAY descendant_list list = descendants_list(process, &listed);
     uint64_t sum = process_stat(process)->reaped_faults;
     array_each (descendant, &list)
         sum += hash_mix((uint64_t)descendant->pid, (uint64_t)proc_cpu_ns(descendant->pid));
-    array_free(&list);
-    array_free(&listed.processes);
     return sum;
 }

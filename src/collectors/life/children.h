@@ -11,13 +11,9 @@ struct descendant {
 
 typedef ARRAY(struct descendant) descendant_list;
 
-/* Every process of the host, read once for all ranks where the kernel does not list children. */
-struct process_listing {
-    descendant_list processes;
-    bool is_read;
-};
-
-descendant_list descendants_list(const struct process *process, struct process_listing *listed);
+/* The caller frees both lists. Where the kernel does not list children, `listed`, which starts
+ * empty, gets every process of the host, so that they are read once for all ranks. */
+descendant_list descendants_list(const struct process *process, descendant_list *listed);
 /* The one that did most between the two lists, began or ended; NULL if none did anything. */
 const struct descendant *descendants_most_active(const descendant_list *before,
                                                  const descendant_list *after);

@@ -1,4 +1,5 @@
 /* The collector of signs of life: what moved in each rank during an observation. */
+#include "sampler/collector.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -8,7 +9,6 @@
 #include "collectors/life/memory.h"
 #include "collectors/life/proof.h"
 #include "collectors/python/python.h"
-#include "sampler/capture/capture.h"
 
 #include <sys/param.h>
 
@@ -20,18 +20,15 @@ enum {
     MOST_MEMORY_BYTES = 256 << 20,
 };
 
-/* What two quick passes over a rank's memory add to its signs of life. */
-struct memory_signs {
-    struct memory_scan scan;
-    int64_t cost; /* of the first pass */
-    bool has_whole_baseline, is_whole;
-};
-
 struct rank_life {
     struct process *process;
-    struct memory_signs memory;
     size_t own_threads;
     bool threads_changed;
+
+    /* Two quick passes over its memory. */
+    struct memory_scan memory;
+    int64_t pass_bytes; /* what the first cost */
+    bool has_whole_baseline, is_wholly_compared;
 
     /* As they were at the start. */
     file_list files;
@@ -42,8 +39,8 @@ struct rank_life {
 
 struct host_life {
     int64_t began_ms;
-    struct process_listing listed; /* at the end */
-    struct tcp_table sockets;      /* at the end */
+    descendant_list listed;   /* at the end */
+    struct tcp_table sockets; /* at the end */
     struct rank_life ranks[];
 };
 
@@ -52,17 +49,18 @@ static struct rank_life *rank_at(const struct collection *collection, size_t ind
     return &((struct host_life *)collection->state)->ranks[index];
 }
 
-static void observe_process(struct rank_life *rank, bool is_first)
+static void observe_process(struct collection *collection, size_t index)
 {
+    struct rank_life *rank = rank_at(collection, index);
     size_t own_threads = 0;
     for (size_t i = 0; i < process_thread_count(rank->process); i++) {
         struct snapshot *snapshot = process_thread(rank->process, i);
         bool is_new = !life_of(snapshot);
         const struct thread_life *life = life_observe(snapshot);
-        if (life->is_helper || !(life->digest_count || capture_requires_stops(snapshot)))
+        if (life->is_helper || !(life->digest_count || life->guard->need == STOP_IS_REQUIRED))
             continue;
         own_threads++;
-        rank->threads_changed |= is_new && !is_first;
+        rank->threads_changed |= is_new;
     }
     rank->threads_changed |= own_threads && own_threads < rank->own_threads;
     rank->own_threads = own_threads;
@@ -72,7 +70,8 @@ static void life_begin(struct collection *collection)
 {
     const struct sample_request *request = collection->request;
     struct host_life *host = xcalloc(1, sizeof *host + collection->count * sizeof *host->ranks);
-    struct process_listing listed = {0};
+    collection->state = host;
+    AUTO_ARRAY descendant_list listed = {0};
     struct tcp_table sockets = tcp_table_read();
     for (size_t i = 0; i < collection->count; i++) {
         struct rank_life *rank = &host->ranks[i];
@@ -83,21 +82,15 @@ static void life_begin(struct collection *collection)
             proof_drop(process);
         if (process_thread_count(process) == 0)
             continue;
-        observe_process(rank, true);
+        observe_process(collection, i);
+        rank->threads_changed = false; /* all of them were new */
         rank->files = files_list(process);
         rank->descendants = descendants_list(process, &listed);
         tcp_bytes_of(process, &sockets, &rank->tcp);
         rank->reaped_faults = process_stat(process)->reaped_faults;
     }
     tcp_table_free(&sockets);
-    array_free(&listed.processes);
     host->began_ms = clock_wall_ms();
-    collection->state = host;
-}
-
-static void observe_again(struct collection *collection, size_t index)
-{
-    observe_process(rank_at(collection, index), false);
 }
 
 static bool is_unsettled(const struct process *process)
@@ -127,27 +120,27 @@ static enum memory_scope scope_for(struct process *process)
  * The first pass, if this scope suits the rank: all memory for one that is outside MPI and has
  * shown no life so far, shared memory for one that waits in MPI. It takes from `*budget`.
  */
-static void memory_signs_begin(struct memory_signs *signs, struct process *process,
-                               enum memory_scope scope, int64_t *budget)
+static void memory_signs_begin(struct rank_life *rank, enum memory_scope scope, int64_t *budget)
 {
+    struct process *process = rank->process;
     if (*budget <= 0 || process_thread_count(process) == 0 || scope != scope_for(process))
         return;
-    signs->scan = memory_scan_create(process, scope);
+    rank->memory = memory_scan_create(process, scope);
     if (scope == MEMORY_ALL)
-        memory_scan_follow_threads(&signs->scan, process);
-    signs->cost = *budget;
-    signs->has_whole_baseline = memory_scan_advance(&signs->scan, process, budget);
-    signs->cost -= *budget;
-    memory_scan_rewind(&signs->scan);
+        memory_scan_follow_threads(&rank->memory, process);
+    rank->pass_bytes = *budget;
+    rank->has_whole_baseline = memory_scan_advance(&rank->memory, process, budget);
+    rank->pass_bytes -= *budget;
+    memory_scan_rewind(&rank->memory);
 }
 
 /* The second pass, over as much as the first. */
-static void memory_signs_compare(struct memory_signs *signs, struct process *process)
+static void memory_signs_compare(struct rank_life *rank)
 {
-    int64_t budget = signs->has_whole_baseline ? 2 * signs->cost + 1 : signs->cost;
-    signs->is_whole = process_thread_count(process) &&
-                      memory_scan_advance(&signs->scan, process, &budget) &&
-                      signs->has_whole_baseline;
+    int64_t budget = rank->has_whole_baseline ? 2 * rank->pass_bytes + 1 : rank->pass_bytes;
+    rank->is_wholly_compared = process_thread_count(rank->process) &&
+                               memory_scan_advance(&rank->memory, rank->process, &budget) &&
+                               rank->has_whole_baseline;
 }
 
 static bool runtime_has_run(const struct process *process)
@@ -160,29 +153,28 @@ static bool runtime_has_run(const struct process *process)
     return false;
 }
 
-static uint32_t memory_signs_flags(const struct memory_signs *signs, const struct process *process)
+static uint32_t memory_signs_flags(const struct rank_life *rank)
 {
-    const struct memory_changes *changes = &signs->scan.changes;
-    if (changes->in_application || (changes->elsewhere && !runtime_has_run(process)))
+    const struct memory_changes *changes = &rank->memory.changes;
+    if (changes->in_application || (changes->elsewhere && !runtime_has_run(rank->process)))
         return ACTIVITY_MEMORY;
-    if (changes->in_shared || signs->scan.scope == MEMORY_SHARED)
+    if (changes->in_shared || rank->memory.scope == MEMORY_SHARED)
         return changes->in_shared ? ACTIVITY_SHARED_MEMORY : 0;
-    return signs->is_whole && !changes->elsewhere && !changes->is_unreadable ? ACTIVITY_SAME_MEMORY
-                                                                             : 0;
+    bool is_same = rank->is_wholly_compared && !changes->elsewhere && !changes->is_unreadable;
+    return is_same ? ACTIVITY_SAME_MEMORY : 0;
 }
 
 /* Ranks in MPI come last: there are many, and one of them can tell for all. */
 static void seek_memory_signs(const struct collection *collection, int64_t budget, bool is_first)
 {
-    budget = MAX(budget, LEAST_MEMORY_BYTES);
-    budget = MIN(budget, MOST_MEMORY_BYTES);
+    budget = MIN(MAX(budget, LEAST_MEMORY_BYTES), MOST_MEMORY_BYTES);
     for (enum memory_scope scope = MEMORY_ALL; scope <= MEMORY_SHARED; scope++) {
         for (size_t i = 0; i < collection->count; i++) {
             struct rank_life *rank = rank_at(collection, i);
             if (is_first)
-                memory_signs_begin(&rank->memory, rank->process, scope, &budget);
-            else if (rank->memory.scan.scope == scope)
-                memory_signs_compare(&rank->memory, rank->process);
+                memory_signs_begin(rank, scope, &budget);
+            else if (rank->memory.scope == scope)
+                memory_signs_compare(rank);
         }
     }
 }
@@ -223,18 +215,17 @@ static void add_process_signs(struct host_life *host, const struct rank_life *ra
                               struct session *session, struct activity_row *summary)
 {
     struct process *process = rank->process;
-    descendant_list now = descendants_list(process, &host->listed);
+    AUTO_ARRAY descendant_list now = descendants_list(process, &host->listed);
     const struct descendant *child = descendants_most_active(&rank->descendants, &now);
     if (child)
         summary->child = session_add_string(session, child->stat.name);
     if (child || process_stat(process)->reaped_faults != rank->reaped_faults)
         summary->flags |= ACTIVITY_CHILD;
-    array_free(&now);
     if (summary->fingerprint)
         summary->fingerprint = hash_mix(summary->fingerprint, process_stat(process)->reaped_faults);
     if (rank->threads_changed)
         summary->flags |= ACTIVITY_THREADS;
-    summary->flags |= memory_signs_flags(&rank->memory, process);
+    summary->flags |= memory_signs_flags(rank);
     if (summary->flags & (ACTIVITY_READS | ACTIVITY_WRITES))
         files_describe(session, process, &rank->files, summary);
 }
@@ -347,10 +338,10 @@ static void life_finish(struct collection *collection)
         for (size_t j = 0; j < process_thread_count(rank->process); j++)
             life_forget(process_thread(rank->process, j));
         files_free(&rank->files);
-        memory_scan_free(&rank->memory.scan);
+        memory_scan_free(&rank->memory);
         array_free(&rank->descendants);
     }
-    array_free(&host->listed.processes);
+    array_free(&host->listed);
     tcp_table_free(&host->sockets);
     free(host);
 }
@@ -364,5 +355,5 @@ const struct collector life_collector = {
     .describe_process = add_activity,
     .describe_thread = drop_passing_wait,
     .is_unsettled = is_unsettled,
-    .observe = observe_again,
+    .observe = observe_process,
 };

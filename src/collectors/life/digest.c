@@ -11,12 +11,6 @@
 
 enum { CHUNK_SIZE = 32 << 10, HASHED_BYTES_LIMIT = 1 << 20 };
 
-bool holds_application_state(const struct loaded_module *module)
-{
-    enum runtime_role role = module->runtime->role;
-    return role == ROLE_APPLICATION || role == ROLE_INTERPRETER || role == ROLE_MPI_MODULE;
-}
-
 long snapshot_syscall(const struct snapshot *snapshot)
 {
     long number = snapshot->syscall;
@@ -135,8 +129,7 @@ struct digest digest_of(const struct snapshot *snapshot, const struct stack_mask
     digest.position = hash_mix(digest.position, registers.known & REGISTERS_CALLEE_SAVED);
     /* Hashes that leave out different bytes cannot be compared. */
     digest.position = hash_bytes(digest.position, masks->addresses, sizeof masks->addresses);
-    /* The interpreter's frames hold a new deadline for each sleep, and no variable of the user's.
-     */
+    /* The interpreter's frames hold a new deadline for each sleep, and no user's variable. */
     size_t first_hashed = !position.in_runtime && timeout_address(snapshot)
                               ? python_hash_state(snapshot, position.first_own, &digest.stack)
                               : position.first_own;
@@ -166,25 +159,18 @@ uint64_t digest_stack_floor(const struct snapshot *snapshot)
 
 bool snapshot_moves_data(const struct snapshot *snapshot)
 {
-    static const char *const kernels[] = {
-        "ompi_op_",   "MPIR_SUM",       "MPIR_PROD",     "MPIR_MAX",
-        "MPIR_MIN",   "MPIR_Localcopy", "yaksuri_seqi_", "opal_generic_simple_",
-        "opal_pack_", "opal_unpack_",   "__memcpy",      "__memmove",
-        "memcpy",     "memmove",
-    };
     long syscall = snapshot_syscall(snapshot);
     if (syscall != NO_SYSCALL || snapshot->frame_count == 0)
         return syscall == SYS_process_vm_readv || syscall == SYS_process_vm_writev;
     const struct native_frame *leaf = snapshot->frames;
-    for (size_t i = 0; leaf->symbol && i < COUNT_OF(kernels); i++)
-        if (text_starts_with(leaf->symbol, kernels[i]))
-            return true;
-    /* The variants of memcpy have no names in a stripped C library, nor a component's kernels. */
-    return !leaf->symbol && leaf->module &&
-           (text_starts_with(leaf->module->name, "mca_op_") ||
-            (text_starts_with(leaf->module->name, "libc") &&
-             !holds_application_state(leaf->module) && !runtime_is_mpi(leaf->module->runtime) &&
-             machine_is_bulk_move(process_read, snapshot->process, leaf->pc)));
+    if (!leaf->module)
+        return false;
+    /* The variants of memcpy have no names in a stripped C library. */
+    return code_moves_data(leaf->module->name, leaf->symbol) ||
+           (!leaf->symbol && text_starts_with(leaf->module->name, "libc") &&
+            !runtime_holds_application_state(leaf->module->runtime) &&
+            !runtime_is_mpi(leaf->module->runtime) &&
+            machine_is_bulk_move(process_read, snapshot->process, leaf->pc));
 }
 
 enum {
@@ -202,7 +188,7 @@ struct series {
     size_t long_stays; /* runs of two or more digests on one path */
     bool several_paths;
     bool came_back; /* to a path that it had left */
-    bool last_path_is_new;
+    bool last_path_is_new, last_repeats;
 };
 
 static void series_add(struct series *series, const struct digest *digests, size_t index)
@@ -225,6 +211,7 @@ static void series_add(struct series *series, const struct digest *digests, size
     series->several_paths |= index > 0 && !stays;
     series->came_back |= known_path && !stays;
     series->last_path_is_new = !known_path;
+    series->last_repeats = repeats;
 }
 
 static struct series series_of(const struct digest *digests, size_t count)
@@ -270,15 +257,11 @@ bool digests_are_unsettled(const struct digest *digests, size_t count)
 
 bool digests_end_in_repeat(const struct digest *digests, size_t count)
 {
-    const struct digest *last = &digests[count - 1];
-    bool repeats = false;
-    for (const struct digest *earlier = digests; earlier < last; earlier++)
-        repeats |= earlier->position == last->position;
-    return repeats && !series_of(digests, count).changes;
+    struct series series = series_of(digests, count);
+    return series.last_repeats && !series.changes;
 }
 
-/* The commonest state, so that one digest of the short part of a polling loop makes no difference.
- */
+/* The commonest state, so that one digest of a polling loop's short part makes no difference. */
 uint64_t digests_fingerprint(const struct digest *digests, size_t count)
 {
     uint64_t best = 0;

@@ -34,9 +34,6 @@ struct stack_masks {
     size_t count;
 };
 
-/* An interpreter and its modules hold the application's state too. */
-bool holds_application_state(const struct loaded_module *module);
-
 /* Adds the snapshot's mask, if it needs one. */
 void stack_masks_update(struct stack_masks *masks, const struct snapshot *snapshot);
 /* The snapshot must have frames. Leaves `counts` false. */

@@ -29,7 +29,7 @@ static struct proc_usage with_cpu_time(struct proc_usage usage, const struct sna
 
 struct proc_usage life_read_usage(const struct thread_life *life)
 {
-    return with_cpu_time(capture_read_usage(life->snapshot), life->snapshot);
+    return with_cpu_time(guard_read_usage(life->guard), life->snapshot);
 }
 
 static bool had_its_turn(struct thread_life *life)
@@ -46,8 +46,7 @@ static bool had_its_turn(struct thread_life *life)
     return true;
 }
 
-/* A loop that seems to stand still may be computing in vector registers, which only a stop gives.
- */
+/* A loop that seems to stand still may compute in vector registers, which only a stop gives. */
 static void ask_for_stops(struct thread_life *life)
 {
     size_t kept = 0;
@@ -55,14 +54,14 @@ static void ask_for_stops(struct thread_life *life)
         if (!life->digests[i].lacks_vectors)
             life->digests[kept++] = life->digests[i];
     life->digest_count = kept;
-    capture_require_stops(life->snapshot);
+    life->guard->need = STOP_IS_REQUIRED;
 }
 
 static void add_digest(struct thread_life *life)
 {
     stack_masks_update(&life->masks, life->snapshot);
     struct digest digest = digest_of(life->snapshot, &life->masks);
-    if (digest.lacks_vectors && capture_requires_stops(life->snapshot))
+    if (digest.lacks_vectors && life->guard->need == STOP_IS_REQUIRED)
         return;
     digest.counts = had_its_turn(life);
     /* When room is short, keep it for those that count. */
@@ -114,6 +113,7 @@ const struct thread_life *life_observe(struct snapshot *snapshot)
     if (!life) {
         life = xcalloc(1, sizeof *life);
         life->snapshot = snapshot;
+        life->guard = capture_guard(snapshot);
         life->first = life->at_last_count = life_read_usage(life);
         life->first_faults = snapshot->stat.faults;
         life->was_always_halted = true;
@@ -152,18 +152,16 @@ bool life_is_unsettled(const struct thread_life *life)
 {
     if (life->is_helper || !life->snapshot->frame_count)
         return false;
-    if (capture_requires_stops(life->snapshot) && life->digest_count == 0)
+    if (life->guard->need == STOP_IS_REQUIRED && life->digest_count == 0)
         return life->row.snapshots < MOST_DIGESTS / 2;
     return digests_are_unsettled(life->digests, life->digest_count);
 }
 
 bool life_is_evident(const struct thread_life *life)
 {
-    if (life->is_helper)
-        return false;
-    uint32_t flags = life->row.flags;
+    uint32_t flags = 0;
     digests_judge(life->digests, life->digest_count, &flags);
-    return flags & (ACTIVITY_STACK | ACTIVITY_REGISTERS);
+    return !life->is_helper && flags & (ACTIVITY_STACK | ACTIVITY_REGISTERS);
 }
 
 static uint64_t growth(uint64_t before, uint64_t after)
@@ -244,8 +242,8 @@ struct activity_row life_conclude(const struct thread_life *life, struct tcp_byt
     /* Without a stop, a counter in a sleeper's register cannot be seen. */
     bool unseen = life->digest_count * 2 < (size_t)row.snapshots + life->missed &&
                   life->digest_count < MOST_DIGESTS / 3;
-    unseen &= !capture_requires_stops(life->snapshot) || verdict == LIFE_UNKNOWN;
-    unseen |= (no_stop || capture_is_wary(life->snapshot)) &&
+    unseen &= life->guard->need != STOP_IS_REQUIRED || verdict == LIFE_UNKNOWN;
+    unseen |= (no_stop || guard_is_wary(life->guard)) &&
               life->lacked_registers * 2U > life->digest_count && activity_ran(&row);
     if (row.flags & ACTIVITY_SIGNS)
         verdict = LIFE_ALIVE;

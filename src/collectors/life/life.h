@@ -4,12 +4,14 @@
 #include "collectors/life/digest.h"
 #include "collectors/life/io.h"
 #include "collectors/waits/locks.h"
+#include "sampler/capture/guard.h"
 
 enum { MOST_DIGESTS = 48 };
 
 struct thread_life {
     const struct snapshot *snapshot; /* its latest */
-    struct activity_row row;         /* the counts of snapshots and the signs so far */
+    struct stop_guard *guard;
+    struct activity_row row; /* the counts of snapshots so far */
     struct digest digests[MOST_DIGESTS];
     size_t digest_count;
     struct stack_masks masks;

@@ -53,7 +53,7 @@ static void add_static_data(range_list *list, struct process *process)
     const struct loaded_module *const *modules = process_modules(process, &module_count);
     for (size_t i = 0; i < module_count; i++) {
         const struct loaded_module *module = modules[i];
-        if (!module->object || !holds_application_state(module))
+        if (!module->object || !runtime_holds_application_state(module->runtime))
             continue;
         size_t count;
         const struct object_segment *segments = object_segments(module->object, &count);
@@ -214,19 +214,18 @@ static void compare_block(struct reader *reader, uint64_t start, uint64_t end)
         !(before & HAS_CHANGED) || scan->restless_blocks > MOST_RESTLESS_BLOCKS;
 }
 
-static bool is_in_scope(const struct memory_scan *scan, const struct mapping *mapping)
-{
-    return mapping->writable && mapping->readable && !mapping->is_device &&
-           (mapping->shared || scan->scope == MEMORY_ALL);
-}
-
-static const struct mapping *next_mapping(const struct memory_scan *scan, struct process *process)
+static const struct mapping *next_mapping(struct memory_scan *scan, struct process *process)
 {
     size_t count;
     const struct mapping *const *mappings = process_mappings(process, &count);
-    for (size_t i = 0; i < count; i++)
-        if (mappings[i]->end > scan->cursor && is_in_scope(scan, mappings[i]))
-            return mappings[i];
+    /* Or a list that could not be read would pass for the end of the memory. */
+    scan->changes.is_unreadable |= count == 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct mapping *mapping = mappings[i];
+        if (mapping->end > scan->cursor && mapping->writable && mapping->readable &&
+            !mapping->is_device && (mapping->shared || scan->scope == MEMORY_ALL))
+            return mapping;
+    }
     return NULL;
 }
 
@@ -248,9 +247,6 @@ bool memory_scan_advance(struct memory_scan *scan, struct process *process, int6
     }
     if (next_mapping(scan, process))
         return false;
-    size_t mapping_count;
-    process_mappings(process, &mapping_count);
-    scan->changes.is_unreadable |= mapping_count == 0;
     scan->cursor = UINT64_MAX;
     memory_scan_rewind(scan);
     return true;

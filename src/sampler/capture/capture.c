@@ -18,23 +18,13 @@ enum {
     READS_PAST_COPY_LIMIT = 512,
 };
 
-static bool take_paused(struct thread *thread, struct pause *pause)
+static bool tracer_will_leave(struct snapshot *snapshot)
 {
-    struct machine_state state;
-    if (!pause || !pause_registers(pause, thread->snapshot->tid, &state))
-        return false;
-    thread_take_stopped(thread, &state);
-    thread->snapshot->is_paused = true;
-    return true;
-}
-
-static bool tracer_will_leave(struct thread *thread)
-{
-    thread->snapshot->tracer = proc_tracer(thread->snapshot->process->pid, thread->snapshot->tid);
+    snapshot->tracer = proc_tracer(snapshot->process->pid, snapshot->tid);
     /* A tracer that has gone by now was a brief one too. */
     struct proc_stat stat;
-    return !thread->snapshot->tracer || tracer_is_brief(thread->snapshot->tracer) ||
-           !proc_stat_read(thread->snapshot->tracer, 0, &stat);
+    return !snapshot->tracer || tracer_is_named(snapshot->tracer, TRACER_BRIEF_NAME) ||
+           !proc_stat_read(snapshot->tracer, 0, &stat);
 }
 
 static bool is_stopped_first(const struct thread *thread, const struct capture_options *options)
@@ -50,8 +40,8 @@ static bool is_stopped_first(const struct thread *thread, const struct capture_o
 /* Each way of reading a runner is the other's second choice. */
 static void read_runners(const thread_list *threads, const struct capture_options *options)
 {
-    thread_list to_profile = {0};
-    thread_list to_stop = {0};
+    AUTO_ARRAY thread_list to_profile = {0};
+    AUTO_ARRAY thread_list to_stop = {0};
     array_each (thread, threads)
         if ((*thread)->snapshot->obstacle == OBSTACLE_RUNNING)
             array_push(is_stopped_first(*thread, options) ? &to_stop : &to_profile, *thread);
@@ -66,28 +56,26 @@ static void read_runners(const thread_list *threads, const struct capture_option
     for (size_t i = 0; i < stopped_first; i++) {
         struct thread *thread = to_stop.items[i];
         if (thread->snapshot->obstacle == OBSTACLE_IN_KERNEL ||
-            (thread->snapshot->obstacle == OBSTACLE_TRACED && !tracer_will_leave(thread)))
+            (thread->snapshot->obstacle == OBSTACLE_TRACED && !tracer_will_leave(thread->snapshot)))
             array_push(&to_profile, thread);
     }
     profile_threads(&to_profile);
-    array_free(&to_profile);
-    array_free(&to_stop);
 }
 
 /* Whether another attempt could do better. Notes who else traces the thread. */
-static bool is_worth_retrying(struct thread *thread, int attempt)
+static bool is_worth_retrying(struct snapshot *snapshot, int attempt)
 {
-    if (thread->snapshot->obstacle == OBSTACLE_TRACED) {
-        bool passing = tracer_will_leave(thread);
-        thread->snapshot->obstacle = thread->snapshot->tracer ? OBSTACLE_TRACED : OBSTACLE_REFUSED;
-        return passing && (thread->snapshot->tracer || attempt < LEAST_ATTEMPTS);
+    if (snapshot->obstacle == OBSTACLE_TRACED) {
+        bool passing = tracer_will_leave(snapshot);
+        snapshot->obstacle = snapshot->tracer ? OBSTACLE_TRACED : OBSTACLE_REFUSED;
+        return passing && (snapshot->tracer || attempt < LEAST_ATTEMPTS);
     }
-    if (thread->snapshot->state != 't' || thread->snapshot->is_paused)
-        return thread->snapshot->obstacle == OBSTACLE_LATE && thread->snapshot->state == 'R';
+    if (snapshot->state != 't' || snapshot->is_paused)
+        return snapshot->obstacle == OBSTACLE_LATE && snapshot->state == 'R';
     /* Another ranktree's stop must not be reported as the state of the rank. */
-    if (tracer_will_leave(thread))
+    if (tracer_will_leave(snapshot))
         return true;
-    thread->snapshot->is_paused = tracer_is_pausing(thread->snapshot->tracer);
+    snapshot->is_paused = tracer_is_named(snapshot->tracer, TRACER_PAUSE_NAME);
     return false;
 }
 
@@ -95,13 +83,18 @@ static bool is_worth_retrying(struct thread *thread, int attempt)
 static void capture_attempt(thread_list *threads, const struct capture_options *options,
                             int attempt)
 {
-    array_each (thread, threads)
-        if (thread_peek(*thread) <= PEEK_RUNNING)
-            take_paused(*thread, options->pause);
+    array_each (thread, threads) {
+        struct machine_state state;
+        if (thread_peek(*thread) <= PEEK_RUNNING && options->pause &&
+            pause_registers(options->pause, (*thread)->snapshot->tid, &state)) {
+            thread_take_stopped(*thread, &state);
+            (*thread)->snapshot->is_paused = true;
+        }
+    }
     read_runners(threads, options);
     size_t kept = 0;
     array_each (thread, threads)
-        if (is_worth_retrying(*thread, attempt))
+        if (is_worth_retrying((*thread)->snapshot, attempt))
             threads->items[kept++] = *thread;
     threads->count = kept;
 }
@@ -123,7 +116,7 @@ static void unwind_threads(const thread_list *threads)
 
 static void capture_threads(const thread_list *threads, const struct capture_options *options)
 {
-    thread_list left = {0};
+    AUTO_ARRAY thread_list left = {0};
     array_each (thread, threads)
         array_push(&left, *thread);
     int64_t deadline = clock_ms() + RETRY_WINDOW_MS;
@@ -132,14 +125,13 @@ static void capture_threads(const thread_list *threads, const struct capture_opt
             usleep(RETRY_PAUSE_US);
         capture_attempt(&left, options, attempt);
     }
-    array_free(&left);
     unwind_threads(threads);
 }
 
 /* A perf sample holds only the top of a stack, and the rest may have changed since. */
 static void complete_runners(const thread_list *threads, const struct capture_options *options)
 {
-    thread_list wanted = {0};
+    AUTO_ARRAY thread_list wanted = {0};
     array_each (item, threads) {
         struct thread *thread = *item;
         if (!options->no_stop && thread->guard.need == STOP_IS_UNNEEDED &&
@@ -149,7 +141,6 @@ static void complete_runners(const thread_list *threads, const struct capture_op
         }
     }
     capture_threads(&wanted, options);
-    array_free(&wanted);
 }
 
 static bool is_worth_stopping(const struct thread *thread, const struct capture_options *options)
@@ -172,13 +163,12 @@ static bool is_worth_stopping(const struct thread *thread, const struct capture_
 
 static void complete_sleepers(const thread_list *threads, const struct capture_options *options)
 {
-    thread_list wanted = {0};
+    AUTO_ARRAY thread_list wanted = {0};
     array_each (thread, threads)
         if (!options->no_stop && is_worth_stopping(*thread, options))
             array_push(&wanted, *thread);
     stop_sleepers(&wanted);
     unwind_threads(&wanted);
-    array_free(&wanted);
 }
 
 /* A few reads past the copy are sound for a sleeper, but a runner's frames may be gone by then. */
@@ -216,11 +206,7 @@ static void prepare_process(struct process *process, const struct capture_option
 {
     if (!process_refresh(process))
         return;
-    if (options->begins_sample)
-        process_begin_sample(process);
-    /* Whatever is slow, such as opening a file, must be done before any thread is held. */
-    process_executable(process);
-    collectors_prepare(process);
+    process_prepare(process, options->begins_sample);
     array_each (snapshot, &process->threads) {
         struct thread *thread = thread_adopt(*snapshot);
         thread->copy_limit = STACK_COPY_USUAL;
@@ -247,14 +233,13 @@ static bool finish_process(struct process *process, const struct capture_options
 static void capture_all(struct process *const *processes, size_t count,
                         const struct capture_options *options)
 {
-    thread_list threads = {0};
+    AUTO_ARRAY thread_list threads = {0};
     for (size_t i = 0; i < count; i++)
         prepare_process(processes[i], options, &threads);
     capture_threads(&threads, options);
     complete_runners(&threads, options);
     complete_sleepers(&threads, options);
     capture_large_stacks(&threads, options);
-    array_free(&threads);
 }
 
 void capture_round(struct process *const *processes, size_t count,
@@ -270,22 +255,7 @@ void capture_round(struct process *const *processes, size_t count,
     }
 }
 
-struct proc_usage capture_read_usage(const struct snapshot *snapshot)
+struct stop_guard *capture_guard(const struct snapshot *snapshot)
 {
-    return guard_read_usage(&thread_of(snapshot)->guard);
-}
-
-void capture_require_stops(const struct snapshot *snapshot)
-{
-    thread_of(snapshot)->guard.need = STOP_IS_REQUIRED;
-}
-
-bool capture_requires_stops(const struct snapshot *snapshot)
-{
-    return thread_of(snapshot)->guard.need == STOP_IS_REQUIRED;
-}
-
-bool capture_is_wary(const struct snapshot *snapshot)
-{
-    return guard_is_wary(&thread_of(snapshot)->guard);
+    return &thread_of(snapshot)->guard;
 }

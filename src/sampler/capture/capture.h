@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sampler/capture/guard.h"
 #include "sampler/collector.h"
 
 struct pause;
@@ -20,12 +21,6 @@ struct capture_options {
 void capture_round(struct process *const *processes, size_t count,
                    const struct capture_options *options);
 
-/* The rest is for collectors, on the threads of a live process. */
-
-/* Its counters now. Sleeps that our own stops have caused are left out. */
-struct proc_usage capture_read_usage(const struct snapshot *snapshot);
-/* For the rest of this sample, a perf sample of the thread is no substitute for a stop. */
-void capture_require_stops(const struct snapshot *snapshot);
-bool capture_requires_stops(const struct snapshot *snapshot);
-/* Whether it was at work so lately that it would not be stopped even in its sleep. */
-bool capture_is_wary(const struct snapshot *snapshot);
+/* Of a live thread that has had a snapshot. It lasts as long as the thread; each sample begins by
+ * lowering its `need`. */
+struct stop_guard *capture_guard(const struct snapshot *snapshot);

@@ -46,8 +46,7 @@ enum {
     MOST_WRONG_GUESSES = 12,
     PATIENCE_CPU_NS = 400 * MS,
 
-    /* On a crowded host we seldom have a core at the very tick, and in the end take an older one.
-     */
+    /* On a crowded host we seldom have a core at the very tick, and settle for an older one. */
     FRESH_TICK_NS = 500 * US,
     OLD_TICK_AFTER_NS = 50 * MS,
     OLD_TICK_AFTER_KERNEL_NS = 300 * MS,

@@ -87,19 +87,16 @@ struct stop_guard guard_create(pid_t pid, pid_t tid);
 /* Sleeps that our own stops have caused are left out. */
 struct proc_usage guard_read_usage(const struct stop_guard *guard);
 
-/* An attempt begins with the first call about the thread. This ends it, and closes its descriptors.
- */
+/* An attempt begins with the first call about the thread. This ends it and closes its files. */
 void guard_end_attempt(struct stop_guard *guard);
 
 /* Whether a running thread is likely to fall asleep soon, and can then be read where it waits. */
 bool guard_expects_nap(struct stop_guard *guard);
 
-/* For a running thread. `is_polled`: the last answer was WAY_POLL, and we have done little since.
- */
+/* For a runner. `is_polled`: the last answer was WAY_POLL, and we have done little since. */
 enum stop_way guard_runner(struct stop_guard *guard, bool is_polled);
 
-/* For one that sleeps in a call that resumes unharmed, but might wake and enter one that does not.
- */
+/* For a sleeper whose call resumes unharmed, but who might wake and enter one that does not. */
 enum stop_way guard_sleeper(struct stop_guard *guard);
 
 /* Whether it was at work so lately that it would not be stopped even in its sleep. */

@@ -1,6 +1,7 @@
 #include "sampler/capture/pause.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/file.h"
 #include "sampler/capture/perf.h"
 #include "sampler/capture/tracer.h"
@@ -151,9 +152,9 @@ static bool sweep_thread(int tid, void *context)
 static void note_refusal(struct pause *pause, struct paused_process *process, pid_t tid)
 {
     pid_t tracer = proc_tracer(process->pid, tid);
-    if (tracer_is_brief(tracer) || ++process->refusals < REFUSALS_BEFORE_FAILING)
+    if (tracer_is_named(tracer, TRACER_BRIEF_NAME) || ++process->refusals < REFUSALS_BEFORE_FAILING)
         return;
-    if (tracer_is_pausing(tracer))
+    if (tracer_is_named(tracer, TRACER_PAUSE_NAME))
         error_set(
             &pause->failure, ERROR_FAILED,
             "another ranktree has paused rank %u already; resume it there with P, or quit that one",
@@ -204,11 +205,6 @@ static int sweep_all(struct pause *pause)
     return sweep.left_alone ? SWEEP_SLEEPERS_MS : SWEEP_IDLE_MS;
 }
 
-static bool await_event(int fd, int timeout_ms)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) > 0;
-}
-
 /* A thread that stopped after our last sweep could have an EINTR still to be hidden. */
 static void release_all(struct pause *pause)
 {
@@ -235,7 +231,8 @@ static void *hold_until_ended(void *argument)
         usleep(SWEEP_STOPPING_MS * 1000);
     bool failed = pause->failure.code != ERROR_NONE;
     eventfd_write(pause->settled_fd, failed ? 2 : 1);
-    while (!failed && !await_event(pause->end_fd, MAX(delay, SWEEP_SLEEPERS_MS)))
+    while (!failed &&
+           !wait_for_descriptor(pause->end_fd, POLLIN, clock_ms() + MAX(delay, SWEEP_SLEEPERS_MS)))
         delay = sweep_all(pause);
     release_all(pause);
     return NULL;
@@ -264,7 +261,7 @@ struct pause *pause_begin(struct process *const *processes, size_t count, struct
     pause->end_fd = eventfd(0, EFD_CLOEXEC);
     pause->settled_fd = eventfd(0, EFD_CLOEXEC);
     if (pause->end_fd < 0 || pause->settled_fd < 0 ||
-        tracer_thread_start(&pause->thread, hold_until_ended, pause) != 0) {
+        thread_start(&pause->thread, hold_until_ended, pause) != 0) {
         error_set(err, ERROR_FAILED, "cannot pause: out of threads or descriptors; see ulimit -a");
         pause_free(pause);
         return NULL;

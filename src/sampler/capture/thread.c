@@ -57,7 +57,6 @@ static void take_sleeper(struct thread *thread, const struct sleep_state *state)
     for (size_t i = 0; state->syscall != NO_SYSCALL && i < SYSCALL_ARGUMENT_COUNT; i++)
         registers_set(&snapshot->registers, machine_syscall_registers[i], state->arguments[i]);
     snapshot_copy_stack(snapshot, thread->copy_limit);
-    collectors_capture(snapshot);
 }
 
 static bool read_figures(struct thread *thread)
@@ -69,9 +68,8 @@ static bool read_figures(struct thread *thread)
     return snapshot->state != 'Z' && snapshot->state != 'X';
 }
 
-static void forget_snapshot(struct thread *thread)
+static void forget_snapshot(struct snapshot *snapshot)
 {
-    struct snapshot *snapshot = thread->snapshot;
     snapshot->source = SNAPSHOT_NONE;
     snapshot->syscall = snapshot->finished_syscall = NO_SYSCALL;
     snapshot->registers.known = 0;
@@ -98,7 +96,7 @@ static enum peek_result peek(struct thread *thread)
     struct snapshot *snapshot = thread->snapshot;
     pid_t pid = snapshot->process->pid;
     for (int attempt = 0; attempt < PEEK_ATTEMPTS; attempt++) {
-        forget_snapshot(thread);
+        forget_snapshot(snapshot);
         struct sleep_state before;
         struct sleep_state after;
         enum peek_result result =
@@ -121,7 +119,7 @@ static enum peek_result peek(struct thread *thread)
             return PEEK_ASLEEP;
         }
     }
-    forget_snapshot(thread);
+    forget_snapshot(snapshot);
     snapshot->state = 'R';
     return PEEK_RUNNING;
 }
@@ -148,29 +146,16 @@ struct runner {
 
 typedef ARRAY(struct runner) runner_list;
 
-static bool take_sample(struct runner *runner)
-{
-    struct thread *thread = runner->thread;
-    struct snapshot *snapshot = thread->snapshot;
-    struct profile_sample sample;
-    if (!profile_read(&runner->profile, &sample))
-        return false;
-    snapshot->source = SNAPSHOT_PROFILED;
-    snapshot_set_registers(snapshot, &sample.registers);
-    collectors_capture(snapshot);
-    snapshot_set_stack(snapshot, sample.stack, sample.stack_size);
-    if (machine_has_left_syscall(process_read, snapshot->process, &sample.registers))
-        snapshot->finished_syscall = snapshot_syscall_from_code(snapshot);
-    snapshot->obstacle = OBSTACLE_NONE;
-    return true;
-}
-
 /* Whether there is nothing more to wait for. */
 static bool is_done(struct runner *runner, bool peeks)
 {
     struct thread *thread = runner->thread;
-    if (runner->profile.ring && take_sample(runner))
+    struct profile_sample sample;
+    if (runner->profile.ring && profile_read(&runner->profile, &sample)) {
+        snapshot_set_profiled(thread->snapshot, &sample.registers, sample.stack, sample.stack_size);
+        thread->snapshot->obstacle = OBSTACLE_NONE;
         return true;
+    }
     if (peeks && thread_peek(thread) != PEEK_RUNNING)
         return true;
     bool is_stuck =
@@ -202,7 +187,7 @@ static bool begin_when_due(struct runner *runner, size_t *open_count)
 
 void profile_threads(thread_list *threads)
 {
-    runner_list runners = {0};
+    AUTO_ARRAY runner_list runners = {0};
     array_each (thread, threads)
         array_push(&runners,
                    (struct runner){.thread = *thread, .obstacle = (*thread)->snapshot->obstacle});
@@ -230,7 +215,6 @@ void profile_threads(thread_list *threads)
         if (kept)
             await_any(&runners);
     }
-    array_free(&runners);
 }
 
 void thread_take_stopped(struct thread *thread, const struct machine_state *state)
@@ -238,7 +222,6 @@ void thread_take_stopped(struct thread *thread, const struct machine_state *stat
     struct snapshot *snapshot = thread->snapshot;
     snapshot_set_state(snapshot, state);
     snapshot_copy_stack(snapshot, thread->copy_limit);
-    collectors_capture(snapshot);
     snapshot->obstacle = OBSTACLE_NONE;
     if (snapshot->state == 'R' || snapshot->state == 'S')
         snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';

@@ -31,11 +31,9 @@ enum peek_result thread_peek(struct thread *thread);
  */
 void profile_threads(thread_list *threads);
 
-/* The same from a stop that its guard allows. OBSTACLE_TRACED means only that ptrace was refused.
- */
+/* The same from a stop that its guard allows. OBSTACLE_TRACED only means a refused ptrace. */
 void stop_runners(const thread_list *threads);
-/* For peeked threads. Leaves in `threads` those that were stopped; the rest keep their snapshots.
- */
+/* For peeked threads. Leaves in `threads` those it stopped; the rest keep their snapshots. */
 void stop_sleepers(thread_list *threads);
 /* Takes the snapshot of a thread that is in a ptrace stop. */
 void thread_take_stopped(struct thread *thread, const struct machine_state *state);

@@ -1,8 +1,8 @@
 #include "sampler/capture/tracer.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "sampler/capture/perf.h"
-#include "sampler/process/procfs.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -221,6 +221,10 @@ static bool batch_sweep(struct batch *batch)
 static void *batch_run(void *argument)
 {
     struct batch *batch = argument;
+    sigset_t wake;
+    sigemptyset(&wake);
+    sigaddset(&wake, WAKE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
     prctl(PR_SET_NAME, TRACER_BRIEF_NAME);
     batch->tracer = (pid_t)syscall(SYS_gettid);
     sched_getaffinity(0, sizeof batch->cores, &batch->cores);
@@ -247,19 +251,6 @@ static void *batch_run(void *argument)
 static void on_wake(int signal)
 {
     (void)signal;
-}
-
-int tracer_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, WAKE_SIGNAL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
 }
 
 void tracer_await_release(pid_t tracer)
@@ -301,7 +292,8 @@ void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handle
 
     struct batch batch = {.stops = stops, .count = count, .waiting = count, .handler = handler};
     pthread_t thread;
-    if (tracer_thread_start(&thread, batch_run, &batch) == 0)
+    sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
+    if (thread_start(&thread, batch_run, &batch) == 0)
         join_waking(thread);
     else
         batch_abandon(&batch, true);
@@ -310,18 +302,8 @@ void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handle
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static bool tracer_is_named(pid_t tracer, const char *name)
+bool tracer_is_named(pid_t tracer, const char *name)
 {
     struct proc_stat stat;
     return proc_stat_read(tracer, tracer, &stat) && strcmp(stat.name, name) == 0;
-}
-
-bool tracer_is_brief(pid_t tracer)
-{
-    return tracer_is_named(tracer, TRACER_BRIEF_NAME);
-}
-
-bool tracer_is_pausing(pid_t tracer)
-{
-    return tracer_is_named(tracer, TRACER_PAUSE_NAME);
 }

@@ -9,8 +9,6 @@
 #include "arch/machine.h"
 #include "sampler/capture/guard.h"
 
-#include <pthread.h>
-
 enum stop_outcome {
     STOP_PENDING,
     STOP_TAKEN,
@@ -40,22 +38,16 @@ struct stop_handler {
     void (*take)(void *owner, const struct machine_state *state);
 };
 
-/* Sets every outcome and ends the guards' attempts. No thread is traced any more when it returns.
- */
+/* Sets every outcome and ends the guards' attempts. No thread is traced once it returns. */
 void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handler *handler);
 
-/* Whether `tracer` is a thread of some ranktree that holds its tracee only for an instant. */
-bool tracer_is_brief(pid_t tracer);
-/* Whether `tracer` is a thread of some ranktree that has paused its tracee. */
-bool tracer_is_pausing(pid_t tracer);
+/* The threads of any ranktree that hold a tracee: only for an instant, and for a pause. */
+#define TRACER_BRIEF_NAME "ranktree-stop"
+#define TRACER_PAUSE_NAME "ranktree-pause"
+bool tracer_is_named(pid_t tracer, const char *name);
 
 /* The rest serves pausing, which runs a tracer thread of its own. */
 
-#define TRACER_BRIEF_NAME "ranktree-stop"
-#define TRACER_PAUSE_NAME "ranktree-pause"
-
-/* Starts a thread that takes none of the program's signals. Returns an errno value. */
-int tracer_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* Waits until the kernel has let go of the tracees of a thread that has been joined. */
 void tracer_await_release(pid_t tracer);
 

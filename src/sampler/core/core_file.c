@@ -33,21 +33,12 @@ static int compare_ranges(const void *a, const void *b)
     return COMPARE(((const struct core_range *)a)->start, ((const struct core_range *)b)->start);
 }
 
-static int compare_address(const void *key, const void *item)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct core_range *range = item;
-    return address < range->start ? -1 : address >= range->end;
-}
-
 static size_t read_dumped(const struct core_file *core, uint64_t address, void *buffer, size_t size)
 {
-    const struct core_range *range = core->ranges.count
-                                         ? bsearch(&address, core->ranges.items, core->ranges.count,
-                                                   sizeof *range, compare_address)
-                                         : NULL;
-    if (!range)
+    size_t index = binary_search(i, core->ranges.count, core->ranges.items[i].end <= address);
+    if (index == core->ranges.count || address < core->ranges.items[index].start)
         return 0;
+    const struct core_range *range = &core->ranges.items[index];
     ssize_t length = pread(core->fd, buffer, MIN(size, range->end - address),
                            (off_t)(range->position + address - range->start));
     return length > 0 ? (size_t)length : 0;
@@ -156,17 +147,6 @@ static void add_files(struct core_file *core, const unsigned char *note, size_t 
         path += strlen(path) + 1;
     }
     map_free(&identities);
-}
-
-/* From the note NT_FILE and the program headers. `vdso` is its address, or 0. */
-static void load_mappings(struct core_file *core, const Elf64_Phdr *segments, size_t segment_count,
-                          const unsigned char *files, size_t files_size, uint64_t vdso)
-{
-    core->image.read = core_read;
-    for (size_t i = 0; i < segment_count; i++)
-        add_segment(core, &segments[i], vdso);
-    array_sort(&core->ranges, compare_ranges);
-    add_files(core, files, files_size);
 }
 
 /* The index of the first word of the list that ends, with a NULL, just before words[end]. */
@@ -335,8 +315,11 @@ static bool read_segments(struct core_file *core, const Elf64_Phdr *segments, si
         return false;
     const struct note *auxv = &reading.auxv;
     core->process->entry_point = auxv_value(auxv->bytes, auxv->size, AT_ENTRY);
-    load_mappings(core, segments, count, reading.files.bytes, reading.files.size,
-                  auxv_value(auxv->bytes, auxv->size, AT_SYSINFO_EHDR));
+    uint64_t vdso = auxv_value(auxv->bytes, auxv->size, AT_SYSINFO_EHDR);
+    for (size_t i = 0; i < count; i++)
+        add_segment(core, &segments[i], vdso);
+    array_sort(&core->ranges, compare_ranges);
+    add_files(core, reading.files.bytes, reading.files.size);
     load_environment(core, auxv->bytes, auxv->size);
     return true;
 }
@@ -374,13 +357,12 @@ struct core_file *core_file_open(struct host_cache *host, const struct core_inpu
     AUTO_FREE char *folder =
         slash ? xstrndup(input->name, (size_t)(slash - input->name) + 1) : NULL;
     *core = (struct core_file){
+        .image = {core_read, realpath(folder ? folder : ".", NULL)},
         .name = input->name,
         .fd = input->fd,
         .size = (uint64_t)status.st_size,
         .process = process_create(host, 0, 0),
-        .folder = realpath(folder ? folder : ".", NULL),
     };
-    core->image.folder = core->folder;
     core->process->image = &core->image;
     if (read_core(core, err))
         return core;
@@ -392,6 +374,6 @@ void core_file_close(struct core_file *core)
 {
     process_destroy(core->process);
     array_free(&core->ranges);
-    free(core->folder);
+    free(core->image.folder);
     free(core);
 }

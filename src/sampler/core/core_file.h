@@ -1,15 +1,11 @@
 /* One ELF core file, presented as a process. */
 #pragma once
 
-#include "base/error.h"
 #include "sampler/cores.h"
 #include "sampler/process/state.h"
 
-#include <elf.h>
-
 struct core_range {
-    uint64_t start;
-    uint64_t end;
+    uint64_t start, end;
     uint64_t position; /* in the core */
 };
 
@@ -23,7 +19,6 @@ struct core_file {
     int fatal_signal; /* 0 for a core of a live process, as gcore writes */
     bool is_truncated;
     bool lacks_rank; /* while other cores have theirs */
-    char *folder;
 };
 
 /* NULL and an error when it is not a core of this processor. Threads are not yet unwound. */

@@ -81,30 +81,18 @@ static void note_crashes(struct session *session, const core_list *cores)
     }
 }
 
-/* The thread that crashed stands for its rank; without a crash, the first thread does. */
-static void put_main_thread_first(const struct core_file *core)
-{
-    struct process *process = core->process;
-    struct snapshot *first = process->threads.items[0];
-    array_each (thread, &process->threads) {
-        if (!core->fatal_signal && (*thread)->tid == process->pid) {
-            process->threads.items[0] = *thread;
-            *thread = first;
-        }
-    }
-    array_each (thread, &process->threads)
-        (*thread)->is_main = thread == process->threads.items;
-}
-
 static void unwind_core(const struct core_file *core)
 {
-    put_main_thread_first(core);
-    collectors_prepare(core->process);
-    array_each (item, &core->process->threads) {
+    struct process *process = core->process;
+    /* The thread that crashed stands for its rank; without a crash, the first thread does. */
+    for (size_t i = 0; i < process->threads.count && !core->fatal_signal; i++)
+        if (process->threads.items[i]->tid == process->pid)
+            process_make_main(process, i);
+    process_prepare(process, false);
+    array_each (item, &process->threads) {
         struct snapshot *thread = *item;
         thread->state = thread->syscall == NO_SYSCALL ? 'R' : 'S';
         snapshot_copy_stack(thread, STACK_COPY_USUAL);
-        collectors_capture(thread);
         snapshot_resolve_restart(thread);
         unwind_snapshot(thread, SIZE_MAX);
     }
@@ -176,7 +164,7 @@ struct session *cores_read(const struct core_input *inputs, size_t count,
                            struct error *err)
 {
     struct host_cache host = {.collectors = collectors};
-    core_list cores = {0};
+    AUTO_ARRAY core_list cores = {0};
     struct core_file *core;
     while (cores.count < count && (core = core_file_open(&host, &inputs[cores.count], err)))
         array_push(&cores, core);
@@ -189,7 +177,6 @@ struct session *cores_read(const struct core_input *inputs, size_t count,
     }
     array_each (item, &cores)
         core_file_close(*item);
-    array_free(&cores);
     host_cache_free(&host);
     return session;
 }

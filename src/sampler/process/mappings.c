@@ -20,18 +20,14 @@ struct map_query {
     uint64_t size;
     uint64_t query_flags;
     uint64_t address;
-    uint64_t start;
-    uint64_t end;
+    uint64_t start, end;
     uint64_t flags;
     uint64_t page_size;
     uint64_t file_position;
     uint64_t inode;
-    uint32_t device_major;
-    uint32_t device_minor;
-    uint32_t name_size;
-    uint32_t build_id_size;
-    uint64_t name_address;
-    uint64_t build_id_address;
+    uint32_t device_major, device_minor;
+    uint32_t name_size, build_id_size;
+    uint64_t name_address, build_id_address;
 };
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
 enum { QUERY_READABLE = 1, QUERY_WRITABLE = 2, QUERY_EXECUTABLE = 4, QUERY_SHARED = 8 };
@@ -51,15 +47,7 @@ static bool path_is_device(const char *path)
 /* The index of the first mapping that ends above `address`. */
 static size_t first_above(const struct mapping_cache *cache, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = cache->sorted.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (cache->sorted.items[middle]->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return binary_search(i, cache->sorted.count, cache->sorted.items[i]->end <= address);
 }
 
 static const struct mapping *cached_at(const struct mapping_cache *cache, uint64_t address)

@@ -55,28 +55,17 @@ uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
     return 0;
 }
 
-static uint64_t entry_point(struct process *process)
+/* The kernel gives the bounds of the executable's code with the figures that we read anyway. */
+static uint64_t address_in_executable(struct process *process)
 {
+    if (process->stat.code_start > 1)
+        return process->stat.code_start;
     if (!process->entry_point && !process->image) {
         char vector[1024];
         ssize_t size = proc_read(process->pid, process->reader, "auxv", vector, sizeof vector);
         process->entry_point = size > 0 ? auxv_value(vector, (size_t)size, AT_ENTRY) : 0;
     }
     return process->entry_point;
-}
-
-/* The kernel gives the bounds of the executable's code with the figures that we read anyway. */
-static uint64_t address_in_executable(struct process *process)
-{
-    return process->stat.code_start > 1 ? process->stat.code_start : entry_point(process);
-}
-
-static bool holds_executable(struct process *process, const struct loaded_module *module)
-{
-    size_t available;
-    return module->object &&
-           object_bytes_at(module->object, address_in_executable(process) - module->bias,
-                           &available);
 }
 
 static bool may_hold_module(const struct mapping *mapping)
@@ -104,7 +93,10 @@ static const struct loaded_module *module_of_mapping(struct process *process,
     array_each (known, &process->modules)
         if ((*known)->module.file == module.file && (*known)->module.bias == module.bias)
             return &(*known)->module;
-    module.is_executable = holds_executable(process, &module);
+    size_t available;
+    module.is_executable =
+        module.object &&
+        object_bytes_at(module.object, address_in_executable(process) - module.bias, &available);
     struct known_module *known = xmemdup(&(struct known_module){module, mapping}, sizeof *known);
     array_push(&process->modules, known);
     return &known->module;
@@ -166,17 +158,14 @@ const struct loaded_module *process_module_named(struct process *process, const 
     return NULL;
 }
 
-static bool waits_for_others(const struct runtime *runtime)
-{
-    return runtime_is_mpi(runtime) || runtime_is_opaque(runtime);
-}
-
 bool process_has_runtime(struct process *process)
 {
     const struct mapping *mapping;
-    for (size_t i = 0; (mapping = mapping_by_index(process, i)); i++)
-        if (mapping->executable && waits_for_others(runtime_of_file(mapping->path)))
+    for (size_t i = 0; (mapping = mapping_by_index(process, i)); i++) {
+        const struct runtime *runtime = runtime_of_file(mapping->executable ? mapping->path : NULL);
+        if (runtime_is_mpi(runtime) || runtime_is_opaque(runtime))
             return true;
+    }
     const struct loaded_module *program = process_executable(process);
     return program && process_symbol_address(process, program, MPI_IMPLEMENTATION_SYMBOL);
 }

@@ -2,10 +2,10 @@
 
 #include "base/argv.h"
 #include "base/file.h"
+#include "sampler/collector.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 
 enum { COMMAND_LIMIT = 1024 };
 
@@ -35,11 +35,16 @@ static void forget_program(struct process *process)
     process->program_changed = false;
 }
 
-void process_begin_sample(struct process *process)
+void process_prepare(struct process *process, bool begins_sample)
 {
-    if (process->program_changed)
+    if (begins_sample && process->program_changed)
         forget_program(process);
-    mappings_revalidate(process);
+    if (begins_sample)
+        mappings_revalidate(process);
+    /* Whatever is slow, such as opening a file, must be done before any thread is held. */
+    process_executable(process);
+    collectors_each (collector, process->host->collectors, prepare)
+        (*collector)->prepare(process);
 }
 
 struct snapshot *process_add_thread(struct process *process, pid_t tid)
@@ -50,6 +55,16 @@ struct snapshot *process_add_thread(struct process *process, pid_t tid)
                              .syscall = NO_SYSCALL,
                              .finished_syscall = NO_SYSCALL};
     return *array_push(&process->threads, xmemdup(&first, sizeof first));
+}
+
+void process_make_main(struct process *process, size_t index)
+{
+    struct snapshot **threads = process->threads.items;
+    struct snapshot *chosen = threads[index];
+    threads[index] = threads[0];
+    threads[index]->is_main = false;
+    threads[0] = chosen;
+    chosen->is_main = true;
 }
 
 static void thread_destroy(struct snapshot *thread)
@@ -165,8 +180,7 @@ void process_destroy(struct process *process)
     if (!process)
         return;
     forget_program(process);
-    array_each (thread, &process->threads)
-        thread_destroy(*thread);
+    process_end(process, PROCESS_GONE);
     array_free(&process->threads);
     file_close(&process->stat_fd);
     free(process);

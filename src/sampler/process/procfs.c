@@ -8,10 +8,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
@@ -183,7 +179,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         .exit_status = (int)fields[52],
     };
     size_t length = (size_t)(name_end - name - 1);
-    memcpy(stat->name, name + 1, length < PROC_NAME_SIZE ? length : PROC_NAME_SIZE - 1);
+    memcpy(stat->name, name + 1, MIN(length, PROC_NAME_SIZE - 1));
     return true;
 }
 

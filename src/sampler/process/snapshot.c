@@ -34,7 +34,7 @@ uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
     return machine_find_thread_pointer(process_read, snapshot->process, list);
 }
 
-void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers)
+static void set_registers(struct snapshot *snapshot, const struct registers *registers)
 {
     snapshot->registers = *registers;
     for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
@@ -44,7 +44,7 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct registers *r
 void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state)
 {
     snapshot->source = SNAPSHOT_STOPPED;
-    snapshot_set_registers(snapshot, &state->registers);
+    set_registers(snapshot, &state->registers);
     snapshot->thread_pointer = state->thread_pointer;
     memcpy(snapshot->vectors, state->vectors, sizeof snapshot->vectors);
     snapshot->extended_hash = state->extended_hash;
@@ -67,8 +67,7 @@ static size_t prepare_stack_copy(struct snapshot *snapshot, size_t below_sp, siz
     uint64_t top = process->stat.stack_start + ABOVE_FIRST_FRAME;
     snapshot->stack_end = top > sp && top < mapping->end ? top : mapping->end;
 
-    size_t size = snapshot->stack_end - snapshot->stack_start;
-    size = MIN(size, limit);
+    size_t size = MIN(snapshot->stack_end - snapshot->stack_start, limit);
     if (size > snapshot->stack_capacity) {
         free(snapshot->stack);
         snapshot->stack = xmalloc(snapshot->stack_capacity = size + 512);
@@ -76,29 +75,42 @@ static size_t prepare_stack_copy(struct snapshot *snapshot, size_t below_sp, siz
     return size;
 }
 
+static void collectors_capture(const struct snapshot *snapshot)
+{
+    collectors_each (collector, snapshot->process->host->collectors, capture)
+        (*collector)->capture(snapshot);
+}
+
 void snapshot_copy_stack(struct snapshot *snapshot, size_t limit)
 {
     size_t size = prepare_stack_copy(snapshot, STACK_RED_ZONE, limit);
     snapshot->stack_size =
         process_read_some(snapshot->process, snapshot->stack_start, snapshot->stack, size);
+    collectors_capture(snapshot);
 }
 
-void snapshot_set_stack(struct snapshot *snapshot, const void *bytes, size_t size)
-{
-    snapshot->stack_size = prepare_stack_copy(snapshot, 0, size);
-    if (snapshot->stack_size)
-        memcpy(snapshot->stack, bytes, snapshot->stack_size);
-}
-
-long snapshot_syscall_from_code(const struct snapshot *snapshot)
+static long syscall_from_code(const struct snapshot *snapshot)
 {
     return machine_syscall_before(process_read, snapshot->process,
                                   snapshot->registers.value[REGISTER_PC], syscall_is_known);
 }
 
+void snapshot_set_profiled(struct snapshot *snapshot, const struct registers *registers,
+                           const void *stack, size_t size)
+{
+    snapshot->source = SNAPSHOT_PROFILED;
+    set_registers(snapshot, registers);
+    collectors_capture(snapshot); /* first, since the thread runs on */
+    snapshot->stack_size = prepare_stack_copy(snapshot, 0, size);
+    if (snapshot->stack_size)
+        memcpy(snapshot->stack, stack, snapshot->stack_size);
+    if (machine_has_left_syscall(process_read, snapshot->process, registers))
+        snapshot->finished_syscall = syscall_from_code(snapshot);
+}
+
 static long original_syscall(const struct snapshot *snapshot)
 {
-    long number = snapshot_syscall_from_code(snapshot);
+    long number = syscall_from_code(snapshot);
     if (syscall_facts(number)->is_resumed)
         return number;
     char channel[64] = "";
@@ -125,16 +137,4 @@ void snapshot_trim(struct snapshot *snapshot)
     snapshot->frames = NULL;
     snapshot->stack_size = snapshot->stack_capacity = 0;
     snapshot->frame_count = snapshot->frame_capacity = 0;
-}
-
-void collectors_prepare(struct process *process)
-{
-    collectors_each (collector, process->host->collectors, prepare)
-        (*collector)->prepare(process);
-}
-
-void collectors_capture(const struct snapshot *snapshot)
-{
-    collectors_each (collector, snapshot->process->host->collectors, capture)
-        (*collector)->capture(snapshot);
 }

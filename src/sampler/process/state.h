@@ -49,7 +49,7 @@ struct known_module {
 /* How a process that is not live gives its memory. */
 struct memory_image {
     size_t (*read)(const struct memory_image *image, uint64_t address, void *buffer, size_t size);
-    const char *folder; /* where else to look for its files; may be NULL */
+    char *folder; /* where else to look for its files; may be NULL */
 };
 
 struct process {
@@ -87,8 +87,9 @@ void slots_clear(slot_list *slots);
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid);
 void process_destroy(struct process *process);
-/* Drops what an exec or an unloaded library has made wrong, which collectors may point into. */
-void process_begin_sample(struct process *process);
+/* The slow work before snapshots. At the start of a sample, it first drops what an exec or an
+ * unloaded library has made wrong, which collectors may point into. */
+void process_prepare(struct process *process, bool begins_sample);
 /* The command line with blanks between its words; "" when it cannot be read. */
 const char *process_command(struct process *process);
 /* The value of an entry of an auxiliary vector, or 0. */
@@ -101,28 +102,23 @@ bool process_refresh(struct process *process);
 /* Drops the threads that have ended since. */
 void process_prune_threads(struct process *process);
 struct snapshot *process_add_thread(struct process *process, pid_t tid);
+/* Has this thread swap with the main one. */
+void process_make_main(struct process *process, size_t index);
 
 /* How much of a stack is copied unless it proves to need more. */
 enum { STACK_COPY_USUAL = 256 << 10 };
 
-/* Sets the registers, and the arguments that they would give a system call. */
-void snapshot_set_registers(struct snapshot *snapshot, const struct registers *registers);
 /* Sets all that a stop or a core gives. */
 void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state);
-/* Copies up to `limit` bytes of the stack above the snapshot's stack pointer. */
+/* Copies up to `limit` bytes above the stack pointer, and lets the collectors capture theirs. */
 void snapshot_copy_stack(struct snapshot *snapshot, size_t limit);
-/* The same from bytes that were copied already, from the stack pointer up. */
-void snapshot_set_stack(struct snapshot *snapshot, const void *bytes, size_t size);
-/* The call that the instructions before the pc set up, or NO_SYSCALL. */
-long snapshot_syscall_from_code(const struct snapshot *snapshot);
+/* Does both from a perf sample, whose stack begins at the stack pointer. */
+void snapshot_set_profiled(struct snapshot *snapshot, const struct registers *registers,
+                           const void *stack, size_t size);
 /* After a stop, a sleep goes on as restart_syscall; this puts the original call back. */
 void snapshot_resolve_restart(struct snapshot *snapshot);
 /* Frees the buffers of an unusually deep stack, which are not worth keeping between samples. */
 void snapshot_trim(struct snapshot *snapshot);
-
-/* These call that hook of every collector. */
-void collectors_prepare(struct process *process);
-void collectors_capture(const struct snapshot *snapshot);
 
 /* Keeps what is still right of the mappings and modules of the last sample. */
 void mappings_revalidate(struct process *process);

@@ -99,27 +99,40 @@ static void describe_end(const struct process *process, struct process_row *row,
     buffer_puts(out, " and is now a zombie; the job's output may say why");
 }
 
+/* What is left out has the words for a thread that was late. */
+static const struct {
+    const char *marker;
+    const char *advice;
+    enum rank_problem problem;
+} obstacles[OBSTACLE_ENDED + 1] = {
+    [OBSTACLE_RUNNING] = {"<running, not stopped>",
+                          "running, and without perf that takes a stop; leave out --no-stop",
+                          PROBLEM_NOT_STOPPED},
+    [OBSTACLE_IN_KERNEL] = {"<may be in a system call, not stopped>",
+                            "not stopped, since that could cut a system call short; sample again",
+                            PROBLEM_IN_KERNEL},
+    [OBSTACLE_UNREAD] = {"<not read: out of descriptors>",
+                         "ranktree ran out of descriptors or memory; raise `ulimit -n`",
+                         PROBLEM_OTHER},
+    [OBSTACLE_TRACED] = {.marker = "<running under a debugger>"},
+    [OBSTACLE_REFUSED] = {.marker = "<may not be traced>"},
+};
+
+const char *obstacle_marker(enum thread_obstacle obstacle)
+{
+    return obstacles[obstacle].marker ? obstacles[obstacle].marker : "<did not stop in time>";
+}
+
 static enum rank_problem describe_obstacle(const struct snapshot *thread, struct buffer *out)
 {
+    const char *advice = obstacles[thread->obstacle].advice;
     struct proc_stat tracer;
-    switch (thread->obstacle) {
-    case OBSTACLE_RUNNING:
-        buffer_puts(out, "running, and without perf that takes a stop; leave out --no-stop");
-        return PROBLEM_NOT_STOPPED;
-    case OBSTACLE_IN_KERNEL:
-        buffer_puts(out, "not stopped, since that could cut a system call short; sample again");
-        return PROBLEM_IN_KERNEL;
-    case OBSTACLE_UNREAD:
-        buffer_puts(out, "ranktree ran out of descriptors or memory; raise `ulimit -n`");
-        return PROBLEM_OTHER;
-    case OBSTACLE_TRACED:
+    if (thread->obstacle == OBSTACLE_TRACED)
         buffer_printf(out, "running under a debugger (%s); interrupt it there, or detach it",
                       proc_stat_read(thread->tracer, 0, &tracer) ? tracer.name : "unknown");
-        return PROBLEM_OTHER;
-    default:
-        buffer_puts(out, "it got no CPU in time, or is ending; sample again");
-        return PROBLEM_OTHER;
-    }
+    else
+        buffer_puts(out, advice ? advice : "it got no CPU in time, or is ending; sample again");
+    return advice ? obstacles[thread->obstacle].problem : PROBLEM_OTHER;
 }
 
 void problem_describe(struct session *session, struct process *process, struct process_row *row)

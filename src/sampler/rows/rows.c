@@ -71,7 +71,7 @@ static frame_id add_interpreted(struct session *session, const struct mixed_fram
 static stack_id add_stack(struct session *session, const struct snapshot *snapshot, stack_id *ends)
 {
     stack_id stack = 0;
-    mixed_frame_list mixed = {0};
+    AUTO_ARRAY mixed_frame_list mixed = {0};
     bool is_mixed = false;
     collectors_each (collector, snapshot->process->host->collectors, mix_frames)
         is_mixed = is_mixed || (*collector)->mix_frames(snapshot, &mixed);
@@ -83,27 +83,7 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
         if (ends && native)
             ends[native - snapshot->frames] = stack;
     }
-    array_free(&mixed);
     return stack;
-}
-
-/* For a thread without a stack, when its rank has no problem that says why. */
-static const char *obstacle_words(enum thread_obstacle obstacle)
-{
-    switch (obstacle) {
-    case OBSTACLE_RUNNING:
-        return "<running, not stopped>";
-    case OBSTACLE_IN_KERNEL:
-        return "<may be in a system call, not stopped>";
-    case OBSTACLE_TRACED:
-        return "<running under a debugger>";
-    case OBSTACLE_UNREAD:
-        return "<not read: out of descriptors>";
-    case OBSTACLE_REFUSED:
-        return "<may not be traced>";
-    default:
-        return "<did not stop in time>";
-    }
 }
 
 static void add_thread(struct reply *reply, const struct snapshot *snapshot, bool has_problem)
@@ -125,7 +105,7 @@ static void add_thread(struct reply *reply, const struct snapshot *snapshot, boo
                      (position.in_mpi && !position.is_helper ? THREAD_IN_MPI : 0);
     } else if (!has_problem) {
         row.stack =
-            session_add_stack(session, 0, add_marker(session, obstacle_words(snapshot->obstacle)));
+            session_add_stack(session, 0, add_marker(session, obstacle_marker(snapshot->obstacle)));
     }
     reply_each (active, reply, describe_thread)
         active->hooks->describe_thread(&active->collection, snapshot, ends, &row);
@@ -135,18 +115,13 @@ static void add_thread(struct reply *reply, const struct snapshot *snapshot, boo
 /* When the first thread has called pthread_exit, an application thread stands in for it. */
 static void choose_main_thread(struct process *process)
 {
-    struct snapshot **threads = process->threads.items;
-    if (process->image || process->threads.count == 0 || threads[0]->tid == process->pid)
+    if (process->image || !process->threads.count || process->threads.items[0]->tid == process->pid)
         return;
     for (size_t i = 0; i < process->threads.count; i++) {
-        struct snapshot *chosen = threads[i];
-        if (thread_position(chosen).is_helper)
-            continue;
-        threads[i] = threads[0];
-        threads[i]->is_main = false;
-        threads[0] = chosen;
-        chosen->is_main = true;
-        return;
+        if (!thread_position(process->threads.items[i]).is_helper) {
+            process_make_main(process, i);
+            return;
+        }
     }
 }
 

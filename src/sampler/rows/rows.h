@@ -34,6 +34,8 @@ struct session *reply_finish(struct reply *reply);
 /* A stack of this frame alone, which the front end names as it does any other. */
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame);
 
+/* What stands for the stack of a thread that has none, when its rank has no problem to say why. */
+const char *obstacle_marker(enum thread_obstacle obstacle);
 /* Sets the problem and its text if the main thread has no stack. */
 void problem_describe(struct session *session, struct process *process, struct process_row *row);
 

@@ -2,11 +2,8 @@
 
 #include "arch/abi.h"
 #include "arch/recover.h"
-#include "base/array.h"
 #include "runtimes/position.h"
 #include "symbols/expression.h"
-
-#include <string.h>
 
 enum { FRAME_LIMIT = 1 << 19 };
 
@@ -197,15 +194,6 @@ static bool frame_locate(const struct snapshot *snapshot, struct native_frame *f
     return true;
 }
 
-static struct native_frame *frame_append(struct snapshot *snapshot,
-                                         const struct native_frame *frame)
-{
-    snapshot->frames = array_grow(snapshot->frames, &snapshot->frame_capacity,
-                                  snapshot->frame_count + 1, sizeof *frame);
-    snapshot->frames[snapshot->frame_count] = *frame;
-    return &snapshot->frames[snapshot->frame_count++];
-}
-
 /* A thread's first function may lack the mark that the tables should give it. */
 static bool is_entry_point(const struct native_frame *frame)
 {
@@ -230,7 +218,10 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
         const struct pc_info *info;
         if (!frame_locate(snapshot, &found, &info) && !was_interrupted)
             break;
-        struct native_frame *frame = frame_append(snapshot, &found);
+        snapshot->frames = array_grow(snapshot->frames, &snapshot->frame_capacity,
+                                      snapshot->frame_count + 1, sizeof found);
+        struct native_frame *frame = &snapshot->frames[snapshot->frame_count++];
+        *frame = found;
         enum step step =
             is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
         snapshot->is_complete = step == STEP_OUTERMOST;
