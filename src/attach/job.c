@@ -106,18 +106,34 @@ void job_clear_hosts(struct job *job)
     array_free(&job->ranks);
 }
 
-void job_copy(struct job *copy, const struct job *job)
+void job_copy_hosts(struct job *job, const struct job *other)
 {
-    *copy = *job;
-    char **texts[] = JOB_TEXTS(copy);
+    job_clear_hosts(job);
+    job->hosts = xcalloc(other->host_count + 1, sizeof *job->hosts);
+    for (; job->host_count < other->host_count; job->host_count++)
+        job->hosts[job->host_count] = xstrdup(other->hosts[job->host_count]);
+    array_each (rank, &other->ranks)
+        array_push(&job->ranks, *rank);
+}
+
+struct job job_on_host(const struct job *job, const char *host)
+{
+    struct job copy = *job;
+    char **texts[] = JOB_TEXTS(&copy);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = xstrdup(*texts[i]);
-    copy->hosts = xcalloc(job->host_count + 1, sizeof *copy->hosts);
-    for (size_t i = 0; i < job->host_count; i++)
-        copy->hosts[i] = xstrdup(job->hosts[i]);
-    memset(&copy->ranks, 0, sizeof copy->ranks);
-    array_each (rank, &job->ranks)
-        array_push(&copy->ranks, *rank);
+    copy.hosts = NULL;
+    copy.host_count = 0;
+    memset(&copy.ranks, 0, sizeof copy.ranks);
+    if (host)
+        job_append_host(&copy, host);
+    return copy;
+}
+
+void job_copy(struct job *copy, const struct job *job)
+{
+    *copy = job_on_host(job, NULL);
+    job_copy_hosts(copy, job);
 }
 
 void job_free(struct job *job)
@@ -135,15 +151,6 @@ void job_replace(struct job *job, const struct job *other)
     job_copy(job, other);
 }
 
-struct job job_on_host(const struct job *job, const char *host)
-{
-    struct job copy;
-    job_copy(&copy, job);
-    job_clear_hosts(&copy);
-    job_append_host(&copy, host);
-    return copy;
-}
-
 void job_list_free(struct job_list *jobs)
 {
     array_each (job, jobs)
@@ -159,12 +166,6 @@ void job_list_remove(struct job_list *jobs, size_t index)
             (jobs->count - index) * sizeof *jobs->items);
 }
 
-static void fill_if_empty(char **field, const char *text)
-{
-    if (!**field)
-        job_set(field, text);
-}
-
 static void job_merge(struct job *job, const struct job *part)
 {
     if (!job->launcher_pid && part->launcher_pid) {
@@ -177,8 +178,10 @@ static void job_merge(struct job *job, const struct job *part)
         job->scheduler = part->scheduler;
         job_set(&job->batch_id, part->batch_id);
     }
-    fill_if_empty(&job->name, part->name);
-    fill_if_empty(&job->step, part->step);
+    if (!*job->name)
+        job_set(&job->name, part->name);
+    if (!*job->step)
+        job_set(&job->step, part->step);
     job->size = job->size > part->size ? job->size : part->size;
     job->age_seconds = job->age_seconds > part->age_seconds ? job->age_seconds : part->age_seconds;
     job->located |= part->located;

@@ -18,6 +18,10 @@ struct wait_limit attach_limit(const struct attach_options *options, int abort_f
             &(job)->step                                                                           \
     }
 
+/* Each frees a local variable when it leaves scope. */
+#define AUTO_JOB __attribute__((cleanup(job_free))) struct job
+#define AUTO_JOB_LIST __attribute__((cleanup(job_list_free))) struct job_list
+
 /* A job of which nothing is known. */
 struct job job_blank(void);
 
@@ -35,10 +39,13 @@ uint32_t job_append_host(struct job *job, const char *host);
 /* Drops the hosts and the ranks. */
 void job_clear_hosts(struct job *job);
 
+/* Replaces them with those of another job. */
+void job_copy_hosts(struct job *job, const struct job *other);
+
 /* Makes the job a copy of another. */
 void job_replace(struct job *job, const struct job *other);
 
-/* A copy that has no ranks, and this host alone. */
+/* A copy that has no ranks, and this host alone or, with NULL, none. */
 struct job job_on_host(const struct job *job, const char *host);
 
 /* Its PMIx namespace; "" if not known. */

@@ -35,6 +35,15 @@ void argv_split(string_list *words, const char *text)
     }
 }
 
+bool argv_has(const string_list *words, const char *word)
+{
+    /* Backwards, because what is sought was often the last to be added. */
+    for (size_t i = words->count; i-- > 0;)
+        if (text_equal(words->items[i], word))
+            return true;
+    return false;
+}
+
 const char *argv_after(const string_list *words, const char *option)
 {
     for (size_t i = 0; i + 1 < words->count; i++)

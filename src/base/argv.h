@@ -6,9 +6,6 @@
 
 #include <stdbool.h>
 
-/* Frees a local list when it leaves scope: `AUTO_ARGV command = {0};` */
-#define AUTO_ARGV __attribute__((cleanup(string_list_free))) string_list
-
 /* Appends a copy of each argument up to the NULL. */
 void argv_add(string_list *words, ...) __attribute__((sentinel));
 
@@ -18,6 +15,8 @@ void argv_add_quoted(string_list *words, const char *word);
 /* Appends the words of a command as a user sets one: split at blanks, with quotes respected.
  * `text` may be NULL. */
 void argv_split(string_list *words, const char *text);
+
+bool argv_has(const string_list *words, const char *word);
 
 /* The word after `option`, or NULL. */
 const char *argv_after(const string_list *words, const char *option);

@@ -4,7 +4,10 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -27,6 +30,27 @@ bool host_is_local(const char *host)
 {
     return host_same(host, this_host()) || text_equal(host, "localhost") ||
            text_equal(host, "127.0.0.1");
+}
+
+string_list host_addresses(bool for_others)
+{
+    string_list addresses = {0};
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return addresses;
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
+        if (!at->ifa_addr || (for_others && (at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP))
+            continue;
+        const struct in_addr *four = &((struct sockaddr_in *)(void *)at->ifa_addr)->sin_addr;
+        const struct in6_addr *six = &((struct sockaddr_in6 *)(void *)at->ifa_addr)->sin6_addr;
+        char text[INET6_ADDRSTRLEN];
+        if (at->ifa_addr->sa_family == AF_INET)
+            array_push(&addresses, xstrdup(inet_ntop(AF_INET, four, text, sizeof text)));
+        else if (at->ifa_addr->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(six))
+            array_push(&addresses, xstrdup(inet_ntop(AF_INET6, six, text, sizeof text)));
+    }
+    freeifaddrs(interfaces);
+    return addresses;
 }
 
 bool host_is_valid(const char *host)

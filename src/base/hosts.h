@@ -1,4 +1,4 @@
-/* This host's name, and sets of hosts. */
+/* This host's name and addresses, and sets of hosts. */
 #pragma once
 
 #include "base/array.h"
@@ -6,6 +6,9 @@
 
 const char *this_host(void);
 bool host_is_local(const char *host);
+
+/* This host's addresses as numbers: all, or those that others could call. The caller frees. */
+string_list host_addresses(bool for_others);
 
 /* False for a name that a remote shell could take for an option or for more than one word. */
 bool host_is_valid(const char *host);

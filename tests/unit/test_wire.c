@@ -155,7 +155,7 @@ TEST(each_launcher_and_batch_system_crosses_the_wire_as_itself)
 /* The variables are what a task of step 12.0 has, and then `inner`. */
 static void assert_identity(const char *inner, const char *launcher, uint32_t rank, const char *key)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     argv_split(&command, "env -i SLURM_JOB_ID=12 SLURM_STEP_ID=0 SLURM_PROCID=1");
     argv_split(&command, inner);
     argv_add(&command, "cat", NULL);

@@ -52,7 +52,7 @@ static bool stands_for(const struct job *local, const struct job *listed)
 static void add_batch_job(const struct batch_job *batch, const char *step, size_t local_count,
                           struct job_list *jobs)
 {
-    struct job_list listed = {0};
+    AUTO_JOB_LIST listed = {0};
     batch_job_expand(batch, step, &listed);
     array_each (entry, &listed) {
         struct job *local = NULL;
@@ -71,22 +71,23 @@ static void add_batch_job(const struct batch_job *batch, const char *step, size_
         if (matches == 0)
             job_copy(array_push(jobs, (struct job){0}), entry);
     }
-    job_list_free(&listed);
 }
 
-void find_add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs)
+void find_add_batch_jobs(const batch_list *batches, const char *user, const char *id,
+                         struct job_list *jobs)
 {
     size_t local_count = jobs->count;
     array_each (batch, batches) {
         const char *step = NULL;
-        if (batch->running && (!id || batch_job_matches(batch, id, &step)))
+        if (batch->running && text_equal(batch->owner, user) &&
+            (!id || batch_job_matches(batch, id, &step)))
             add_batch_job(batch, step, local_count, jobs);
     }
 }
 
 static bool find_on_hosts(const struct job_target *target, struct job_list *jobs, struct error *err)
 {
-    AUTO_ARGV hosts = {0};
+    AUTO_STRING_LIST hosts = {0};
     return hostlist_parse(&hosts, target->hosts, err) &&
            hosts_list_jobs(&hosts, (struct list_order){.locate = true}, &target->options, -1, jobs,
                            err);
@@ -120,13 +121,11 @@ bool find_all(const struct job_target *target, struct job_list *jobs, char **not
     AUTO_FREE char *user = find_user_name();
     AUTO_BUFFER sources = {0};
     buffer_puts(&sources, this_host());
-    batch_list batches = {0};
+    AUTO_BATCH_LIST batches = {0};
     struct batch_filter filter = {.user = user, .limit = attach_limit(&target->options, -1)};
     struct error reason;
     bool asked = schedulers_list_jobs(&filter, jobs->count == 0, &batches, &sources, &reason);
-    for (size_t i = batches.count; i-- > 0;)
-        batches.items[i].running &= text_equal(batches.items[i].owner, user);
-    find_add_batch_jobs(&batches, NULL, jobs);
+    find_add_batch_jobs(&batches, user, NULL, jobs);
     bool listed = jobs->count > 0 || !target->hosts || find_on_hosts(target, jobs, err);
     if (target->hosts)
         buffer_printf(&sources, ", and on %s", target->hosts);
@@ -135,39 +134,7 @@ bool find_all(const struct job_target *target, struct job_list *jobs, char **not
     if (!asked || nothing)
         *note = xasprintf("%s%s%s", asked ? "" : reason.message, !asked && nothing ? "\n" : "",
                           nothing ? nothing : "");
-    batch_list_free(&batches);
     return listed;
-}
-
-static void learn_from_ranks(struct fleet *fleet, struct job *job)
-{
-    struct job_list seen = {0};
-    if (fleet_set_job(fleet, job, NULL))
-        fleet_list_jobs(fleet, &seen, NULL);
-    array_each (part, &seen) {
-        if (text_equal(part->key, job->key)) {
-            job->size = part->size;
-            job_set(&job->name, part->name);
-        }
-    }
-    job_list_free(&seen);
-}
-
-static void ask_one_host(struct job *job, const struct attach_options *options)
-{
-    /* A batch script runs on the first host, whose ranks are not in the step of daemons. */
-    struct job probe = job_on_host(job, job->hosts[*job->step ? job->host_count - 1 : 0]);
-    struct fleet *fleet = fleet_create(options, -1, NULL);
-    if (fleet && *job->key)
-        learn_from_ranks(fleet, &probe);
-    else if (fleet)
-        fleet_identify_job(fleet, &probe, NULL);
-    fleet_destroy(fleet);
-    job->launcher = probe.launcher;
-    job->size = probe.size;
-    if (!*job->name)
-        job_set(&job->name, probe.name);
-    job_free(&probe);
 }
 
 void find_details(struct job_list *jobs, const struct attach_options *options)
@@ -181,7 +148,7 @@ void find_details(struct job_list *jobs, const struct attach_options *options)
         brief.timeout_ms = (uint32_t)clock_remaining_ms(deadline);
         if (!job->size && (job->id_is_batch || *job->key) && job->host_count > 0 &&
             brief.timeout_ms > 0 && asked++ < JOBS_ASKED)
-            ask_one_host(job, &brief);
+            job_ask_one_host(job, &brief);
     }
 }
 
@@ -208,7 +175,7 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
                             const struct attach_options *options, struct job_list *jobs)
 {
     AUTO_FREE char *user = find_user_name();
-    batch_list batches = {0};
+    AUTO_BATCH_LIST batches = {0};
     struct batch_filter filter = {user, job_id_is_plausible(batch_id) ? batch_id : NULL,
                                   attach_limit(options, -1)};
     schedulers_list_jobs(&filter, host_is_local(host), &batches, NULL, NULL);
@@ -218,10 +185,9 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
             step = batch->scheduler->step_of_launcher(batch, host, launcher, filter.limit);
         if (step) {
             batch_job_expand(batch, step, jobs);
-            break;
+            return;
         }
     }
-    batch_list_free(&batches);
 }
 
 void find_jobs_of_process(pid_t pid, const struct attach_options *options, struct job_list *jobs)
@@ -241,18 +207,15 @@ void find_jobs_of_process(pid_t pid, const struct attach_options *options, struc
 bool jobs_find_below(pid_t ancestor, const struct attach_options *options, struct job *job,
                      struct error *err)
 {
-    struct job_list jobs = {0};
+    AUTO_JOB_LIST jobs = {0};
     find_jobs_of_process(ancestor, options, &jobs);
-    const struct job *found = NULL;
-    array_each (candidate, &jobs)
-        if (!found && (*candidate->key || candidate->id_is_batch))
-            found = candidate;
-    bool started = found != NULL;
-    if (started)
-        job_copy(job, found);
-    job_list_free(&jobs);
-    return started ||
-           error_set(err, ERROR_NOT_FOUND, "process %d has not started an MPI job", ancestor);
+    array_each (candidate, &jobs) {
+        if (*candidate->key || candidate->id_is_batch) {
+            job_copy(job, candidate);
+            return true;
+        }
+    }
+    return error_set(err, ERROR_NOT_FOUND, "process %d has not started an MPI job", ancestor);
 }
 
 size_t launchers_count_below(pid_t ancestor)

@@ -9,8 +9,9 @@
 /* The name of the effective user, or the number if there is none. The caller frees. */
 char *find_user_name(void);
 
-/* Adds the running batch jobs to those found on this host, each job once. */
-void find_add_batch_jobs(const batch_list *batches, const char *id, struct job_list *jobs);
+/* Adds the user's running batch jobs to those found on this host, each job once. */
+void find_add_batch_jobs(const batch_list *batches, const char *user, const char *id,
+                         struct job_list *jobs);
 
 /* Every job of the user's, as cheaply as possible. `note` is as for jobs_list. */
 bool find_all(const struct job_target *target, struct job_list *jobs, char **note,

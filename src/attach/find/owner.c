@@ -5,24 +5,20 @@
 #include "base/text.h"
 
 #include <grp.h>
-#include <limits.h>
 #include <pwd.h>
 #include <unistd.h>
 
 static char *owner_of_batch_job(const struct job_target *target, bool thorough)
 {
-    batch_list batches = {0};
+    AUTO_BATCH_LIST batches = {0};
     struct batch_filter filter = {.id = target->text, .limit = attach_limit(&target->options, -1)};
-    char *owner = NULL;
     if (job_id_is_plausible(target->text))
         schedulers_list_jobs(&filter, thorough, &batches, NULL, NULL);
-    array_each (batch, &batches) {
-        const char *step;
-        if (!owner && batch_job_matches(batch, target->text, &step))
-            owner = xstrdup(batch->owner);
-    }
-    batch_list_free(&batches);
-    return owner;
+    const char *step;
+    array_each (batch, &batches)
+        if (batch_job_matches(batch, target->text, &step))
+            return xstrdup(batch->owner);
+    return NULL;
 }
 
 static char *owner_of_process(const char *process)

@@ -124,7 +124,8 @@ static bool explain_batch(const batch_list *batches, const char *id, const char 
 }
 
 /* A launcher on this host inside that batch job, as under salloc, is on none of its hosts. */
-static void find_local_part(const batch_list *batches, const char *id, struct job_list *jobs)
+static void find_local_part(const batch_list *batches, const char *user, const char *id,
+                            struct job_list *jobs)
 {
     AUTO_SCAN scan = scan_take();
     local_jobs_list(&scan, 0, jobs);
@@ -133,7 +134,8 @@ static void find_local_part(const batch_list *batches, const char *id, struct jo
         bool inside = false;
         array_each (batch, batches) {
             const char *step;
-            inside |= batch->running && batch_job_matches(batch, id, &step) && !step &&
+            inside |= batch->running && text_equal(batch->owner, user) &&
+                      batch_job_matches(batch, id, &step) && !step &&
                       job->scheduler == batch->scheduler &&
                       text_equal(job->batch_id, batch->number);
         }
@@ -150,7 +152,7 @@ static bool resolve_batch(const struct job_target *target, bool thorough, struct
         return error_set(err, ERROR_USAGE,
                          "'%s' is not a job id such as 81734, 81734.0, 81734_2 or 81734[2].server",
                          id);
-    batch_list batches = {0};
+    AUTO_BATCH_LIST batches = {0};
     AUTO_BUFFER asked = {0};
     struct batch_filter filter = {.id = id, .limit = attach_limit(&target->options, -1)};
     if (!schedulers_list_jobs(&filter, thorough, &batches, &asked, err))
@@ -162,14 +164,10 @@ static bool resolve_batch(const struct job_target *target, bool thorough, struct
                          "--pid [HOST:]PID",
                          id, commands);
     AUTO_FREE char *user = find_user_name();
-    array_each (batch, &batches)
-        batch->running &= text_equal(batch->owner, user);
     if (batches.count > 0)
-        find_local_part(&batches, id, jobs);
-    find_add_batch_jobs(&batches, id, jobs);
-    bool found = jobs->count > 0 || explain_batch(&batches, id, user, err);
-    batch_list_free(&batches);
-    return found;
+        find_local_part(&batches, user, id, jobs);
+    find_add_batch_jobs(&batches, user, id, jobs);
+    return jobs->count > 0 || explain_batch(&batches, id, user, err);
 }
 
 static bool resolve_bare(const struct job_target *target, struct job_list *jobs, struct error *err)
@@ -180,14 +178,10 @@ static bool resolve_bare(const struct job_target *target, struct job_list *jobs,
     if (!text_to_number(target->text, INT_MAX, &pid))
         return resolve_batch(target, true, jobs, err);
     find_local_pid((pid_t)pid, &target->options, jobs);
-    struct job_list batch = {0};
+    const bool is_process = jobs->count > 0;
+    AUTO_JOB_LIST also = {0};
     struct error reason;
-    bool is_batch = resolve_batch(target, jobs->count == 0, &batch, &reason);
-    bool is_both = is_batch && jobs->count > 0;
-    array_each (job, &batch)
-        job_copy(array_push(jobs, (struct job){0}), job);
-    job_list_free(&batch);
-    if (is_both)
+    if (resolve_batch(target, !is_process, is_process ? &also : jobs, &reason) && is_process)
         return error_set(err, ERROR_USAGE,
                          "%s is both a batch job and a process; give --job %s or --pid %s",
                          target->text, target->text, target->text);
@@ -210,7 +204,7 @@ static bool resolve_any(const struct job_target *target, struct job_list *jobs, 
 /* With its launcher dead, a job's other hosts are known only to the user. */
 static void add_named_hosts(struct job *job, const char *text)
 {
-    AUTO_ARGV hosts = {0};
+    AUTO_STRING_LIST hosts = {0};
     if (!job->located && hostlist_parse(&hosts, text, NULL))
         array_each (host, &hosts)
             job_add_host(job, *host);

@@ -1,17 +1,16 @@
 #include "attach/fleet/agents.h"
 
 #include "attach/fleet/listener.h"
-#include "attach/fleet/routing.h"
-#include "attach/job.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/socket.h>
 
 enum {
-    SILENT_PATIENCE_MS = 1500, /* for a host that has already cost one whole timeout */
-    CONNECTING_MS = 1000,      /* after this a command no longer counts against `at_once` */
+    CONNECTING_MS = 1000, /* after this a command no longer counts against `at_once` */
     QUEUE_MS = 20,
     REGROUP_FRACTION = 5, /* of the timeout */
     EVENT_BATCH = 256,
@@ -21,24 +20,12 @@ enum {
     STRANGER_LIMIT = 128,
 };
 
-struct host {
-    struct channel *channel;               /* of its agent, or NULL */
-    struct channel *attempts[ROUTE_LIMIT]; /* that have not said hello yet */
-    struct route_history history;
-    int64_t next_route_at;
-    bool failed, was_silent, ended;
-    struct buffer trouble; /* with the order in hand */
-    char *last_trouble;    /* with the last that failed, unless one has been answered since */
-    char *detour;          /* the trouble before its agent was reached, or NULL */
-};
-
 typedef ARRAY(struct link *) link_list;
 
 struct agents {
-    const struct host_set *names;
-    ARRAY(struct host) hosts;
+    struct routing *routing;
+    struct host_table *hosts;
     int64_t timeout;
-    struct routing routing;
     struct listener listener;
     link_list links;
     int epoll;
@@ -50,43 +37,16 @@ struct agents {
 
     /* What the last wait brought, and how much of it has been taken. */
     link_list ready;
-    id_array connected;
-    size_t ready_taken, connected_taken;
+    size_t ready_taken;
+    id_array connected; /* hosts of which the owner has yet to hear */
     bool has_new_callers;
 };
 
-struct agents *agents_create(const struct attach_options *options, const struct host_set *hosts)
+struct agents *agents_create(struct routing *routing, struct host_table *hosts)
 {
-    int epoll = epoll_create1(EPOLL_CLOEXEC);
-    struct agents agents = {.names = hosts,
-                            .timeout = attach_timeout(options),
-                            .routing.options = options,
-                            .listener.fd = -1,
-                            .epoll = epoll};
-    return epoll < 0 ? NULL : xmemdup(&agents, sizeof agents);
-}
-
-bool agents_set_job(struct agents *agents, const struct job *job, struct error *err)
-{
-    while (agents->hosts.count < agents->names->names.count)
-        array_push(&agents->hosts, (struct host){0});
-    return routing_set_job(&agents->routing, job, err);
-}
-
-struct fleet_host_status agents_status(const struct agents *agents, uint32_t index)
-{
-    const struct host *host = &agents->hosts.items[index];
-    return (struct fleet_host_status){.name = agents->names->names.items[index],
-                                      .route = host->history.reached_by,
-                                      .connected = host->channel != NULL,
-                                      .ended = host->ended,
-                                      .trouble = buffer_text(&host->trouble),
-                                      .detour = host->detour};
-}
-
-struct channel *agents_channel(const struct agents *agents, uint32_t host)
-{
-    return agents->hosts.items[host].channel;
+    struct agents agents = {routing, hosts, attach_timeout(routing->options), .listener.fd = -1,
+                            .epoll = epoll_create1(EPOLL_CLOEXEC)};
+    return agents.epoll < 0 ? NULL : xmemdup(&agents, sizeof agents);
 }
 
 void agents_broadcast(struct agents *agents, uint32_t type, uint32_t id)
@@ -97,13 +57,7 @@ void agents_broadcast(struct agents *agents, uint32_t type, uint32_t id)
 
 void agents_check_by(struct agents *agents, int64_t time)
 {
-    if (time < agents->next_check)
-        agents->next_check = time;
-}
-
-bool agents_check_is_due(const struct agents *agents)
-{
-    return clock_ms() >= agents->next_check;
+    agents->next_check = MIN(agents->next_check, time);
 }
 
 bool agents_take_news(struct agents *agents)
@@ -115,7 +69,7 @@ bool agents_take_news(struct agents *agents)
 
 /* Losing agents. `trouble` is what their hosts are told, or NULL if nothing went wrong. */
 
-static void note_trouble(struct host *host, const struct route_type *route, const char *trouble)
+void host_note_trouble(struct host *host, const struct route_type *route, const char *trouble)
 {
     if (strstr(buffer_text(&host->trouble), trouble))
         return;
@@ -129,7 +83,7 @@ static void leave_host(struct agents *agents, const struct channel *channel, con
 {
     if (channel->closed || channel->host == NO_HOST)
         return;
-    struct host *host = &agents->hosts.items[channel->host];
+    struct host *host = &agents->hosts->all.items[channel->host];
     struct channel **attempt = &host->attempts[route_index(channel->link->route)];
     if (*attempt == channel)
         *attempt = NULL;
@@ -137,13 +91,14 @@ static void leave_host(struct agents *agents, const struct channel *channel, con
         host->channel = NULL;
         agents->has_news = true;
     }
-    if (trouble && !host->channel)
-        note_trouble(host, channel->link->route, trouble);
-    if (!host->channel)
-        agents_check_by(agents, 0);
+    if (host->channel)
+        return;
+    if (trouble)
+        host_note_trouble(host, channel->link->route, trouble);
+    agents_check_by(agents, 0);
 }
 
-static void drop_channel(struct agents *agents, struct channel *channel, const char *trouble)
+void agents_drop(struct agents *agents, struct channel *channel, const char *trouble)
 {
     leave_host(agents, channel, trouble);
     channel_close(channel);
@@ -183,66 +138,11 @@ void agents_destroy(struct agents *agents)
     agents_dismiss(agents);
     array_each (link, &agents->links)
         link_free(*link, (*link)->expires);
-    array_each (host, &agents->hosts) {
-        free(host->detour);
-        free(host->last_trouble);
-        buffer_free(&host->trouble);
-    }
     array_free(&agents->links);
-    array_free(&agents->hosts);
     array_free(&agents->ready);
     array_free(&agents->connected);
     file_close(&agents->epoll);
     free(agents);
-}
-
-/* A host's part in an order. */
-
-void agents_begin(struct agents *agents, uint32_t index)
-{
-    struct host *host = &agents->hosts.items[index];
-    if (host->failed)
-        job_set(&host->last_trouble, buffer_text(&host->trouble));
-    host->failed = false;
-    host->history.tried = 0;
-    buffer_truncate(&host->trouble, 0);
-}
-
-void agents_succeed(struct agents *agents, uint32_t index)
-{
-    struct host *host = &agents->hosts.items[index];
-    route_history_settle(&host->history, true);
-    free(host->last_trouble);
-    host->last_trouble = NULL;
-}
-
-void agents_fail(struct agents *agents, uint32_t index, const char *trouble, bool drop)
-{
-    struct host *host = &agents->hosts.items[index];
-    host->failed = true;
-    route_history_settle(&host->history, false);
-    if (drop && host->channel)
-        drop_channel(agents, host->channel, trouble);
-    else if (trouble)
-        note_trouble(host, NULL, trouble);
-}
-
-void agents_time_out(struct agents *agents, uint32_t index)
-{
-    struct host *host = &agents->hosts.items[index];
-    AUTO_FREE char *before = buffer_take(&host->trouble);
-    buffer_puts(&host->trouble, "did not answer in ");
-    duration_format(&host->trouble, agents->timeout);
-    if (*before)
-        buffer_printf(&host->trouble, " (%s)", before);
-    host->was_silent = true;
-    agents_fail(agents, index, NULL, true);
-}
-
-int64_t agents_patience(const struct agents *agents, uint32_t host)
-{
-    bool cut = agents->hosts.items[host].was_silent && agents->timeout > SILENT_PATIENCE_MS;
-    return cut ? SILENT_PATIENCE_MS : agents->timeout;
 }
 
 /* Starting agents. */
@@ -251,9 +151,9 @@ static struct link *add_link(struct agents *agents, const struct route_type *rou
                              struct child child, const id_array *hosts)
 {
     struct link *link =
-        link_create(agents->epoll, route, child, agents->names, hosts, agents->timeout);
+        link_create(agents->epoll, route, child, &agents->hosts->set, hosts, agents->timeout);
     for (size_t i = 0; hosts && i < hosts->count; i++)
-        agents->hosts.items[hosts->items[i]].attempts[route_index(route)] = &link->channels[i];
+        agents->hosts->all.items[hosts->items[i]].attempts[route_index(route)] = &link->channels[i];
     array_push(&agents->links, link);
     agents_check_by(agents, link->expires);
     return link;
@@ -261,30 +161,27 @@ static struct link *add_link(struct agents *agents, const struct route_type *rou
 
 static void start_link(struct agents *agents, const struct route_type *route, const id_array *hosts)
 {
-    AUTO_FREE const char **names = xcalloc(hosts->count, sizeof *names);
-    for (size_t i = 0; i < hosts->count; i++)
-        names[i] = agents->names->names.items[hosts->items[i]];
     struct error reason;
     struct child child;
     AUTO_BUFFER input = {0};
     if ((route->transport != TRANSPORT_CALLBACK ||
          listener_open(&agents->listener, agents->epoll, &reason)) &&
-        routing_start(&agents->routing, route, names, hosts->count, agents->listener.contact,
+        routing_start(agents->routing, route, &agents->hosts->set, hosts, agents->listener.contact,
                       &child, &input, &reason)) {
         struct link *link = add_link(agents, route, child, hosts);
         if (input.length > 0)
-            link_write(link, &input);
+            link_send(link, NULL, &input);
         return;
     }
     array_each (host, hosts)
-        note_trouble(&agents->hosts.items[*host], route, reason.message);
+        host_note_trouble(&agents->hosts->all.items[*host], route, reason.message);
     agents_check_by(agents, 0);
 }
 
-/* The next route starts when the last has failed, or beside it when it is slow. */
-enum reach agents_plan(struct agents *agents, uint32_t index, int64_t now, bool may_start)
+enum reach agents_plan(struct agents *agents, uint32_t index, int64_t now, int64_t slow_ms,
+                       bool may_start)
 {
-    struct host *host = &agents->hosts.items[index];
+    struct host *host = &agents->hosts->all.items[index];
     unsigned under_way = 0;
     for (size_t i = 0; i < ROUTE_LIMIT; i++)
         under_way |= host->attempts[i] ? 1U << i : 0;
@@ -292,19 +189,13 @@ enum reach agents_plan(struct agents *agents, uint32_t index, int64_t now, bool 
         agents_check_by(agents, host->next_route_at);
         return REACH_UNDER_WAY;
     }
-    const struct route_type *route =
-        may_start ? routing_choose(&agents->routing, agents->names->names.items[index],
-                                   &host->history, under_way, host->last_trouble != NULL)
-                  : NULL;
-    if (!route && under_way && may_start)
-        return REACH_UNDER_WAY;
-    if (!route) {
-        const char *before = host->last_trouble ? host->last_trouble : "its agent was lost";
-        if (agents->routing.options->via == &local_route)
-            before = "--via local reaches only this host";
-        agents_fail(agents, index, host->trouble.length ? NULL : before, false);
+    if (!may_start)
         return REACH_FAILED;
-    }
+    const struct route_type *route =
+        routing_choose(agents->routing, agents->hosts->set.names.items[index], &host->history,
+                       under_way, host->last_trouble != NULL);
+    if (!route)
+        return under_way ? REACH_UNDER_WAY : REACH_FAILED;
     size_t slot = route_index(route);
     if (route->at_once &&
         agents->connecting[slot] + agents->planned[slot].count >= route->at_once) {
@@ -312,7 +203,7 @@ enum reach agents_plan(struct agents *agents, uint32_t index, int64_t now, bool 
         return REACH_QUEUED;
     }
     host->history.tried |= 1U << slot;
-    host->next_route_at = now + agents_patience(agents, index) / 3;
+    host->next_route_at = now + slow_ms;
     agents_check_by(agents, host->next_route_at);
     array_push(&agents->planned[slot], index);
     return REACH_UNDER_WAY;
@@ -342,7 +233,8 @@ static void regroup(struct agents *agents, struct link *link)
         if (groups[heard].count > 0)
             start_link(agents, link->route, &groups[heard]);
         array_each (host, &groups[heard])
-            agents->hosts.items[*host].next_route_at = heard ? clock_ms() + agents->timeout / 3 : 0;
+            agents->hosts->all.items[*host].next_route_at =
+                heard ? clock_ms() + agents->timeout / 3 : 0;
         array_free(&groups[heard]);
     }
 }
@@ -362,7 +254,7 @@ static void check_starting_link(struct agents *agents, struct link *link, int64_
     else if (now >= regroup_at)
         regroup(agents, link);
     else
-        agents_check_by(agents, regroup_at < link->expires ? regroup_at : link->expires);
+        agents_check_by(agents, MIN(regroup_at, link->expires));
 }
 
 static void free_ended_links(struct agents *agents, int64_t now)
@@ -382,8 +274,10 @@ static void free_ended_links(struct agents *agents, int64_t now)
     agents->links.count = kept;
 }
 
-void agents_check(struct agents *agents, int64_t now, bool may_restart)
+bool agents_check(struct agents *agents, int64_t now, bool may_restart)
 {
+    if (now < agents->next_check)
+        return false;
     agents->next_check = INT64_MAX;
     memset(agents->connecting, 0, sizeof agents->connecting);
     bool expects_callers = false;
@@ -400,13 +294,14 @@ void agents_check(struct agents *agents, int64_t now, bool may_restart)
         drop_strangers(agents, 0);
     }
     free_ended_links(agents, now);
+    return true;
 }
 
 /* Hearing from agents. */
 
 static void adopt(struct agents *agents, struct channel *channel)
 {
-    struct host *host = &agents->hosts.items[channel->host];
+    struct host *host = &agents->hosts->all.items[channel->host];
     const struct route_type *route = channel->link->route;
     host->channel = channel;
     host->history.reached_by = route;
@@ -417,8 +312,8 @@ static void adopt(struct agents *agents, struct channel *channel)
         if (!attempt || attempt == channel)
             continue;
         if (route_types[i] != route && attempt->link->started < channel->link->started)
-            note_trouble(host, route_types[i], "no agent was heard from in time");
-        drop_channel(agents, attempt, NULL);
+            host_note_trouble(host, route_types[i], "no agent was heard from in time");
+        agents_drop(agents, attempt, NULL);
     }
     host->was_silent = host->ended = false;
     free(host->detour);
@@ -433,12 +328,12 @@ static bool admit_caller(struct agents *agents, struct channel *channel, const s
 {
     if (!token_equal(agents->listener.agent_token, hello->token))
         return false;
-    int64_t host = host_set_find(agents->names, hello->node);
+    int64_t host = host_set_find(&agents->hosts->set, hello->node);
     if (host < 0)
-        host = host_set_find(agents->names, hello->host);
+        host = host_set_find(&agents->hosts->set, hello->host);
     for (size_t i = 0; host >= 0 && route_types[i]; i++)
         if (route_types[i]->transport == TRANSPORT_CALLBACK &&
-            agents->hosts.items[host].attempts[i])
+            agents->hosts->all.items[host].attempts[i])
             channel->link->route = route_types[i];
     if (!channel->link->route)
         return false;
@@ -447,7 +342,7 @@ static bool admit_caller(struct agents *agents, struct channel *channel, const s
     AUTO_BUFFER welcome = {0};
     codec_put_text(&token, agents->listener.front_token);
     wire_put(&welcome, MESSAGE_WELCOME, 0, &token);
-    channel_send(channel, &welcome);
+    link_send(channel->link, channel, &welcome);
     return true;
 }
 
@@ -456,17 +351,17 @@ static void take_hello(struct agents *agents, struct channel *channel, struct wi
     struct hello hello = {0};
     bool valid = frame->type == MESSAGE_HELLO && message_get_hello(&frame->payload, &hello);
     if (!valid || (channel->host == NO_HOST && !admit_caller(agents, channel, &hello))) {
-        drop_channel(agents, channel, LINK_GARBAGE);
+        agents_drop(agents, channel, LINK_GARBAGE);
     } else if (hello.protocol != PROTOCOL_VERSION || !text_equal(hello.version, RANKTREE_VERSION)) {
         AUTO_FREE char *trouble =
             xasprintf("the agent there is version %.20s and this is %s; install the same version "
                       "on every host",
                       hello.version, RANKTREE_VERSION);
         struct channel *attempt =
-            agents->hosts.items[channel->host].attempts[route_index(channel->link->route)];
-        drop_channel(agents, channel, trouble);
+            agents->hosts->all.items[channel->host].attempts[route_index(channel->link->route)];
+        agents_drop(agents, channel, trouble);
         if (attempt)
-            drop_channel(agents, attempt, NULL);
+            agents_drop(agents, attempt, NULL);
     } else {
         channel->greeted = true;
         if (channel->link->transport != TRANSPORT_LINES || channel->link->up)
@@ -482,7 +377,7 @@ static bool take_frame(struct agents *agents, struct channel *channel, struct wi
         take_hello(agents, channel, frame);
         return false;
     }
-    struct host *host = &agents->hosts.items[channel->host];
+    struct host *host = &agents->hosts->all.items[channel->host];
     if (host->channel != channel)
         return false;
     if (frame->type == MESSAGE_BUSY || frame->type == MESSAGE_ANSWER ||
@@ -491,14 +386,14 @@ static bool take_frame(struct agents *agents, struct channel *channel, struct wi
     if (frame->type == MESSAGE_ENDED)
         host->ended = agents->has_news = true;
     else
-        drop_channel(agents, channel, "the agent sent a message that is not known");
+        agents_drop(agents, channel, "the agent sent a message that is not known");
     return false;
 }
 
 static void take_link_news(struct agents *agents, struct link *link, const struct link_event *event)
 {
     if (event->kind == LINK_CONFIRMED) {
-        routing_confirm(&agents->routing, link->route);
+        routing_confirm(agents->routing, link->route);
     } else if (event->kind == LINK_COMPLETE) {
         for (uint32_t i = 0; i < link->channel_count; i++)
             if (link->channels[i].greeted && !link->channels[i].closed)
@@ -506,18 +401,18 @@ static void take_link_news(struct agents *agents, struct link *link, const struc
     } else {
         AUTO_FREE char *trouble =
             event->kind == LINK_EXITED
-                ? routing_explain_exit(&agents->routing, event->status, event->text)
+                ? routing_explain_exit(agents->routing, event->status, event->text)
                 : xstrdup(event->text);
         if (event->channel)
-            drop_channel(agents, event->channel, trouble);
+            agents_drop(agents, event->channel, trouble);
         else
             drop_link(agents, link, trouble);
     }
 }
 
-bool agents_next_event(struct agents *agents, struct agent_event *event)
+bool agents_next_frame(struct agents *agents, uint32_t *host, struct wire_frame *frame)
 {
-    while (agents->connected_taken == agents->connected.count) {
+    while (agents->connected.count == 0) {
         if (agents->ready_taken == agents->ready.count) {
             if (agents->has_new_callers)
                 drop_strangers(agents, STRANGER_LIMIT);
@@ -531,12 +426,13 @@ bool agents_next_event(struct agents *agents, struct agent_event *event)
         } else if (news.kind != LINK_FRAME) {
             take_link_news(agents, link, &news);
         } else if (take_frame(agents, news.channel, &news.frame)) {
-            *event = (struct agent_event){AGENT_FRAME, news.channel->host, news.frame};
+            *host = news.channel->host;
+            *frame = news.frame;
             return true;
         }
     }
-    *event = (struct agent_event){.kind = AGENT_CONNECTED,
-                                  .host = agents->connected.items[agents->connected_taken++]};
+    *host = agents->connected.items[--agents->connected.count];
+    *frame = (struct wire_frame){.type = MESSAGE_HELLO};
     return true;
 }
 
@@ -549,8 +445,10 @@ static void receive(struct agents *agents, const struct link_source *source, uin
 
 static void accept_callers(struct agents *agents)
 {
-    for (int i = 0, fd; i < ACCEPTS_AT_ONCE && (fd = listener_accept(&agents->listener)) >= 0;
-         i++) {
+    for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
+        int fd = accept4(agents->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0)
+            break;
         struct link *link = add_link(agents, NULL, (struct child){0, fd, -1}, NULL);
         receive(agents, &link->data_source, EPOLLIN);
     }
@@ -570,12 +468,10 @@ bool agents_wait(struct agents *agents)
         agents_broadcast(agents, MESSAGE_HEARTBEAT, 0);
         agents->next_heartbeat = clock_ms() + HEARTBEAT_MS;
     }
-    int64_t until =
-        agents->next_check < agents->next_heartbeat ? agents->next_check : agents->next_heartbeat;
+    int64_t until = MIN(agents->next_check, agents->next_heartbeat);
     struct epoll_event events[EVENT_BATCH];
     int count = epoll_wait(agents->epoll, events, EVENT_BATCH, clock_remaining_ms(until));
     agents->ready.count = agents->ready_taken = 0;
-    agents->connected.count = agents->connected_taken = 0;
     agents->has_new_callers = false;
     bool woken = false;
     for (int i = 0; i < count; i++) {

@@ -1,35 +1,28 @@
 #include "attach/fleet/fleet.h"
 
 #include "attach/fleet/agents.h"
-#include "attach/job.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "sampler/sampler.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 enum {
     DESCRIPTORS_PER_HOST = 4,
     SPARE_DESCRIPTORS = 512,
-    LATE_START_MS = 1000, /* the least that an agent gets, however late it came up */
-    BUSY_TIMEOUTS = 3,    /* how many timeouts an agent may work for, if it keeps saying so */
-};
-
-/* A host's share of the job, and of the last order. */
-struct member {
-    id_array ranks; /* indexes into the job's */
-    enum member_state { MEMBER_IDLE, MEMBER_WAITING, MEMBER_ANSWERED, MEMBER_FAILED } state;
-    int64_t deadline;
+    SILENT_PATIENCE_MS = 1500, /* for a host that has already cost one whole timeout */
+    LATE_START_MS = 1000,      /* the least that an agent gets, however late it came up */
+    BUSY_TIMEOUTS = 3,         /* how many timeouts an agent may work for, if it keeps saying so */
 };
 
 struct fleet {
     int64_t timeout;
     struct job job;
     uint32_t job_edition; /* counts calls of fleet_set_job */
-    struct host_set hosts;
-    ARRAY(struct member) members;
+    struct host_table hosts;
+    struct routing routing;
     struct agents *agents;
     int wake_fd, reclaim_fd;
     pthread_t borrower;
@@ -45,27 +38,18 @@ struct asking {
     int64_t limit; /* past this, being busy is no excuse */
 };
 
-static int64_t earlier(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t later(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 struct fleet *fleet_create(const struct attach_options *options, int wake_fd, struct error *err)
 {
     struct fleet *fleet = xmalloc(sizeof *fleet);
     *fleet = (struct fleet){.timeout = attach_timeout(options),
                             .job = job_blank(),
-                            .agents = agents_create(options, &fleet->hosts),
+                            .routing.options = options,
                             .wake_fd = wake_fd,
                             .reclaim_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    fleet->agents = agents_create(&fleet->routing, &fleet->hosts);
     if (!fleet->agents || fleet->reclaim_fd < 0) {
         error_errno(err, "cannot wait for agents (see ulimit -n)");
-        fleet_destroy(fleet);
+        fleet_destroy(&fleet);
         return NULL;
     }
     agents_wake_on(fleet->agents, wake_fd, true);
@@ -73,15 +57,20 @@ struct fleet *fleet_create(const struct attach_options *options, int wake_fd, st
     return fleet;
 }
 
-void fleet_destroy(struct fleet *fleet)
+void fleet_destroy(struct fleet *const *pointer)
 {
+    struct fleet *fleet = *pointer;
     if (!fleet)
         return;
     agents_destroy(fleet->agents);
-    array_each (member, &fleet->members)
-        array_free(&member->ranks);
-    array_free(&fleet->members);
-    host_set_free(&fleet->hosts);
+    array_each (host, &fleet->hosts.all) {
+        free(host->detour);
+        free(host->last_trouble);
+        buffer_free(&host->trouble);
+        array_free(&host->ranks);
+    }
+    array_free(&fleet->hosts.all);
+    host_set_free(&fleet->hosts.set);
     job_free(&fleet->job);
     file_close(&fleet->reclaim_fd);
     free(fleet);
@@ -93,15 +82,15 @@ bool fleet_set_job(struct fleet *fleet, const struct job *job, struct error *err
     fleet->job_edition++;
     AUTO_FREE uint32_t *index_of = xcalloc(job->host_count + 1, sizeof *index_of);
     for (size_t i = 0; i < job->host_count; i++)
-        index_of[i] = host_set_add(&fleet->hosts, job->hosts[i]);
-    while (fleet->members.count < fleet->hosts.names.count)
-        array_push(&fleet->members, (struct member){0});
-    array_each (member, &fleet->members)
-        member->ranks.count = 0;
+        index_of[i] = host_set_add(&fleet->hosts.set, job->hosts[i]);
+    while (fleet->hosts.all.count < fleet->hosts.set.names.count)
+        array_push(&fleet->hosts.all, (struct host){0});
+    array_each (host, &fleet->hosts.all)
+        host->ranks.count = 0;
     for (uint32_t i = 0; i < job->ranks.count; i++)
-        array_push(&fleet->members.items[index_of[job->ranks.items[i].host]].ranks, i);
-    file_raise_limit(fleet->members.count * DESCRIPTORS_PER_HOST + SPARE_DESCRIPTORS);
-    return agents_set_job(fleet->agents, &fleet->job, err);
+        array_push(&fleet->hosts.all.items[index_of[job->ranks.items[i].host]].ranks, i);
+    file_raise_limit(fleet->hosts.all.count * DESCRIPTORS_PER_HOST + SPARE_DESCRIPTORS);
+    return routing_set_job(&fleet->routing, &fleet->job, err);
 }
 
 void fleet_dismiss(struct fleet *fleet)
@@ -116,20 +105,25 @@ void fleet_set_paused(struct fleet *fleet, bool paused)
 
 uint32_t fleet_host_count(const struct fleet *fleet)
 {
-    return (uint32_t)fleet->members.count;
+    return (uint32_t)fleet->hosts.all.count;
 }
 
 int64_t fleet_find_host(const struct fleet *fleet, const char *name)
 {
-    return host_set_find(&fleet->hosts, name);
+    return host_set_find(&fleet->hosts.set, name);
 }
 
-struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t host)
+struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t index)
 {
-    struct fleet_host_status status = agents_status(fleet->agents, host);
-    status.answered = fleet->members.items[host].state == MEMBER_ANSWERED;
-    status.failed = fleet->members.items[host].state == MEMBER_FAILED;
-    return status;
+    const struct host *host = &fleet->hosts.all.items[index];
+    return (struct fleet_host_status){.name = fleet->hosts.set.names.items[index],
+                                      .route = host->history.reached_by,
+                                      .connected = host->channel != NULL,
+                                      .answered = host->state == HOST_ANSWERED,
+                                      .failed = host->state == HOST_FAILED,
+                                      .ended = host->ended,
+                                      .trouble = buffer_text(&host->trouble),
+                                      .detour = host->detour};
 }
 
 static void report_progress(const struct asking *asking, bool starting)
@@ -139,11 +133,16 @@ static void report_progress(const struct asking *asking, bool starting)
         order->progressed(order->context, starting, asking->answered, asking->asked);
 }
 
-static void settle(struct asking *asking, uint32_t host, enum member_state state)
+static void settle(struct asking *asking, struct host *host, enum host_state state)
 {
-    asking->fleet->members.items[host].state = state;
+    host->state = state;
+    route_history_settle(&host->history, state == HOST_ANSWERED);
+    if (state == HOST_ANSWERED) {
+        free(host->last_trouble);
+        host->last_trouble = NULL;
+    }
     asking->waiting--;
-    asking->answered += state == MEMBER_ANSWERED;
+    asking->answered += state == HOST_ANSWERED;
     report_progress(asking, false);
 }
 
@@ -151,11 +150,11 @@ static void settle(struct asking *asking, uint32_t host, enum member_state state
 static void put_selection(const struct fleet *fleet, uint32_t host, struct buffer *frames)
 {
     struct job part = fleet->job;
-    part.hosts = host != NO_HOST ? &fleet->hosts.names.items[host] : NULL;
+    part.hosts = host != NO_HOST ? &fleet->hosts.set.names.items[host] : NULL;
     part.host_count = host != NO_HOST;
     memset(&part.ranks, 0, sizeof part.ranks);
     if (host != NO_HOST)
-        array_each (index, &fleet->members.items[host].ranks)
+        array_each (index, &fleet->hosts.all.items[host].ranks)
             array_push(&part.ranks, fleet->job.ranks.items[*index])->host = 0;
     AUTO_BUFFER payload = {0};
     message_put_jobs(&payload, &part, 1);
@@ -179,19 +178,16 @@ static bool ask_whole_step(struct fleet *fleet, const struct fleet_order *order,
     link->told_job = fleet->job_edition;
     link->told_order = fleet->order_id;
     if (frames.length > 0)
-        link_send_to_all(link, &frames);
+        link_send(link, NULL, &frames);
     return true;
 }
 
-/* False if it has no agent. */
-static bool ask_host(struct fleet *fleet, const struct fleet_order *order, uint32_t host)
+static void ask_host(struct fleet *fleet, const struct fleet_order *order, struct channel *channel)
 {
-    struct channel *channel = agents_channel(fleet->agents, host);
-    if (!channel)
-        return false;
-    int64_t *deadline = &fleet->members.items[host].deadline;
-    int64_t least = clock_ms() + earlier(fleet->timeout, LATE_START_MS);
-    *deadline = later(*deadline, least) + order->work_ms;
+    const uint32_t host = channel->host;
+    int64_t *deadline = &fleet->hosts.all.items[host].deadline;
+    int64_t least = clock_ms() + MIN(fleet->timeout, LATE_START_MS);
+    *deadline = MAX(*deadline, least) + order->work_ms;
     agents_check_by(fleet->agents, *deadline);
     if (!ask_whole_step(fleet, order, channel->link)) {
         AUTO_BUFFER frames = {0};
@@ -199,10 +195,9 @@ static bool ask_host(struct fleet *fleet, const struct fleet_order *order, uint3
             put_selection(fleet, host, &frames);
         wire_put(&frames, order->type, fleet->order_id,
                  order->payloads ? &order->payloads[host] : order->payload);
-        channel_send(channel, &frames);
+        link_send(channel->link, channel, &frames);
     }
     channel->told_job = fleet->job_edition;
-    return true;
 }
 
 static void hurry_others(struct asking *asking, enum answer_outcome outcome)
@@ -213,106 +208,132 @@ static void hurry_others(struct asking *asking, enum answer_outcome outcome)
         return;
     asking->limit = soon;
     agents_check_by(fleet->agents, soon);
-    array_each (member, &fleet->members) {
-        if (member->state == MEMBER_WAITING && outcome == ANSWER_LAST) {
-            member->state = MEMBER_IDLE;
+    array_each (host, &fleet->hosts.all) {
+        if (host->state == HOST_WAITING && outcome == ANSWER_LAST) {
+            host->state = HOST_IDLE;
             asking->waiting--;
         }
     }
 }
 
-static void take_answer(struct asking *asking, uint32_t host, struct wire_frame *frame)
+static void take_answer(struct asking *asking, struct host *host, struct wire_frame *frame)
 {
     const struct fleet_order *order = asking->order;
     struct error reason;
     enum answer_outcome outcome = ANSWER_TAKEN;
-    if (frame->type == MESSAGE_FAILURE)
+    if (frame->type == MESSAGE_FAILURE) {
         message_get_failure(&frame->payload, &reason);
-    else if (order->answered)
-        outcome = order->answered(order->context, host, &frame->payload, &reason);
-    if (frame->type == MESSAGE_FAILURE || outcome == ANSWER_REFUSED) {
-        agents_fail(asking->fleet->agents, host, reason.message, outcome == ANSWER_REFUSED);
-        settle(asking, host, MEMBER_FAILED);
-        return;
+        host_note_trouble(host, NULL, reason.message);
+    } else if (order->answered) {
+        outcome = order->answered(order->context, host->channel->host, &frame->payload, &reason);
     }
-    agents_succeed(asking->fleet->agents, host);
-    settle(asking, host, MEMBER_ANSWERED);
-    if (outcome != ANSWER_TAKEN)
+    bool failed = frame->type == MESSAGE_FAILURE || outcome == ANSWER_REFUSED;
+    settle(asking, host, failed ? HOST_FAILED : HOST_ANSWERED);
+    if (outcome == ANSWER_REFUSED)
+        agents_drop(asking->fleet->agents, host->channel, reason.message);
+    else if (outcome != ANSWER_TAKEN)
         hurry_others(asking, outcome);
 }
 
-static void take_event(struct asking *asking, struct agent_event *event)
+static void take_frame(struct asking *asking, struct host *host, struct wire_frame *frame)
 {
     struct fleet *fleet = asking->fleet;
-    struct member *member = &fleet->members.items[event->host];
-    if (member->state != MEMBER_WAITING)
+    if (host->state != HOST_WAITING || !host->channel)
         return;
-    if (event->kind == AGENT_CONNECTED) {
-        ask_host(fleet, asking->order, event->host);
+    if (frame->type == MESSAGE_HELLO) {
+        ask_host(fleet, asking->order, host->channel);
         report_progress(asking, false);
-    } else if (event->frame.type == MESSAGE_BUSY) {
-        member->deadline =
-            later(member->deadline, clock_ms() + later(fleet->timeout, 2L * BUSY_MS));
-    } else if (event->frame.id == fleet->order_id) {
-        take_answer(asking, event->host, &event->frame);
+    } else if (frame->type == MESSAGE_BUSY) {
+        int64_t extended = clock_ms() + MAX(fleet->timeout, 2L * BUSY_MS);
+        host->deadline = MAX(host->deadline, extended);
+    } else if (frame->id == fleet->order_id) {
+        take_answer(asking, host, frame);
     }
 }
 
-static void check_host(struct asking *asking, uint32_t host, int64_t now)
+static int64_t patience_with(const struct fleet *fleet, const struct host *host)
+{
+    return host->was_silent ? MIN(fleet->timeout, SILENT_PATIENCE_MS) : fleet->timeout;
+}
+
+static void time_out(struct asking *asking, struct host *host)
+{
+    AUTO_FREE char *before = buffer_take(&host->trouble);
+    buffer_puts(&host->trouble, "did not answer in ");
+    duration_format(&host->trouble, asking->fleet->timeout);
+    if (*before)
+        buffer_printf(&host->trouble, " (%s)", before);
+    host->was_silent = true;
+    if (host->channel)
+        agents_drop(asking->fleet->agents, host->channel, NULL);
+    settle(asking, host, HOST_FAILED);
+}
+
+static void reach_host(struct asking *asking, uint32_t index, int64_t now)
 {
     struct fleet *fleet = asking->fleet;
-    struct member *member = &fleet->members.items[host];
-    int64_t deadline = earlier(member->deadline, asking->limit);
-    agents_check_by(fleet->agents, deadline);
-    if (now >= deadline) {
-        agents_time_out(fleet->agents, host);
-        settle(asking, host, MEMBER_FAILED);
-        return;
-    }
-    if (agents_channel(fleet->agents, host))
-        return;
-    enum reach reach = agents_plan(fleet->agents, host, now, !asking->order->connected_only);
-    if (reach == REACH_FAILED) {
-        settle(asking, host, MEMBER_FAILED);
-    } else if (reach == REACH_QUEUED) { /* time in our own queue does not count against the host */
-        member->deadline =
-            later(member->deadline, now + agents_patience(fleet->agents, host) * 2 / 3);
-        asking->limit = later(asking->limit, member->deadline + fleet->timeout);
+    struct host *host = &fleet->hosts.all.items[index];
+    const int64_t patience = patience_with(fleet, host);
+    enum reach reach =
+        agents_plan(fleet->agents, index, now, patience / 3, !asking->order->connected_only);
+    if (reach == REACH_QUEUED) { /* time in our own queue does not count against the host */
+        host->deadline = MAX(host->deadline, now + patience * 2 / 3);
+        asking->limit = MAX(asking->limit, host->deadline + fleet->timeout);
+    } else if (reach == REACH_FAILED) {
+        const char *before = host->last_trouble ? host->last_trouble : "its agent was lost";
+        if (fleet->routing.options->via == &local_route)
+            before = "--via local reaches only this host";
+        buffer_puts(&host->trouble, host->trouble.length ? "" : before);
+        settle(asking, host, HOST_FAILED);
     }
 }
 
 static void check_hosts(struct asking *asking)
 {
     struct fleet *fleet = asking->fleet;
-    int64_t now = clock_ms();
-    agents_check(fleet->agents, now, true);
-    for (uint32_t host = 0; host < fleet->members.count; host++)
-        if (fleet->members.items[host].state == MEMBER_WAITING)
-            check_host(asking, host, now);
+    const int64_t now = clock_ms();
+    if (!agents_check(fleet->agents, now, true))
+        return;
+    for (uint32_t index = 0; index < fleet->hosts.all.count; index++) {
+        struct host *host = &fleet->hosts.all.items[index];
+        if (host->state != HOST_WAITING)
+            continue;
+        const int64_t deadline = MIN(host->deadline, asking->limit);
+        agents_check_by(fleet->agents, deadline);
+        if (now >= deadline)
+            time_out(asking, host);
+        else if (!host->channel)
+            reach_host(asking, index, now);
+    }
     agents_start_planned(fleet->agents);
 }
 
 static struct asking begin_asking(struct fleet *fleet, const struct fleet_order *order)
 {
-    int64_t now = clock_ms();
+    const int64_t now = clock_ms();
     struct asking asking = {fleet, order,
                             .limit = now + BUSY_TIMEOUTS * fleet->timeout + LATE_START_MS +
                                      (int64_t)order->work_ms * SAMPLER_MAX_STRETCH};
     bool starting = false;
     fleet->order_id++;
-    for (uint32_t host = 0; host < fleet->members.count; host++) {
-        struct member *member = &fleet->members.items[host];
-        bool wanted = !order->payloads || order->payloads[host].length;
-        member->state = wanted ? MEMBER_WAITING : MEMBER_IDLE;
+    array_each (host, &fleet->hosts.all) {
+        if (host->state == HOST_FAILED)
+            job_set(&host->last_trouble, buffer_text(&host->trouble));
+        bool wanted = !order->payloads || order->payloads[host - fleet->hosts.all.items].length;
+        host->state = wanted ? HOST_WAITING : HOST_IDLE;
         if (!wanted)
             continue;
         asking.asked++;
-        member->deadline = now + agents_patience(fleet->agents, host);
-        agents_begin(fleet->agents, host);
-        starting |= !ask_host(fleet, order, host);
+        host->deadline = now + patience_with(fleet, host);
+        host->history.tried = 0;
+        buffer_truncate(&host->trouble, 0);
+        starting |= !host->channel;
+        if (host->channel)
+            ask_host(fleet, order, host->channel);
     }
     asking.waiting = asking.asked;
     report_progress(&asking, starting);
+    agents_check_by(fleet->agents, 0);
     return asking;
 }
 
@@ -320,12 +341,11 @@ bool fleet_ask(struct fleet *fleet, const struct fleet_order *order)
 {
     struct asking asking = begin_asking(fleet, order);
     check_hosts(&asking);
-    for (bool woken = false; asking.waiting > 0 && !woken;) {
+    for (bool woken = false; asking.waiting > 0 && !woken; check_hosts(&asking)) {
         woken = agents_wait(fleet->agents);
-        for (struct agent_event event; agents_next_event(fleet->agents, &event);)
-            take_event(&asking, &event);
-        if (agents_check_is_due(fleet->agents))
-            check_hosts(&asking);
+        struct wire_frame frame;
+        for (uint32_t host; agents_next_frame(fleet->agents, &host, &frame);)
+            take_frame(&asking, &fleet->hosts.all.items[host], &frame);
     }
     if (asking.waiting > 0)
         agents_broadcast(fleet->agents, MESSAGE_CANCEL, fleet->order_id);
@@ -336,19 +356,19 @@ bool fleet_ask(struct fleet *fleet, const struct fleet_order *order)
 static bool wait_between_orders(struct agents *agents)
 {
     bool woken = agents_wait(agents);
-    for (struct agent_event late; agents_next_event(agents, &late);)
+    struct wire_frame late;
+    for (uint32_t host; agents_next_frame(agents, &host, &late);)
         continue;
-    if (agents_check_is_due(agents))
-        agents_check(agents, clock_ms(), false);
+    agents_check(agents, clock_ms(), false);
     return woken;
 }
 
 bool fleet_idle(struct fleet *fleet)
 {
-    bool woken = false;
-    while (!agents_take_news(fleet->agents) && !woken)
-        woken = wait_between_orders(fleet->agents);
-    return woken;
+    while (!agents_take_news(fleet->agents))
+        if (wait_between_orders(fleet->agents))
+            return true; /* any news is kept for the next call */
+    return false;
 }
 
 static void *borrower_main(void *agents)

@@ -33,7 +33,10 @@ struct fleet_order {
 /* Borrows the options. Waits end early when `wake_fd`, which may be -1, is readable. NULL and an
  * error when out of descriptors. */
 struct fleet *fleet_create(const struct attach_options *options, int wake_fd, struct error *err);
-void fleet_destroy(struct fleet *fleet);
+
+/* Ends the agents, and frees the fleet unless that is NULL. */
+void fleet_destroy(struct fleet *const *pointer);
+#define AUTO_FLEET __attribute__((cleanup(fleet_destroy))) struct fleet
 
 /* Takes a copy of the job, and adds those of its hosts that are new. A host's index never changes.
  * Fails if the route that the user forced cannot serve this job. */
@@ -67,7 +70,7 @@ struct fleet_host_status {
 };
 
 uint32_t fleet_host_count(const struct fleet *fleet);
-struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t host);
+struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t index);
 
 /* The index of a host, by its short or its full name; -1 if it is not the job's. */
 int64_t fleet_find_host(const struct fleet *fleet, const char *name);

@@ -81,41 +81,25 @@ static void flush(struct link *link)
     }
 }
 
-void link_write(struct link *link, const struct buffer *bytes)
+void link_send(struct link *link, const struct channel *channel, const struct buffer *frames)
 {
     if (link->child.channel < 0)
         return;
-    buffer_append(&link->out, bytes->data, bytes->length);
+    if (link->transport == TRANSPORT_LINES)
+        wire_put_lines(&link->out,
+                       channel ? link->hosts->names.items[channel->host] : WIRE_EVERY_HOST,
+                       frames->data, frames->length);
+    else
+        buffer_append(&link->out, frames->data, frames->length);
     if (!link->wants_to_write)
         flush(link);
-}
-
-/* With `channel` NULL, to all. */
-static void send_frames(struct link *link, const struct channel *channel,
-                        const struct buffer *frames)
-{
-    AUTO_BUFFER lines = {0};
-    if (link->transport == TRANSPORT_LINES)
-        wire_put_lines(&lines, channel ? link->hosts->names.items[channel->host] : WIRE_EVERY_HOST,
-                       frames->data, frames->length);
-    link_write(link, link->transport == TRANSPORT_LINES ? &lines : frames);
 }
 
 static void send_empty(struct link *link, const struct channel *channel, uint32_t type, uint32_t id)
 {
     AUTO_BUFFER frame = {0};
     wire_put(&frame, type, id, NULL);
-    send_frames(link, channel, &frame);
-}
-
-void channel_send(struct channel *channel, const struct buffer *frames)
-{
-    send_frames(channel->link, channel, frames);
-}
-
-void link_send_to_all(struct link *link, const struct buffer *frames)
-{
-    send_frames(link, NULL, frames);
+    link_send(link, channel, &frame);
 }
 
 void link_broadcast(struct link *link, uint32_t type, uint32_t id)
@@ -203,18 +187,15 @@ static bool next_frame(struct channel *channel, struct link_event *event)
     return false;
 }
 
-static int compare_host_to_channel(const void *host, const void *channel)
-{
-    return COMPARE(*(const int64_t *)host, (int64_t)((const struct channel *)channel)->host);
-}
-
 /* The channel of the host that a line is from, which has then been heard; or NULL. */
 static struct channel *hear_from(struct link *link, const char *name)
 {
     int64_t host = host_set_find(link->hosts, name);
-    struct channel *channel = bsearch(&host, link->channels, link->channel_count, sizeof *channel,
-                                      compare_host_to_channel);
-    if (channel && !channel->heard) {
+    size_t at = binary_search(i, link->channel_count, link->channels[i].host < host);
+    if (at == link->channel_count || link->channels[at].host != host)
+        return NULL;
+    struct channel *channel = &link->channels[at];
+    if (!channel->heard) {
         channel->heard = true;
         link->heard_count++;
         link->last_heard = clock_ms();

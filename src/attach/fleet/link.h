@@ -56,11 +56,11 @@ struct link *link_create(int epoll, const struct route_type *route, struct child
 /* Gives its process until the deadline to end. */
 void link_free(struct link *link, int64_t deadline);
 
-/* None of these blocks or fails: trouble comes back as an event. */
-void link_write(struct link *link, const struct buffer *bytes);
+/* To one channel or, with NULL, to all. It neither blocks nor fails: trouble comes as an event. */
+void link_send(struct link *link, const struct channel *channel, const struct buffer *frames);
+
+/* An empty frame to all, if the link is up. */
 void link_broadcast(struct link *link, uint32_t type, uint32_t id);
-void link_send_to_all(struct link *link, const struct buffer *frames);
-void channel_send(struct channel *channel, const struct buffer *frames);
 
 /* Each says goodbye, and may be repeated. A link closes with its last channel. */
 void link_close(struct link *link);

@@ -4,8 +4,6 @@
 #include "base/hosts.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -21,25 +19,6 @@ static bool make_token(char token[TOKEN_LENGTH + 1])
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(token + 2 * i, 3, "%02x", bytes[i]);
     return true;
-}
-
-static void add_addresses(struct buffer *contact, bool with_ipv6)
-{
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces) != 0)
-        return;
-    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
-        if (!at->ifa_addr || !(at->ifa_flags & IFF_UP) || (at->ifa_flags & IFF_LOOPBACK))
-            continue;
-        const struct in_addr *four = &((struct sockaddr_in *)(void *)at->ifa_addr)->sin_addr;
-        const struct in6_addr *six = &((struct sockaddr_in6 *)(void *)at->ifa_addr)->sin6_addr;
-        char text[INET6_ADDRSTRLEN];
-        if (at->ifa_addr->sa_family == AF_INET)
-            buffer_printf(contact, " %s", inet_ntop(AF_INET, four, text, sizeof text));
-        else if (with_ipv6 && at->ifa_addr->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(six))
-            buffer_printf(contact, " %s", inet_ntop(AF_INET6, six, text, sizeof text));
-    }
-    freeifaddrs(interfaces);
 }
 
 static int listen_anywhere(int family, uint16_t *port)
@@ -80,16 +59,14 @@ bool listener_open(struct listener *listener, int epoll, struct error *err)
     struct buffer contact = {0};
     buffer_printf(&contact, "%s %s %s %u", listener->agent_token, listener->front_token,
                   this_host(), port);
-    add_addresses(&contact, with_ipv6);
+    AUTO_STRING_LIST addresses = host_addresses(true);
+    array_each (address, &addresses)
+        if (with_ipv6 || !strchr(*address, ':'))
+            buffer_printf(&contact, " %s", *address);
     listener->contact = buffer_take(&contact);
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = listener};
     epoll_ctl(epoll, EPOLL_CTL_ADD, listener->fd, &event);
     return true;
-}
-
-int listener_accept(const struct listener *listener)
-{
-    return accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
 void listener_close(struct listener *listener, int epoll)

@@ -13,6 +13,3 @@ struct listener {
 /* Opens it with new tokens, unless it is open. Its events in `epoll` carry the listener. */
 bool listener_open(struct listener *listener, int epoll, struct error *err);
 void listener_close(struct listener *listener, int epoll);
-
-/* A non-blocking socket to a caller, or -1 if none is waiting. */
-int listener_accept(const struct listener *listener);

@@ -12,16 +12,8 @@ struct listing {
     struct fleet *fleet;
     struct job_list *jobs;
     const struct job *batch; /* the batch job or step that is sought, or NULL */
-    string_list keys;        /* of the jobs that some host has seen inside it */
+    string_list *keys;       /* of the jobs that some host has seen inside it */
 };
-
-static bool has_key(const struct listing *listing, const char *key)
-{
-    array_each (known, &listing->keys)
-        if (text_equal(*known, key))
-            return true;
-    return false;
-}
 
 static bool note_if_sought(struct listing *listing, const struct job *part)
 {
@@ -29,8 +21,8 @@ static bool note_if_sought(struct listing *listing, const struct job *part)
     bool sought = part->scheduler == batch->scheduler && *part->key &&
                   text_equal(part->batch_id, batch->batch_id) &&
                   (!*batch->step || text_equal(part->step, batch->step));
-    if (sought && !has_key(listing, part->key))
-        array_push(&listing->keys, xstrdup(part->key));
+    if (sought && !argv_has(listing->keys, part->key))
+        array_push(listing->keys, xstrdup(part->key));
     return sought;
 }
 
@@ -51,10 +43,9 @@ static enum answer_outcome take_jobs(void *context, uint32_t host, struct decode
                                      struct error *err)
 {
     struct listing *listing = context;
-    struct job_list parts = {0};
+    AUTO_JOB_LIST parts = {0};
     enum answer_outcome outcome = ANSWER_TAKEN;
     if (!message_get_jobs(payload, &parts)) {
-        job_list_free(&parts);
         error_set(err, ERROR_FORMAT, "the agent sent a list of jobs that cannot be read");
         return ANSWER_REFUSED;
     }
@@ -66,13 +57,15 @@ static enum answer_outcome take_jobs(void *context, uint32_t host, struct decode
             job_clear_hosts(part);
         job_list_merge(listing->jobs, part);
     }
-    job_list_free(&parts);
     return outcome;
 }
 
-static bool ask_for_jobs(struct listing *listing, struct list_order list_order, struct error *err)
+static bool ask_for_jobs(struct listing *listing, const struct job *job,
+                         struct list_order list_order, struct error *err)
 {
     struct fleet *fleet = listing->fleet;
+    if (!fleet || !fleet_set_job(fleet, job, err))
+        return false;
     AUTO_BUFFER payload = {0};
     message_put_list_order(&payload, &list_order);
     struct fleet_order order = {
@@ -89,12 +82,6 @@ static bool ask_for_jobs(struct listing *listing, struct list_order list_order, 
                      fleet_host_count(fleet) > 1 ? " or any other host" : "", first.trouble);
 }
 
-bool fleet_list_jobs(struct fleet *fleet, struct job_list *jobs, struct error *err)
-{
-    return ask_for_jobs(&(struct listing){.fleet = fleet, .jobs = jobs}, (struct list_order){0},
-                        err);
-}
-
 bool hosts_list_jobs(const string_list *hosts, struct list_order order,
                      const struct attach_options *options, int wake_fd, struct job_list *jobs,
                      struct error *err)
@@ -103,15 +90,11 @@ bool hosts_list_jobs(const string_list *hosts, struct list_order order,
     struct attach_options plain = *options;
     plain.via = options->via == &local_route ? &local_route : NULL;
     order.timeout_ms = (uint32_t)attach_timeout(options);
-    struct job unknown = job_blank();
+    AUTO_JOB unknown = job_blank();
     array_each (host, hosts)
         job_append_host(&unknown, *host);
-    struct fleet *fleet = fleet_create(&plain, wake_fd, err);
-    bool listed = fleet && fleet_set_job(fleet, &unknown, err) &&
-                  ask_for_jobs(&(struct listing){.fleet = fleet, .jobs = jobs}, order, err);
-    fleet_destroy(fleet);
-    job_free(&unknown);
-    return listed;
+    AUTO_FLEET *fleet = fleet_create(&plain, wake_fd, err);
+    return ask_for_jobs(&(struct listing){fleet, .jobs = jobs}, &unknown, order, err);
 }
 
 /* Ranks started by ssh may lack the batch job's variables, but share a key with their launcher,
@@ -119,7 +102,7 @@ bool hosts_list_jobs(const string_list *hosts, struct list_order order,
 static void keep_sought(const struct listing *listing, struct job_list *jobs)
 {
     for (size_t i = jobs->count; i-- > 0;)
-        if (!has_key(listing, jobs->items[i].key))
+        if (!argv_has(listing->keys, jobs->items[i].key))
             job_list_remove(jobs, i);
     /* Intel's mpiexec does not show its ranks' key, so it can look like a job of its own. */
     for (size_t i = jobs->count; i-- > 0 && jobs->count > 1;)
@@ -155,25 +138,43 @@ static void adopt_identity(struct job *job, const struct job *found)
 
 bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
 {
-    struct job_list found = {0};
-    struct listing listing = {.fleet = fleet, .jobs = &found, .batch = job};
-    bool identified =
-        fleet_set_job(fleet, job, err) && ask_for_jobs(&listing, (struct list_order){0}, err);
+    AUTO_JOB_LIST found = {0};
+    AUTO_STRING_LIST keys = {0};
+    struct listing listing = {fleet, &found, job, &keys};
+    if (!ask_for_jobs(&listing, job, (struct list_order){0}, err))
+        return false;
     keep_sought(&listing, &found);
-    if (identified && found.count == 1) {
-        adopt_identity(job, &found.items[0]);
-    } else if (identified && found.count > 1) {
-        identified = refuse_several(job, &found, err);
-    } else if (identified) {
+    if (found.count > 1)
+        return refuse_several(job, &found, err);
+    if (found.count == 0) {
         AUTO_FREE char *hosts = job_hosts_text(job);
-        identified = error_set(err, ERROR_NOT_FOUND,
-                               "job %s runs no MPI ranks at the moment on %s; try again once it "
-                               "does, or name its processes with --processes HOST:PID,...",
-                               job->id, hosts);
+        return error_set(err, ERROR_NOT_FOUND,
+                         "job %s runs no MPI ranks at the moment on %s; try again once it does, or "
+                         "name its processes with --processes HOST:PID,...",
+                         job->id, hosts);
     }
-    string_list_free(&listing.keys);
-    job_list_free(&found);
-    return identified;
+    adopt_identity(job, &found.items[0]);
+    return true;
+}
+
+void job_ask_one_host(struct job *job, const struct attach_options *options)
+{
+    /* A batch script runs on the first host, whose ranks are not in the step of daemons. */
+    AUTO_JOB probe = job_on_host(job, job->hosts[*job->step ? job->host_count - 1 : 0]);
+    AUTO_JOB_LIST seen = {0};
+    AUTO_FLEET *fleet = fleet_create(options, -1, NULL);
+    if (*job->key)
+        ask_for_jobs(&(struct listing){fleet, .jobs = &seen}, &probe, (struct list_order){0}, NULL);
+    else
+        fleet_identify_job(fleet, &probe, NULL);
+    const struct job *found = &probe;
+    array_each (part, &seen)
+        if (text_equal(part->key, job->key))
+            found = part;
+    job->launcher = probe.launcher;
+    job->size = found->size;
+    if (!*job->name)
+        job_set(&job->name, found->name);
 }
 
 static enum answer_outcome add_count(void *context, uint32_t host, struct decoder *payload,
@@ -202,15 +203,11 @@ static bool signal_launcher(const struct job *job, const struct attach_options *
         return proc_signal(job->launcher_pid, job->launcher_start_ticks, signal);
     struct attach_options plain = *options;
     plain.via = NULL;
-    struct job there = job_on_host(job, job->launcher_host);
+    AUTO_JOB there = job_on_host(job, job->launcher_host);
     there.launcher_pid = 0; /* so that no route goes through it */
-    struct fleet *fleet = fleet_create(&plain, -1, NULL);
-    bool sent = fleet && fleet_set_job(fleet, &there, NULL) &&
-                ask_to_signal(fleet, (struct signal_order){signal, job->launcher_pid,
-                                                           job->launcher_start_ticks});
-    fleet_destroy(fleet);
-    job_free(&there);
-    return sent;
+    AUTO_FLEET *fleet = fleet_create(&plain, -1, NULL);
+    struct signal_order order = {signal, job->launcher_pid, job->launcher_start_ticks};
+    return fleet && fleet_set_job(fleet, &there, NULL) && ask_to_signal(fleet, order);
 }
 
 bool fleet_signal_job(struct fleet *fleet, const struct job *job,

@@ -3,19 +3,19 @@
 
 #include "attach/fleet/fleet.h"
 
-/* Asks every host for the jobs that it sees, and merges the answers by key. Fails if no host
- * answers. */
-bool fleet_list_jobs(struct fleet *fleet, struct job_list *jobs, struct error *err);
-
-/* The same for any hosts, through a fleet that lasts only for this order. */
+/* Asks each host, through a fleet that lasts only for this order, for the jobs that it sees, and
+ * merges the answers by key. Fails if no host answers. */
 bool hosts_list_jobs(const string_list *hosts, struct list_order order,
                      const struct attach_options *options, int wake_fd, struct job_list *jobs,
                      struct error *err);
 
-/* The batch system knows a job's hosts; only they know which MPI job runs in it. Gives the fleet
- * those hosts, and sets the job's key, launcher, name and size. Fails if there is no such job, or
- * with ERROR_USAGE if there are several. */
+/* The batch system knows a job's hosts; only they know which MPI job runs in it. Sets the job's
+ * key, launcher, name and size. Fails if there is no such job, or with ERROR_USAGE if there are
+ * several. The fleet is given those hosts. */
 bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err);
+
+/* Asks one of the job's hosts for its launcher, name and size. What it cannot learn stays. */
+void job_ask_one_host(struct job *job, const struct attach_options *options);
 
 /* As live_signal, for a job that the fleet has been given. */
 bool fleet_signal_job(struct fleet *fleet, const struct job *job,

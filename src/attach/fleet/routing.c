@@ -1,10 +1,8 @@
 #include "attach/fleet/routing.h"
 
-#include "attach/job.h"
 #include "attach/schedulers/batch.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
-#include "base/text.h"
 
 #define AGENT_FILE "libexec/ranktree/ranktree-agent"
 
@@ -103,17 +101,20 @@ static char *agent_path(const struct attach_options *options, bool here, struct 
 }
 
 bool routing_start(struct routing *routing, const struct route_type *route,
-                   const char *const *hosts, size_t count, const char *contact, struct child *child,
-                   struct buffer *input, struct error *err)
+                   const struct host_set *set, const id_array *hosts, const char *contact,
+                   struct child *child, struct buffer *input, struct error *err)
 {
     const struct route_job *job = &routing->job;
     AUTO_FREE char *agent = agent_path(routing->options, route == &local_route, err);
     if (!agent)
         return false;
-    if (route->transport == TRANSPORT_PIPE && !host_is_valid(hosts[0]))
+    AUTO_FREE const char **names = xcalloc(hosts->count, sizeof *names);
+    for (size_t i = 0; i < hosts->count; i++)
+        names[i] = set->names.items[hosts->items[i]];
+    if (route->transport == TRANSPORT_PIPE && !host_is_valid(names[0]))
         return error_set(err, ERROR_USAGE, "that is not a host name");
-    AUTO_ARGV command = {0};
-    route->add_agent_command(&command, job, agent, hosts, count);
+    AUTO_STRING_LIST command = {0};
+    route->add_agent_command(&command, job, agent, names, hosts->count);
     if (!child_start(child, &command, err))
         return false;
     if (route->transport == TRANSPORT_CALLBACK)

@@ -1,8 +1,7 @@
 /* Which route to try next for a host, and starting agents by it. */
 #pragma once
 
-#include "attach/child.h"
-#include "attach/jobs.h"
+#include "attach/job.h"
 #include "runtimes/routes/route.h"
 
 /* Arrays and bits go by route_index. */
@@ -41,8 +40,8 @@ void route_history_settle(struct route_history *history, bool answered);
 /* Starts the route's command for these hosts, and appends to `input` what it must be given.
  * `contact` is where its agents are to call, if they do. */
 bool routing_start(struct routing *routing, const struct route_type *route,
-                   const char *const *hosts, size_t count, const char *contact, struct child *child,
-                   struct buffer *input, struct error *err);
+                   const struct host_set *set, const id_array *hosts, const char *contact,
+                   struct child *child, struct buffer *input, struct error *err);
 
 /* The command has said that its agents are started, so the route may be used again. */
 void routing_confirm(struct routing *routing, const struct route_type *route);

@@ -3,22 +3,44 @@
 #pragma once
 
 #include "attach/fleet/fleet.h"
+#include "attach/job.h"
 #include "attach/live.h"
 
-struct connection;
+/* Where a rank was last seen or said to be. */
+struct known_rank {
+    uint32_t host; /* the fleet's index plus one; 0 if not known */
+    pid_t pid;
+};
 
-typedef void connection_listener(void *context, enum live_phase phase, uint32_t answered,
-                                 uint32_t asked);
+struct connection {
+    /* Set these four before opening it. */
+    const struct attach_options *options;
+    int wake_fd;
+    void (*listener)(void *context, enum live_phase phase, uint32_t answered, uint32_t asked);
+    void *context;
 
-/* Copies the job and borrows the options. NULL and an error when out of descriptors. */
-struct connection *connection_create(const struct job *job, const struct attach_options *options,
-                                     int wake_fd, connection_listener *listener, void *context,
-                                     struct error *err);
-void connection_destroy(struct connection *connection);
+    struct fleet *fleet;
+    struct namer *namer;
+    struct job job;
+    ARRAY(struct known_rank) ranks; /* by rank */
+    int64_t opened_ms;
+    struct error locate_trouble; /* why the hosts may be incomplete */
+    bool lacks_hosts;            /* the last sample had ranks that are on no known host */
+    bool prepared, ended;
+};
 
-struct fleet *connection_fleet(const struct connection *connection);
-bool connection_has_ended(const struct connection *connection);
+/* Copies the job. Fails, with nothing to close, when out of descriptors. */
+bool connection_open(struct connection *connection, const struct job *job, struct error *err);
+void connection_close(struct connection *connection);
+
 bool connection_is_woken(const struct connection *connection);
+void connection_note_rank(struct connection *connection, uint32_t rank, int64_t host, pid_t pid);
+
+/* Finds out which job a batch job runs and where its ranks are, if that is not known. */
+bool connection_prepare(struct connection *connection, struct error *err);
+
+/* Judged without an agent. Can take as long as the batch system does. */
+bool connection_job_is_over(const struct connection *connection);
 
 /* As live_collect. NULL with ERROR_CANCELLED if woken. */
 struct session *connection_sample(struct connection *connection,
@@ -27,9 +49,6 @@ struct session *connection_sample(struct connection *connection,
 /* False if it was woken first. `holds` is whether any agent holds a pause; the error is set if some
  * ranks could not be paused. */
 bool connection_pause(struct connection *connection, bool pause, bool *holds, struct error *err);
-
-/* As live_signal. */
-bool connection_signal(struct connection *connection, int signal, struct error *err);
 
 /* For when an agent has been lost, or says that its ranks have gone. Finds out whether the job has
  * ended, and returns whether it still runs with some agent connected. */

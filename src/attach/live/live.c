@@ -1,17 +1,15 @@
 #include "attach/live.h"
 
+#include "attach/fleet/orders.h"
 #include "attach/fleet/routing.h"
-#include "attach/job.h"
 #include "attach/live/connection.h"
+#include "base/deadline.h"
 #include "base/file.h"
 #include "session/request.h"
 #include "session/session.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
 enum { CALLBACK_MS = 100 };
@@ -19,7 +17,7 @@ enum { CALLBACK_MS = 100 };
 struct live {
     struct attach_options options; /* with our own copies of the strings */
     char *remote_shell, *agent_path;
-    struct connection *connection; /* the worker's alone */
+    struct connection connection; /* the worker's alone */
     pthread_t worker;
     int to_worker, to_caller;
 
@@ -68,7 +66,7 @@ static void on_progress(void *context, enum live_phase phase, uint32_t answered,
 
 static void remember_routes(struct live *live)
 {
-    const struct fleet *fleet = connection_fleet(live->connection);
+    const struct fleet *fleet = live->connection.fleet;
     live->reached_by.count = 0;
     for (uint32_t i = 0; i < fleet_host_count(fleet); i++) {
         if (i == live->hosts.names.count)
@@ -80,13 +78,13 @@ static void remember_routes(struct live *live)
 static void work_on_request(struct live *live, const struct sample_request *request)
 {
     struct error error = {0};
-    struct session *session = connection_sample(live->connection, request, &error);
+    struct session *session = connection_sample(&live->connection, request, &error);
     pthread_mutex_lock(&live->lock);
-    live->progress.ended = connection_has_ended(live->connection);
+    live->progress.ended = live->connection.ended;
     remember_routes(live);
     /* A failure that only came of being woken is no answer: the request is taken up again. */
     if (live->working_on == live->request_number &&
-        (session || !connection_is_woken(live->connection))) {
+        (session || !connection_is_woken(&live->connection))) {
         live->has_request = false;
         live->result = session;
         live->error = error;
@@ -101,7 +99,7 @@ static void work_on_pause(struct live *live, bool pause)
 {
     struct error error = {0};
     bool any_holds;
-    bool interrupted = !connection_pause(live->connection, pause, &any_holds, &error);
+    bool interrupted = !connection_pause(&live->connection, pause, &any_holds, &error);
     pthread_mutex_lock(&live->lock);
     live->pause_is_due |= interrupted;
     if (!interrupted) {
@@ -115,7 +113,10 @@ static void work_on_pause(struct live *live, bool pause)
 static void work_on_signal(struct live *live, int signal)
 {
     struct error error = {0};
-    bool sent = connection_signal(live->connection, signal, &error);
+    struct connection *connection = &live->connection;
+    bool sent =
+        connection_prepare(connection, &error) &&
+        fleet_signal_job(connection->fleet, &connection->job, &live->options, signal, &error);
     pthread_mutex_lock(&live->lock);
     live->signal_error = sent ? (struct error){0} : error;
     live->signal_due = 0;
@@ -124,9 +125,9 @@ static void work_on_signal(struct live *live, int signal)
 
 static void take_news(struct live *live)
 {
-    bool is_connected = connection_take_news(live->connection);
+    bool is_connected = connection_take_news(&live->connection);
     pthread_mutex_lock(&live->lock);
-    live->progress.ended = connection_has_ended(live->connection);
+    live->progress.ended = live->connection.ended;
     live->progress.paused &= is_connected;
     unlock_and_tell(live, live->to_caller);
 }
@@ -151,7 +152,7 @@ static bool work_once(struct live *live)
         work_on_signal(live, signal);
     else if (!closing && has_request)
         work_on_request(live, &request);
-    else if (!closing && !fleet_idle(connection_fleet(live->connection)))
+    else if (!closing && !fleet_idle(live->connection.fleet))
         take_news(live);
     request_free(&request);
     return !closing;
@@ -160,12 +161,11 @@ static bool work_once(struct live *live)
 static void *worker_main(void *argument)
 {
     struct live *live = argument;
-    while (work_once(live)) {
-        if (connection_has_ended(live->connection))
-            fleet_dismiss(connection_fleet(live->connection));
-    }
+    while (work_once(live))
+        if (live->connection.ended)
+            fleet_dismiss(live->connection.fleet);
     /* Here, because what a thread has started is signalled when that thread ends. */
-    connection_destroy(live->connection);
+    connection_close(&live->connection);
     return NULL;
 }
 
@@ -188,17 +188,12 @@ static bool start_worker(struct live *live, struct error *err)
     if (live->to_worker < 0 || live->to_caller < 0)
         return error_errno(err, "cannot attach (see ulimit -n)");
     live->connection =
-        connection_create(&live->job, &live->options, live->to_worker, on_progress, live, err);
-    if (!live->connection)
+        (struct connection){&live->options, live->to_worker, on_progress, .context = live};
+    if (!connection_open(&live->connection, &live->job, err))
         return false;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&live->worker, NULL, worker_main, live);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = thread_start(&live->worker, worker_main, live);
     if (failure)
-        connection_destroy(live->connection);
+        connection_close(&live->connection);
     return !failure || error_set(err, ERROR_FAILED, "cannot start a thread (see ulimit -u): %s",
                                  strerror(failure));
 }

@@ -39,7 +39,7 @@ static size_t add_hosts_of_shells(const struct scan *scan, struct job *job)
         const struct launcher_type *launcher = launcher_of_program(process->program);
         if (launcher && launcher->runs_steps)
             continue;
-        AUTO_ARGV words = proc_words(process->pid);
+        AUTO_STRING_LIST words = proc_words(process->pid);
         AUTO_FREE char *key = launcher_key_of_daemon(&words);
         const char *host = key ? destination_of(&words) : NULL;
         if (host) {
@@ -68,7 +68,7 @@ static void number_hidden_ranks(const struct scan *scan, struct job *job)
 static size_t learn_from_children(struct job *job)
 {
     AUTO_SCAN scan = scan_take();
-    struct job_list jobs = {0};
+    AUTO_JOB_LIST jobs = {0};
     local_jobs_list(&scan, 0, &jobs);
     array_each (seen, &jobs) {
         bool same = !*job->key || text_equal(job->key, seen->key);
@@ -79,7 +79,6 @@ static size_t learn_from_children(struct job *job)
             break;
         }
     }
-    job_list_free(&jobs);
     size_t shells = add_hosts_of_shells(&scan, job);
     if (job->launcher->forks_in_rank_order && job->host_count == 0 && !job->scheduler)
         number_hidden_ranks(&scan, job);

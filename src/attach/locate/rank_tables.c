@@ -70,18 +70,24 @@ static bool find_table(const struct job *job, uint64_t *table, int32_t *count, s
     return true;
 }
 
-static bool copy_entries(struct job *job, const struct mpir_entry *entries, uint32_t count)
+static bool read_entries(struct job *job, uint64_t address, uint32_t count)
 {
+    AUTO_FREE struct mpir_entry *entries = xcalloc(count, sizeof *entries);
+    const size_t length = count * sizeof *entries;
+    if (read_memory(job->launcher_pid, address, entries, length) != (ssize_t)length)
+        return false;
+    AUTO_JOB table = job_on_host(job, NULL);
     char text[HOST_NAME_LIMIT + 1];
     for (uint32_t rank = 0; rank < count; rank++) {
         read_text(job->launcher_pid, entries[rank].host, text, sizeof text);
         if (!host_is_valid(text) || entries[rank].pid <= 0)
             return false;
-        array_push(&job->ranks, (struct job_rank){.rank = rank,
-                                                  .host = job_add_host(job, text),
-                                                  .pid = entries[rank].pid});
+        array_push(&table.ranks, (struct job_rank){.rank = rank,
+                                                   .host = job_add_host(&table, text),
+                                                   .pid = entries[rank].pid});
     }
     read_text(job->launcher_pid, entries[0].executable, text, sizeof text);
+    job_copy_hosts(job, &table);
     if (!*job->name)
         job_set(&job->name, text_basename(text));
     job->size = count;
@@ -95,47 +101,29 @@ bool mpir_read_table(struct job *job, struct error *err)
     int32_t count = 0;
     if (!find_table(job, &table, &count, err))
         return false;
-    if (count > 0 && count <= JOB_SIZE_LIMIT && (!job->size || job->size == (uint32_t)count)) {
-        AUTO_FREE struct mpir_entry *entries = xcalloc((size_t)count, sizeof *entries);
-        size_t length = (size_t)count * sizeof *entries;
-        struct job filled;
-        job_copy(&filled, job);
-        job_clear_hosts(&filled);
-        if (read_memory(job->launcher_pid, table, entries, length) == (ssize_t)length &&
-            copy_entries(&filled, entries, (uint32_t)count)) {
-            job_free(job);
-            *job = filled;
-            return true;
-        }
-        job_free(&filled);
-    }
+    if (count > 0 && count <= JOB_SIZE_LIMIT && (!job->size || job->size == (uint32_t)count) &&
+        read_entries(job, table, (uint32_t)count))
+        return true;
     return error_set(err, ERROR_NOT_FOUND, "the launcher has not filled its process table yet");
 }
 
 static bool adopt_table(struct job *job, const struct buffer *reply, struct error *err)
 {
     struct wire_frame frame;
-    struct job_list tables = {0};
+    AUTO_JOB_LIST tables = {0};
     if (wire_parse(reply->data, reply->length, WIRE_LIMIT, &frame) != WIRE_WHOLE)
         return error_set(err, ERROR_FORMAT, "ranktree-pmix gave no answer");
     if (frame.type == MESSAGE_FAILURE)
         return message_get_failure(&frame.payload, err);
-    if (!message_get_jobs(&frame.payload, &tables) || tables.count != 1) {
-        job_list_free(&tables);
+    if (!message_get_jobs(&frame.payload, &tables) || tables.count != 1)
         return error_set(err, ERROR_FORMAT, "ranktree-pmix gave an answer that cannot be read");
-    }
     const struct job *table = &tables.items[0];
-    job_clear_hosts(job);
-    for (size_t i = 0; i < table->host_count; i++)
-        job_append_host(job, table->hosts[i]);
-    array_each (rank, &table->ranks)
-        array_push(&job->ranks, *rank);
+    job_copy_hosts(job, table);
     job->size = table->size;
     job->located = table->located;
     job_set(&job->key, table->key);
     if (!*job->name)
         job_set(&job->name, table->name);
-    job_list_free(&tables);
     return true;
 }
 
@@ -144,7 +132,7 @@ bool pmix_read_table(struct job *job, struct wait_limit limit, struct error *err
     char *helper = path_installed(PMIX_HELPER_FILE, NULL);
     if (!helper)
         return error_set(err, ERROR_NOT_FOUND, "this ranktree was built without PMIx");
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     array_push(&command, helper);
     AUTO_BUFFER order = {0};
     AUTO_BUFFER reply = {0};

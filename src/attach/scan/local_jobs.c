@@ -146,7 +146,7 @@ bool local_is_stray(const struct scan *scan, const struct scanned *process)
  * in rank order; Open MPI does not, and has a table that settles it. */
 static void adopt_strays(const struct scan *scan, struct job *job)
 {
-    process_list strays = {0};
+    AUTO_ARRAY process_list strays = {0};
     array_each (process, &scan->processes)
         if (local_is_stray(scan, process) && scan_descends_from(scan, process, job->launcher_pid))
             array_push(&strays, process);
@@ -164,7 +164,6 @@ static void adopt_strays(const struct scan *scan, struct job *job)
         array_push(&job->ranks,
                    (struct job_rank){rank, 0, stray->pid, stray->start_ticks, !stray->forked});
     }
-    array_free(&strays);
 }
 
 /* What a dead rank leaves behind is adopted by init. Live ranks stay below the runtime, if that
@@ -209,10 +208,9 @@ static void build_job(const struct scan *scan, const struct scanned *const *memb
 
 void local_job_of_key(const struct scan *scan, const char *key, struct job *job)
 {
-    process_list members = sorted_members(scan, key);
+    AUTO_ARRAY process_list members = sorted_members(scan, key);
     if (*key && members.count > 0)
         build_job(scan, members.items, members.count, job);
-    array_free(&members);
 }
 
 /* The key that a launcher's children show, or NULL. Its own command line is of no use: Hydra
@@ -222,7 +220,7 @@ static char *key_of_children(const struct scan *scan, pid_t launcher)
     char *key = NULL;
     array_each (process, &scan->processes) {
         if (!key && process->parent == launcher) {
-            AUTO_ARGV words = proc_words(process->pid);
+            AUTO_STRING_LIST words = proc_words(process->pid);
             key = launcher_key_of_daemon(&words);
         }
     }
@@ -264,13 +262,12 @@ static bool is_job_of(const struct scan *scan, const struct job *job, const stru
 
 void local_jobs_list(const struct scan *scan, pid_t pid, struct job_list *jobs)
 {
-    process_list members = sorted_members(scan, NULL);
+    AUTO_ARRAY process_list members = sorted_members(scan, NULL);
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && members.items[end]->key == members.items[first]->key)
             end++;
         build_job(scan, members.items + first, end - first, array_push(jobs, job_blank()));
     }
-    array_free(&members);
     add_bare_launchers(scan, jobs);
     const struct scanned *process = scan_find(scan, pid);
     for (size_t i = jobs->count; pid && i-- > 0;)

@@ -1,5 +1,6 @@
 #include "attach/scan/proc.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -12,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FILE_LIMIT = 1 << 30, CAREFUL_WAIT_NS = 300000000 };
+enum { FILE_LIMIT = 1 << 30, CAREFUL_WAIT_MS = 300 };
 
 bool proc_is_running(pid_t pid, uint64_t start_ticks)
 {
@@ -69,8 +70,10 @@ static void *careful_main(void *argument)
     return NULL;
 }
 
-bool proc_load_carefully(pid_t pid, const char *name, struct buffer *out)
+bool proc_load_in_state(pid_t pid, char state, const char *name, struct buffer *out)
 {
+    if (state != 'D')
+        return proc_load(pid, name, out);
     struct careful_read *reading = xmalloc(sizeof *reading);
     *reading = (struct careful_read){.pid = pid, .name = name, .holders = 2};
     pthread_t thread;
@@ -78,11 +81,8 @@ bool proc_load_carefully(pid_t pid, const char *name, struct buffer *out)
         free(reading);
         return false;
     }
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += CAREFUL_WAIT_NS;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
+    const int64_t until_ms = clock_wall_ms() + CAREFUL_WAIT_MS;
+    const struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
     bool joined = pthread_timedjoin_np(thread, NULL, &until) == 0;
     bool succeeded = joined && reading->succeeded;
     buffer_truncate(out, 0);
@@ -129,8 +129,7 @@ char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *sta
 {
     AUTO_BUFFER maps = {0};
     struct proc_stat facts;
-    bool waits = proc_stat_read(pid, 0, &facts) && facts.state == 'D';
-    if (!(waits ? proc_load_carefully : proc_load)(pid, "maps", &maps))
+    if (!proc_stat_read(pid, 0, &facts) || !proc_load_in_state(pid, facts.state, "maps", &maps))
         return NULL;
     char *rest = maps.data;
     for (char *line; (line = strsep(&rest, "\n"));) {

@@ -18,9 +18,9 @@ bool proc_owner(pid_t pid, uid_t *owner);
 /* Replaces the buffer's contents with /proc/PID/NAME. */
 bool proc_load(pid_t pid, const char *name, struct buffer *out);
 
-/* The same with a short deadline, for a process in disk wait: it may hold its memory lock for
+/* The same, but with a short deadline if its state is disk wait: it may hold its memory lock for
  * ever, and reading its environment would then block us too. */
-bool proc_load_carefully(pid_t pid, const char *name, struct buffer *out);
+bool proc_load_in_state(pid_t pid, char state, const char *name, struct buffer *out);
 
 /* Writes the file name of the executable. */
 bool proc_program(pid_t pid, char *name, size_t size);

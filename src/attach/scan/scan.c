@@ -17,10 +17,7 @@ __attribute__((format(printf, 2, 3))) static const char *scan_text(struct scan *
                                                                    const char *format, ...)
 {
     AUTO_BUFFER text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    buffer_print_arguments(&text, format);
     return intern_bytes(&scan->strings, intern_add(&scan->strings, text.data, text.length));
 }
 
@@ -142,7 +139,7 @@ static const char *key_of_daemon_above(struct scan *scan, const struct scanned *
     for (; daemon && daemon->launcher == launcher;
          daemon = scan_ancestor(scan, daemon, KIND_DAEMON)) {
         if (!*daemon->key) {
-            AUTO_ARGV words = proc_words(daemon->pid);
+            AUTO_STRING_LIST words = proc_words(daemon->pid);
             daemon->key = keep_text(scan, launcher->key_of_daemon(&words));
         }
         if (*daemon->key)
@@ -219,8 +216,7 @@ struct scan scan_take(void)
         if (process->kind != KIND_OTHER && process->kind != KIND_LAUNCHER &&
             process->kind != KIND_DAEMON)
             continue;
-        if ((process->state == 'D' ? proc_load_carefully : proc_load)(process->pid, "environ",
-                                                                      &environment))
+        if (proc_load_in_state(process->pid, process->state, "environ", &environment))
             identify_by_environment(&scan, process, &environment);
         else if (process->kind == KIND_OTHER)
             process->kind = KIND_HIDDEN;
@@ -236,10 +232,9 @@ void scan_free(struct scan *scan)
 
 struct scanned *scan_find(const struct scan *scan, pid_t pid)
 {
-    struct scanned key = {.pid = pid};
-    if (scan->processes.count == 0)
-        return NULL;
-    return bsearch(&key, scan->processes.items, scan->processes.count, sizeof key, compare_pids);
+    struct scanned *all = scan->processes.items;
+    size_t at = binary_search(i, scan->processes.count, all[i].pid < pid);
+    return at < scan->processes.count && all[at].pid == pid ? &all[at] : NULL;
 }
 
 struct scanned *scan_ancestor(const struct scan *scan, const struct scanned *process,

@@ -19,10 +19,7 @@ struct batch_job *batch_list_add(batch_list *jobs, const struct scheduler_type *
 
 void batch_job_add_host(struct batch_job *job, const char *host)
 {
-    for (size_t i = job->hosts.count; i-- > 0;)
-        if (text_equal(job->hosts.items[i], host))
-            return;
-    if (host_is_valid(host))
+    if (!argv_has(&job->hosts, host) && host_is_valid(host))
         array_push(&job->hosts, xstrdup(host));
 }
 
@@ -111,7 +108,8 @@ static bool runs_application(const struct batch_step *step)
     return !text_equal(step->name, AGENT_STEP_NAME);
 }
 
-static void add_job(const struct batch_job *batch, const struct batch_step *step, bool name_step,
+/* `step` may be NULL. `named` is the step that the job's id is to name, or NULL. */
+static void add_job(const struct batch_job *batch, const struct batch_step *step, const char *named,
                     struct job_list *jobs)
 {
     struct job *job = array_push(jobs, job_blank());
@@ -122,19 +120,15 @@ static void add_job(const struct batch_job *batch, const struct batch_step *step
     job->age_seconds = step ? step->age_seconds : batch->age_seconds;
     job->id_is_batch = true;
     job->located = !strchr(batch->id, '+'); /* a heterogeneous job goes on in other components */
-    job_set(&job->id, batch->id);
+    AUTO_FREE char *id = named ? xasprintf("%s.%s", batch->id, named) : xstrdup(batch->id);
+    job_set(&job->id, id);
+    job_set(&job->step, direct ? step->number : named);
     job_set(&job->batch_id, batch->number);
     job_set(&job->name, direct ? step->name : batch->name);
     job->size = direct ? step->tasks : 0;
     /* A step of daemons leaves out the batch host, whose ranks mpirun starts itself. */
     array_each (host, direct ? &step->hosts : &batch->hosts)
         job_append_host(job, *host);
-    if (step && (name_step || direct))
-        job_set(&job->step, step->number);
-    if (step && name_step) {
-        free(job->id);
-        job->id = xasprintf("%s.%s", batch->id, step->number);
-    }
 }
 
 void batch_job_expand(const struct batch_job *batch, const char *wanted, struct job_list *jobs)
@@ -144,14 +138,10 @@ void batch_job_expand(const struct batch_job *batch, const char *wanted, struct 
         applications += runs_application(step);
     array_each (step, &batch->steps)
         if (wanted ? text_equal(step->number, wanted) : runs_application(step))
-            add_job(batch, step, wanted || applications > 1, jobs);
+            add_job(batch, step, wanted || applications > 1 ? step->number : NULL, jobs);
     if (wanted ? text_equal(wanted, "batch") : applications == 0)
-        add_job(batch, NULL, false, jobs);
+        add_job(batch, NULL, NULL, jobs);
     /* squeue does not list the steps of a job that manages its own, so let the agents look. */
-    if (wanted && batch->steps.count == 0 && isdigit((unsigned char)*wanted)) {
-        add_job(batch, NULL, false, jobs);
-        job_set(&array_last(jobs)->step, wanted);
-        free(array_last(jobs)->id);
-        array_last(jobs)->id = xasprintf("%s.%s", batch->id, wanted);
-    }
+    if (wanted && batch->steps.count == 0 && isdigit((unsigned char)*wanted))
+        add_job(batch, NULL, wanted, jobs);
 }

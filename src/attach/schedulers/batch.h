@@ -60,6 +60,7 @@ struct batch_job *batch_list_add(batch_list *jobs, const struct scheduler_type *
                                  const char *id);
 void batch_job_add_host(struct batch_job *job, const char *host);
 void batch_list_free(batch_list *jobs);
+#define AUTO_BATCH_LIST __attribute__((cleanup(batch_list_free))) batch_list
 
 /* Splits at '|'; the last field takes the rest. False if there are too few. */
 bool batch_split(char *line, char **fields, size_t count);

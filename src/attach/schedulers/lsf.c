@@ -41,7 +41,7 @@ void lsf_parse_jobs(char *text, batch_list *jobs)
 
 static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struct error *err)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
     argv_add(&command, "bjobs", "-noheader", "-o", FORMAT, "-u", filter->id ? "all" : filter->user,

@@ -63,7 +63,7 @@ void pbs_parse_jobs(char *text, batch_list *jobs)
  * False if the user has none. */
 static bool add_own_ids(const struct batch_filter *filter, string_list *command)
 {
-    AUTO_ARGV select = {0};
+    AUTO_STRING_LIST select = {0};
     AUTO_BUFFER ids = {0};
     argv_add(&select, "qselect", "-u", filter->user, NULL);
     bool answered = child_run(&select, NULL, filter->limit, &ids, NULL);
@@ -75,7 +75,7 @@ static bool add_own_ids(const struct batch_filter *filter, string_list *command)
 
 static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struct error *err)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     AUTO_BUFFER output = {0};
     struct error reason = {0};
     argv_add(&command, "qstat", "-f", "-t", filter->id, NULL);

@@ -87,7 +87,7 @@ bool schedulers_list_jobs(const struct batch_filter *filter, bool thorough, batc
 
 bool scheduler_add_hosts(struct job *job, struct wait_limit limit, struct error *err)
 {
-    batch_list found = {0};
+    AUTO_BATCH_LIST found = {0};
     struct batch_filter filter = {.id = job->batch_id, .limit = limit};
     bool answered = job->scheduler->is_job_id(job->batch_id)
                         ? job->scheduler->list_jobs(&filter, &found, err)
@@ -105,7 +105,6 @@ bool scheduler_add_hosts(struct job *job, struct wait_limit limit, struct error 
         job->located = !strchr(batch->id, '+');
         running = true;
     }
-    batch_list_free(&found);
     if (!answered && err)
         err->code = ERROR_FAILED;
     if (answered && !running)

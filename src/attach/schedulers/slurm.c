@@ -80,7 +80,7 @@ void slurm_parse_steps(char *text, batch_list *jobs)
 static bool run_squeue(const struct batch_filter *filter, bool steps, struct buffer *output,
                        struct error *err)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     argv_add(&command, "squeue", "--noheader", "--all", NULL);
     if (steps)
         argv_add(&command, "--steps", "--format=" STEP_FORMAT, NULL);
@@ -127,7 +127,7 @@ static char *step_if_run_by(char *line, const char *host, pid_t srun)
 static char *step_of_srun(const struct batch_job *batch, const char *host, pid_t srun,
                           struct wait_limit limit)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     AUTO_BUFFER output = {0};
     argv_add(&command, "scontrol", "--oneliner", "show", "step", batch->number, NULL);
     child_run(&command, NULL, limit, &output, NULL);
@@ -140,7 +140,7 @@ static char *step_of_srun(const struct batch_job *batch, const char *host, pid_t
 
 static bool signal_step(const char *batch_id, const char *step, int signal, struct wait_limit limit)
 {
-    AUTO_ARGV command = {0};
+    AUTO_STRING_LIST command = {0};
     AUTO_BUFFER output = {0};
     argv_add(&command, "scancel", NULL);
     array_push(&command, xasprintf("--signal=%d", signal));

@@ -1,7 +1,7 @@
 #include "attach/wire/frame.h"
 
 #include "attach/child.h"
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -169,12 +169,9 @@ enum wire_status wire_stream_receive(struct wire_stream *stream, int64_t deadlin
     enum wire_status status;
     while ((status = wire_parse(stream->bytes.data, stream->bytes.length, WIRE_LIMIT, frame)) ==
            WIRE_PARTIAL) {
-        struct pollfd ready = {stream->in, POLLIN, 0};
-        int count = poll(&ready, 1, clock_remaining_ms(deadline));
-        if (count == 0)
+        if (!wait_for_descriptor(stream->in, POLLIN, deadline))
             return WIRE_PARTIAL;
-        if (count > 0 &&
-            !read_available(stream->in, stream->host ? &stream->lines : &stream->bytes))
+        if (!read_available(stream->in, stream->host ? &stream->lines : &stream->bytes))
             return WIRE_BAD;
         if (stream->host)
             take_lines(stream);

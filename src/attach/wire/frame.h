@@ -65,3 +65,4 @@ bool wire_stream_send(const struct wire_stream *stream, const struct buffer *fra
 
 /* Leaves the descriptors open. */
 void wire_stream_free(struct wire_stream *stream);
+#define AUTO_WIRE_STREAM __attribute__((cleanup(wire_stream_free))) struct wire_stream

@@ -209,7 +209,6 @@ void pmix_order_free(struct pmix_order *order)
     free(order->namespace);
     free(order->agent);
     free(order->contact);
-    *order = (struct pmix_order){0};
 }
 
 void message_put_failure(struct buffer *out, uint32_t id, const char *text)

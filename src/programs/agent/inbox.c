@@ -5,7 +5,6 @@
 #include "sampler/sampler.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -110,11 +109,8 @@ void inbox_close(struct inbox *inbox)
 
 enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += timeout_ms * 1000000L;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
+    const int64_t until_ms = clock_wall_ms() + timeout_ms;
+    const struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
     pthread_mutex_lock(&inbox->lock);
     inbox->busy = false;
     inbox->sampling_id = 0;

@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -30,27 +29,6 @@ static bool greet(const struct wire_stream *stream, const char *token, const cha
     message_put_hello(&hello, token, node);
     wire_put(&frame, MESSAGE_HELLO, 0, &hello);
     return wire_stream_send(stream, &frame);
-}
-
-/* A bridge for containers has the same address on every host. Calling it would give our token to
- * whoever listens on that port here. */
-static bool is_own_address(const char *address)
-{
-    struct ifaddrs *interfaces;
-    bool own = false;
-    if (getifaddrs(&interfaces) != 0)
-        return false;
-    for (const struct ifaddrs *at = interfaces; at && !own; at = at->ifa_next) {
-        char text[NI_MAXHOST];
-        socklen_t size = at->ifa_addr && at->ifa_addr->sa_family == AF_INET
-                             ? sizeof(struct sockaddr_in)
-                             : sizeof(struct sockaddr_in6);
-        own = at->ifa_addr &&
-              getnameinfo(at->ifa_addr, size, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 &&
-              text_equal(text, address);
-    }
-    freeifaddrs(interfaces);
-    return own;
 }
 
 static int begin_call(const char *address, const char *port)
@@ -83,18 +61,25 @@ static bool shake_hands(struct wire_stream *stream, int fd, const string_list *c
     return !frame.payload.failed && token_equal(contact->items[FRONT_TOKEN], token);
 }
 
-/* Calls every address at once, since some may lead nowhere, and takes the first that answers. */
-static bool call_any(struct wire_stream *stream, const string_list *contact, const char *node)
+/* Calls the front end that the value of CONTACT_VARIABLE describes, at every address at once since
+ * some may lead nowhere. The stream gets the first on which each side has shown its token. */
+static bool dial(struct wire_stream *stream, const char *description, const char *node)
 {
-    ARRAY(struct pollfd) calls = {0};
-    bool same_host = text_equal(contact->items[FRONT_HOST], this_host());
+    AUTO_STRING_LIST contact = {0};
+    argv_split(&contact, description);
+    if (contact.count < FIRST_ADDRESS)
+        return false;
+    AUTO_ARRAY ARRAY(struct pollfd) calls = {0};
+    const char *port = contact.items[PORT];
+    bool same_host = text_equal(contact.items[FRONT_HOST], this_host());
     if (same_host)
-        array_push(&calls,
-                   (struct pollfd){begin_call("127.0.0.1", contact->items[PORT]), POLLOUT, 0});
-    for (size_t i = FIRST_ADDRESS; i < contact->count && !same_host; i++)
-        if (!is_own_address(contact->items[i]))
-            array_push(&calls, (struct pollfd){begin_call(contact->items[i], contact->items[PORT]),
-                                               POLLOUT, 0});
+        array_push(&calls, (struct pollfd){begin_call("127.0.0.1", port), POLLOUT, 0});
+    /* A bridge for containers has the same address on every host. Calling it would give our token
+     * to whoever listens on that port here. */
+    AUTO_STRING_LIST own = host_addresses(false);
+    for (size_t i = FIRST_ADDRESS; i < contact.count && !same_host; i++)
+        if (!argv_has(&own, contact.items[i]))
+            array_push(&calls, (struct pollfd){begin_call(contact.items[i], port), POLLOUT, 0});
     size_t open = 0;
     array_each (call, &calls)
         open += call->fd >= 0;
@@ -105,7 +90,7 @@ static bool call_any(struct wire_stream *stream, const string_list *contact, con
         array_each (call, &calls) {
             if (connected || !call->revents)
                 continue;
-            connected = !(call->revents & POLLERR) && shake_hands(stream, call->fd, contact, node);
+            connected = !(call->revents & POLLERR) && shake_hands(stream, call->fd, &contact, node);
             if (!connected)
                 file_close(&call->fd);
             open--;
@@ -114,17 +99,7 @@ static bool call_any(struct wire_stream *stream, const string_list *contact, con
     array_each (call, &calls)
         if (!connected || call->fd != stream->in)
             file_close(&call->fd);
-    array_free(&calls);
     return connected;
-}
-
-/* Calls the front end that CONTACT_VARIABLE describes, and sets the stream's descriptors once each
- * side has shown its token. */
-static bool dial(struct wire_stream *stream, const char *contact, const char *node)
-{
-    AUTO_ARGV words = {0};
-    argv_split(&words, contact);
-    return words.count >= FIRST_ADDRESS && call_any(stream, &words, node);
 }
 
 static char *copy_variable(const char *name, const char *otherwise)
@@ -136,7 +111,7 @@ static char *copy_variable(const char *name, const char *otherwise)
 /* Nothing that the agent starts may look like a rank, or be able to talk to the launcher. */
 static void clean_environment(void)
 {
-    AUTO_ARGV names = {0};
+    AUTO_STRING_LIST names = {0};
     for (char **entry = environ; *entry; entry++)
         if (environment_is_of_job(*entry))
             array_push(&names, xstrndup(*entry, strcspn(*entry, "=")));
@@ -198,15 +173,10 @@ int main(int argc, char **argv)
     AUTO_FREE char *contact = copy_variable(CONTACT_VARIABLE, "");
     clean_environment();
     prepare_process();
-    struct wire_stream stream = {.host = lines ? node : NULL};
-    bool connected;
-    if (call) {
-        connected = leave_launcher() && dial(&stream, contact, node);
-    } else {
+    AUTO_WIRE_STREAM stream = {.host = lines ? node : NULL};
+    if (!call)
         take_stdio(&stream);
-        connected = greet(&stream, "", node);
-    }
-    bool served = connected && agent_serve(&stream);
-    wire_stream_free(&stream);
-    return served ? 0 : 1;
+    bool connected =
+        call ? leave_launcher() && dial(&stream, contact, node) : greet(&stream, "", node);
+    return connected && agent_serve(&stream) ? 0 : 1;
 }

@@ -22,10 +22,7 @@ struct agent {
     bool targets_stale, said_ended;
 };
 
-static int compare_ranks(const void *a, const void *b)
-{
-    return COMPARE(((const struct job_rank *)a)->rank, ((const struct job_rank *)b)->rank);
-}
+_Static_assert(offsetof(struct job_rank, rank) == 0, "ranks are sorted and found by this field");
 
 static bool all_settled(const struct job *job)
 {
@@ -51,14 +48,18 @@ static bool take_ranks(struct job *job, const struct job *from, bool settled_onl
         else
             array_push(&job->ranks, *rank);
     }
-    array_sort(&job->ranks, compare_ranks);
+    array_sort(&job->ranks, id_compare);
     return changed;
 }
 
-/* Takes over the job. Ranks that were settled under the same key stay. */
-static void select_ranks(struct agent *agent, struct job *job)
+/* Ranks that were settled under the same key stay. */
+static void select_job(struct agent *agent, struct decoder *in)
 {
-    array_sort(&job->ranks, compare_ranks);
+    AUTO_JOB_LIST jobs = {0};
+    if (!message_get_jobs(in, &jobs) || jobs.count != 1)
+        return;
+    struct job *job = &jobs.items[0];
+    array_sort(&job->ranks, id_compare);
     array_each (rank, &job->ranks) { /* --processes means those that are there now */
         struct proc_stat facts;
         if (job->launcher == &launcher_none && !rank->start_ticks &&
@@ -67,12 +68,10 @@ static void select_ranks(struct agent *agent, struct job *job)
     }
     if (*job->key && text_equal(job->key, agent->job.key))
         take_ranks(job, &agent->job, true);
-    job_free(&agent->job);
-    agent->job = *job;
-    *job = (struct job){0};
-    agent->complete =
-        agent->job.launcher == &launcher_none ||
-        (agent->job.size && agent->job.ranks.count == agent->job.size && all_settled(&agent->job));
+    job_replace(&agent->job, job);
+    agent->targets_stale = true;
+    agent->complete = job->launcher == &launcher_none ||
+                      (job->size && job->ranks.count == job->size && all_settled(job));
 }
 
 /* A launcher's table gives pids but no key. */
@@ -125,7 +124,7 @@ static uint32_t count_hidden(const struct job *job, const struct scan *scan)
 static bool scan_again(struct agent *agent)
 {
     AUTO_SCAN scan = scan_take();
-    struct job seen = job_blank();
+    AUTO_JOB seen = job_blank();
     learn_key(&agent->job, &scan);
     local_job_of_key(&scan, agent->job.key, &seen);
     bool changed = take_ranks(&agent->job, &seen, false);
@@ -137,7 +136,6 @@ static bool scan_again(struct agent *agent)
         seen.ranks.count ? scan_find(&scan, seen.ranks.items[0].pid) : NULL;
     uint32_t expected = first && first->local_size ? first->local_size : agent->job.size;
     agent->complete = expected && agent->job.ranks.count >= expected && all_settled(&agent->job);
-    job_free(&seen);
     return changed;
 }
 
@@ -151,26 +149,15 @@ static void refresh_targets(struct agent *agent)
     if (!changed && !agent->targets_stale)
         return;
     agent->targets_stale = false;
-    ARRAY(struct sampler_target) targets = {0};
+    AUTO_ARRAY ARRAY(struct sampler_target) targets = {0};
     array_each (rank, &agent->job.ranks)
         array_push(&targets, (struct sampler_target){rank->rank, rank->pid, rank->start_ticks});
     sampler_set_targets(agent->sampler, targets.items, targets.count);
-    array_free(&targets);
 }
 
 static bool bad_order(struct error *err)
 {
     return error_set(err, ERROR_FORMAT, "the agent could not read the question");
-}
-
-static void select_job(struct agent *agent, struct decoder *in)
-{
-    struct job_list jobs = {0};
-    if (message_get_jobs(in, &jobs) && jobs.count == 1) {
-        select_ranks(agent, &jobs.items[0]);
-        agent->targets_stale = true;
-    }
-    job_list_free(&jobs);
 }
 
 static bool answer_list(struct decoder *in, struct buffer *out, struct error *err)
@@ -179,7 +166,7 @@ static bool answer_list(struct decoder *in, struct buffer *out, struct error *er
     if (!message_get_list_order(in, &order))
         return bad_order(err);
     AUTO_SCAN scan = scan_take();
-    struct job_list jobs = {0};
+    AUTO_JOB_LIST jobs = {0};
     local_jobs_list(&scan, order.pid, &jobs);
     struct attach_options options = {.timeout_ms = order.timeout_ms};
     struct wait_limit limit = {clock_ms() + attach_timeout(&options) / 2, -1};
@@ -187,7 +174,6 @@ static bool answer_list(struct decoder *in, struct buffer *out, struct error *er
         if (order.locate && !job->located && job->launcher_pid)
             job_locate(job, &options, limit, NULL);
     message_put_jobs(out, jobs.items, jobs.count);
-    job_list_free(&jobs);
     return true;
 }
 
@@ -291,10 +277,9 @@ bool agent_serve(struct wire_stream *stream)
     struct agent agent = {.sampler = sampler_create(this_host(), all_collectors),
                           .job = job_blank()};
     struct inbox *inbox = inbox_open(stream, agent.sampler);
-    bool opened = inbox != NULL;
     struct message message;
     enum inbox_status status;
-    while (opened && (status = inbox_wait(inbox, LIFE_CHECK_MS, &message)) != INBOX_CLOSED) {
+    while (inbox && (status = inbox_wait(inbox, LIFE_CHECK_MS, &message)) != INBOX_CLOSED) {
         AUTO_BUFFER frames = {0};
         if (status == INBOX_MESSAGE) {
             handle_message(&agent, &message, &frames);
@@ -305,6 +290,7 @@ bool agent_serve(struct wire_stream *stream)
         if (frames.length > 0)
             inbox_send(inbox, &frames);
     }
+    const bool opened = inbox != NULL;
     if (opened)
         inbox_close(inbox);
     sampler_destroy(agent.sampler);

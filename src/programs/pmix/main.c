@@ -79,14 +79,13 @@ static bool pass_on(const struct pmix_order *order, struct buffer *answer, struc
         AUTO_CLOSE int server = call_server(&address);
         if (server < 0) /* if someone else holds the name, the lock still keeps their ends apart */
             server = start_server(order->launcher, &address, attempt == ATTEMPTS - 1);
-        struct wire_stream stream = {.in = server, .out = server};
+        AUTO_WIRE_STREAM stream = {.in = server, .out = server};
         struct wire_frame frame;
         enum wire_status status = server >= 0 && wire_stream_send(&stream, &frames)
                                       ? wire_stream_receive(&stream, deadline, &frame)
                                       : WIRE_BAD;
         if (status == WIRE_WHOLE)
             buffer_append(answer, stream.bytes.data, frame.length);
-        wire_stream_free(&stream);
         if (status != WIRE_BAD)
             return status == WIRE_WHOLE || error_set(err, ERROR_TIMEOUT, "mpirun did not answer");
         if (server >= 0 && attempt >= 2) /* it may be the order that ends the server */
@@ -99,7 +98,7 @@ static bool pass_on(const struct pmix_order *order, struct buffer *answer, struc
 int main(int argc, char **argv)
 {
     (void)argv;
-    struct wire_stream stream = {.in = STDIN_FILENO, .out = STDOUT_FILENO};
+    AUTO_WIRE_STREAM stream = {.in = STDIN_FILENO, .out = STDOUT_FILENO};
     struct wire_frame frame;
     struct pmix_order order = {0};
     signal(SIGPIPE, SIG_IGN);
@@ -114,6 +113,5 @@ int main(int argc, char **argv)
         message_put_failure(&answer, 0, reason.message);
     wire_stream_send(&stream, &answer);
     pmix_order_free(&order);
-    wire_stream_free(&stream);
     return ordered ? 0 : 2;
 }

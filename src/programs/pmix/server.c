@@ -5,10 +5,8 @@
 
 #include "attach/job.h"
 #include "attach/scan/proc.h"
-#include "attach/wire/frame.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -43,11 +41,6 @@ struct quiet {
     int64_t since;
 };
 
-struct listing {
-    pid_t pid;
-    id_array sockets;
-};
-
 static bool launcher_is_stopped(pid_t launcher)
 {
     struct proc_stat facts;
@@ -56,37 +49,26 @@ static bool launcher_is_stopped(pid_t launcher)
 
 static bool note_socket(int fd, void *context)
 {
-    static const char prefix[] = "socket:[";
-    struct listing *listing = context;
-    char name[32];
+    struct quiet *quiet = context;
     char target[64];
-    snprintf(name, sizeof name, "fd/%d", fd);
-    if (proc_read_link(listing->pid, 0, name, target, sizeof target) &&
-        text_starts_with(target, prefix))
-        array_push(&listing->sockets, (uint32_t)strtoul(target + strlen(prefix), NULL, 10));
+    if (proc_read_descriptor(quiet->launcher, 0, fd, target, sizeof target) &&
+        proc_socket_inode(target))
+        array_push(&quiet->sockets, (uint32_t)proc_socket_inode(target));
     return true;
 }
 
+/* Since the last call. */
 static bool any_socket_has_closed(struct quiet *quiet)
 {
-    struct listing now = {.pid = quiet->launcher};
-    proc_list(quiet->launcher, 0, "fd", note_socket, &now);
-    array_sort(&now.sockets, id_compare);
-    bool closed = false;
-    array_each (socket, &quiet->sockets)
-        closed |= now.sockets.count == 0 || !bsearch(socket, now.sockets.items, now.sockets.count,
-                                                     sizeof *socket, id_compare);
-    array_free(&quiet->sockets);
-    quiet->sockets = now.sockets;
-    return closed;
-}
-
-static struct quiet quiet_begin(pid_t launcher)
-{
-    /* The lock is an existing file that only the user can open, so nothing is left to clean up. */
-    struct quiet quiet = {launcher, proc_open(launcher, 0, "environ", O_RDONLY), {0}, clock_ms()};
-    any_socket_has_closed(&quiet);
-    return quiet;
+    AUTO_ARRAY id_array before = quiet->sockets;
+    id_array *now = &quiet->sockets;
+    *now = (id_array){0};
+    proc_list(quiet->launcher, 0, "fd", note_socket, quiet);
+    array_sort(now, id_compare);
+    array_each (socket, &before)
+        if (now->count == 0 || !bsearch(socket, now->items, now->count, sizeof *socket, id_compare))
+            return true;
+    return false;
 }
 
 /* Call often. True if the process may end now; it then holds the lock until it does. */
@@ -103,7 +85,9 @@ static bool quiet_check(struct quiet *quiet)
 static void *leaver_main(void *argument)
 {
     struct server *server = argument;
-    struct quiet quiet = quiet_begin(server->launcher);
+    /* The lock is an existing file that only the user can open, so nothing is left to clean up. */
+    struct quiet quiet = {server->launcher, proc_open(server->launcher, 0, "environ", O_RDONLY),
+                          .since = clock_ms()};
     while (proc_is_running(server->launcher, 0) &&
            !(quiet_check(&quiet) && clock_ms() > server->leave_at))
         poll(NULL, 0, TICK_MS);
@@ -116,10 +100,9 @@ static bool carry_out(const struct pmix_order *order, struct buffer *answer, str
         return false;
     if (*order->agent)
         return tool_spawn_agents(order, err);
-    struct job job = job_blank();
+    AUTO_JOB job = job_blank();
     bool read = tool_read_table(order, &job, err);
     message_put_jobs(answer, &job, 1);
-    job_free(&job);
     return read;
 }
 
@@ -138,7 +121,7 @@ static bool has_hung_up(int client)
 /* `failure` is why there is no connection, or NULL. */
 static void serve(struct server *server, int client, const char *failure)
 {
-    struct wire_stream stream = {.in = client, .out = client};
+    AUTO_WIRE_STREAM stream = {.in = client, .out = client};
     struct wire_frame frame;
     struct pmix_order order = {0};
     if (wire_stream_receive(&stream, clock_ms() + ORDER_WAIT_MS, &frame) == WIRE_WHOLE &&
@@ -155,7 +138,6 @@ static void serve(struct server *server, int client, const char *failure)
         server->leave_at = clock_ms() + LINGER_MS;
     }
     pmix_order_free(&order);
-    wire_stream_free(&stream);
     close(client);
 }
 

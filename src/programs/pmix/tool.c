@@ -166,13 +166,13 @@ static pmix_status_t spawn(const struct pmix_order *order, const char *namespace
 
 bool tool_spawn_agents(const struct pmix_order *order, struct error *err)
 {
-    struct job job = job_blank();
-    bool running = tool_read_table(order, &job, err) &&
-                   (job.located || error_set(err, ERROR_FAILED, "the job is still starting"));
-    pmix_status_t status = running ? spawn(order, job_pmix_namespace(&job)) : PMIX_SUCCESS;
-    job_free(&job);
-    if (status != PMIX_SUCCESS)
-        return error_set(err, ERROR_FAILED, "mpirun would not start agents: %s",
-                         PMIx_Error_string(status));
-    return running;
+    AUTO_JOB job = job_blank();
+    if (!tool_read_table(order, &job, err))
+        return false;
+    if (!job.located)
+        return error_set(err, ERROR_FAILED, "the job is still starting");
+    pmix_status_t status = spawn(order, job_pmix_namespace(&job));
+    return status == PMIX_SUCCESS ||
+           error_set(err, ERROR_FAILED, "mpirun would not start agents: %s",
+                     PMIx_Error_string(status));
 }

@@ -1,0 +1,404 @@
+/* One sample: the hosts' reports are checked, joined and named, and each rank that nobody has
+ * reported gets a row that says why. */
+#include "attach/live/connection.h"
+
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "runtimes/routes/route.h"
+#include "session/absorb.h"
+#include "session/encoding.h"
+#include "session/request.h"
+#include "symbols/naming.h"
+
+/* A launcher starts the ranks of one host within this long of each other. */
+enum { STARTING_SECONDS = 2, HOSTS_WIDTH = 120 };
+
+struct gathering {
+    struct connection *connection;
+    const struct sample_request *request;
+    struct session *session;
+    struct buffer *unnamed_frames; /* for each host */
+    bool has_unnamed, any_alive;
+    uint32_t ranks_reported, hidden;
+};
+
+struct reason {
+    enum rank_problem problem;
+    string_id text, host;
+};
+
+static bool rows_are_of_listed_ranks(const struct session *reply, const struct table_kind *kind)
+{
+    const struct table *table = table_of(session_last_sample(reply), kind);
+    size_t listed = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        uint32_t rank = table_rank_at(table, kind->schema->row_size, i);
+        while (listed < reply->ranks.count && reply->ranks.items[listed].rank < rank)
+            listed++;
+        if (listed == reply->ranks.count || reply->ranks.items[listed].rank != rank)
+            return false;
+    }
+    return true;
+}
+
+/* Fails if a host speaks of what is not its own. `size` is the job's by its word, or 0. */
+static bool check_reply(const struct connection *connection, uint32_t host, uint32_t size,
+                        const struct session *reply, struct error *err)
+{
+    if (reply->samples.count != 1)
+        return error_set(err, ERROR_FORMAT, "the agent sent no sample");
+    if (size && connection->job.size && size != connection->job.size)
+        return error_set(err, ERROR_FORMAT, "its ranks are of a job of %u ranks, not %u", size,
+                         connection->job.size);
+    size = size ? size : connection->job.size;
+    array_each (row, &reply->ranks) {
+        uint32_t owner =
+            row->rank < connection->ranks.count ? connection->ranks.items[row->rank].host : 0;
+        if ((size && row->rank >= size) || (owner && owner != host + 1))
+            return error_set(err, ERROR_FORMAT,
+                             "the agent spoke of rank %u, which is not on that host", row->rank);
+    }
+    for (size_t i = 0; i < sample_table_count; i++)
+        if (!rows_are_of_listed_ranks(reply, &sample_tables[i]))
+            return error_set(err, ERROR_FORMAT, "the agent spoke of ranks that it does not have");
+    return true;
+}
+
+static struct reason reason_of_silence(struct session *session, const char *hosts,
+                                       const char *trouble)
+{
+    const char *joint = text_starts_with(trouble, "did not") ? " " : ": ";
+    return (struct reason){PROBLEM_SILENT,
+                           session_add_stringf(session, "%s%s%s", hosts, joint, trouble), 0};
+}
+
+static struct reason reason_on_host(const struct fleet *fleet, struct known_rank where,
+                                    struct session *session)
+{
+    struct fleet_host_status host = fleet_host(fleet, where.host - 1);
+    struct reason reason = {PROBLEM_GONE, session_add_string(session, "the process has ended"), 0};
+    if (!host.answered)
+        reason = reason_of_silence(session, host.name, host.trouble);
+    else if (!where.pid)
+        reason =
+            (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, "not started yet"), 0};
+    reason.host = session_add_string(session, host.name);
+    return reason;
+}
+
+/* The ranks that have no known host must be on the hosts that failed and hold no known rank. */
+static bool blame_silent_hosts(const struct connection *connection, struct session *session,
+                               struct reason *reason)
+{
+    uint32_t count = fleet_host_count(connection->fleet);
+    AUTO_FREE bool *has_rank = xcalloc(count + 1, sizeof *has_rank);
+    array_each (where, &connection->ranks)
+        has_rank[where->host] = true;
+    AUTO_ARRAY ARRAY(const char *) names = {0};
+    const char *trouble = "";
+    for (uint32_t i = 0; i < count; i++) {
+        struct fleet_host_status host = fleet_host(connection->fleet, i);
+        if (host.failed && !has_rank[i + 1]) {
+            trouble = names.count ? trouble : host.trouble;
+            array_push(&names, host.name);
+        }
+    }
+    if (names.count == 0)
+        return false;
+    AUTO_BUFFER hosts = {0};
+    hostlist_format(&hosts, names.items, names.count);
+    *reason = reason_of_silence(session, buffer_text(&hosts), trouble);
+    reason->host = names.count == 1 ? session_add_string(session, names.items[0]) : 0;
+    return true;
+}
+
+static struct reason reason_without_host(const struct connection *connection, uint32_t hidden,
+                                         struct session *session)
+{
+    const struct job *job = &connection->job;
+    struct reason reason = {PROBLEM_NOT_STARTED, 0, 0};
+    if (!job->located) {
+        AUTO_FREE char *hosts = job_hosts_text(job);
+        reason.text = session_add_stringf(
+            session, "not found on %.*s, and %s; name the job's other hosts with --hosts",
+            HOSTS_WIDTH, hosts,
+            connection->locate_trouble.code ? connection->locate_trouble.message
+                                            : "the launcher does not list every host");
+    } else if (hidden > 0) {
+        reason.problem = PROBLEM_DENIED;
+        reason.text = session_add_string(
+            session, "not identified: some of the job's processes hide their environment (not "
+                     "dumpable, or cleared); name them with --processes");
+    } else if (job->age_seconds >= 0 &&
+               job->age_seconds + (clock_ms() - connection->opened_ms) / 1000 < STARTING_SECONDS &&
+               connection->ranks.count < job->size) {
+        reason.text = session_add_string(session, "no process: not started yet, or already ended");
+    } else {
+        reason.problem = PROBLEM_GONE;
+        reason.text = session_add_string(session, "the process has ended");
+    }
+    if (job->located && job->host_count == 1)
+        reason.host = session_add_string(session, fleet_host(connection->fleet, 0).name);
+    return reason;
+}
+
+static void add_row(struct session *session, uint32_t rank, pid_t pid, struct reason reason)
+{
+    array_push(&session->ranks,
+               (struct rank_row){.rank = rank, .host = reason.host, .pid = (uint32_t)pid});
+    array_push(&session_last_sample(session)->processes,
+               (struct process_row){
+                   .rank = rank, .problem = (uint8_t)reason.problem, .problem_text = reason.text});
+}
+
+/* True if some rank's process is not known at all. */
+static bool add_absent_ranks(const struct gathering *gathering)
+{
+    const struct connection *connection = gathering->connection;
+    struct session *session = gathering->session;
+    struct reason without_host;
+    bool silent = blame_silent_hosts(connection, session, &without_host);
+    if (!silent)
+        without_host = reason_without_host(connection, gathering->hidden, session);
+    /* Where the launcher does not tell the size, a silent host still holds at least one rank. */
+    uint32_t size =
+        connection->job.size ? connection->job.size : (uint32_t)connection->ranks.count + silent;
+    AUTO_FREE bool *present = xcalloc((size_t)size + 1, sizeof *present);
+    array_each (row, &session_last_sample(session)->processes)
+        present[row->rank < size ? row->rank : size] = true;
+    bool lacks_hosts = false;
+    for (uint32_t rank = 0; rank < size; rank++) {
+        if (present[rank] || !request_wants_rank(gathering->request, rank))
+            continue;
+        struct known_rank where =
+            rank < connection->ranks.count ? connection->ranks.items[rank] : (struct known_rank){0};
+        lacks_hosts |= !where.host || !where.pid;
+        add_row(session, rank, where.pid,
+                where.host ? reason_on_host(connection->fleet, where, session) : without_host);
+    }
+    return lacks_hosts;
+}
+
+/* The route that reached most other hosts, or NULL if none reached any; and a note for those that
+ * needed a second choice. */
+static const struct route_type *describe_routes(const struct fleet *fleet, struct session *session)
+{
+    uint32_t counts[ROUTE_LIMIT] = {0};
+    AUTO_ARRAY ARRAY(const char *) diverted = {0};
+    struct fleet_host_status example = {0};
+    for (uint32_t i = 0; i < fleet_host_count(fleet); i++) {
+        struct fleet_host_status host = fleet_host(fleet, i);
+        if (host.route)
+            counts[route_index(host.route)]++;
+        if (host.answered && host.detour) {
+            example = host;
+            array_push(&diverted, host.name);
+        }
+    }
+    if (diverted.count > 0) {
+        AUTO_BUFFER hosts = {0};
+        hostlist_format(&hosts, diverted.items, diverted.count);
+        session_add_note(session, "reached %s by %s after a failure: %s", buffer_text(&hosts),
+                         example.route->name, example.detour);
+    }
+    const struct route_type *most = counts[route_index(&local_route)] ? &local_route : NULL;
+    uint32_t highest = 0;
+    for (size_t i = 0; route_types[i]; i++) {
+        if (route_types[i] != &local_route && counts[i] > highest) {
+            most = route_types[i];
+            highest = counts[i];
+        }
+    }
+    return most;
+}
+
+static void describe_job(const struct job *job, const struct fleet *fleet, struct session *session)
+{
+    AUTO_FREE char *arguments = job_arguments(job);
+    const struct route_type *via = describe_routes(fleet, session);
+    session->job.size = job->size;
+    session->job.id = session_add_string(session, job->id);
+    /* Hydra's mpiexec does not show what it runs. */
+    const char *command =
+        session_string(session, session->ranks.count ? session->ranks.items[0].command : 0);
+    AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
+    session->job.name =
+        session_add_string(session, *job->name ? job->name : text_basename(program));
+    session->job.launcher = session_add_string(session, job_launcher_name(job));
+    session->job.via = via ? session_add_string(session, via->name) : 0;
+    session->job.arguments = session_add_string(session, arguments);
+    session->job.front_host = session_add_string(session, this_host());
+}
+
+static void take_reply(struct gathering *gathering, uint32_t host, struct session *reply)
+{
+    struct connection *connection = gathering->connection;
+    string_id name = session_add_string(reply, fleet_host(connection->fleet, host).name);
+    array_each (row, &reply->ranks) {
+        row->host = name;
+        connection_note_rank(connection, row->rank, host, (pid_t)row->pid);
+    }
+    AUTO_SESSION *unnamed = namer_unresolved(connection->namer, reply);
+    if (unnamed)
+        session_encode(unnamed, 0, &gathering->unnamed_frames[host]);
+    gathering->has_unnamed |= unnamed != NULL;
+    gathering->ranks_reported += (uint32_t)session_last_sample(reply)->processes.count;
+    /* A host without ranks has observed nothing, and must not shorten the observed time. */
+    if (reply->ranks.count > 0)
+        session_join(gathering->session, reply);
+}
+
+/* Whether `host`, which is answering, is the last of those that the request is limited to. */
+static bool ends_chosen_hosts(const struct gathering *gathering, uint32_t host)
+{
+    const struct connection *connection = gathering->connection;
+    if (!gathering->request->hosts || !connection->job.size)
+        return false;
+    array_each (name, gathering->request->hosts) {
+        int64_t chosen = fleet_find_host(connection->fleet, *name);
+        if (chosen != host &&
+            (chosen < 0 || !fleet_host(connection->fleet, (uint32_t)chosen).answered))
+            return false;
+    }
+    return true;
+}
+
+static enum answer_outcome take_report(void *context, uint32_t host, struct decoder *payload,
+                                       struct error *err)
+{
+    struct gathering *gathering = context;
+    struct connection *connection = gathering->connection;
+    struct host_report report;
+    AUTO_SESSION *reply =
+        message_get_report(payload, &report)
+            ? session_decode(report.session.at, decoder_left(&report.session), WIRE_LIMIT, err)
+            : NULL;
+    if (!reply)
+        error_set(err, ERROR_FORMAT, "the agent sent a sample that cannot be read");
+    if (!reply || !check_reply(connection, host, report.job_size, reply, err))
+        return ANSWER_REFUSED;
+    if (report.job_size)
+        connection->job.size = report.job_size;
+    gathering->hidden += report.hidden;
+    gathering->any_alive |= report.alive;
+    take_reply(gathering, host, reply);
+    if (ends_chosen_hosts(gathering, host))
+        return ANSWER_LAST;
+    const struct rankset *chosen = &gathering->request->ranks;
+    uint32_t wanted = rankset_is_empty(chosen) ? connection->job.size : rankset_size(chosen);
+    return wanted && gathering->ranks_reported == wanted ? ANSWER_LAST : ANSWER_TAKEN;
+}
+
+static void pass_on_progress(void *context, bool starting, uint32_t answered, uint32_t asked)
+{
+    const struct connection *connection = ((struct gathering *)context)->connection;
+    connection->listener(connection->context, starting ? LIVE_STARTING : LIVE_SAMPLING, answered,
+                         asked);
+}
+
+static enum answer_outcome take_names(void *context, uint32_t host, struct decoder *payload,
+                                      struct error *err)
+{
+    (void)host;
+    AUTO_SESSION *answers = session_decode(payload->at, decoder_left(payload), WIRE_LIMIT, err);
+    if (!answers)
+        return ANSWER_REFUSED;
+    namer_learn(context, answers);
+    return ANSWER_TAKEN;
+}
+
+/* Even when woken: the namer asks about a frame only once until it has named a session. */
+static void name_frames(struct gathering *gathering, bool ask)
+{
+    struct connection *connection = gathering->connection;
+    struct fleet_order order = {.type = MESSAGE_NAME,
+                                .payloads = gathering->unnamed_frames,
+                                .connected_only = true,
+                                .answered = take_names,
+                                .context = connection->namer};
+    if (ask && gathering->has_unnamed)
+        fleet_ask(connection->fleet, &order);
+    fleet_lend(connection->fleet);
+    namer_name(connection->namer, gathering->session);
+    fleet_reclaim(connection->fleet);
+}
+
+static const char *first_trouble(const struct connection *connection, const char **host)
+{
+    for (uint32_t i = 0; i < fleet_host_count(connection->fleet); i++) {
+        struct fleet_host_status status = fleet_host(connection->fleet, i);
+        *host = status.name;
+        if (status.failed)
+            return status.trouble;
+    }
+    return NULL;
+}
+
+static bool complete_sample(struct gathering *gathering, struct error *err)
+{
+    struct connection *connection = gathering->connection;
+    struct session *session = gathering->session;
+    const char *host;
+    const char *trouble = first_trouble(connection, &host);
+    if (trouble && gathering->ranks_reported == 0 && connection_job_is_over(connection)) {
+        connection->ended = true;
+        return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
+    }
+    if (!connection->job.size && connection->ranks.count == 0)
+        return trouble
+                   ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host, trouble)
+                   : error_set(err, ERROR_NOT_FOUND,
+                               "job %s has no ranks at the moment; if it is starting, try again",
+                               connection->job.id);
+    if (session->samples.count == 0)
+        session_add_sample(session);
+    struct sample *sample = session_last_sample(session);
+    sample->time_ms = clock_wall_ms(); /* the hosts' clocks may differ */
+    sample->contents |= gathering->request->contents;
+    connection->lacks_hosts = add_absent_ranks(gathering);
+    session_sort(session);
+    describe_job(&connection->job, connection->fleet, session);
+    connection->ended = !trouble && !gathering->any_alive && connection->job.located &&
+                        connection->ranks.count > 0 && !gathering->request->hosts &&
+                        rankset_is_empty(&gathering->request->ranks);
+    return true;
+}
+
+struct session *connection_sample(struct connection *connection,
+                                  const struct sample_request *request, struct error *err)
+{
+    if (connection->ended)
+        error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
+    if (connection->ended || !connection_prepare(connection, err))
+        return NULL;
+    uint32_t hosts = fleet_host_count(connection->fleet);
+    struct gathering gathering = {.connection = connection,
+                                  .request = request,
+                                  .session = session_create(),
+                                  .unnamed_frames = xcalloc(hosts, sizeof(struct buffer))};
+    AUTO_BUFFER payload = {0};
+    request_encode(request, &payload);
+    struct fleet_order order = {.type = MESSAGE_SAMPLE,
+                                .payload = &payload,
+                                .work_ms = request->observe_ms,
+                                .answered = take_report,
+                                .progressed = pass_on_progress,
+                                .context = &gathering};
+    bool whole = fleet_ask(connection->fleet, &order)
+                     ? complete_sample(&gathering, err)
+                     : error_set(err, ERROR_CANCELLED, "cancelled");
+    if (!whole) {
+        session_destroy(gathering.session);
+        gathering.session = session_create();
+        session_add_sample(gathering.session);
+    }
+    connection->listener(connection->context, LIVE_NAMING, hosts, hosts);
+    name_frames(&gathering, whole);
+    for (uint32_t i = 0; i < hosts; i++)
+        buffer_free(&gathering.unnamed_frames[i]);
+    free(gathering.unnamed_frames);
+    if (!whole)
+        session_destroy(gathering.session);
+    return whole ? gathering.session : NULL;
+}
