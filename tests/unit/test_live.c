@@ -2,16 +2,20 @@
  * plays the agent that the host's name describes. */
 #include "support/unit.h"
 
+#include "attach/fleet/fleet.h"
 #include "attach/job.h"
 #include "attach/live.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "session/encoding.h"
 #include "session/request.h"
 
 #include <dirent.h>
 #include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,6 +50,10 @@ static int play_agent(const char *role)
         buffer_truncate(&frames, 0);
         if (frame.type == MESSAGE_SELECT)
             message_get_jobs(&frame.payload, &selected);
+        if (frame.type == MESSAGE_LIST) {
+            codec_put_number(&payload, (uint64_t)getpid());
+            wire_put(&frames, MESSAGE_ANSWER, frame.id, &payload);
+        }
         if (frame.type != MESSAGE_SAMPLE || text_equal(role, "mute") || selected.count == 0)
             continue;
         put_sample(&payload, role, selected.items[0].ranks.items[0].rank);
@@ -143,6 +151,36 @@ TEST(more_hosts_than_may_connect_at_once_all_answer)
     string_list_free(&hosts);
 }
 
+static enum answer_outcome take_pid(void *context, uint32_t host, struct decoder *payload,
+                                    struct error *err)
+{
+    (void)host, (void)err;
+    *(pid_t *)context = (pid_t)codec_get_number(payload);
+    return ANSWER_TAKEN;
+}
+
+TEST(the_loss_of_an_agent_is_told_even_if_it_comes_with_a_wake_up)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *shell = xasprintf("'%s' --agent", self);
+    struct attach_options options = {
+        .timeout_ms = 60000, .remote_shell = shell, .agent_path = "agent"};
+    AUTO_CLOSE int wake = eventfd(0, EFD_CLOEXEC);
+    AUTO_FLEET *fleet = fleet_create(&options, wake, NULL);
+    AUTO_JOB job = job_blank();
+    job_append_host(&job, "good");
+    assert_true(fleet_set_job(fleet, &job, NULL));
+    pid_t agent = 0;
+    struct fleet_order order = {.type = MESSAGE_LIST, .answered = take_pid, .context = &agent};
+    assert_true(fleet_ask(fleet, &order));
+    assert_true(agent > 0);
+    kill(agent, SIGKILL);
+    assert_int_equal(waitid(P_PID, (id_t)agent, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    eventfd_write(wake, 1);
+    assert_true(fleet_idle(fleet));
+    assert_false(fleet_idle(fleet));
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 2 && text_equal(argv[1], "--agent"))
@@ -151,6 +189,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_bad_agent_costs_only_its_own_ranks),
         cmocka_unit_test(cancelling_and_closing_do_not_wait_for_a_silent_host_and_leave_nothing),
         cmocka_unit_test(more_hosts_than_may_connect_at_once_all_answer),
+        cmocka_unit_test(the_loss_of_an_agent_is_told_even_if_it_comes_with_a_wake_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

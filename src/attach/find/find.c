@@ -89,8 +89,7 @@ static bool find_on_hosts(const struct job_target *target, struct job_list *jobs
 {
     AUTO_STRING_LIST hosts = {0};
     return hostlist_parse(&hosts, target->hosts, err) &&
-           hosts_list_jobs(&hosts, (struct list_order){.locate = true}, &target->options, -1, jobs,
-                           err);
+           hosts_list_jobs(&hosts, 0, &target->options, -1, jobs, err);
 }
 
 static char *explain_nothing(const char *user, const char *sources, const batch_list *batches)

@@ -89,9 +89,7 @@ static bool resolve_pid(const struct job_target *target, struct job_list *jobs, 
         return jobs->count > 0 || explain_local_pid(pid, err);
     }
     AUTO_FREE char *name = xstrdup(host);
-    if (!hosts_list_jobs(&(string_list){&name, 1, 1},
-                         (struct list_order){.pid = pid, .locate = true}, &target->options, -1,
-                         jobs, err))
+    if (!hosts_list_jobs(&(string_list){&name, 1, 1}, pid, &target->options, -1, jobs, err))
         return false;
     if (jobs->count == 0)
         find_steps_of_launcher(host, pid, "", &target->options, jobs);
@@ -193,14 +191,6 @@ static bool resolve_bare(const struct job_target *target, struct job_list *jobs,
     return error_prefix(err, "no batch job %s was found", target->text);
 }
 
-static bool resolve_any(const struct job_target *target, struct job_list *jobs, struct error *err)
-{
-    AUTO_FREE char *note = NULL;
-    if (!find_all(target, jobs, &note, err))
-        return false;
-    return jobs->count > 0 || error_set(err, ERROR_NOT_FOUND, "%s", note);
-}
-
 /* With its launcher dead, a job's other hosts are known only to the user. */
 static void add_named_hosts(struct job *job, const char *text)
 {
@@ -213,6 +203,7 @@ static void add_named_hosts(struct job *job, const char *text)
 static bool resolve_by_kind(const struct job_target *target, struct job_list *jobs,
                             struct error *err)
 {
+    AUTO_FREE char *note = NULL;
     switch (target->kind) {
     case JOB_TARGET_ID:
         return resolve_bare(target, jobs, err);
@@ -223,7 +214,8 @@ static bool resolve_by_kind(const struct job_target *target, struct job_list *jo
     case JOB_TARGET_PROCESSES:
         return resolve_processes(target->text, jobs, err);
     default:
-        return resolve_any(target, jobs, err);
+        return find_all(target, jobs, &note, err) &&
+               (jobs->count > 0 || error_set(err, ERROR_NOT_FOUND, "%s", note));
     }
 }
 

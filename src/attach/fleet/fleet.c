@@ -367,7 +367,7 @@ bool fleet_idle(struct fleet *fleet)
 {
     while (!agents_take_news(fleet->agents))
         if (wait_between_orders(fleet->agents))
-            return true; /* any news is kept for the next call */
+            return true;
     return false;
 }
 

@@ -45,7 +45,8 @@ bool fleet_set_job(struct fleet *fleet, const struct job *job, struct error *err
 /* Returns when each host has answered, failed or run out of time. False if it was woken. */
 bool fleet_ask(struct fleet *fleet, const struct fleet_order *order);
 
-/* Keeps the leases up until woken, when it returns true, or until an agent has news. */
+/* Keeps the leases up until woken, when it returns true, or until an agent has news. News
+ * that comes with a wake-up is kept for the next call. */
 bool fleet_idle(struct fleet *fleet);
 
 /* Between these two, another thread keeps the leases up and the fleet must not be used. */

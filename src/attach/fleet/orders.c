@@ -60,6 +60,7 @@ static enum answer_outcome take_jobs(void *context, uint32_t host, struct decode
     return outcome;
 }
 
+/* Gives the fleet the job's hosts first. A fleet that could not be created is a failure. */
 static bool ask_for_jobs(struct listing *listing, const struct job *job,
                          struct list_order list_order, struct error *err)
 {
@@ -82,14 +83,14 @@ static bool ask_for_jobs(struct listing *listing, const struct job *job,
                      fleet_host_count(fleet) > 1 ? " or any other host" : "", first.trouble);
 }
 
-bool hosts_list_jobs(const string_list *hosts, struct list_order order,
-                     const struct attach_options *options, int wake_fd, struct job_list *jobs,
-                     struct error *err)
+bool hosts_list_jobs(const string_list *hosts, pid_t pid, const struct attach_options *options,
+                     int wake_fd, struct job_list *jobs, struct error *err)
 {
     /* With no job to go through yet, the remote shell is the only way. */
     struct attach_options plain = *options;
     plain.via = options->via == &local_route ? &local_route : NULL;
-    order.timeout_ms = (uint32_t)attach_timeout(options);
+    struct list_order order = {
+        .pid = pid, .locate = true, .timeout_ms = (uint32_t)attach_timeout(options)};
     AUTO_JOB unknown = job_blank();
     array_each (host, hosts)
         job_append_host(&unknown, *host);

@@ -3,11 +3,11 @@
 
 #include "attach/fleet/fleet.h"
 
-/* Asks each host, through a fleet that lasts only for this order, for the jobs that it sees, and
- * merges the answers by key. Fails if no host answers. */
-bool hosts_list_jobs(const string_list *hosts, struct list_order order,
-                     const struct attach_options *options, int wake_fd, struct job_list *jobs,
-                     struct error *err);
+/* Asks each host, through a fleet that lasts only for this order, for the jobs that it sees and
+ * where their ranks are, and merges the answers by key. `pid` is as in struct list_order. Fails
+ * if no host answers. */
+bool hosts_list_jobs(const string_list *hosts, pid_t pid, const struct attach_options *options,
+                     int wake_fd, struct job_list *jobs, struct error *err);
 
 /* The batch system knows a job's hosts; only they know which MPI job runs in it. Sets the job's
  * key, launcher, name and size. Fails if there is no such job, or with ERROR_USAGE if there are

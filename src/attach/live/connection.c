@@ -66,8 +66,7 @@ static bool locate_through_host(struct connection *connection, char *host, struc
 {
     struct job *job = &connection->job;
     AUTO_JOB_LIST found = {0};
-    struct list_order order = {.pid = job->launcher_pid, .locate = true};
-    if (!hosts_list_jobs(&(string_list){&host, 1, 1}, order, connection->options,
+    if (!hosts_list_jobs(&(string_list){&host, 1, 1}, job->launcher_pid, connection->options,
                          connection->wake_fd, &found, err))
         return false;
     array_each (seen, &found) {

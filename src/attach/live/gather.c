@@ -143,15 +143,6 @@ static struct reason reason_without_host(const struct connection *connection, ui
     return reason;
 }
 
-static void add_row(struct session *session, uint32_t rank, pid_t pid, struct reason reason)
-{
-    array_push(&session->ranks,
-               (struct rank_row){.rank = rank, .host = reason.host, .pid = (uint32_t)pid});
-    array_push(&session_last_sample(session)->processes,
-               (struct process_row){
-                   .rank = rank, .problem = (uint8_t)reason.problem, .problem_text = reason.text});
-}
-
 /* True if some rank's process is not known at all. */
 static bool add_absent_ranks(const struct gathering *gathering)
 {
@@ -174,8 +165,15 @@ static bool add_absent_ranks(const struct gathering *gathering)
         struct known_rank where =
             rank < connection->ranks.count ? connection->ranks.items[rank] : (struct known_rank){0};
         lacks_hosts |= !where.host || !where.pid;
-        add_row(session, rank, where.pid,
-                where.host ? reason_on_host(connection->fleet, where, session) : without_host);
+        const struct reason reason =
+            where.host ? reason_on_host(connection->fleet, where, session) : without_host;
+        array_push(
+            &session->ranks,
+            (struct rank_row){.rank = rank, .host = reason.host, .pid = (uint32_t)where.pid});
+        array_push(&session_last_sample(session)->processes,
+                   (struct process_row){.rank = rank,
+                                        .problem = (uint8_t)reason.problem,
+                                        .problem_text = reason.text});
     }
     return lacks_hosts;
 }
@@ -324,30 +322,27 @@ static void name_frames(struct gathering *gathering, bool ask)
     fleet_reclaim(connection->fleet);
 }
 
-static const char *first_trouble(const struct connection *connection, const char **host)
+/* The first that failed; one that has not, if none did. */
+static struct fleet_host_status first_failed(const struct fleet *fleet)
 {
-    for (uint32_t i = 0; i < fleet_host_count(connection->fleet); i++) {
-        struct fleet_host_status status = fleet_host(connection->fleet, i);
-        *host = status.name;
-        if (status.failed)
-            return status.trouble;
-    }
-    return NULL;
+    struct fleet_host_status host = {0};
+    for (uint32_t i = 0; i < fleet_host_count(fleet) && !host.failed; i++)
+        host = fleet_host(fleet, i);
+    return host;
 }
 
 static bool complete_sample(struct gathering *gathering, struct error *err)
 {
     struct connection *connection = gathering->connection;
     struct session *session = gathering->session;
-    const char *host;
-    const char *trouble = first_trouble(connection, &host);
-    if (trouble && gathering->ranks_reported == 0 && connection_job_is_over(connection)) {
+    const struct fleet_host_status host = first_failed(connection->fleet);
+    if (host.failed && gathering->ranks_reported == 0 && connection_job_is_over(connection)) {
         connection->ended = true;
         return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
     }
     if (!connection->job.size && connection->ranks.count == 0)
-        return trouble
-                   ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host, trouble)
+        return host.failed
+                   ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host.name, host.trouble)
                    : error_set(err, ERROR_NOT_FOUND,
                                "job %s has no ranks at the moment; if it is starting, try again",
                                connection->job.id);
@@ -359,7 +354,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     connection->lacks_hosts = add_absent_ranks(gathering);
     session_sort(session);
     describe_job(&connection->job, connection->fleet, session);
-    connection->ended = !trouble && !gathering->any_alive && connection->job.located &&
+    connection->ended = !host.failed && !gathering->any_alive && connection->job.located &&
                         connection->ranks.count > 0 && !gathering->request->hosts &&
                         rankset_is_empty(&gathering->request->ranks);
     return true;

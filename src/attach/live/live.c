@@ -28,6 +28,7 @@ struct live {
     uint64_t working_on;
     bool has_request, closing, wants_pause, pause_is_due;
     int signal_due; /* or 0 once it has been sent */
+    pthread_cond_t signalled;
     struct error signal_error;
     struct session *result;
     struct error error;
@@ -36,7 +37,7 @@ struct live {
     ARRAY(const struct route_type *) reached_by; /* for each of them; NULL if none has */
 };
 
-static void clear_signal(int fd)
+static void clear_event(int fd)
 {
     eventfd_t count;
     eventfd_read(fd, &count);
@@ -120,6 +121,7 @@ static void work_on_signal(struct live *live, int signal)
     pthread_mutex_lock(&live->lock);
     live->signal_error = sent ? (struct error){0} : error;
     live->signal_due = 0;
+    pthread_cond_signal(&live->signalled);
     unlock_and_tell(live, live->to_caller);
 }
 
@@ -136,7 +138,7 @@ static void take_news(struct live *live)
 static bool work_once(struct live *live)
 {
     pthread_mutex_lock(&live->lock);
-    clear_signal(live->to_worker);
+    clear_event(live->to_worker);
     bool closing = live->closing;
     bool pause_is_due = live->pause_is_due;
     bool pause = live->wants_pause;
@@ -208,7 +210,8 @@ struct live *live_open(const struct job *job, const struct attach_options *optio
                       .agent_path = options->agent_path ? xstrdup(options->agent_path) : NULL,
                       .to_worker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                       .to_caller = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                      .lock = PTHREAD_MUTEX_INITIALIZER};
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .signalled = PTHREAD_COND_INITIALIZER};
     live->options.remote_shell = live->remote_shell;
     live->options.agent_path = live->agent_path;
     job_copy(&live->job, job);
@@ -236,7 +239,7 @@ int live_descriptor(const struct live *live)
 
 struct live_progress live_poll(struct live *live)
 {
-    clear_signal(live->to_caller);
+    clear_event(live->to_caller);
     pthread_mutex_lock(&live->lock);
     struct live_progress progress = live->progress;
     pthread_mutex_unlock(&live->lock);
@@ -319,14 +322,10 @@ bool live_signal(struct live *live, int signal, struct error *err)
     pthread_mutex_lock(&live->lock);
     live->signal_due = signal;
     eventfd_write(live->to_worker, 1);
-    while (live->signal_due) {
-        pthread_mutex_unlock(&live->lock);
-        poll(&(struct pollfd){live->to_caller, POLLIN, 0}, 1, CALLBACK_MS);
-        clear_signal(live->to_caller);
-        pthread_mutex_lock(&live->lock);
-    }
+    while (live->signal_due)
+        pthread_cond_wait(&live->signalled, &live->lock);
     struct error error = live->signal_error;
-    unlock_and_tell(live, live->to_caller); /* other news may have been cleared above */
+    pthread_mutex_unlock(&live->lock);
     return !error.code || error_set(err, error.code, "%s", error.message);
 }
 

@@ -34,20 +34,13 @@ static void read_text(pid_t pid, uint64_t address, char *text, size_t size)
     text[length > 0 ? length : 0] = '\0';
 }
 
-static bool is_any_file(const char *path)
-{
-    return *path != '\0';
-}
-
 static bool find_table(const struct job *job, uint64_t *table, int32_t *count, struct error *err)
 {
     const pid_t pid = job->launcher_pid;
     uint64_t start = 0;
-    AUTO_FREE char *path = NULL;
-    if (job->launcher->is_runtime_file)
-        path = proc_find_mapping(pid, job->launcher->is_runtime_file, &start);
+    AUTO_FREE char *path = proc_find_mapping(pid, job->launcher->is_runtime_file, &start);
     if (!path) /* a static build has it in the executable, which is mapped first */
-        path = proc_find_mapping(pid, is_any_file, &start);
+        path = proc_find_mapping(pid, NULL, &start);
     if (!path)
         return error_set(err, ERROR_NOT_FOUND, "the launcher, pid %d, has gone", pid);
     AUTO_FREE char *rooted = xasprintf("/proc/%d/root%s", pid, path);

@@ -137,7 +137,7 @@ char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *sta
         if (!path)
             continue;
         drop_deleted_mark(path);
-        if (test(path)) {
+        if (!test || test(path)) {
             *start = strtoull(line, NULL, 16);
             return xstrdup(path);
         }

@@ -29,8 +29,8 @@ bool proc_program(pid_t pid, char *name, size_t size);
  * whole remote command as one argument. Empty on failure. */
 string_list proc_words(pid_t pid);
 
-/* The first mapping of a file whose path passes the test: its path, which the caller frees, and
- * its start. NULL if there is none. */
+/* The first mapping of a file whose path passes the test, if there is one: its path, which the
+ * caller frees, and its start. NULL if there is none. */
 char *proc_find_mapping(pid_t pid, bool (*test)(const char *path), uint64_t *start);
 bool proc_maps_file(pid_t pid, bool (*test)(const char *path));
 

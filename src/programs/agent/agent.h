@@ -13,6 +13,7 @@ bool agent_serve(struct wire_stream *stream);
 struct inbox;
 
 struct message {
+    bool arrived;
     uint32_t type, id;
     struct buffer payload;
 };
@@ -21,10 +22,8 @@ struct message {
 struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler);
 void inbox_close(struct inbox *inbox);
 
-enum inbox_status { INBOX_MESSAGE, INBOX_EMPTY, INBOX_CLOSED };
-
-/* The front end is told that the agent is busy from a message until the next call. The caller
- * frees the payload. */
-enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message);
+/* False once the connection is over. The message is zeroed if none has come in time; the caller
+ * frees its payload. The front end is told that the agent is busy from one until the next call. */
+bool inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message);
 
 void inbox_send(struct inbox *inbox, const struct buffer *frames);

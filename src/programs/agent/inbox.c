@@ -37,7 +37,7 @@ static void deliver(struct inbox *inbox, const struct wire_frame *frame)
     if (frame->type == MESSAGE_CANCEL) {
         cancel_order(inbox, frame->id);
     } else if (frame->type != MESSAGE_HEARTBEAT) {
-        struct message message = {.type = frame->type, .id = frame->id};
+        struct message message = {.arrived = true, .type = frame->type, .id = frame->id};
         buffer_append(&message.payload, frame->payload.at, decoder_left(&frame->payload));
         array_push(&inbox->messages, message);
         pthread_cond_signal(&inbox->changed);
@@ -107,7 +107,7 @@ void inbox_close(struct inbox *inbox)
     free(inbox);
 }
 
-enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
+bool inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
 {
     const int64_t until_ms = clock_wall_ms() + timeout_ms;
     const struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
@@ -116,9 +116,9 @@ enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message
     inbox->sampling_id = 0;
     if (!inbox->closed && inbox->messages.count == 0)
         pthread_cond_timedwait(&inbox->changed, &inbox->lock, &until);
-    enum inbox_status status = inbox->closed ? INBOX_CLOSED : INBOX_EMPTY;
-    if (!inbox->closed && inbox->messages.count > 0) {
-        status = INBOX_MESSAGE;
+    const bool open = !inbox->closed;
+    *message = (struct message){0};
+    if (open && inbox->messages.count > 0) {
         *message = inbox->messages.items[0];
         memmove(inbox->messages.items, inbox->messages.items + 1,
                 --inbox->messages.count * sizeof *message);
@@ -126,7 +126,7 @@ enum inbox_status inbox_wait(struct inbox *inbox, int timeout_ms, struct message
         inbox->sampling_id = message->type == MESSAGE_SAMPLE ? message->id : 0;
     }
     pthread_mutex_unlock(&inbox->lock);
-    return status;
+    return open;
 }
 
 void inbox_send(struct inbox *inbox, const struct buffer *frames)

@@ -253,8 +253,6 @@ static void handle_message(struct agent *agent, const struct message *message,
     struct error reason;
     if (message->type == MESSAGE_SELECT)
         select_job(agent, &in);
-    else if (message->type == MESSAGE_CANCEL)
-        return;
     else if (answer(agent, message->type, &in, &payload, &reason))
         wire_put(frames, MESSAGE_ANSWER, message->id, &payload);
     else
@@ -277,16 +275,13 @@ bool agent_serve(struct wire_stream *stream)
     struct agent agent = {.sampler = sampler_create(this_host(), all_collectors),
                           .job = job_blank()};
     struct inbox *inbox = inbox_open(stream, agent.sampler);
-    struct message message;
-    enum inbox_status status;
-    while (inbox && (status = inbox_wait(inbox, LIFE_CHECK_MS, &message)) != INBOX_CLOSED) {
+    for (struct message message; inbox && inbox_wait(inbox, LIFE_CHECK_MS, &message);) {
         AUTO_BUFFER frames = {0};
-        if (status == INBOX_MESSAGE) {
-            handle_message(&agent, &message, &frames);
-            buffer_free(&message.payload);
-        } else {
+        if (!message.arrived)
             check_life(&agent, &frames);
-        }
+        else if (message.type != MESSAGE_CANCEL)
+            handle_message(&agent, &message, &frames);
+        buffer_free(&message.payload);
         if (frames.length > 0)
             inbox_send(inbox, &frames);
     }

@@ -41,10 +41,8 @@ bool tool_connect(pid_t launcher, struct error *err)
     setenv("PMIX_MCA_psec", "native", 1);
     setenv("PMIX_MCA_gds", "hash", 1);
     pmix_proc_t self;
-    pmix_info_t options[2];
+    pmix_info_t options[2] = {0};
     bool no = false;
-    PMIX_INFO_CONSTRUCT(&options[0]);
-    PMIX_INFO_CONSTRUCT(&options[1]);
     PMIx_Info_load(&options[0], PMIX_SERVER_PIDINFO, &launcher, PMIX_PID);
     PMIx_Info_load(&options[1], PMIX_IOF_LOCAL_OUTPUT, &no, PMIX_BOOL);
     pmix_status_t status = PMIx_tool_init(&self, options, COUNT_OF(options));
@@ -55,10 +53,8 @@ bool tool_connect(pid_t launcher, struct error *err)
 /* The caller frees the result with PMIX_INFO_FREE(result, *count). */
 static pmix_info_t *ask_launcher(const char *key, const char *namespace, size_t *count)
 {
-    pmix_info_t qualifiers[2];
+    pmix_info_t qualifiers[2] = {0};
     bool yes = true;
-    PMIX_INFO_CONSTRUCT(&qualifiers[0]);
-    PMIX_INFO_CONSTRUCT(&qualifiers[1]);
     PMIx_Info_load(&qualifiers[0], PMIX_QUERY_REFRESH_CACHE, &yes, PMIX_BOOL);
     if (namespace)
         PMIx_Info_load(&qualifiers[1], PMIX_NSPACE, namespace, PMIX_STRING);

@@ -57,7 +57,7 @@ void route_append_hint(struct buffer *out, const struct route_type *route, const
                        const char *host)
 {
     if (!route || !route->append_hint || !route->append_hint(out, job_id))
-        ssh_route.append_hint(out, job_id);
+        buffer_puts(out, "ssh -t ");
     text_append_quoted(out, host);
     buffer_putc(out, ' ');
 }

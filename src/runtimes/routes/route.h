@@ -60,8 +60,8 @@ struct route_type {
     /* Appends the command that runs `words`, up to their NULL, on the host with a terminal. */
     void (*add_terminal_command)(string_list *command, const struct route_job *job,
                                  const char *host, const char *const *words);
-    /* The shortest form of that for a person to type, up to the host's name. False, having
-     * appended nothing, if the job's id does not tell enough. */
+    /* The shortest form of that for a person to type, up to the host's name, if it is not ssh.
+     * False, having appended nothing, if the job's id does not tell enough. */
     bool (*append_hint)(struct buffer *out, const char *job_id);
 };
 

@@ -38,13 +38,6 @@ static void add_terminal_command(string_list *command, const struct route_job *j
         argv_add_quoted(command, *words);
 }
 
-static bool append_hint(struct buffer *out, const char *job_id)
-{
-    (void)job_id;
-    buffer_puts(out, "ssh -t ");
-    return true;
-}
-
 const struct route_type ssh_route = {
     .name = "ssh",
     .transport = TRANSPORT_PIPE,
@@ -52,5 +45,4 @@ const struct route_type ssh_route = {
     .at_once = 64,
     .add_agent_command = add_agent_command,
     .add_terminal_command = add_terminal_command,
-    .append_hint = append_hint,
 };
