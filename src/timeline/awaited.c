@@ -1,5 +1,5 @@
-/* Whom the others wait for, by the diagnosis's wait-for graph of each sample. It takes no verdict,
- * so it also works on a job that is only slow. */
+/* Whom the others wait for, by the diagnosis's wait-for graph of each sample. It needs no hang, so
+ * it also works on a job that is only slow. */
 #include "diagnose/analysis/analysis.h"
 #include "timeline/grid.h"
 
@@ -23,14 +23,6 @@ static enum timeline_kind kind_of(const struct moment *moment, const struct time
     return moment->timeline->activities.items[cell].kind;
 }
 
-static size_t count_kind(const struct moment *moment, enum timeline_kind kind)
-{
-    size_t count = 0;
-    array_each (rank, &moment->timeline->ranks)
-        count += kind_of(moment, rank) == kind;
-    return count;
-}
-
 /* Charges a number of waits evenly to the ranks outside MPI; with `awaited`, only to the marked. */
 static void spread_waits(const struct moment *moment, size_t waits, const bool *awaited)
 {
@@ -42,37 +34,75 @@ static void spread_waits(const struct moment *moment, size_t waits, const bool *
             rank->awaited_share += moment->span * (double)waits / (double)count;
 }
 
-/* Charges each wait to the ranks outside MPI that it leads to. One that leads to none, as in a
- * deadlock, is charged to nobody. */
-static void follow_waits(const struct moment *moment, const struct analysis *analysis)
+/* Where a rank's wait leads in the diagnosis's graph. A call that returns is no wait to the
+ * diagnosis, and leads to its peer if it names just one. */
+static bool find_target(const struct analysis *analysis, uint32_t rank, uint32_t *node)
 {
-    const struct graph *graph = &analysis->graph.graph;
-    AUTO_FREE uint32_t *ends = xcalloc(graph->nodes.count, sizeof *ends);
-    AUTO_FREE bool *awaited = xcalloc(graph->nodes.count, sizeof *awaited);
+    const struct wait *wait = rank_wait(&analysis->ranks, rank);
+    const struct call_row *call = rows_find(&analysis->job.sample->calls, rank);
+    if (wait) {
+        *node = wait_node(&analysis->graph, wait);
+        return true;
+    }
+    if (!call || !(call->flags & CALL_IS_CURRENT) || analysis->job.misnumbered ||
+        analysis->ranks.states[rank].kind == RANK_STILL)
+        return false;
+    const char *name = session_string(analysis->job.session, call->name);
+    struct operation halves[2];
+    if (mpi_call_messages(mpi_call_find(name), call, halves) != 1)
+        return false;
+    *node = halves->peer.number;
+    return halves->peer.state == VALUE_KNOWN && *node < analysis->job.size;
+}
+
+/* The diagnosis's graph, cut at the `ends`. Every edge counts, whichever target is likelier to end
+ * a wait: until one does, all of them keep it waiting. */
+static struct graph graph_up_to(const struct analysis *analysis, const uint32_t *ends)
+{
+    const struct graph *whole = &analysis->graph.graph;
+    struct graph graph = {0};
+    for (uint32_t node = 0, target; node < whole->nodes.count; node++) {
+        graph_add_node(&graph, RESULT_DEADLOCKED);
+        if (node >= analysis->job.size)
+            graph_set_targets(&graph, node, false, graph_targets(whole, node),
+                              whole->nodes.items[node].edge_count);
+        else if (!ends[node] && find_target(analysis, node, &target))
+            graph_set_targets(&graph, node, false, &target, 1);
+    }
+    graph_solve(&graph);
+    return graph;
+}
+
+/* Charges each wait to the ranks outside MPI that it leads to. Returns how many lead to none, but
+ * for those that the diagnosis puts down to a deadlock or to something motionless. */
+static size_t follow_waits(const struct moment *moment, const struct analysis *analysis)
+{
+    const struct graph_node *judged = analysis->graph.graph.nodes.items;
+    AUTO_FREE uint32_t *ends = xcalloc(analysis->graph.graph.nodes.count, sizeof *ends);
+    AUTO_FREE bool *awaited = xcalloc(analysis->graph.graph.nodes.count, sizeof *awaited);
     array_each (rank, &moment->timeline->ranks)
         if (kind_of(moment, rank) == TIMELINE_ROUTINE)
             ends[rank->rank] = rank->rank + 1;
-    graph_trace_ends(graph, ends);
+    struct graph graph = graph_up_to(analysis, ends);
+    graph_trace_ends(&graph, ends);
 
-    size_t for_several = 0, passing = 0;
+    size_t for_several = 0, unexplained = 0;
     array_each (rank, &moment->timeline->ranks) {
         if (kind_of(moment, rank) != TIMELINE_MPI)
             continue;
-        const struct wait *wait = rank_wait(&analysis->ranks, rank->rank);
-        if (!wait) {
-            /* Its call returns, or needs no rank, so the graph has no wait for it. */
-            passing += analysis->ranks.states[rank->rank].kind != RANK_STILL;
-            continue;
-        }
-        const uint32_t node = wait_node(&analysis->graph, wait);
-        awaited[node] = ends[node] == GRAPH_SEVERAL_ENDS;
-        for_several += awaited[node];
-        if (ends[node] && !awaited[node])
-            rows_find(&moment->timeline->ranks, ends[node] - 1)->awaited_share += moment->span;
+        const uint32_t end = ends[rank->rank], result = judged[rank->rank].result;
+        awaited[rank->rank] = end == GRAPH_SEVERAL_ENDS;
+        if (end == GRAPH_SEVERAL_ENDS)
+            for_several++;
+        else if (end)
+            rows_find(&moment->timeline->ranks, end - 1)->awaited_share += moment->span;
+        else
+            unexplained += result != RESULT_DEADLOCKED && result != RESULT_STILL;
     }
-    graph_mark_relied_on(graph, awaited);
+    graph_mark_relied_on(&graph, awaited);
+    graph_free(&graph);
     spread_waits(moment, for_several, awaited);
-    spread_waits(moment, passing, NULL);
+    return unexplained;
 }
 
 static int compare_awaited(const void *a, const void *b)
@@ -101,14 +131,13 @@ static void choose_stragglers(struct timeline *timeline, const struct timeline_r
         timeline->mpi_share < least_mpi_share)
         return;
     const double median = sorted[count / 2].awaited_share;
-    id_array found = {0};
+    AUTO_ARRAY id_array found = {0};
     for (size_t i = 0; i < count && sorted[i].awaited_share > straggler_factor * median &&
                        sorted[i].awaited_share * 2 >= sorted[0].awaited_share;
          i++)
         if (is_beyond_chance(timeline, &sorted[i]))
             array_push(&found, sorted[i].rank);
     timeline->stragglers = rankset_from_ranks(found.items, found.count);
-    array_free(&found);
 }
 
 void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
@@ -119,16 +148,17 @@ void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
         const struct timeline_column *column = &timeline->columns.items[i];
         const struct sample *sample = &session->samples.items[column->sample];
         const struct moment moment = {grid, timeline, i, (double)column->span_ms};
-        const size_t waiting = count_kind(&moment, TIMELINE_MPI);
-        total += moment.span * (double)waiting;
+        size_t waits = 0;
+        array_each (rank, &timeline->ranks)
+            waits += kind_of(&moment, rank) == TIMELINE_MPI;
+        total += moment.span * (double)waits;
         /* With stacks alone no wait names a rank, and the graph would only cost time. */
-        if (!sample->calls.count) {
-            spread_waits(&moment, waiting, NULL);
-            continue;
+        if (waits && sample->calls.count) {
+            struct analysis analysis = analyse(session, sample, positions);
+            waits = follow_waits(&moment, &analysis);
+            analysis_free(&analysis);
         }
-        struct analysis analysis = analyse(session, sample, positions);
-        follow_waits(&moment, &analysis);
-        analysis_free(&analysis);
+        spread_waits(&moment, waits, NULL);
     }
     if (total <= 0)
         return;

@@ -1,5 +1,6 @@
 /* The verdict on samples that real jobs give only rarely, or only on other machines. */
 #include "base/text.h"
+#include "diagnose/words/words.h"
 #include "formats/text.h"
 #include "support/stage.h"
 #include "support/unit.h"
@@ -498,6 +499,53 @@ TEST(an_unavailable_queue_is_not_an_empty_one)
                   "unexpected messages: there may be more than are listed, because it was cut");
 }
 
+/* Judges three ranks in one barrier as if their library had numbered its collectives. */
+static bool numbered_barriers_mismatch(const uint32_t sequences[3])
+{
+    AUTO_SESSION *job = stage_job(3);
+    stage_collective(job, "0-2", "MPI_Barrier", stage_world(job), 0);
+    AUTO_FREE struct stack_position *positions = positions_create(job);
+    struct analysis analysis = {.job = {job, session_last_sample(job), positions, 3, false}};
+    analysis.ranks = ranks_read(&analysis.job, &analysis.messages);
+    array_each (need, &analysis.ranks.waits.needs)
+        need->sequence = sequences[need->rank];
+    analysis.groups = groups_gather(&analysis.job, &analysis.ranks);
+    analysis.graph = wait_graph_build(&analysis.job, &analysis.ranks, &analysis.groups);
+    analysis.judgement = judge(&analysis.job, &analysis.ranks, &analysis.groups, &analysis.graph);
+
+    const bool mismatch = analysis.judgement.verdict == VERDICT_DEADLOCK;
+    struct diagnosis words = {0};
+    words_add_explanations(&analysis, &words.findings);
+    assert_non_null(strstr(words.findings.items->text,
+                           mismatch ? "one was skipped or reordered" : "Every member is there"));
+    assert_int_equal(rankset_first(&words.findings.items->ranks), mismatch ? 2 : 0);
+    diagnosis_free(&words);
+    analysis_free(&analysis);
+    return mismatch;
+}
+
+TEST(sequence_numbers_tell_collectives_apart_only_if_all_have_one)
+{
+    assert_true(numbered_barriers_mismatch((uint32_t[]){7, 7, 8}));
+    assert_false(numbered_barriers_mismatch((uint32_t[]){7, 7, 7}));
+    assert_false(numbered_barriers_mismatch((uint32_t[]){7, 0, 8}));
+}
+
+TEST(messages_to_one_peer_stay_in_the_order_of_posting)
+{
+    AUTO_SESSION *job = stage_job(3);
+    for (int tag = 0; tag < 4; tag++)
+        stage_operation(job, 0, QUEUE_SEND, 2 - tag % 2, tag, false);
+    struct messages messages = messages_of_sample(job, session_last_sample(job));
+    const uint32_t posted[] = {1, 3, 0, 2};
+    assert_int_equal(messages.all.count, COUNT_OF(posted));
+    for (size_t i = 0; i < COUNT_OF(posted); i++) {
+        assert_int_equal(messages.all.items[i].sequence, posted[i]);
+        assert_int_equal(messages.all.items[i].tag.number, posted[i]);
+    }
+    messages_free(&messages);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -538,6 +586,8 @@ int main(void)
         cmocka_unit_test(a_rank_that_moves_data_is_at_work_even_without_a_stack),
         cmocka_unit_test(calls_that_return_on_one_rank_alone_are_serial_work),
         cmocka_unit_test(a_hang_reaches_back_until_something_moved),
+        cmocka_unit_test(sequence_numbers_tell_collectives_apart_only_if_all_have_one),
+        cmocka_unit_test(messages_to_one_peer_stay_in_the_order_of_posting),
         cmocka_unit_test(many_causes_make_a_short_report),
         cmocka_unit_test(names_from_the_job_stay_text),
         cmocka_unit_test(queues_merge_over_ranks_and_show_near_misses),

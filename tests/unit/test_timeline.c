@@ -110,6 +110,46 @@ TEST(waits_are_charged_as_the_diagnosis_follows_them)
     timeline_free(&timeline);
 }
 
+static void expect_awaited(const struct session *job, uint32_t rank, double share)
+{
+    struct timeline timeline = timeline_build(job, &(struct timeline_options){0});
+    assert_float_equal(rows_find(&timeline.ranks, rank)->awaited_share, share, 1e-5);
+    timeline_free(&timeline);
+}
+
+TEST(a_call_that_returns_is_still_charged_to_its_peer)
+{
+    AUTO_SESSION *job = stage_job(5);
+    stage_worker(job, 0);
+    stage_worker(job, 1);
+    stage_call(job, 2, "MPI_Iprobe", stage_world(job), 0, 5)->progress = PROGRESS_MOVED;
+    stage_call(job, 3, "MPI_Recv", stage_world(job), 2, 5);
+    stage_call(job, 4, "MPI_Send", stage_world(job), 3, 5)->progress = PROGRESS_MOVED;
+    expect_awaited(job, 0, 1);
+}
+
+TEST(a_wait_for_any_rank_or_for_a_busy_one_in_mpi_is_shared_out)
+{
+    AUTO_SESSION *job = stage_job(5);
+    stage_worker(job, 0);
+    stage_sleeper(job, 1);
+    stage_call(job, 2, "MPI_Recv", stage_world(job), STAGE_ANY, 5);
+    stage_call(job, 3, "MPI_Recv", stage_world(job), 4, 5);
+    stage_call(job, 4, "MPI_Barrier", stage_world(job), 0, 0)->progress = PROGRESS_MOVED;
+    expect_awaited(job, 0, 0.5);
+    expect_awaited(job, 1, 0.5);
+}
+
+TEST(a_wait_for_a_rank_that_is_stopped_in_mpi_spares_bystanders)
+{
+    AUTO_SESSION *job = stage_job(3);
+    stage_worker(job, 0);
+    stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 5);
+    stage_stop(job, 1);
+    stage_call(job, 2, "MPI_Recv", stage_world(job), 1, 5);
+    expect_awaited(job, 0, 0);
+}
+
 TEST(thinned_samples_keep_their_weight)
 {
     struct session *session = session_create();
@@ -156,6 +196,9 @@ int main(void)
         cmocka_unit_test(a_straggler_stands_alone_among_thousands),
         cmocka_unit_test(chance_seldom_makes_a_straggler),
         cmocka_unit_test(waits_are_charged_as_the_diagnosis_follows_them),
+        cmocka_unit_test(a_call_that_returns_is_still_charged_to_its_peer),
+        cmocka_unit_test(a_wait_for_any_rank_or_for_a_busy_one_in_mpi_is_shared_out),
+        cmocka_unit_test(a_wait_for_a_rank_that_is_stopped_in_mpi_spares_bystanders),
         cmocka_unit_test(thinned_samples_keep_their_weight),
         cmocka_unit_test(buckets_lose_no_message),
     };

@@ -113,8 +113,9 @@ struct groups groups_gather(const struct sampled_job *job, const struct ranks *r
         .ranks = ranks,
         .groups = {.waits = waits->all.items, .call_of_wait = call_of_wait},
     };
+    /* This numbers the groups, and so orders the causes: by the first rank in the call itself. */
     array_each (wait, &waits->all)
-        if (wait_collective(wait))
+        if (wait_collective(wait) && !(wait->flags & WAIT_JOINED))
             note_gaps(&gatherer, wait_collective(wait));
     array_each (wait, &waits->all)
         if (wait_collective(wait))

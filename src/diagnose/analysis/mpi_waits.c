@@ -324,6 +324,7 @@ static void join_python_reductions(const struct sampled_job *job, struct waits *
         const uint64_t *calls = key ? map_find(&seen, key) : NULL;
         if (!calls || *calls != (BROADCASTS | RECEIVES))
             continue;
+        wait->flags |= wait_collective(wait) ? 0 : WAIT_JOINED;
         wait->call = reduction->name;
         wait->root = 0;
         wait->flags &= ~(WAIT_FINALIZES | WAIT_MAY_LEAVE_EARLY | WAIT_FOR_ROOT | WAIT_NONBLOCKING);

@@ -55,6 +55,7 @@ enum wait_flags {
     WAIT_FOR_ROOT = 1 << 8,        /* all can leave once the root has arrived */
     WAIT_NONBLOCKING = 1 << 9,     /* another call began it */
     WAIT_IN_PARTS = 1 << 10,       /* its bytes count once for each member */
+    WAIT_JOINED = 1 << 11,         /* it is a step of the collective that another wait is in */
 };
 
 /* One thread's wait for other ranks: in a library, or for a lock. */
