@@ -34,7 +34,11 @@ struct loaded_module {
     bool is_executable;
     const struct runtime *runtime; /* whose code the file is */
     struct pc_cache *pc_cache;
-    struct module_file *file; /* the sampler's own */
+
+    /* The rest is the sampler's own. */
+    struct loaded_module *file;    /* the host's copy, which has no bias and is_executable */
+    const struct mapping *mapping; /* the first through which the process met it */
+    uint32_t session_id;           /* of the host's copy, in this sample; 0 until it is needed */
 };
 
 pid_t process_pid(const struct process *process);

@@ -52,10 +52,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    sampler_resume(sampler);
-    array_each (process, &sampler->processes)
-        process_destroy(*process);
-    array_free(&sampler->processes);
+    sampler_set_targets(sampler, NULL, 0); /* resumes, and drops the processes */
     host_cache_free(&sampler->host);
     file_close(&sampler->cancel_fd);
     free(sampler->host_name);
@@ -331,9 +328,9 @@ static struct object *find_object(void *context, const char *build_id, const cha
 {
     const struct sampler *sampler = context;
     array_each (file, &sampler->host.files) {
-        struct object *object = (*file)->common.object;
+        struct object *object = (*file)->object;
         if (object && (*build_id ? text_equal(object_build_id(object), build_id)
-                                 : text_equal((*file)->common.path, path)))
+                                 : text_equal((*file)->path, path)))
             return object;
     }
     return NULL;

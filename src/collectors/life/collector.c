@@ -240,14 +240,6 @@ static bool takes_tcp_bytes(const struct process *process, const struct thread_l
                       : taker->row.in_mpi && !taker->is_helper;
 }
 
-/* The sums fall when a socket is closed, and then tell nothing. */
-static struct tcp_bytes tcp_bytes_moved(struct tcp_bytes before, struct tcp_bytes now)
-{
-    if (now.sent < before.sent || now.received < before.received)
-        return (struct tcp_bytes){0};
-    return (struct tcp_bytes){now.sent - before.sent, now.received - before.received};
-}
-
 static bool cgroup_file_has(const char *mount, const char *group, const char *name,
                             const char *word)
 {
@@ -300,7 +292,10 @@ static void add_activity(struct collection *collection, size_t index,
     array_push(&sample->activity, summary);
     struct tcp_bytes total;
     bool is_counted = tcp_bytes_of(process, &host->sockets, &total);
-    const struct tcp_bytes tcp = tcp_bytes_moved(rank->tcp, total);
+    struct tcp_bytes tcp = {0};
+    /* The sums fall when a socket is closed, and then tell nothing. */
+    if (total.sent >= rank->tcp.sent && total.received >= rank->tcp.received)
+        tcp = (struct tcp_bytes){total.sent - rank->tcp.sent, total.received - rank->tcp.received};
     lives_each (life, process) {
         bool has_tcp = (tcp.sent || tcp.received) && takes_tcp_bytes(process, life);
         struct activity_row row = life_conclude(life, has_tcp ? tcp : (struct tcp_bytes){0},

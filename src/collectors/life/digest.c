@@ -191,34 +191,28 @@ struct series {
     bool last_path_is_new, last_repeats;
 };
 
-static void series_add(struct series *series, const struct digest *digests, size_t index)
-{
-    const struct digest *now = &digests[index];
-    bool repeats = false;
-    bool known_path = false;
-    for (const struct digest *earlier = digests; earlier < now; earlier++) {
-        known_path |= earlier->path == now->path;
-        if (earlier->position != now->position)
-            continue;
-        repeats = true;
-        series->changes |= (earlier->stack != now->stack ? ACTIVITY_STACK : 0) |
-                           (earlier->registers != now->registers ? ACTIVITY_REGISTERS : 0);
-    }
-    bool stays = index > 0 && now[-1].path == now->path;
-    series->counted += now->counts;
-    series->repeats += now->counts && repeats;
-    series->long_stays += stays && (index == 1 || now[-2].path != now->path);
-    series->several_paths |= index > 0 && !stays;
-    series->came_back |= known_path && !stays;
-    series->last_path_is_new = !known_path;
-    series->last_repeats = repeats;
-}
-
 static struct series series_of(const struct digest *digests, size_t count)
 {
     struct series series = {0};
-    for (size_t i = 0; i < count; i++)
-        series_add(&series, digests, i);
+    for (size_t i = 0; i < count; i++) {
+        const struct digest *now = &digests[i];
+        series.last_repeats = false;
+        series.last_path_is_new = true;
+        for (const struct digest *earlier = digests; earlier < now; earlier++) {
+            series.last_path_is_new &= earlier->path != now->path;
+            if (earlier->position != now->position)
+                continue;
+            series.last_repeats = true;
+            series.changes |= (earlier->stack != now->stack ? ACTIVITY_STACK : 0) |
+                              (earlier->registers != now->registers ? ACTIVITY_REGISTERS : 0);
+        }
+        bool stays = i > 0 && now[-1].path == now->path;
+        series.counted += now->counts;
+        series.repeats += now->counts && series.last_repeats;
+        series.long_stays += stays && (i == 1 || now[-2].path != now->path);
+        series.several_paths |= i > 0 && !stays;
+        series.came_back |= !series.last_path_is_new && !stays;
+    }
     return series;
 }
 

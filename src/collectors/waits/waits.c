@@ -160,17 +160,11 @@ static void describe_object(const struct snapshot *snapshot, const struct syscal
         describe_child((pid_t)arguments[0], child.name, out);
 }
 
-static bool has_absolute_timeout(const struct snapshot *snapshot)
+static bool has_absolute_timeout(long syscall, uint64_t second_argument)
 {
-    uint64_t second = snapshot->syscall_arguments[1];
-    switch (snapshot->syscall) {
-    case SYS_clock_nanosleep:
-        return second & TIMER_ABSTIME;
-    case SYS_futex:
-        return ((int)second & FUTEX_CMD_MASK) != FUTEX_WAIT;
-    default:
-        return snapshot->syscall == SYS_mq_timedreceive || snapshot->syscall == SYS_mq_timedsend;
-    }
+    return (syscall == SYS_clock_nanosleep && second_argument & TIMER_ABSTIME) ||
+           (syscall == SYS_futex && ((int)second_argument & FUTEX_CMD_MASK) != FUTEX_WAIT) ||
+           syscall == SYS_mq_timedreceive || syscall == SYS_mq_timedsend;
 }
 
 static void describe_timeout(const struct snapshot *snapshot, const struct syscall_facts *facts,
@@ -184,7 +178,7 @@ static void describe_timeout(const struct snapshot *snapshot, const struct sysca
     uint64_t parts[2];
     if (in_milliseconds) {
         row->timeout_ms = (uint32_t)argument;
-    } else if (!has_absolute_timeout(snapshot) &&
+    } else if (!has_absolute_timeout(snapshot->syscall, snapshot->syscall_arguments[1]) &&
                snapshot_read(snapshot, argument, parts, sizeof parts)) {
         uint64_t unit = facts->timeout_form == TIMEOUT_TIMEVAL ? 1000 : 1000000;
         row->timeout_ms = parts[0] >= UINT32_MAX / 1000 - 1

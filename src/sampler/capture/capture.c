@@ -255,7 +255,7 @@ void capture_round(struct process *const *processes, size_t count,
     }
 }
 
-struct stop_guard *capture_guard(const struct snapshot *snapshot)
+struct stop_guard *capture_guard(struct snapshot *snapshot)
 {
-    return &thread_of(snapshot)->guard;
+    return &thread_adopt(snapshot)->guard;
 }

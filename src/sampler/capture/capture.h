@@ -21,6 +21,5 @@ struct capture_options {
 void capture_round(struct process *const *processes, size_t count,
                    const struct capture_options *options);
 
-/* Of a live thread that has had a snapshot. It lasts as long as the thread; each sample begins by
- * lowering its `need`. */
-struct stop_guard *capture_guard(const struct snapshot *snapshot);
+/* Of a live thread, for as long as it lives. Each sample begins by lowering its `need`. */
+struct stop_guard *capture_guard(struct snapshot *snapshot);

@@ -2,8 +2,7 @@
 
 #include "arch/perf.h"
 #include "base/file.h"
-#include "base/memory.h"
-#include "sampler/process/procfs.h"
+#include "sampler/process/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,7 +84,7 @@ bool profile_begin(struct profile *profile, pid_t tid)
     return true;
 }
 
-bool profile_read(const struct profile *profile, struct profile_sample *sample)
+bool profile_read(const struct profile *profile, struct snapshot *snapshot)
 {
     const struct perf_event_mmap_page *control = profile->ring;
     const struct record *record = (const struct record *)((const char *)control + getpagesize());
@@ -93,8 +92,8 @@ bool profile_read(const struct profile *profile, struct profile_sample *sample)
         record->header.type != PERF_RECORD_SAMPLE || record->header.size != sizeof *record ||
         record->abi != PERF_SAMPLE_REGS_ABI_64 || record->stack_size > STACK_BYTES)
         return false;
-    *sample = (struct profile_sample){perf_registers(record->registers), record->stack,
-                                      record->stack_size};
+    struct registers registers = perf_registers(record->registers);
+    snapshot_set_profiled(snapshot, &registers, record->stack, record->stack_size);
     return true;
 }
 

@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include "arch/perf.h"
-
-#include <stddef.h>
-#include <sys/types.h>
+#include "sampler/snapshot.h"
 
 /* It fires once. */
 void task_clock_start(int clock);
@@ -23,16 +20,10 @@ struct profile {
     void *ring;
 };
 
-struct profile_sample {
-    struct registers registers;
-    const unsigned char *stack; /* from the stack pointer up, 63 KiB at most; part of the profile */
-    size_t stack_size;
-};
-
 /* False, with errno set, where perf is forbidden or descriptors or locked memory have run out. */
 bool profile_begin(struct profile *profile, pid_t tid);
-/* False while there is none. */
-bool profile_read(const struct profile *profile, struct profile_sample *sample);
+/* Fills the snapshot, with 63 KiB of its stack at most. False while there is no sample. */
+bool profile_read(const struct profile *profile, struct snapshot *snapshot);
 /* Accepts a zeroed profile, and leaves one. */
 void profile_end(struct profile *profile);
 

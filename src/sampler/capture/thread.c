@@ -28,14 +28,9 @@ static void thread_destroy(void *slot)
     free(thread);
 }
 
-struct thread *thread_of(const struct snapshot *snapshot)
-{
-    return slot_get(&snapshot->slots, &thread_key);
-}
-
 struct thread *thread_adopt(struct snapshot *snapshot)
 {
-    if (!thread_of(snapshot)) {
+    if (!slot_get(&snapshot->slots, &thread_key)) {
         struct thread thread = {.snapshot = snapshot,
                                 .stat_fd = -1,
                                 .syscall_fd = -1,
@@ -43,7 +38,7 @@ struct thread *thread_adopt(struct snapshot *snapshot)
                                 .guard = guard_create(snapshot->process->pid, snapshot->tid)};
         slot_set(&snapshot->slots, &thread_key, xmemdup(&thread, sizeof thread), thread_destroy);
     }
-    return thread_of(snapshot);
+    return slot_get(&snapshot->slots, &thread_key);
 }
 
 static void take_sleeper(struct thread *thread, const struct sleep_state *state)
@@ -150,12 +145,8 @@ typedef ARRAY(struct runner) runner_list;
 static bool is_done(struct runner *runner, bool peeks)
 {
     struct thread *thread = runner->thread;
-    struct profile_sample sample;
-    if (runner->profile.ring && profile_read(&runner->profile, &sample)) {
-        snapshot_set_profiled(thread->snapshot, &sample.registers, sample.stack, sample.stack_size);
-        thread->snapshot->obstacle = OBSTACLE_NONE;
+    if (runner->profile.ring && profile_read(&runner->profile, thread->snapshot))
         return true;
-    }
     if (peeks && thread_peek(thread) != PEEK_RUNNING)
         return true;
     bool is_stuck =
@@ -222,7 +213,6 @@ void thread_take_stopped(struct thread *thread, const struct machine_state *stat
     struct snapshot *snapshot = thread->snapshot;
     snapshot_set_state(snapshot, state);
     snapshot_copy_stack(snapshot, thread->copy_limit);
-    snapshot->obstacle = OBSTACLE_NONE;
     if (snapshot->state == 'R' || snapshot->state == 'S')
         snapshot->state = snapshot->syscall == NO_SYSCALL ? 'R' : 'S';
 }

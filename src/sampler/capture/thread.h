@@ -18,8 +18,6 @@ typedef ARRAY(struct thread *) thread_list;
 
 /* Creates it if need be. It goes with the snapshot's slots. */
 struct thread *thread_adopt(struct snapshot *snapshot);
-/* NULL unless it has been adopted. */
-struct thread *thread_of(const struct snapshot *snapshot);
 
 /* Starts a new snapshot: its figures, and for a sleeper its stack. Any other gets an obstacle. */
 enum peek_result thread_peek(struct thread *thread);

@@ -55,8 +55,7 @@ static size_t read_mapped_file(struct process *process, uint64_t address, void *
     uint64_t position = mapping->file_position + address - mapping->start;
     if (position >= object_size(module->object))
         return 0;
-    size = MIN(size, mapping->end - address);
-    size = MIN(size, object_size(module->object) - position);
+    size = MIN(size, MIN(mapping->end - address, object_size(module->object) - position));
     memcpy(buffer, object_bytes(module->object) + position, size);
     return size;
 }

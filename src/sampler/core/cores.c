@@ -149,15 +149,6 @@ static struct session *build_session(struct host_cache *host, const core_list *c
     return reply_finish(&reply);
 }
 
-static void note_job_size(struct session *session, const core_list *cores)
-{
-    uint32_t size;
-    array_each (core, cores)
-        if (first_number((*core)->process, launcher_size_variable, &size) &&
-            size >= session_job_size(session))
-            session->job.size = size;
-}
-
 struct session *cores_read(const struct core_input *inputs, size_t count,
                            const struct sample_request *request,
                            const struct collector *const *collectors, bool *ranks_from_environment,
@@ -172,8 +163,12 @@ struct session *cores_read(const struct core_input *inputs, size_t count,
     if (cores.count == count) {
         *ranks_from_environment = number_ranks(&cores);
         session = build_session(&host, &cores, request);
-        if (*ranks_from_environment)
-            note_job_size(session, &cores);
+        uint32_t size;
+        array_each (item, &cores)
+            if (*ranks_from_environment &&
+                first_number((*item)->process, launcher_size_variable, &size) &&
+                size >= session_job_size(session))
+                session->job.size = size;
     }
     array_each (item, &cores)
         core_file_close(*item);

@@ -7,19 +7,19 @@
 #include "symbols/object.h"
 #include "symbols/pc_info.h"
 
-static struct module_file *file_of_mapping(struct process *process, const struct mapping *mapping)
+static struct loaded_module *file_of_mapping(struct process *process, const struct mapping *mapping)
 {
     struct host_cache *host = process->host;
     uint64_t identity = hash_mix(hash_mix(0, mapping->device), mapping->inode);
     uint64_t *number = map_slot(&host->file_by_identity, identity);
     if (*number)
         return host->files.items[*number - 1];
-    struct module_file *file = xcalloc(1, sizeof *file);
+    struct loaded_module *file = xcalloc(1, sizeof *file);
     array_push(&host->files, file);
     *number = host->files.count;
     struct object *object = mapping_open_object(process, mapping);
     const char *path = object ? object_path(object) : mapping->path;
-    file->common = (struct loaded_module){
+    *file = (struct loaded_module){
         .object = object,
         .path = path,
         .name = text_basename(path),
@@ -34,9 +34,8 @@ void host_cache_free(struct host_cache *host)
 {
     slots_clear(&host->slots);
     array_each (file, &host->files) {
-        pc_cache_free((*file)->common.pc_cache);
-        if ((*file)->common.object)
-            object_close((*file)->common.object);
+        pc_cache_free((*file)->pc_cache);
+        object_close((*file)->object);
         free(*file);
     }
     array_free(&host->files);
@@ -80,10 +79,10 @@ static const struct loaded_module *module_of_mapping(struct process *process,
 {
     array_each (known, &process->modules)
         if ((*known)->mapping == mapping)
-            return &(*known)->module;
+            return *known;
     if (!may_hold_module(mapping))
         return NULL;
-    struct loaded_module module = file_of_mapping(process, mapping)->common;
+    struct loaded_module module = *file_of_mapping(process, mapping);
     if (!module.file)
         return NULL; /* it is being opened, and reading a core's memory has led back to it */
     module.bias = mapping->start - mapping->file_position;
@@ -91,15 +90,14 @@ static const struct loaded_module *module_of_mapping(struct process *process,
                                            mapping->executable, &module.bias))
         return NULL;
     array_each (known, &process->modules)
-        if ((*known)->module.file == module.file && (*known)->module.bias == module.bias)
-            return &(*known)->module;
+        if ((*known)->file == module.file && (*known)->bias == module.bias)
+            return *known;
     size_t available;
     module.is_executable =
         module.object &&
         object_bytes_at(module.object, address_in_executable(process) - module.bias, &available);
-    struct known_module *known = xmemdup(&(struct known_module){module, mapping}, sizeof *known);
-    array_push(&process->modules, known);
-    return &known->module;
+    module.mapping = mapping;
+    return *array_push(&process->modules, xmemdup(&module, sizeof module));
 }
 
 const struct loaded_module *process_module_at(struct process *process, uint64_t address)
@@ -111,8 +109,8 @@ const struct loaded_module *process_module_at(struct process *process, uint64_t 
 const struct loaded_module *process_executable(struct process *process)
 {
     array_each (known, &process->modules)
-        if ((*known)->module.is_executable)
-            return &(*known)->module;
+        if ((*known)->is_executable)
+            return *known;
     return process_module_at(process, address_in_executable(process));
 }
 
@@ -149,8 +147,8 @@ const struct loaded_module *const *process_modules(struct process *process, size
 const struct loaded_module *process_module_named(struct process *process, const char *prefix)
 {
     array_each (known, &process->modules)
-        if (text_starts_with((*known)->module.name, prefix))
-            return &(*known)->module;
+        if (text_starts_with((*known)->name, prefix))
+            return *known;
     const struct mapping *mapping;
     for (size_t i = 0; (mapping = mapping_by_index(process, i)); i++)
         if (mapping->executable && text_starts_with(text_basename(mapping->path), prefix))

@@ -44,6 +44,7 @@ static void set_registers(struct snapshot *snapshot, const struct registers *reg
 void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *state)
 {
     snapshot->source = SNAPSHOT_STOPPED;
+    snapshot->obstacle = OBSTACLE_NONE;
     set_registers(snapshot, &state->registers);
     snapshot->thread_pointer = state->thread_pointer;
     memcpy(snapshot->vectors, state->vectors, sizeof snapshot->vectors);
@@ -99,6 +100,7 @@ void snapshot_set_profiled(struct snapshot *snapshot, const struct registers *re
                            const void *stack, size_t size)
 {
     snapshot->source = SNAPSHOT_PROFILED;
+    snapshot->obstacle = OBSTACLE_NONE;
     set_registers(snapshot, registers);
     collectors_capture(snapshot); /* first, since the thread runs on */
     snapshot->stack_size = prepare_stack_copy(snapshot, 0, size);

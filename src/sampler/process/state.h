@@ -7,16 +7,9 @@
 #include "base/map.h"
 #include "sampler/snapshot.h"
 
-/* One file, however many processes map it. */
-struct module_file {
-    /* Without bias and is_executable. No object if it is neither on disk nor in memory. */
-    struct loaded_module common;
-    uint32_t session_id; /* in the reply that is being built; 0 until it is needed */
-};
-
 /* What the processes of one sampler share. A zeroed one is ready for use. */
 struct host_cache {
-    ARRAY(struct module_file *) files;
+    ARRAY(struct loaded_module *) files; /* one for each, however many processes map it */
     struct map file_by_identity;
     struct intern paths;
     slot_list slots;
@@ -41,11 +34,6 @@ struct mapping_cache {
     int query_fd;
 };
 
-struct known_module {
-    struct loaded_module module;
-    const struct mapping *mapping; /* the first through which it was met */
-};
-
 /* How a process that is not live gives its memory. */
 struct memory_image {
     size_t (*read)(const struct memory_image *image, uint64_t address, void *buffer, size_t size);
@@ -66,7 +54,7 @@ struct process {
     ARRAY(struct snapshot *) threads;
 
     struct mapping_cache mappings;
-    ARRAY(struct known_module *) modules;
+    ARRAY(struct loaded_module *) modules;
     ARRAY(const struct loaded_module *) module_list;
 
     /* These are dropped after an exec, but only between samples: collectors point into them. */

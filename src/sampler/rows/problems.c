@@ -10,14 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int yama_scope(void)
-{
-    AUTO_BUFFER text = {0};
-    if (!file_read("/proc/sys/kernel/yama/ptrace_scope", 16, &text, NULL))
-        return -1;
-    return (int)strtol(buffer_text(&text), NULL, 10);
-}
-
 static void read_ids(const char *status, const char *key, uid_t ids[3])
 {
     const char *at = proc_field(status, key);
@@ -30,7 +22,10 @@ static void read_ids(const char *status, const char *key, uid_t ids[3])
 
 static struct denial_facts gather_facts(const struct process *process)
 {
-    struct denial_facts facts = {.our_uid = geteuid(), .yama_scope = yama_scope()};
+    struct denial_facts facts = {.our_uid = geteuid(), .yama_scope = -1};
+    AUTO_BUFFER scope = {0};
+    if (file_read("/proc/sys/kernel/yama/ptrace_scope", 16, &scope, NULL))
+        facts.yama_scope = (int)strtol(buffer_text(&scope), NULL, 10);
     char status[PROC_STATUS_SIZE];
     facts.is_hidden = proc_read(process->pid, 0, "status", status, sizeof status) <= 0;
     gid_t groups[3] = {0};

@@ -5,7 +5,7 @@
 
 static module_id add_module(struct session *session, const struct loaded_module *loaded)
 {
-    struct module_file *file = loaded->file;
+    struct loaded_module *file = loaded->file;
     if (file->session_id)
         return file->session_id;
     struct module module = {
@@ -171,7 +171,7 @@ struct reply reply_create(struct host_cache *host, const struct sample_request *
 {
     array_each (file, &host->files) {
         (*file)->session_id = 0;
-        pc_cache_begin_sample((*file)->common.pc_cache);
+        pc_cache_begin_sample((*file)->pc_cache);
     }
     struct session *session = session_create();
     struct reply reply = {

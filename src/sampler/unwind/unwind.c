@@ -36,16 +36,6 @@ static bool read_saved(void *context, uint64_t address, void *buffer, size_t siz
     return snapshot_read(snapshot, address, buffer, size);
 }
 
-/* Expressions occur only in signal frames, PLT entries, realigned stacks and assembly. */
-static bool apply_expression(const struct cfi_rule *rule, struct expression_inputs *inputs,
-                             uint64_t *value)
-{
-    struct location result = expression_run(inputs, rule->operations, rule->operation_count);
-    *value = result.address;
-    return result.in_memory && (rule->kind == CFI_EXPRESSION ||
-                                read_saved(inputs->context, result.address, value, sizeof *value));
-}
-
 /* The value that a rule other than CFI_SAME yields. */
 static bool apply_rule(const struct cfi_rule *rule, struct expression_inputs *inputs,
                        uint64_t *value)
@@ -53,14 +43,19 @@ static bool apply_rule(const struct cfi_rule *rule, struct expression_inputs *in
     uint64_t offset = (uint64_t)(int64_t)rule->offset;
     if (rule->kind == CFI_AT_CFA)
         return read_saved(inputs->context, inputs->cfa + offset, value, sizeof *value);
-    if (rule->kind != CFI_REGISTER)
-        return rule->operations && apply_expression(rule, inputs, value);
-    if (!registers_has(inputs->registers, rule->number)) {
-        inputs->lacked_register = true;
-        return false;
+    if (rule->kind == CFI_REGISTER) {
+        bool is_known = registers_has(inputs->registers, rule->number);
+        inputs->lacked_register |= !is_known;
+        *value = is_known ? inputs->registers->value[rule->number] + offset : 0;
+        return is_known;
     }
-    *value = inputs->registers->value[rule->number] + offset;
-    return true;
+    if (!rule->operations)
+        return false;
+    /* Expressions occur only in signal frames, PLT entries, realigned stacks and assembly. */
+    struct location result = expression_run(inputs, rule->operations, rule->operation_count);
+    *value = result.address;
+    return result.in_memory && (rule->kind == CFI_EXPRESSION ||
+                                read_saved(inputs->context, result.address, value, sizeof *value));
 }
 
 static size_t read_some(const void *context, uint64_t address, void *buffer, size_t size)
