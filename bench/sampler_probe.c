@@ -142,17 +142,11 @@ static void measure_resample(struct sampler *sampler, const bare_list *threads, 
     printf("%f %f %f\n", take_median(&resample), take_median(&bare), take_median(&peek));
 }
 
-static bool count_entry(int number, void *context)
-{
-    *(long *)context += number >= 0;
-    return true;
-}
-
 static long open_descriptors(void)
 {
-    long count = 0;
-    proc_list(getpid(), 0, "fd", count_entry, &count);
-    return count;
+    AUTO_ARRAY id_array descriptors = {0};
+    proc_numbers(getpid(), "fd", &descriptors);
+    return (long)descriptors.count;
 }
 
 static long heap_bytes(void)

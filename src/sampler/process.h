@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/array.h"
 #include "sampler/process/procfs.h"
 
 struct object;

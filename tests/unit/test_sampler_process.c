@@ -266,25 +266,21 @@ static void the_cpu_share_is_that_of_the_present(void **state)
     assert_in_range(process_row_of(measured, 0)->cpu_permille, 0, 20);
 }
 
-static bool count_descriptor(int number, void *count)
-{
-    *(int *)count += number >= 0;
-    return true;
-}
-
 static void resampling_keeps_no_more_descriptors(void **state)
 {
     (void)state;
     struct subject subject = subject_start(hold_locks_and_join);
     subject_await_sleep(subject, 6);
     struct sampler *sampler = sampler_of(&subject, 1);
-    int counts[2] = {0};
+    AUTO_ARRAY id_array first = {0};
+    AUTO_ARRAY id_array last = {0};
     for (int i = 0; i <= 1000; i++) {
         session_destroy(sample_plainly(sampler));
         if (i % 1000 == 0)
-            proc_list(getpid(), 0, "fd", count_descriptor, &counts[i / 1000]);
+            proc_numbers(getpid(), "fd", i ? &last : &first);
     }
-    assert_int_equal(counts[0], counts[1]);
+    assert_true(first.count > 0);
+    assert_int_equal(first.count, last.count);
 }
 
 /* The same readable bytes, under the names that the kernel gives to different mappings. */

@@ -17,37 +17,26 @@ static void add_descendant(descendant_list *list, pid_t pid)
     array_push(list, found);
 }
 
-struct family {
-    pid_t parent;
-    descendant_list *list;
-};
-
-static bool add_thread_children(int tid, void *context)
-{
-    const struct family *family = context;
-    AUTO_FREE char *text = proc_read_all(family->parent, tid, "children", NULL);
-    char *end = text;
-    for (long pid; text && (pid = strtol(end, &end, 10)) > 0;)
-        add_descendant(family->list, (pid_t)pid);
-    return true;
-}
-
-static bool add_listed(int pid, void *listed)
-{
-    struct descendant found = {.pid = pid};
-    if (proc_stat_read(pid, 0, &found.stat))
-        array_push((descendant_list *)listed, found);
-    return true;
-}
-
 static void add_children(descendant_list *list, pid_t parent, descendant_list *listed)
 {
+    AUTO_ARRAY id_array ids = {0};
     if (!listed->count && access("/proc/thread-self/children", F_OK) == 0) {
-        proc_list(parent, 0, "task", add_thread_children, &(struct family){parent, list});
+        proc_numbers(parent, "task", &ids);
+        array_each (tid, &ids) {
+            AUTO_FREE char *text = proc_read_all(parent, (pid_t)*tid, "children", NULL);
+            char *end = text;
+            for (long pid; text && (pid = strtol(end, &end, 10)) > 0;)
+                add_descendant(list, (pid_t)pid);
+        }
         return;
     }
     if (!listed->count)
-        proc_list(getpid(), 0, "..", add_listed, listed);
+        proc_numbers(getpid(), "..", &ids);
+    array_each (pid, &ids) {
+        struct descendant found = {.pid = (pid_t)*pid};
+        if (proc_stat_read(found.pid, 0, &found.stat))
+            array_push(listed, found);
+    }
     array_each (other, listed)
         if (other->stat.parent == parent)
             add_descendant(list, other->pid);

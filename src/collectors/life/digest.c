@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "collectors/python/python.h"
+#include "runtimes/libraries.h"
 #include "sampler/unwind/unwind.h"
 
 #include <sys/param.h>

@@ -8,7 +8,6 @@
  */
 #pragma once
 
-#include "runtimes/libraries.h"
 #include "sampler/snapshot.h"
 #include "session/process_rows.h"
 

@@ -13,17 +13,10 @@
 #include <netinet/in.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 enum { MOST_DESCRIPTORS = 4096 };
-
-struct listing {
-    const struct process *process;
-    file_list files;
-    size_t seen;
-};
 
 static bool is_ordinary(const char *path)
 {
@@ -32,30 +25,28 @@ static bool is_ordinary(const char *path)
            (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
 }
 
-static bool list_one(int descriptor, void *context)
+file_list files_list(const struct process *process)
 {
-    struct listing *listing = context;
-    char path[PATH_MAX];
-    char name[32];
-    char details[256];
-    snprintf(name, sizeof name, "fdinfo/%d", descriptor);
-    if (proc_read_descriptor(process_reader(listing->process), 0, descriptor, path, sizeof path) &&
-        is_ordinary(path) &&
-        proc_read(process_reader(listing->process), 0, name, details, sizeof details) > 0) {
+    pid_t reader = process_reader(process);
+    file_list files = {0};
+    AUTO_ARRAY id_array descriptors = {0};
+    proc_numbers(reader, "fd", &descriptors);
+    for (size_t i = 0; i < descriptors.count && i < MOST_DESCRIPTORS; i++) {
+        int descriptor = (int)descriptors.items[i];
+        char path[PATH_MAX];
+        char name[32];
+        char details[256];
+        snprintf(name, sizeof name, "fdinfo/%d", descriptor);
+        if (!proc_read_descriptor(reader, 0, descriptor, path, sizeof path) || !is_ordinary(path) ||
+            proc_read(reader, 0, name, details, sizeof details) <= 0)
+            continue;
         const char *flags = proc_field(details, "flags");
         long mode = flags ? strtol(flags, NULL, 8) & O_ACCMODE : O_RDONLY;
-        array_push(&listing->files,
+        array_push(&files,
                    (struct open_file){descriptor, xstrdup(path), proc_field_number(details, "pos"),
                                       mode != O_WRONLY, mode != O_RDONLY});
     }
-    return ++listing->seen < MOST_DESCRIPTORS;
-}
-
-file_list files_list(const struct process *process)
-{
-    struct listing listing = {.process = process};
-    proc_list(process_reader(process), 0, "fd", list_one, &listing);
-    return listing.files;
+    return files;
 }
 
 void files_free(file_list *files)
@@ -204,13 +195,6 @@ void tcp_table_free(struct tcp_table *table)
     map_free(&table->index_by_inode);
 }
 
-struct summing {
-    const struct process *process;
-    const struct tcp_table *table; /* NULL if it does not cover the process */
-    struct tcp_bytes sum;
-    bool is_whole;
-};
-
 /* From a copy of the descriptor, which takes Linux 5.6. True also for other kinds of socket. */
 static bool ask_socket(const struct process *process, int descriptor, struct tcp_bytes *bytes)
 {
@@ -231,26 +215,6 @@ static bool ask_socket(const struct process *process, int descriptor, struct tcp
     return true;
 }
 
-static bool add_descriptor(int descriptor, void *context)
-{
-    struct summing *summing = context;
-    char target[64];
-    proc_read_descriptor(process_reader(summing->process), 0, descriptor, target, sizeof target);
-    uint64_t inode = proc_socket_inode(target);
-    if (!inode)
-        return true;
-    struct tcp_bytes bytes = {0};
-    const uint64_t *index =
-        summing->table ? map_find(&summing->table->index_by_inode, inode) : NULL;
-    if (index)
-        bytes = summing->table->sockets.items[*index];
-    else if (!summing->table)
-        summing->is_whole &= ask_socket(summing->process, descriptor, &bytes);
-    summing->sum.sent += bytes.sent;
-    summing->sum.received += bytes.received;
-    return true;
-}
-
 static bool shares_our_network(const struct process *process)
 {
     char theirs[64];
@@ -261,14 +225,26 @@ static bool shares_our_network(const struct process *process)
 }
 
 bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
-                  struct tcp_bytes *bytes)
+                  struct tcp_bytes *sum)
 {
-    struct summing summing = {
-        .process = process,
-        .table = table->is_read && shares_our_network(process) ? table : NULL,
-        .is_whole = true,
-    };
-    bool is_listed = proc_list(process_reader(process), 0, "fd", add_descriptor, &summing);
-    *bytes = summing.sum;
-    return is_listed && summing.is_whole;
+    bool is_in_table = table->is_read && shares_our_network(process);
+    AUTO_ARRAY id_array descriptors = {0};
+    bool is_whole = proc_numbers(process_reader(process), "fd", &descriptors);
+    *sum = (struct tcp_bytes){0};
+    array_each (descriptor, &descriptors) {
+        char target[64];
+        proc_read_descriptor(process_reader(process), 0, (int)*descriptor, target, sizeof target);
+        uint64_t inode = proc_socket_inode(target);
+        if (!inode)
+            continue;
+        struct tcp_bytes bytes = {0};
+        const uint64_t *index = map_find(&table->index_by_inode, inode);
+        if (!is_in_table)
+            is_whole &= ask_socket(process, (int)*descriptor, &bytes);
+        else if (index)
+            bytes = table->sockets.items[*index];
+        sum->sent += bytes.sent;
+        sum->received += bytes.received;
+    }
+    return is_whole;
 }

@@ -40,4 +40,4 @@ void tcp_table_free(struct tcp_table *table);
 
 /* Sums up the sockets that the process has open. False if one of them could not be read. */
 bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
-                  struct tcp_bytes *bytes);
+                  struct tcp_bytes *sum);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "runtimes/libraries.h"
 #include "symbols/object.h"
 
 #include <sys/param.h>

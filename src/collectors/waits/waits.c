@@ -1,5 +1,4 @@
 /* The collector of what a sleeper waits for: a file, a pipe, a socket, a lock, a thread or time. */
-#include "base/text.h"
 #include "collectors/collectors.h"
 #include "collectors/waits/locks.h"
 #include "sampler/collector.h"

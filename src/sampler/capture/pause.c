@@ -53,7 +53,6 @@ struct pause {
 
 struct sweep {
     struct pause *pause;
-    struct paused_process *process;
     size_t stopping;
     size_t left_alone;
     pid_t refused;
@@ -131,22 +130,19 @@ static bool ask_for_stop(struct sweep *sweep, struct hold *hold, const struct pr
     return true;
 }
 
-static bool sweep_thread(int tid, void *context)
+static void sweep_thread(struct sweep *sweep, pid_t pid, pid_t tid)
 {
-    struct sweep *sweep = context;
-    pid_t pid = sweep->process->pid;
     struct hold *hold = find_hold(sweep->pause, tid);
     struct proc_stat stat;
     if ((hold && hold->outcome == STOP_TAKEN) || !proc_stat_read(pid, tid, &stat) ||
         strchr("ZX", stat.state))
-        return true;
+        return;
     if (!hold)
         hold = add_hold(sweep->pause, pid, tid);
     bool is_awaited = hold->outcome == STOP_WAITING ? ask_for_stop(sweep, hold, &stat)
                                                     : follow_pending(hold, &stat);
     sweep->stopping += is_awaited;
     sweep->left_alone += !is_awaited;
-    return true;
 }
 
 static void note_refusal(struct pause *pause, struct paused_process *process, pid_t tid)
@@ -192,9 +188,11 @@ static int sweep_all(struct pause *pause)
         struct proc_stat stat;
         if (!proc_stat_read(process->pid, 0, &stat) || stat.start_ticks != process->start_ticks)
             continue;
-        sweep.process = process;
         sweep.refused = 0;
-        proc_list(process->pid, 0, "task", sweep_thread, &sweep);
+        AUTO_ARRAY id_array tids = {0};
+        proc_numbers(process->pid, "task", &tids);
+        array_each (tid, &tids)
+            sweep_thread(&sweep, process->pid, (pid_t)*tid);
         if (sweep.refused)
             note_refusal(pause, process, sweep.refused);
     }

@@ -30,19 +30,6 @@ static struct loaded_module *file_of_mapping(struct process *process, const stru
     return file;
 }
 
-void host_cache_free(struct host_cache *host)
-{
-    slots_clear(&host->slots);
-    array_each (file, &host->files) {
-        pc_cache_free((*file)->pc_cache);
-        object_close((*file)->object);
-        free(*file);
-    }
-    array_free(&host->files);
-    map_free(&host->file_by_identity);
-    intern_free(&host->paths);
-}
-
 uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
 {
     uint64_t entry[2];

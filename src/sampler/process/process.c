@@ -3,11 +3,56 @@
 #include "base/argv.h"
 #include "base/file.h"
 #include "sampler/collector.h"
+#include "symbols/pc_info.h"
 
 #include <errno.h>
 #include <signal.h>
 
 enum { COMMAND_LIMIT = 1024 };
+
+static struct slot *slot_find(const slot_list *slots, const void *key)
+{
+    array_each (slot, slots)
+        if (slot->key == key)
+            return slot;
+    return NULL;
+}
+
+void *slot_get(const slot_list *slots, const void *key)
+{
+    const struct slot *slot = slot_find(slots, key);
+    return slot ? slot->value : NULL;
+}
+
+void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *))
+{
+    struct slot *slot = slot_find(slots, key);
+    if (!slot)
+        slot = array_push(slots, (struct slot){0});
+    if (slot->value && slot->value != value && slot->destroy)
+        slot->destroy(slot->value);
+    *slot = (struct slot){key, value, destroy};
+}
+
+static void slots_clear(slot_list *slots)
+{
+    array_each (slot, slots)
+        slot_set(slots, slot->key, NULL, NULL);
+    array_free(slots);
+}
+
+void host_cache_free(struct host_cache *host)
+{
+    slots_clear(&host->slots);
+    array_each (file, &host->files) {
+        pc_cache_free((*file)->pc_cache);
+        object_close((*file)->object);
+        free(*file);
+    }
+    array_free(&host->files);
+    map_free(&host->file_by_identity);
+    intern_free(&host->paths);
+}
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid)
 {
@@ -142,17 +187,21 @@ bool process_check(struct process *process)
     return true;
 }
 
-static bool note_thread(int tid, void *context)
+static void list_threads(struct process *process)
 {
-    struct process *process = context;
-    if (tid == process->pid && process->stat.state == 'Z')
-        return true; /* the leader has called pthread_exit */
-    struct snapshot *thread = process_find_thread(process, tid);
-    if (thread)
-        thread->obstacle = OBSTACLE_NONE;
-    else
-        process_add_thread(process, tid);
-    return true;
+    AUTO_ARRAY id_array tids = {0};
+    proc_numbers(process->pid, "task", &tids);
+    mark_all_ended(process);
+    array_each (tid, &tids) {
+        if ((pid_t)*tid == process->pid && process->stat.state == 'Z')
+            continue; /* the leader has called pthread_exit */
+        struct snapshot *thread = process_find_thread(process, (pid_t)*tid);
+        if (thread)
+            thread->obstacle = OBSTACLE_NONE;
+        else
+            process_add_thread(process, (pid_t)*tid);
+    }
+    process_prune_threads(process);
 }
 
 bool process_refresh(struct process *process)
@@ -161,11 +210,8 @@ bool process_refresh(struct process *process)
         return false;
     process->mappings.is_fresh = false;
     /* A thread that replaces another goes unseen only until the capture misses the old one. */
-    if (process->threads.count != process->stat.threads || process->stat.state == 'Z') {
-        mark_all_ended(process);
-        proc_list(process->pid, 0, "task", note_thread, process);
-        process_prune_threads(process);
-    }
+    if (process->threads.count != process->stat.threads || process->stat.state == 'Z')
+        list_threads(process);
     if (process->threads.count == 0)
         return process_check(process) && process_end(process, PROCESS_UNREAD);
     if (process->reader != process->threads.items[0]->tid) {
@@ -240,37 +286,6 @@ const char *process_command(struct process *process)
     if (proc_read_command(process->pid, process->reader, text, sizeof text) <= 0)
         return process->stat.name;
     return process->command = xstrdup(text);
-}
-
-static struct slot *slot_find(const slot_list *slots, const void *key)
-{
-    array_each (slot, slots)
-        if (slot->key == key)
-            return slot;
-    return NULL;
-}
-
-void *slot_get(const slot_list *slots, const void *key)
-{
-    const struct slot *slot = slot_find(slots, key);
-    return slot ? slot->value : NULL;
-}
-
-void slot_set(slot_list *slots, const void *key, void *value, void (*destroy)(void *))
-{
-    struct slot *slot = slot_find(slots, key);
-    if (!slot)
-        slot = array_push(slots, (struct slot){0});
-    if (slot->value && slot->value != value && slot->destroy)
-        slot->destroy(slot->value);
-    *slot = (struct slot){key, value, destroy};
-}
-
-void slots_clear(slot_list *slots)
-{
-    array_each (slot, slots)
-        slot_set(slots, slot->key, NULL, NULL);
-    array_free(slots);
 }
 
 void *process_slot(const struct process *process, const void *key)

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -93,22 +92,30 @@ ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size)
     return length;
 }
 
-bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
-               void *context)
+bool proc_numbers(pid_t pid, const char *name, id_array *numbers)
 {
     char path[PROC_PATH_SIZE];
-    proc_path(path, pid, tid, name);
+    proc_path(path, pid, 0, name);
     DIR *folder = opendir(path);
     if (!folder)
         return false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        char *end;
-        long number = strtol(entry->d_name, &end, 10);
-        if (*end == '\0' && !visit((int)number, context))
-            break;
-    }
+    uint64_t number;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (text_to_number(entry->d_name, INT32_MAX, &number))
+            array_push(numbers, (uint32_t)number);
     closedir(folder);
     return true;
+}
+
+bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
+               void *context)
+{
+    AUTO_ARRAY id_array numbers = {0};
+    bool is_listed = proc_numbers(tid ? tid : pid, name, &numbers);
+    array_each (number, &numbers)
+        if (!visit((int)*number, context))
+            break;
+    return is_listed;
 }
 
 bool proc_lacked_resources(void)

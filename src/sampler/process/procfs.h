@@ -1,9 +1,9 @@
 /* The small text files of /proc. On failure these functions leave the cause in errno. */
 #pragma once
 
+#include "base/array.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 enum { PROC_PATH_SIZE = 96, PROC_NAME_SIZE = 16, PROC_STATUS_SIZE = 4096 };
@@ -28,6 +28,8 @@ bool proc_read_descriptor(pid_t pid, pid_t tid, int descriptor, char *target, si
 uint64_t proc_socket_inode(const char *target);
 /* The command line with blanks between its words. As proc_read. */
 ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size);
+/* Appends the entries of a folder, such as "task" or "fd", that are numbers. */
+bool proc_numbers(pid_t pid, const char *name, id_array *numbers);
 /* Calls `visit` for each entry of a folder that is a number, until it returns false. */
 bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
                void *context);

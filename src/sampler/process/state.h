@@ -71,7 +71,6 @@ struct process {
 };
 
 void host_cache_free(struct host_cache *host);
-void slots_clear(slot_list *slots);
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid);
 void process_destroy(struct process *process);

@@ -94,25 +94,16 @@ void subject_await_state(struct subject subject, char state)
         keep_waiting(since, "the subject's state");
 }
 
-struct sleepers {
-    pid_t pid;
-    uint32_t count;
-};
-
-static bool count_sleeper(int tid, void *context)
-{
-    struct sleepers *sleepers = context;
-    struct proc_stat stat;
-    sleepers->count += proc_stat_read(sleepers->pid, tid, &stat) && stat.state == 'S';
-    return true;
-}
-
 void subject_await_sleep(struct subject subject, uint32_t threads)
 {
     for (int64_t since = clock_ms();; keep_waiting(since, "the subject's threads to sleep")) {
-        struct sleepers sleepers = {subject.pid, 0};
-        proc_list(subject.pid, 0, "task", count_sleeper, &sleepers);
-        if (sleepers.count == threads)
+        AUTO_ARRAY id_array tids = {0};
+        proc_numbers(subject.pid, "task", &tids);
+        uint32_t sleepers = 0;
+        struct proc_stat stat;
+        array_each (tid, &tids)
+            sleepers += proc_stat_read(subject.pid, (pid_t)*tid, &stat) && stat.state == 'S';
+        if (sleepers == threads)
             return;
     }
 }
