@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "symbols/die.h"
 #include "symbols/object_private.h"
 
@@ -25,6 +24,7 @@ struct code_range {
 };
 
 typedef ARRAY(struct code_range) range_list;
+typedef ARRAY(Dwarf_Die) die_list;
 
 struct unit {
     Dwarf_Die die;
@@ -51,8 +51,7 @@ static void attach_supplement(struct debug_info *info, const struct object *file
     if (id_size <= 0)
         return;
     info->supplement = object_open_supplement(file, link, id, (size_t)id_size);
-    if (info->supplement && object_elf(info->supplement))
-        info->supplement_dwarf = dwarf_begin_elf(object_elf(info->supplement), DWARF_C_READ, NULL);
+    info->supplement_dwarf = object_begin_dwarf(info->supplement);
     if (info->supplement_dwarf)
         dwarf_setalt(info->dwarf, info->supplement_dwarf);
 }
@@ -60,8 +59,8 @@ static void attach_supplement(struct debug_info *info, const struct object *file
 static void debug_info_destroy(void *data)
 {
     struct debug_info *info = data;
-    for (size_t i = 0; i < info->units.count; i++)
-        array_free(&info->units.items[i].functions);
+    array_each (unit, &info->units)
+        array_free(&unit->functions);
     array_free(&info->units);
     array_free(&info->unit_ranges);
     map_free(&info->unit_by_position);
@@ -71,15 +70,19 @@ static void debug_info_destroy(void *data)
     free(info);
 }
 
+static bool holds_dwarf(struct object *object)
+{
+    return object_has_section(object, ".debug_info") || object_has_section(object, ".zdebug_info");
+}
+
 static struct debug_info *debug_info_create(struct object *object)
 {
     struct debug_info *info = xcalloc(1, sizeof *info);
     size_t segment_count = 0;
     object_segments(object, &segment_count);
     info->first_code = segment_count * sizeof(Elf64_Phdr) + sizeof(Elf64_Ehdr);
-    struct object *file = object_dwarf_file(object);
-    if (file && object_elf(file))
-        info->dwarf = dwarf_begin_elf(object_elf(file), DWARF_C_READ, NULL);
+    struct object *file = holds_dwarf(object) ? object : object_debug_file(object);
+    info->dwarf = holds_dwarf(file) ? object_begin_dwarf(file) : NULL;
     if (info->dwarf)
         attach_supplement(info, file);
     return info;
@@ -113,23 +116,14 @@ static int compare_ranges(const void *left, const void *right)
 {
     const struct code_range *a = left;
     const struct code_range *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
     /* Every unit that has a copy of an inline function may claim it; the linker kept the first. */
-    return (a->owner < b->owner) - (a->owner > b->owner);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->owner, a->owner);
 }
 
 static const struct code_range *ranges_find(const range_list *list, uint64_t offset)
 {
     enum { OVERLAPS_MAX = 16 };
-    size_t low = 0;
-    for (size_t high = list->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = binary_search(i, list->count, list->items[i].start <= offset);
     for (size_t back = 1; back <= low && back <= OVERLAPS_MAX; back++)
         if (offset < list->items[low - back].end)
             return &list->items[low - back];
@@ -199,8 +193,6 @@ static void index_units(struct debug_info *info)
     info->indexed = true;
 }
 
-typedef void function_visitor(Dwarf_Die *function, void *context);
-
 /* Classes are most of a C++ unit, and hold code only when they are local to a function. */
 static bool may_hold_functions(int tag, bool in_function)
 {
@@ -210,8 +202,7 @@ static bool may_hold_functions(int tag, bool in_function)
            (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type);
 }
 
-static void visit_functions(Dwarf_Die *parent, unsigned depth, bool in_function,
-                            function_visitor *visit, void *context)
+static void list_functions(Dwarf_Die *parent, unsigned depth, bool in_function, die_list *list)
 {
     if (depth > NESTING_MAX)
         return;
@@ -219,21 +210,10 @@ static void visit_functions(Dwarf_Die *parent, unsigned depth, bool in_function,
         int tag = dwarf_tag(&die);
         bool function = tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration);
         if (function)
-            visit(&die, context);
+            array_push(list, die);
         if (function || may_hold_functions(tag, in_function))
-            visit_functions(&die, depth + 1, in_function || function, visit, context);
+            list_functions(&die, depth + 1, in_function || function, list);
     }
-}
-
-struct function_indexer {
-    const struct debug_info *info;
-    range_list *functions;
-};
-
-static void index_function(Dwarf_Die *function, void *context)
-{
-    const struct function_indexer *indexer = context;
-    ranges_add_die(indexer->info, indexer->functions, function, dwarf_dieoffset(function));
 }
 
 static struct unit *unit_load(struct debug_info *info, uint64_t position)
@@ -251,8 +231,10 @@ static struct unit *unit_load(struct debug_info *info, uint64_t position)
     if (dwarf_cu_info(unit.line_die.cu, NULL, &type, NULL, &unit.die, NULL, NULL, NULL) != 0 ||
         type != DW_UT_skeleton || !unit.die.addr)
         unit.die = unit.line_die;
-    visit_functions(&unit.die, 0, false, index_function,
-                    &(struct function_indexer){info, &unit.functions});
+    AUTO_ARRAY die_list functions = {0};
+    list_functions(&unit.die, 0, false, &functions);
+    array_each (function, &functions)
+        ranges_add_die(info, &unit.functions, function, dwarf_dieoffset(function));
     array_sort(&unit.functions, compare_ranges);
     *map_slot(&info->unit_by_position, position) = info->units.count;
     return array_push(&info->units, unit);
@@ -299,33 +281,22 @@ bool debug_info_scopes(struct debug_info *info, uint64_t offset, struct debug_sc
     return true;
 }
 
-struct nearest_function {
-    const char *file;
-    int line;
-    bool (*accept)(Dwarf_Die *function);
-    int best_line;
-    Dwarf_Die best;
-};
-
-static void consider_function(Dwarf_Die *function, void *context)
-{
-    struct nearest_function *nearest = context;
-    int line = 0;
-    if (dwarf_decl_line(function, &line) != 0 || line > nearest->line || line <= nearest->best_line)
-        return;
-    const char *file = die_file(function, DW_AT_decl_file);
-    if (file && strcmp(file, nearest->file) == 0 && nearest->accept(function)) {
-        nearest->best_line = line;
-        nearest->best = *function;
-    }
-}
-
 bool debug_info_function_before(const struct debug_scopes *scopes, const char *file, int line,
                                 bool (*accept)(Dwarf_Die *function), Dwarf_Die *function)
 {
-    struct nearest_function nearest = {.file = file, .line = line, .accept = accept};
+    AUTO_ARRAY die_list functions = {0};
     Dwarf_Die unit = scopes->unit;
-    visit_functions(&unit, 0, false, consider_function, &nearest);
-    *function = nearest.best;
-    return nearest.best_line > 0;
+    list_functions(&unit, 0, false, &functions);
+    int best_line = 0;
+    array_each (candidate, &functions) {
+        int start = 0;
+        if (dwarf_decl_line(candidate, &start) != 0 || start > line || start <= best_line)
+            continue;
+        const char *declared_in = die_file(candidate, DW_AT_decl_file);
+        if (declared_in && strcmp(declared_in, file) == 0 && accept(candidate)) {
+            best_line = start;
+            *function = *candidate;
+        }
+    }
+    return best_line > 0;
 }

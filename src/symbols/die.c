@@ -48,6 +48,12 @@ const char *die_linkage_name(Dwarf_Die *die)
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
 }
 
+const char *die_symbol(Dwarf_Die *die)
+{
+    const char *name = die_linkage_name(die);
+    return name ? name : die_string(die, DW_AT_name);
+}
+
 bool die_has_code(Dwarf_Die *die)
 {
     return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);

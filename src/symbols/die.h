@@ -18,6 +18,8 @@ bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *value);
 /* NULL when the attribute is absent. */
 const char *die_string(Dwarf_Die *die, unsigned attribute);
 const char *die_linkage_name(Dwarf_Die *die);
+/* The linkage name, or else the name, or NULL. */
+const char *die_symbol(Dwarf_Die *die);
 /* Whether the entry itself has addresses, unlike a declaration or an abstract instance. */
 bool die_has_code(Dwarf_Die *die);
 /* The unit that declared `die`. After link-time optimisation, only that one has its language. */
@@ -33,8 +35,7 @@ size_t die_parents(Dwarf_Die *die, Dwarf_Die *parents, size_t room);
 /* NULL unless `attribute`, which may be NULL, is an expression of one operation. */
 const Dwarf_Op *attribute_sole_operation(Dwarf_Attribute *attribute);
 
-/* The type of a variable, member, pointer or array, less typedefs and qualifiers. False for void.
- */
+/* The type of a variable, member, pointer or array, less typedefs and qualifiers, if not void. */
 bool type_of(Dwarf_Die *die, Dwarf_Die *type);
 /* In bytes; 0 when it is not a constant. */
 size_t type_size(Dwarf_Die *type);

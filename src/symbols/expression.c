@@ -179,31 +179,8 @@ static bool push_resolved(struct machine *machine, const Dwarf_Op *operation)
            (resolution == RESOLVED_NUMBER || name_stack_value(machine));
 }
 
-static bool step_with_inputs(struct machine *machine, const Dwarf_Op *operation)
-{
-    switch (operation->atom) {
-    case DW_OP_call_frame_cfa:
-        return machine->inputs->cfa && push_bits(machine, machine->inputs->cfa);
-    case DW_OP_regx:
-        return name_register(machine, operation->number);
-    case DW_OP_bregx:
-        return push_register(machine, operation->number, operation->number2);
-    case DW_OP_regval_type:
-    case DW_OP_GNU_regval_type:
-        return push_register(machine, operation->number, 0) && retype(machine, operation);
-    case DW_OP_deref:
-        return dereference(machine, sizeof(uint64_t));
-    case DW_OP_deref_size:
-        return dereference(machine, operation->number);
-    case DW_OP_deref_type:
-    case DW_OP_GNU_deref_type:
-        return dereference(machine, operation->number) && retype(machine, operation);
-    default:
-        return push_resolved(machine, operation);
-    }
-}
-
-static bool step_on_stack(struct machine *machine, const Dwarf_Op *operation)
+/* The operations that are not one of a family. */
+static bool step_single(struct machine *machine, const Dwarf_Op *operation)
 {
     switch (operation->atom) {
     case DW_OP_nop:
@@ -235,8 +212,24 @@ static bool step_on_stack(struct machine *machine, const Dwarf_Op *operation)
         return name_implicit_value(machine, operation);
     case DW_OP_stack_value:
         return name_stack_value(machine);
+    case DW_OP_call_frame_cfa:
+        return machine->inputs->cfa && push_bits(machine, machine->inputs->cfa);
+    case DW_OP_regx:
+        return name_register(machine, operation->number);
+    case DW_OP_bregx:
+        return push_register(machine, operation->number, operation->number2);
+    case DW_OP_regval_type:
+    case DW_OP_GNU_regval_type:
+        return push_register(machine, operation->number, 0) && retype(machine, operation);
+    case DW_OP_deref:
+        return dereference(machine, sizeof(uint64_t));
+    case DW_OP_deref_size:
+        return dereference(machine, operation->number);
+    case DW_OP_deref_type:
+    case DW_OP_GNU_deref_type:
+        return dereference(machine, operation->number) && retype(machine, operation);
     default:
-        return step_with_inputs(machine, operation);
+        return push_resolved(machine, operation);
     }
 }
 
@@ -254,7 +247,7 @@ static bool step(struct machine *machine, const Dwarf_Op *operation)
     if (operation_is_unary(atom))
         return top(machine) && number_unary(atom, top(machine));
     if (!operation_is_binary(atom))
-        return step_on_stack(machine, operation);
+        return step_single(machine, operation);
     if (machine->height < 2)
         return false;
     struct number right = machine->stack[--machine->height];
@@ -282,11 +275,12 @@ static size_t follow_branch(struct machine *machine, const Dwarf_Op *operations,
                             size_t at)
 {
     enum { BRANCH_SIZE = 3 };
-    if (operations[at].atom == DW_OP_bra) {
-        machine->lost = !drop(machine);
-        if (machine->lost || machine->stack[machine->height].bits == 0)
-            return at + 1;
-    }
+    /* In unwind tables libdw adds operations that have no offset, and assembly may branch out of
+     * the expression. */
+    bool is_conditional = operations[at].atom == DW_OP_bra;
+    machine->lost = !machine->inputs->attribute || (is_conditional && !drop(machine));
+    if (machine->lost || (is_conditional && machine->stack[machine->height].bits == 0))
+        return at + 1;
     uint64_t target =
         operations[at].offset + BRANCH_SIZE + (uint64_t)(int16_t)operations[at].number;
     size_t next = 0;

@@ -45,12 +45,12 @@ struct expression_inputs {
 
     /* Both are NULL for unwind tables. */
     Dwarf_Attribute *attribute; /* that the operations come from */
-    /* The number that an operation pushes which refers to a file's address, a frame or a variable.
-     */
+    /* What an operation pushes that refers to a file's address, a frame or a variable. */
     enum resolution (*resolve)(void *context, const Dwarf_Op *operation, uint64_t *number);
 
     bool lacked_register; /* becomes true when an operation fails for that reason */
 };
 
+/* Gives a zeroed location, or unknown bytes, for what cannot be evaluated. */
 struct location expression_run(struct expression_inputs *inputs, const Dwarf_Op *operations,
                                size_t count);

@@ -86,8 +86,20 @@ static const char *skip_piece(const char *text, const char *at)
     return strchr("<{(", *at) ? skip_group(text, at) : at + 1;
 }
 
-static char *name_from_signature(const char *text)
+static void drop_abi_tags(char *text)
 {
+    for (char *tag = text; (tag = strstr(tag, "[abi:"));) {
+        const char *end = strchr(tag, ']');
+        if (!end)
+            return;
+        memmove(tag, end + 1, strlen(end));
+    }
+}
+
+/* Without return type, parameters and ABI tags. It edits the demangled text. Never NULL. */
+static char *name_from_signature(char *text)
+{
+    drop_abi_tags(text);
     struct buffer name = {0};
     for (const char *at = text; *at && *at != ')';) {
         if (*at == ' ' || text_starts_with(at, "(*") || text_starts_with(at, "(&")) {
@@ -102,28 +114,9 @@ static char *name_from_signature(const char *text)
             at = end;
         }
     }
+    if (name.length == 0)
+        buffer_puts(&name, text);
     return buffer_take(&name);
-}
-
-static void drop_abi_tags(char *text)
-{
-    for (char *tag = text; (tag = strstr(tag, "[abi:"));) {
-        const char *end = strchr(tag, ']');
-        if (!end)
-            return;
-        memmove(tag, end + 1, strlen(end));
-    }
-}
-
-/* Without return type, parameters and ABI tags. It edits the demangled text. Never NULL. */
-static char *cxx_name_from_signature(char *signature)
-{
-    drop_abi_tags(signature);
-    char *name = name_from_signature(signature);
-    if (name[0])
-        return name;
-    free(name);
-    return xstrdup(signature);
 }
 
 /* NULL when it cannot be demangled. */
@@ -135,7 +128,7 @@ static char *cxx_name(const char *symbol)
     AUTO_FREE char *signature = NULL;
     if (demangle && strlen(symbol) <= SYMBOL_LENGTH_MAX)
         signature = demangle(symbol, NULL, NULL, &status);
-    return signature ? cxx_name_from_signature(signature) : NULL;
+    return signature ? name_from_signature(signature) : NULL;
 }
 
 /* Every Fortran compiler writes the programmer's names in lower case. */
@@ -161,7 +154,7 @@ static char *flang_name(const char *symbol)
 {
     if (!text_starts_with(symbol, "_Q"))
         return NULL;
-    struct buffer name = {0};
+    AUTO_BUFFER name = {0};
     for (const char *at = symbol + 2; *at && strchr("MSFP", *at);) {
         char kind = *at++;
         size_t length = identifier_length(at);
@@ -171,7 +164,6 @@ static char *flang_name(const char *symbol)
         if (kind == 'P' && length > 0 && !*at)
             return buffer_take(&name);
     }
-    buffer_free(&name);
     return NULL;
 }
 
@@ -182,7 +174,7 @@ static char *intel_name(const char *symbol)
     if (!islower((unsigned char)symbol[0]) || symbol[length - 1] != '_')
         return NULL;
     const char *end = symbol + length - 1;
-    struct buffer name = {0};
+    AUTO_BUFFER name = {0};
     const char *at = symbol;
     const char *module_end = strstr(at, "_mp_");
     if (module_end && module_end + 4 < end) {
@@ -194,10 +186,8 @@ static char *intel_name(const char *symbol)
         buffer_printf(&name, "%.*s::", (int)(host_end - at) - (host_end[-1] == '_'), at);
         at = host_end + 3;
     }
-    if (at == symbol || at[identifier_length(at)] != '\0') {
-        buffer_free(&name);
+    if (at == symbol || at[identifier_length(at)] != '\0')
         return NULL;
-    }
     buffer_append(&name, at, (size_t)(end - at));
     return buffer_take(&name);
 }
@@ -218,8 +208,6 @@ static bool fortran_is_external(const char *symbol)
     return islower((unsigned char)symbol[0]) && !symbol[length] && symbol[length - 1] == '_' &&
            symbol[length - 2] != '_';
 }
-
-static const char unnamed_region[] = "(OpenMP region)";
 
 /* The classic Intel compilers write L_FUNCTION_LINE__par_regionN_M. Gives FUNCTION's length. */
 static size_t intel_region_length(const char *symbol)
@@ -274,13 +262,10 @@ char *name_from_symbol(const char *symbol)
     if (!is_linker_spelling(symbol))
         return xstrdup(symbol);
     if (symbol[0] == '.')
-        return xstrdup(name_is_region(symbol) ? unnamed_region : symbol);
-    char *bare = without_suffixes(symbol);
+        return xstrdup(name_is_region(symbol) ? "(OpenMP region)" : symbol);
+    AUTO_FREE char *bare = without_suffixes(symbol);
     char *name = text_starts_with(bare, "_Z") ? cxx_name(bare) : fortran_name(bare);
-    if (!name)
-        return bare;
-    free(bare);
-    return name;
+    return name ? name : xstrdup(bare);
 }
 
 char *name_from_text(const char *printed)
@@ -290,7 +275,7 @@ char *name_from_text(const char *printed)
     const char *clone = strstr(printed, " [clone ");
     AUTO_FREE char *signature =
         xstrndup(printed, clone ? (size_t)(clone - printed) : strlen(printed));
-    return cxx_name_from_signature(signature);
+    return name_from_signature(signature);
 }
 
 static bool is_fortran_object(struct object *object)

@@ -181,37 +181,28 @@ static bool wants_lines(const struct session *session, const struct frame *frame
            runtime_of_file(module_path(session, frame))->role == ROLE_APPLICATION;
 }
 
-/* MPI's aliases stay as they are: naming_push needs the underscore of mpi_recv_. */
-static string_id symbol_name(struct session *session, struct object *object, const char *symbol)
+/* `object` may be NULL. MPI's aliases stay as they are: classify needs the end of mpi_recv_. */
+static struct frame named_by_symbol(struct session *session, struct object *object,
+                                    const char *symbol, struct frame frame)
 {
-    if (mpi_canonical_name(symbol, NULL))
-        object = NULL;
-    AUTO_FREE char *name = name_from_object_symbol(object, symbol);
-    return session_add_string(session, name);
+    AUTO_FREE char *name =
+        name_from_object_symbol(mpi_canonical_name(symbol, NULL) ? NULL : object, symbol);
+    frame.function = session_add_string(session, name);
+    frame.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
+    return frame;
 }
 
-/* The frames at an offset as a stack of their own, with `address` for module and offset. */
+/* The frames at `address` as a stack of their own. Without an object, the symbol gives the one. */
 static stack_id look_up(struct session *to, struct object *object, const char *symbol,
                         struct frame address)
 {
-    source_frame_list frames = {0};
-    if (!source_frames_at(object, lookup_offset(&address), symbol[0] ? symbol : NULL, &frames)) {
-        address.function = symbol_name(to, object, symbol);
-        address.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
-        return session_add_stack(to, 0, session_add_frame(to, &address));
-    }
-    stack_id stack = 0;
-    array_each (source, &frames) {
-        struct frame frame = address;
-        bool alias = !source->inlined && mpi_canonical_name(symbol, NULL);
-        frame.function = session_add_string(to, alias ? symbol : source->function);
-        frame.file = session_add_string(to, source->file);
-        frame.line = source->line;
-        frame.flags |= (source->inlined ? FRAME_INLINED : 0) | (source->region ? FRAME_REGION : 0);
-        stack = session_add_stack(to, stack, session_add_frame(to, &frame));
-    }
-    source_frames_free(&frames);
-    return stack;
+    uint64_t offset = lookup_offset(&address);
+    stack_id stack =
+        object ? source_stack_at(to, object, offset, symbol[0] ? symbol : NULL, address) : 0;
+    if (stack)
+        return stack;
+    struct frame frame = named_by_symbol(to, object, symbol, address);
+    return session_add_stack(to, 0, session_add_frame(to, &frame));
 }
 
 static struct frame address_of(const struct frame *frame, module_id module)
@@ -258,12 +249,6 @@ static void ask(struct session **asked, const struct session *reply, const struc
     array_push(&session_last_sample(unresolved)->threads, (struct thread_row){.stack = stack});
 }
 
-static bool is_known(const struct known_file *file, const struct frame *frame)
-{
-    return map_find(&file->answers, lookup_offset(frame)) ||
-           map_find(&file->asked, lookup_offset(frame));
-}
-
 struct session *namer_unresolved(struct namer *namer, const struct session *reply)
 {
     enum { UNSEEN = 0, SETTLED = -1 };
@@ -286,14 +271,15 @@ struct session *namer_unresolved(struct namer *namer, const struct session *repl
             *known = added - namer->files.items + 1;
         }
         struct known_file *file = &namer->files.items[*known - 1];
-        if (is_known(file, frame))
+        uint64_t offset = lookup_offset(frame);
+        if (map_find(&file->answers, offset) || map_find(&file->asked, offset))
             continue;
         if (file_open(file, reply, module)) {
             *known = SETTLED;
             continue;
         }
         ask(&unresolved, reply, frame);
-        *map_slot(&file->asked, lookup_offset(frame)) = 1;
+        *map_slot(&file->asked, offset) = 1;
     }
     return unresolved;
 }
@@ -307,14 +293,8 @@ void naming_resolve(struct session *unresolved, object_finder *find, void *conte
         const struct module *module = session_module(unresolved, frame->module);
         struct object *object = find(context, session_string(unresolved, module->build_id),
                                      session_string(unresolved, module->path));
-        const char *symbol = session_string(unresolved, frame->function);
-        struct frame address = address_of(frame, frame->module);
-        if (object) {
-            *stack = look_up(unresolved, object, symbol, address);
-        } else {
-            address.function = symbol_name(unresolved, NULL, symbol);
-            *stack = session_add_stack(unresolved, 0, session_add_frame(unresolved, &address));
-        }
+        *stack = look_up(unresolved, object, session_string(unresolved, frame->function),
+                         address_of(frame, frame->module));
     }
 }
 
@@ -331,7 +311,7 @@ static struct frame frame_copy(struct session *to, const struct session *from, f
 void namer_learn(struct namer *namer, const struct session *answers)
 {
     const struct sample *sample = session_last_sample(answers);
-    id_array frames = {0};
+    AUTO_ARRAY id_array frames = {0};
     for (size_t i = 0; sample && i < sample->threads.count; i++) {
         stack_id answer = sample->threads.items[i].stack;
         const struct frame *address = session_stack_frame(answers, answer);
@@ -345,7 +325,6 @@ void namer_learn(struct namer *namer, const struct session *answers)
         }
         *map_slot(&file->answers, lookup_offset(address)) = stack;
     }
-    array_free(&frames);
 }
 
 /* The frames that one frame of an agent becomes: a run of `naming.frames`. */
@@ -382,15 +361,12 @@ static void expand(struct naming *naming, struct session *session, struct frame 
     stack_id answer = file ? answer_for(namer, file, session, &raw) : 0;
     raw.module = module_marked(session, raw.module, file);
     if (!answer) {
-        const char *symbol = session_string(session, raw.function);
-        if (!(raw.flags & (FRAME_PYTHON | FRAME_MARKER))) {
-            raw.function = symbol_name(session, NULL, symbol);
-            raw.flags |= name_is_region(symbol) ? FRAME_REGION : 0;
-        }
+        if (!(raw.flags & (FRAME_PYTHON | FRAME_MARKER)))
+            raw = named_by_symbol(session, NULL, session_string(session, raw.function), raw);
         array_push(&naming->frames, classify(session, raw));
         return;
     }
-    id_array ids = {0};
+    AUTO_ARRAY id_array ids = {0};
     session_stack_frames(namer->store, answer, &ids);
     array_each (id, &ids) {
         struct frame frame = frame_copy(session, namer->store, *id);
@@ -400,7 +376,6 @@ static void expand(struct naming *naming, struct session *session, struct frame 
         frame.flags |= raw.flags;
         array_push(&naming->frames, classify(session, frame));
     }
-    array_free(&ids);
 }
 
 /* Whether `frame` only continues its caller: a piece split from it, or an OpenMP region's body. */

@@ -4,11 +4,11 @@
  */
 #include "symbols/object_private.h"
 
-#include "base/error.h"
-#include "base/memory.h"
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,8 +66,7 @@ static bool read_segments(struct object *object)
 
 static struct object *object_create(struct object fields, const char *path, struct error *err)
 {
-    struct object *object = xmalloc(sizeof *object);
-    *object = fields;
+    struct object *object = xmemdup(&fields, sizeof fields);
     object->path = xstrdup(path);
     if (read_segments(object))
         return object;
@@ -106,22 +105,18 @@ struct object *object_open_path(const char *path, struct error *err)
         error_set(err, ERROR_FORMAT, "%s is not a regular file", path);
         return NULL;
     }
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         error_errno(err, "cannot open %s", path);
         return NULL;
     }
-    struct object *object = object_open_fd(fd, path, err);
-    close(fd);
-    return object;
+    return object_open_fd(fd, path, err);
 }
 
 struct object *object_open_image(const void *bytes, size_t size, const char *path,
                                  struct error *err)
 {
-    unsigned char *copy = xmalloc(size + 1);
-    memcpy(copy, bytes, size);
-    return object_create((struct object){.bytes = copy, .size = size}, path, err);
+    return object_create((struct object){.bytes = xmemdup(bytes, size), .size = size}, path, err);
 }
 
 void object_close(struct object *object)
@@ -131,8 +126,7 @@ void object_close(struct object *object)
         for (size_t i = 0; i < INDEX_KIND_COUNT; i++)
             if (object->indexes[i].data)
                 object->indexes[i].destroy(object->indexes[i].data);
-        if (object->elf)
-            elf_end(object->elf);
+        elf_end(object->elf);
         if (object->mapped)
             munmap(object->bytes, object->size);
         else
@@ -282,7 +276,7 @@ bool object_has_section(struct object *object, const char *name)
 {
     uint64_t offset = 0;
     size_t size = 0;
-    return object_section(object, name, &offset, &size) != NULL;
+    return object && object_section(object, name, &offset, &size);
 }
 
 static char *build_id_text(const unsigned char *bytes, size_t size)
@@ -339,6 +333,12 @@ Elf *object_elf(struct object *object)
     return object->elf;
 }
 
+Dwarf *object_begin_dwarf(struct object *object)
+{
+    Elf *elf = object ? object_elf(object) : NULL;
+    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+}
+
 /* What a debug file must be: the file with this build id or, when that is "", this checksum. */
 struct identity {
     const char *build_id;
@@ -352,72 +352,52 @@ static bool matches(struct object *candidate, const struct identity *wanted)
     return crc32_z(0, candidate->bytes, candidate->size) == wanted->checksum;
 }
 
-/* Takes `path`. */
 static struct object *try_path(const struct object *owner, const struct identity *wanted,
-                               char *path)
+                               const char *path)
 {
-    struct object *found = NULL;
     const char *roots[] = {"", owner->root};
-    for (size_t i = 0; !found && i < 2 && roots[i] && strcmp(path, owner->path) != 0; i++) {
-        char *rooted = xasprintf("%s%s", roots[i], path);
-        found = object_open_path(rooted, NULL);
-        free(rooted);
-        if (found && !matches(found, wanted)) {
-            object_close(found);
-            found = NULL;
+    for (size_t i = 0; i < COUNT_OF(roots) && roots[i] && strcmp(path, owner->path) != 0; i++) {
+        AUTO_FREE char *rooted = xasprintf("%s%s", roots[i], path);
+        struct object *found = object_open_path(rooted, NULL);
+        if (found && matches(found, wanted)) {
+            found->debug_file_sought = true;
+            return found;
         }
+        object_close(found);
     }
-    free(path);
-    if (found)
-        found->debug_file_sought = true;
-    return found;
-}
-
-static int folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
-
-static struct object *try_debug_folder(const struct object *owner, const struct identity *wanted,
-                                       const char *link, const char *folder)
-{
-    struct object *found = NULL;
-    const char *id = wanted->build_id;
-    if (strlen(id) > 2)
-        found =
-            try_path(owner, wanted, xasprintf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
-    if (!found && link)
-        found =
-            try_path(owner, wanted,
-                     xasprintf("%s/%.*s%s", folder, folder_length(owner->path), owner->path, link));
-    return found;
+    return NULL;
 }
 
 /*
- * Looks where gdb does. libdw's own search is avoided because it loads libdebuginfod and libcurl on
- * the first miss, and may then use the network.
+ * Tries the paths that gdb does. libdw's own way is avoided because it loads libdebuginfod and
+ * libcurl on the first miss, and may then use the network.
  */
 static struct object *seek(const struct object *owner, const struct identity *wanted,
                            const char *link)
 {
-    struct object *found = NULL;
+    AUTO_STRING_LIST paths = {0};
+    const char *id = wanted->build_id;
+    int own_folder = (int)(text_basename(owner->path) - owner->path);
     const char *extra = getenv("RANKTREE_DEBUG_PATH");
-    char *folders = xasprintf("%s:/usr/lib/debug", extra ? extra : "");
+    AUTO_FREE char *folders = xasprintf("%s:/usr/lib/debug", extra ? extra : "");
     char *rest = NULL;
-    for (const char *folder = strtok_r(folders, ":", &rest); folder && !found;
-         folder = strtok_r(NULL, ":", &rest))
-        found = try_debug_folder(owner, wanted, link, folder);
-    free(folders);
-    if (found || !link)
-        return found;
-    if (link[0] == '/')
-        return try_path(owner, wanted, xstrdup(link));
-    int length = folder_length(owner->path);
-    found = try_path(owner, wanted, xasprintf("%.*s%s", length, owner->path, link));
-    if (found)
-        return found;
-    return try_path(owner, wanted, xasprintf("%.*s.debug/%s", length, owner->path, link));
+    for (char *folder = strtok_r(folders, ":", &rest); folder;
+         folder = strtok_r(NULL, ":", &rest)) {
+        if (strlen(id) > 2)
+            array_push(&paths, xasprintf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+        if (link)
+            array_push(&paths, xasprintf("%s/%.*s%s", folder, own_folder, owner->path, link));
+    }
+    if (link && link[0] == '/') {
+        array_push(&paths, xstrdup(link));
+    } else if (link) {
+        array_push(&paths, xasprintf("%.*s%s", own_folder, owner->path, link));
+        array_push(&paths, xasprintf("%.*s.debug/%s", own_folder, owner->path, link));
+    }
+    struct object *found = NULL;
+    for (size_t i = 0; !found && i < paths.count; i++)
+        found = try_path(owner, wanted, paths.items[i]);
+    return found;
 }
 
 /* .gnu_debuglink holds a file name, padding to four bytes, and that file's CRC-32. */
@@ -448,17 +428,4 @@ struct object *object_open_supplement(const struct object *object, const char *l
 {
     AUTO_FREE char *text = build_id_text(build_id, build_id_size);
     return text[0] ? seek(object, &(struct identity){text, 0}, link) : NULL;
-}
-
-static bool holds_dwarf(struct object *object)
-{
-    return object_has_section(object, ".debug_info") || object_has_section(object, ".zdebug_info");
-}
-
-struct object *object_dwarf_file(struct object *object)
-{
-    if (holds_dwarf(object))
-        return object;
-    struct object *debug_file = object_debug_file(object);
-    return debug_file && holds_dwarf(debug_file) ? debug_file : NULL;
 }

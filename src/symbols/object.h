@@ -77,14 +77,12 @@ const unsigned char *object_bytes_at(const struct object *object, uint64_t offse
 /* The bytes of a named section as stored, and its offset; NULL when there is no such section. */
 const unsigned char *object_section(struct object *object, const char *name, uint64_t *offset,
                                     size_t *size);
-bool object_has_section(struct object *object, const char *name);
+bool object_has_section(struct object *object, const char *name); /* accepts NULL */
 
 /* A libelf handle of the file, or NULL when libelf rejects it. */
 Elf *object_elf(struct object *object);
 /* The separate debug file, by build id or .gnu_debuglink; NULL when there is none that matches. */
 struct object *object_debug_file(struct object *object);
-/* The object itself or its debug file, whichever holds .debug_info; else NULL. Parses no DWARF. */
-struct object *object_dwarf_file(struct object *object);
 
 /*
  * The function that covers `offset`, under the best of its aliases. False in a gap between
@@ -95,3 +93,5 @@ bool object_symbol_at(struct object *object, uint64_t offset, struct object_symb
 bool object_symbol_exported(struct object *object, const char *name, struct object_symbol *symbol);
 /* The same, then the full symbol table of the file or of its debug file, by a scan. */
 bool object_symbol_find(struct object *object, const char *name, struct object_symbol *symbol);
+/* The name of the variable of this size that starts at `offset`, by a scan; or NULL. */
+const char *object_variable_at(struct object *object, uint64_t offset, uint64_t size);

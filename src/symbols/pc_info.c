@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "runtimes/mpi_names.h"
+#include "symbols/object_private.h"
 
 #include <dwarf.h>
 
@@ -37,8 +38,8 @@ static Dwarf_CFI *debug_frames(struct pc_cache *cache)
         struct object *object = cache->object;
         if (!object_has_section(object, ".debug_frame"))
             object = object_debug_file(object);
-        if (object && object_has_section(object, ".debug_frame") && object_elf(object))
-            cache->dwarf = dwarf_begin_elf(object_elf(object), DWARF_C_READ, NULL);
+        if (object_has_section(object, ".debug_frame"))
+            cache->dwarf = object_begin_dwarf(object);
     }
     return cache->dwarf ? dwarf_getcfi(cache->dwarf) : NULL;
 }

@@ -1,6 +1,7 @@
 #include "symbols/source.h"
 
 #include "base/text.h"
+#include "runtimes/mpi_names.h"
 #include "symbols/debug_info.h"
 #include "symbols/die.h"
 #include "symbols/name.h"
@@ -57,7 +58,7 @@ static char *qualified_name(Dwarf_Die *function)
     for (size_t i = 0; i < count; i++) {
         const char *linkage =
             dwarf_tag(&parents[i]) == DW_TAG_subprogram ? die_linkage_name(&parents[i]) : NULL;
-        char *demangled = is_mangled(linkage) ? name_from_symbol(linkage) : NULL;
+        AUTO_FREE char *demangled = is_mangled(linkage) ? name_from_symbol(linkage) : NULL;
         const char *part = demangled ? demangled : scope_name(&parents[i]);
         if (demangled)
             buffer_truncate(&name, 0);
@@ -65,7 +66,6 @@ static char *qualified_name(Dwarf_Die *function)
             part = "{lambda}";
         if (part)
             buffer_printf(&name, "%s::", part);
-        free(demangled);
     }
     buffer_printf(&name, "%s", own);
     return buffer_take(&name);
@@ -107,8 +107,7 @@ static bool region_owner(const struct debug_scopes *scopes, Dwarf_Die *region, D
 static char *region_name(struct debug_scopes *scopes, Dwarf_Die *region, const char *symbol)
 {
     if (!symbol)
-        symbol =
-            die_linkage_name(region) ? die_linkage_name(region) : die_string(region, DW_AT_name);
+        symbol = die_symbol(region);
     Dwarf_Die owner;
     Dwarf_Die unit = die_source_unit(region);
     bool symbol_tells = symbol[0] != '.' && !unit_is_fortran(&unit);
@@ -144,34 +143,29 @@ static char *full_path(struct debug_scopes *scopes, const char *file)
     return tidy_path(xasprintf("%s/%s", folder, file));
 }
 
-static void set_line_at(struct debug_scopes *scopes, uint64_t offset, struct source_frame *frame)
+/* `function` is NULL where DWARF describes none. */
+static void set_function(struct session *session, struct debug_scopes *scopes, Dwarf_Die *function,
+                         const char *symbol, struct frame *frame)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(&scopes->line_unit, offset);
-    int line = 0;
-    if (!row || dwarf_lineno(row, &line) != 0)
-        return;
-    frame->file = full_path(scopes, dwarf_linesrc(row, NULL, NULL));
-    frame->line = line > 0 ? (uint32_t)line : 0;
+    bool region = function && is_region(function);
+    AUTO_FREE char *name = NULL;
+    if (mpi_canonical_name(symbol, NULL))
+        name = xstrdup(symbol);
+    else if (function)
+        name = region ? region_name(scopes, function, symbol) : written_name(function, symbol);
+    else if (symbol)
+        name = name_from_symbol(symbol);
+    frame->function = session_add_string(session, name);
+    frame->flags |= region ? FRAME_REGION : 0;
 }
 
-static void set_line_of_call(struct debug_scopes *scopes, Dwarf_Die *call,
-                             struct source_frame *frame)
+static frame_id add_at_line(struct session *session, struct debug_scopes *scopes,
+                            struct frame frame, const char *file, uint64_t line)
 {
-    uint64_t line = 0;
-    frame->file = full_path(scopes, die_file(call, DW_AT_call_file));
-    frame->line = die_number(call, DW_AT_call_line, &line) ? (uint32_t)line : 0;
-}
-
-static struct source_frame function_frame(struct debug_scopes *scopes, Dwarf_Die *function,
-                                          const char *symbol)
-{
-    struct source_frame frame = {
-        .inlined = dwarf_tag(function) == DW_TAG_inlined_subroutine,
-        .region = is_region(function),
-    };
-    frame.function =
-        frame.region ? region_name(scopes, function, symbol) : written_name(function, symbol);
-    return frame;
+    AUTO_FREE char *path = full_path(scopes, file);
+    frame.file = session_add_string(session, path);
+    frame.line = (uint32_t)line;
+    return session_add_frame(session, &frame);
 }
 
 static bool same_number(Dwarf_Die *die, unsigned attribute, unsigned other)
@@ -198,36 +192,30 @@ bool source_scope_starts_frame(struct debug_scopes *scopes, size_t index)
            !same_number(scope, DW_AT_call_column, DW_AT_decl_column);
 }
 
-bool source_frames_at(struct object *object, uint64_t offset, const char *symbol,
-                      source_frame_list *frames)
+stack_id source_stack_at(struct session *session, struct object *object, uint64_t offset,
+                         const char *symbol, struct frame address)
 {
     struct debug_info *info = object_debug_info(object);
     struct debug_scopes scopes;
     if (!info || !debug_info_scopes(info, offset, &scopes))
-        return false;
-    struct source_frame frame = {0};
-    if (scopes.count > 0)
-        frame = function_frame(&scopes, &scopes.scopes[0], symbol);
-    else if (symbol)
-        frame.function = name_from_symbol(symbol);
+        return 0;
+    stack_id stack = 0;
+    struct frame frame = address;
+    set_function(session, &scopes, scopes.count ? scopes.scopes : NULL, symbol, &frame);
     for (size_t i = 1; i < scopes.count; i++) {
         Dwarf_Die *call = &scopes.scopes[i];
         if (!source_scope_starts_frame(&scopes, i))
             continue;
-        set_line_of_call(&scopes, call, &frame);
-        array_push(frames, frame);
-        frame = function_frame(&scopes, call, NULL);
+        uint64_t line = 0;
+        die_number(call, DW_AT_call_line, &line);
+        const char *file = die_file(call, DW_AT_call_file);
+        stack = session_add_stack(session, stack, add_at_line(session, &scopes, frame, file, line));
+        frame.flags = address.flags | FRAME_INLINED;
+        set_function(session, &scopes, call, NULL, &frame);
     }
-    set_line_at(&scopes, offset, &frame);
-    array_push(frames, frame);
-    return true;
-}
-
-void source_frames_free(source_frame_list *frames)
-{
-    array_each (frame, frames) {
-        free(frame->function);
-        free(frame->file);
-    }
-    array_free(frames);
+    Dwarf_Line *row = dwarf_getsrc_die(&scopes.line_unit, offset);
+    int line = 0;
+    const char *file = row && dwarf_lineno(row, &line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    frame_id last = add_at_line(session, &scopes, frame, file, line > 0 ? (uint64_t)line : 0);
+    return session_add_stack(session, stack, last);
 }

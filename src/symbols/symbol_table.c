@@ -7,14 +7,6 @@
 /* Sorting costs about this many scans, and most libraries are asked about a handful of offsets. */
 enum { SCANS_BEFORE_SORTING = 48 };
 
-/* An ELF symbol table and its strings, both inside a mapped file. */
-struct symbol_list {
-    const Elf64_Sym *symbols;
-    size_t count;
-    const char *strings; /* ends with a NUL */
-    size_t strings_size;
-};
-
 struct symbol_span {
     uint64_t start;
     uint64_t reach; /* the greatest end among this span and those sorted before it */
@@ -34,10 +26,15 @@ struct dynamic_table {
     size_t entry_count;
     const uint32_t *hash;
     size_t hash_words;
+    /* DT_GNU_HASH has four words of header, a Bloom filter, buckets, then chains. */
     bool gnu_hash;
+    size_t bucket_count; /* 0 when the header is unsound */
+    size_t first_symbol;
+    size_t buckets; /* where these two start in `hash` */
+    size_t chains;
 };
 
-static const char *symbol_list_name(const struct symbol_list *list, const Elf64_Sym *symbol)
+const char *symbol_list_name(const struct symbol_list *list, const Elf64_Sym *symbol)
 {
     return symbol->st_name < list->strings_size ? list->strings + symbol->st_name : "";
 }
@@ -84,6 +81,12 @@ static void load_symbols(const struct object *object, struct dynamic_table *tabl
     if (!table->hash)
         table->hash = entry_bytes(object, table, DT_HASH, 4, &hash_size);
     table->hash_words = table->hash ? hash_size / sizeof *table->hash : 0;
+    if (!table->gnu_hash || table->hash_words < 4)
+        return;
+    table->first_symbol = table->hash[1];
+    table->buckets = 4 + 2 * (size_t)table->hash[2];
+    table->chains = table->buckets + table->hash[0];
+    table->bucket_count = table->chains <= table->hash_words ? table->hash[0] : 0;
 }
 
 static const struct dynamic_table *dynamic_table(struct object *object)
@@ -105,20 +108,13 @@ static const struct dynamic_table *dynamic_table(struct object *object)
     return table;
 }
 
-static const char *entry_string(const struct dynamic_table *table, const Elf64_Dyn *entry)
-{
-    return entry && entry->d_un.d_val < table->list.strings_size
-               ? table->list.strings + entry->d_un.d_val
-               : NULL;
-}
-
 bool object_needs(struct object *object, const char *prefix)
 {
     const struct dynamic_table *table = dynamic_table(object);
     for (size_t i = 0; i < table->entry_count; i++) {
         const Elf64_Dyn *entry = &table->entries[i];
-        const char *name = entry->d_tag == DT_NEEDED ? entry_string(table, entry) : NULL;
-        if (name && text_starts_with(name, prefix))
+        if (entry->d_tag == DT_NEEDED && entry->d_un.d_val < table->list.strings_size &&
+            text_starts_with(table->list.strings + entry->d_un.d_val, prefix))
             return true;
     }
     return false;
@@ -130,41 +126,26 @@ static bool defines(const struct symbol_list *list, size_t index, const char *na
            strcmp(symbol_list_name(list, &list->symbols[index]), name) == 0;
 }
 
-/* The layout of DT_GNU_HASH, in words: four of header, a Bloom filter, buckets, then chains. */
-struct gnu_hash {
-    size_t bucket_count;
-    size_t first_symbol;
-    size_t buckets;
-    size_t chains;
-};
-
-static bool gnu_hash_read(const struct dynamic_table *table, struct gnu_hash *layout)
+/* A symbol's word in the chains: its hash, and in the lowest bit whether it is the last. Or NULL.
+ */
+static const uint32_t *gnu_link(const struct dynamic_table *table, size_t index)
 {
-    if (table->hash_words < 4)
-        return false;
-    size_t buckets = 4 + 2 * (size_t)table->hash[2];
-    *layout = (struct gnu_hash){table->hash[0], table->hash[1], buckets, buckets + table->hash[0]};
-    return layout->bucket_count > 0 && layout->chains <= table->hash_words;
-}
-
-static bool gnu_chain_holds(const struct dynamic_table *table, const struct gnu_hash *layout,
-                            size_t index)
-{
-    return index >= layout->first_symbol && index < table->list.count &&
-           layout->chains + index - layout->first_symbol < table->hash_words;
+    size_t word = table->chains + index - table->first_symbol;
+    bool is_held =
+        index >= table->first_symbol && index < table->list.count && word < table->hash_words;
+    return is_held ? &table->hash[word] : NULL;
 }
 
 static size_t gnu_lookup(const struct dynamic_table *table, const char *name)
 {
-    struct gnu_hash layout;
-    if (!gnu_hash_read(table, &layout))
+    if (table->bucket_count == 0)
         return STN_UNDEF;
     uint32_t hash = 5381;
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (unsigned char)*c;
-    size_t index = table->hash[layout.buckets + hash % layout.bucket_count];
-    for (; index != STN_UNDEF && gnu_chain_holds(table, &layout, index); index++) {
-        uint32_t link = table->hash[layout.chains + index - layout.first_symbol];
+    size_t index = table->hash[table->buckets + hash % table->bucket_count];
+    for (; index != STN_UNDEF && gnu_link(table, index); index++) {
+        uint32_t link = *gnu_link(table, index);
         if ((link | 1) == (hash | 1) && defines(&table->list, index, name))
             return index;
         if (link & 1)
@@ -177,14 +158,13 @@ static size_t symbol_count(const struct dynamic_table *table)
 {
     if (!table->gnu_hash)
         return table->hash_words > 1 && table->hash[1] <= table->list.count ? table->hash[1] : 0;
-    struct gnu_hash layout;
-    if (!gnu_hash_read(table, &layout))
+    if (table->bucket_count == 0)
         return 0;
     size_t last = 0;
-    for (size_t i = layout.buckets; i < layout.chains; i++)
+    for (size_t i = table->buckets; i < table->chains; i++)
         last = table->hash[i] > last ? table->hash[i] : last;
-    for (; gnu_chain_holds(table, &layout, last); last++)
-        if (table->hash[layout.chains + last - layout.first_symbol] & 1)
+    for (; gnu_link(table, last); last++)
+        if (*gnu_link(table, last) & 1)
             return last + 1;
     return 0;
 }
@@ -204,14 +184,6 @@ static size_t sysv_lookup(const struct dynamic_table *table, const char *name)
     return STN_UNDEF;
 }
 
-static struct symbol_list dynamic_symbols(struct object *object)
-{
-    const struct dynamic_table *table = dynamic_table(object);
-    struct symbol_list list = table->list;
-    list.count = symbol_count(table);
-    return list;
-}
-
 bool object_symbol_exported(struct object *object, const char *name, struct object_symbol *symbol)
 {
     const struct dynamic_table *table = dynamic_table(object);
@@ -222,11 +194,11 @@ bool object_symbol_exported(struct object *object, const char *name, struct obje
     return true;
 }
 
-static bool find_symtab(const struct object *object, struct symbol_list *list)
+bool object_symbol_list(const struct object *object, uint32_t type, struct symbol_list *list)
 {
     for (size_t i = 1; object_section_header(object, i); i++) {
         const Elf64_Shdr *section = object_section_header(object, i);
-        if (section->sh_type != SHT_SYMTAB)
+        if (section->sh_type != type)
             continue;
         struct symbol_list found = {
             .symbols = object_range(object, section->sh_offset, section->sh_size, 8),
@@ -255,11 +227,13 @@ static struct symbol_table *symbol_table(struct object *object)
         return index->data;
     struct symbol_table *table = xcalloc(1, sizeof *table);
     *index = (struct object_index){table, symbol_table_destroy};
-    if (find_symtab(object, &table->list))
+    if (object_symbol_list(object, SHT_SYMTAB, &table->list))
         return table;
     const struct object *debug_file = object_debug_file(object);
-    if (!debug_file || !find_symtab(debug_file, &table->list))
-        table->list = dynamic_symbols(object);
+    if (!debug_file || !object_symbol_list(debug_file, SHT_SYMTAB, &table->list)) {
+        table->list = dynamic_table(object)->list;
+        table->list.count = symbol_count(dynamic_table(object));
+    }
     return table;
 }
 
@@ -343,14 +317,7 @@ static void sort_spans(struct symbol_table *table)
 
 static const Elf64_Sym *bisect(const struct symbol_table *table, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = table->span_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->spans[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = binary_search(i, table->span_count, table->spans[i].start <= offset);
     const Elf64_Sym *best = NULL;
     for (; low > 0 && table->spans[low - 1].reach > offset; low--)
         if (covers(table->spans[low - 1].symbol, offset))
@@ -387,4 +354,14 @@ bool object_symbol_find(struct object *object, const char *name, struct object_s
         return true;
     }
     return false;
+}
+
+const char *object_variable_at(struct object *object, uint64_t offset, uint64_t size)
+{
+    const struct symbol_list *list = &symbol_table(object)->list;
+    for (const Elf64_Sym *at = list->symbols; at && at < list->symbols + list->count; at++)
+        if (at->st_value == offset && at->st_size == size &&
+            ELF64_ST_TYPE(at->st_info) == STT_OBJECT)
+            return symbol_list_name(list, at);
+    return NULL;
 }

@@ -81,7 +81,7 @@ static bool finds_clock(const unsigned char *bytes, size_t size)
     uint64_t bias = 0;
     object_build_id(object);
     object_needs(object, "libc");
-    object_dwarf_file(object);
+    object_has_section(object_debug_file(object), ".debug_info");
     bool found = object_load_bias(object, 1 << 20, 0, true, &bias) &&
                  object_symbol_find(object, "__vdso_clock_gettime", &symbol) &&
                  object_symbol_at(object, symbol.start, &symbol);

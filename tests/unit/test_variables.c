@@ -153,12 +153,22 @@ TEST(an_unwind_expression_runs_without_debug_information)
         assert_false(expression_run(&inputs, &(Dwarf_Op){.atom = needing_more[i]}, 1).in_memory);
 }
 
+/* Old C libraries share the tail of a rule among entries by a branch that leaves the expression. */
+TEST(an_unwind_expression_that_branches_gives_nothing)
+{
+    const Dwarf_Op leaving[] = {{.atom = DW_OP_lit8},
+                                {.atom = DW_OP_skip, .number = 40, .offset = 1}};
+    struct expression_inputs inputs = {0};
+    assert_false(expression_run(&inputs, leaving, COUNT_OF(leaving)).in_memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_odd_one_comes_first_and_crowds_are_summed_up),
         cmocka_unit_test(typed_arithmetic_is_that_of_c),
         cmocka_unit_test(an_unwind_expression_runs_without_debug_information),
+        cmocka_unit_test(an_unwind_expression_that_branches_gives_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
