@@ -1,5 +1,4 @@
-#include "cli/commands.h"
-
+/* The table of commands, and those that only print. */
 #include "base/text.h"
 #include "cli/target.h"
 
@@ -18,62 +17,6 @@ static int command_jobs(const struct options *options)
     return listed ? EXIT_DONE : message_error(&err);
 }
 
-/* All the steps of a command that only prints. `print` returns whether to exit as for a hang. */
-static int sample_and_print(const struct options *options, enum target_need need,
-                            bool (*print)(struct target *target))
-{
-    struct target target;
-    int status = target_open(&target, options);
-    if (status == EXIT_DONE)
-        status = target_collect(&target, need);
-    if (status == EXIT_DONE) {
-        const bool hangs = print(&target);
-        status = target_finish(&target);
-        if (status != EXIT_FAILED && hangs)
-            status = EXIT_HANG;
-    }
-    target_close(&target);
-    return status;
-}
-
-static bool print_report(struct target *target)
-{
-    const struct format *format = target->options->format;
-    struct diagnosis diagnosis = diagnose(target->session, diagnosis_sample(target->session));
-    target_write_tree(target, stdout, format, target_tree_options(target, format), &diagnosis);
-    const bool hangs = verdict_is_hang(diagnosis.verdict);
-    diagnosis_free(&diagnosis);
-    return target->options->check && hangs;
-}
-
-static int command_report(const struct options *options)
-{
-    return sample_and_print(options, NEED_EVIDENCE, print_report);
-}
-
-static bool print_tree(struct target *target)
-{
-    const struct format *format = target->options->format;
-    target_write_tree(target, stdout, format, target_tree_options(target, format), NULL);
-    return false;
-}
-
-static int command_tree(const struct options *options)
-{
-    return sample_and_print(options, NEED_STACKS, print_tree);
-}
-
-static bool print_procs(struct target *target)
-{
-    target_print(target, OUTPUT_PROCESSES, session_last_sample(target->session));
-    return false;
-}
-
-static int command_procs(const struct options *options)
-{
-    return sample_and_print(options, NEED_STACKS, print_procs);
-}
-
 /* The latest sample that has queues: a saved session may end in one that has only stacks. */
 static const struct sample *sample_with_queues(const struct session *session)
 {
@@ -83,16 +26,44 @@ static const struct sample *sample_with_queues(const struct session *session)
     return session_last_sample(session);
 }
 
-static bool print_queues(struct target *target)
+/* Returns whether to exit as for a hang. */
+static bool print_tree(struct target *target, bool is_report)
 {
-    target_print(target, OUTPUT_QUEUES, sample_with_queues(target->session));
-    return false;
+    const struct format *format = target->options->format;
+    struct diagnosis diagnosis = {0};
+    if (is_report)
+        diagnosis = diagnose(target->session, diagnosis_sample(target->session));
+    target_write_tree(target, stdout, format, target_tree_options(target, format),
+                      is_report ? &diagnosis : NULL);
+    const bool hangs = is_report && verdict_is_hang(diagnosis.verdict);
+    diagnosis_free(&diagnosis);
+    return target->options->check && hangs;
 }
 
-static int command_queues(const struct options *options)
+/* report, tree, procs and queues; and the screen's command line where there is no screen. */
+static int command_print(const struct options *options)
 {
-    return sample_and_print(options, options->observe_ms ? NEED_EVIDENCE : NEED_QUEUES,
-                            print_queues);
+    const enum output_kind kind = commands[options->command].needs;
+    const bool is_report = kind == OUTPUT_TREE && options->command != COMMAND_TREE;
+    const enum target_need of_queues = options->observe_ms ? NEED_EVIDENCE : NEED_QUEUES;
+    const enum target_need need = is_report               ? NEED_EVIDENCE
+                                  : kind == OUTPUT_QUEUES ? of_queues
+                                                          : NEED_STACKS;
+    AUTO_TARGET target = {0};
+    int status = target_open(&target, options);
+    if (status == EXIT_DONE)
+        status = target_collect(&target, need);
+    if (status != EXIT_DONE)
+        return status;
+    bool hangs = false;
+    if (kind == OUTPUT_TREE)
+        hangs = print_tree(&target, is_report);
+    else if (kind == OUTPUT_QUEUES)
+        target_print(&target, kind, sample_with_queues(target.session));
+    else
+        target_print(&target, kind, session_last_sample(target.session));
+    status = target_finish(&target);
+    return hangs && status != EXIT_FAILED ? EXIT_HANG : status;
 }
 
 /* One of the two files of a diff. */
@@ -181,12 +152,12 @@ const struct command commands[COMMAND_COUNT] = {
                         OUTPUT_TREE, command_screen},
     [COMMAND_JOBS] = {"jobs", "", "your running jobs", OUTPUT_JOBS, command_jobs},
     [COMMAND_REPORT] = {"report", "[TARGET]", "which ranks are stuck and why, then the tree",
-                        OUTPUT_TREE, command_report},
+                        OUTPUT_TREE, command_print},
     [COMMAND_TREE] = {"tree", "[TARGET]", "the merged stacks, from one sample", OUTPUT_TREE,
-                      command_tree},
-    [COMMAND_PROCS] = {"procs", "[TARGET]", "a row for each rank", OUTPUT_PROCESSES, command_procs},
+                      command_print},
+    [COMMAND_PROCS] = {"procs", "[TARGET]", "a row for each rank", OUTPUT_PROCESSES, command_print},
     [COMMAND_QUEUES] = {"queues", "[TARGET]", "blocking calls and message queues", OUTPUT_QUEUES,
-                        command_queues},
+                        command_print},
     [COMMAND_WATCH] = {"watch", "[TARGET]", "what every rank does, over time", OUTPUT_TIMELINE,
                        command_watch},
     [COMMAND_DIFF] = {"diff", "A B", "what moved between two saved sessions", OUTPUT_DIFF,

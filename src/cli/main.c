@@ -1,4 +1,3 @@
-#include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/padb.h"
 

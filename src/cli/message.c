@@ -13,10 +13,7 @@ void message(const char *format, ...)
 {
     AUTO_BUFFER text = {0};
     buffer_puts(&text, "ranktree: ");
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
+    buffer_print_arguments(&text, format);
     buffer_putc(&text, '\n');
     message_end_progress();
     fflush(stdout);

@@ -1,12 +1,243 @@
 #include "cli/options.h"
 
+#include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/option_table.h"
 
 #include <sys/stat.h>
 
 enum { LONGEST_NAME = 32, MOST_TYPOS = 2, HELP_COLUMN = 27 };
+
+enum option_kind {
+    OPTION_FLAG,   /* bool */
+    OPTION_TEXT,   /* const char * */
+    OPTION_WORDS,  /* word_list: it may be repeated */
+    OPTION_TIME,   /* int64_t, in milliseconds */
+    OPTION_JOB,    /* the target; `offset` is its enum job_target_kind */
+    OPTION_CUSTOM, /* its function reads the value */
+};
+
+struct option_spec {
+    const char *name;
+    const char *value_name; /* NULL for a flag */
+    const char *summary;    /* NULL for --format, whose table gives it */
+    unsigned commands;      /* a bit for each enum command_id that takes it */
+    enum option_kind kind;
+    size_t offset; /* in struct options */
+    bool (*read)(struct options *options, const char *value, struct error *err);
+};
+
+static void list_choice(struct buffer *list, const char *name, size_t index, size_t count)
+{
+    buffer_printf(list, "%s%s", index == 0 ? "" : index + 1 < count ? ", " : " or ", name);
+}
+
+static bool refuse_choice(const char *value, const char *list, struct error *err)
+{
+    return error_set(err, ERROR_USAGE, "'%s' is not a choice; use %s", value, list);
+}
+
+/* The index of the value among the choices, or -1. */
+static int choose(const char *value, const char *const *choices, size_t count, struct error *err)
+{
+    AUTO_BUFFER list = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(value, choices[i]) == 0)
+            return (int)i;
+        list_choice(&list, choices[i], i, count);
+    }
+    refuse_choice(value, list.data, err);
+    return -1;
+}
+
+/* "text, json, dot, folded or trace"; the caller frees it. */
+static char *format_names(void)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < format_count; i++)
+        list_choice(&list, formats[i]->name, i, format_count);
+    return buffer_take(&list);
+}
+
+static bool read_format(struct options *options, const char *value, struct error *err)
+{
+    for (size_t i = 0; i < format_count; i++) {
+        options->format = formats[i];
+        if (strcasecmp(value, formats[i]->name) == 0)
+            return true;
+    }
+    AUTO_FREE char *list = format_names();
+    return refuse_choice(value, list, err);
+}
+
+static bool read_detail(struct options *options, const char *value, struct error *err)
+{
+    const char *names[DETAIL_COUNT];
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        names[detail] = detail_name(detail);
+    const int chosen = choose(value, names, DETAIL_COUNT, err);
+    if (chosen >= 0)
+        options->detail = (enum detail)chosen;
+    return chosen >= 0;
+}
+
+static bool read_color(struct options *options, const char *value, struct error *err)
+{
+    static const char *const names[] = {"auto", "always", "never"};
+    const int chosen = choose(value, names, COUNT_OF(names), err);
+    if (chosen >= 0)
+        options->color = (enum color_choice)chosen;
+    return chosen >= 0;
+}
+
+static bool read_via(struct options *options, const char *value, struct error *err)
+{
+    return route_parse(value, &options->job.options.via) ||
+           error_set(err, ERROR_USAGE, "'%s' is not a route; use pmix, slurm, ssh or local", value);
+}
+
+static bool read_time(const char *value, int64_t *ms, struct error *err)
+{
+    return duration_parse(value, ms, err) &&
+           (*ms > 0 || error_set(err, ERROR_USAGE, "the time must be at least 1ms"));
+}
+
+static bool read_timeout(struct options *options, const char *value, struct error *err)
+{
+    int64_t ms = 0;
+    if (!read_time(value, &ms, err))
+        return false;
+    options->job.options.timeout_ms = ms > INT32_MAX ? INT32_MAX : (uint32_t)ms;
+    return true;
+}
+
+static bool read_observe(struct options *options, const char *value, struct error *err)
+{
+    enum { LEAST_MS = 200, MOST_MS = 3600 * 1000 };
+    return read_time(value, &options->observe_ms, err) &&
+           ((options->observe_ms >= LEAST_MS && options->observe_ms <= MOST_MS) ||
+            error_set(err, ERROR_USAGE, "give a time from 200ms to 1h; for longer, use watch"));
+}
+
+static bool read_samples(struct options *options, const char *value, struct error *err)
+{
+    uint64_t count = 0;
+    if (!text_to_number(value, INT32_MAX, &count) || count == 0)
+        return error_set(err, ERROR_USAGE, "'%s' is not a count; give a whole number from 1",
+                         value);
+    options->samples = (uint32_t)count;
+    return true;
+}
+
+static bool read_ranks(struct options *options, const char *value, struct error *err)
+{
+    return rankset_parse(&options->ranks, value, err);
+}
+
+static bool read_hosts(struct options *options, const char *value, struct error *err)
+{
+    if (options->job.hosts)
+        return error_set(err, ERROR_USAGE, "give it once, with a list such as node[01-04],login");
+    options->job.hosts = value;
+    return hostlist_parse(&options->hosts, value, err);
+}
+
+static bool read_source_path(struct options *options, const char *value, struct error *err)
+{
+    (void)err;
+    source_folders_add(&options->source_path, value);
+    return true;
+}
+
+static bool set_job(struct options *options, enum job_target_kind kind, const char *text,
+                    struct error *err)
+{
+    if (options->job.kind != JOB_TARGET_ANY)
+        return error_set(err, ERROR_USAGE, "'%s' and '%s' are two targets; give only one",
+                         options->job.text, text);
+    options->job.kind = kind;
+    options->job.text = text;
+    return true;
+}
+
+enum {
+    EVERY = (1 << COMMAND_COUNT) - 1,
+    RUN = 1 << COMMAND_RUN,
+    WATCHING = 1 << COMMAND_WATCH | RUN,
+    REPORTING = 1 << COMMAND_SCREEN | 1 << COMMAND_REPORT,
+    REACHING = EVERY & ~(1 << COMMAND_DIFF),
+    SAMPLING = REACHING & ~(1 << COMMAND_JOBS),
+    TARGETED = SAMPLING & ~RUN,
+    VIEWING = EVERY & ~(1 << COMMAND_JOBS),
+};
+
+#define FIELD(kind, member) kind, offsetof(struct options, member), NULL
+#define FLAG(member) FIELD(OPTION_FLAG, member)
+#define JOB(kind) OPTION_JOB, kind, NULL
+#define CUSTOM(function) OPTION_CUSTOM, 0, function
+
+/* Every option, once: the parser and the help both read this table. */
+static const struct option_spec option_specs[] = {
+    {"job", "ID", "a batch job, or one step of it", TARGETED, JOB(JOB_TARGET_BATCH)},
+    {"pid", "[HOST:]PID", "a launcher, here or on another host", TARGETED, JOB(JOB_TARGET_PID)},
+    {"processes", "[HOST:]PID,...", "any processes, numbered in this order", TARGETED,
+     JOB(JOB_TARGET_PROCESSES)},
+    {"format", "FORM", NULL, EVERY, CUSTOM(read_format)},
+    {"save", "FILE", "also write the session, with a verdict's evidence", SAMPLING,
+     FIELD(OPTION_TEXT, save_path)},
+    {"no-source", NULL, "save no source lines", SAMPLING, FLAG(no_source)},
+    {"no-values", NULL, "save no values of variables", SAMPLING, FLAG(no_values)},
+    {"ranks", "0-3,7", "only these ranks", VIEWING, CUSTOM(read_ranks)},
+    {"hosts", "node[01-04]", "only these hosts", EVERY, CUSTOM(read_hosts)},
+    {"detail", "LEVEL", "merge frames by function, line, pc or offset", VIEWING,
+     CUSTOM(read_detail)},
+    {"threads", NULL, "every thread, not only each rank's main one", VIEWING, FLAG(threads)},
+    {"locals", NULL, "parameters and local variables", SAMPLING, FLAG(locals)},
+    {"system-lines", NULL, "source lines in system libraries too", SAMPLING, FLAG(system_lines)},
+    {"samples", "N", "take this many samples", SAMPLING, CUSTOM(read_samples)},
+    {"interval", "TIME", "the time between samples", SAMPLING, FIELD(OPTION_TIME, interval_ms)},
+    {"observe", "TIME", "how long to watch for a verdict (1s)", SAMPLING, CUSTOM(read_observe)},
+    {"cut", "MODEL", "drop what is below this model's frames", VIEWING, FIELD(OPTION_WORDS, cuts)},
+    {"hide", "MODEL", "drop this model's frames", VIEWING, FIELD(OPTION_WORDS, hidden_models)},
+    {"no-cut", NULL, "show MPI's inner frames, and start-up frames", VIEWING, FLAG(no_cut)},
+    {"models", "FILE", "read more programming models", VIEWING, FIELD(OPTION_WORDS, model_files)},
+    {"source-path", "DIR", "look here for sources that have moved", VIEWING,
+     CUSTOM(read_source_path)},
+    {"no-stop", NULL, "never stop a thread, for fewer stacks", SAMPLING, FLAG(no_stop)},
+    {"via", "ROUTE", "force pmix, slurm, ssh or local", REACHING, CUSTOM(read_via)},
+    {"timeout", "TIME", "how long a host may stay silent (10s)", REACHING, CUSTOM(read_timeout)},
+    {"remote-shell", "COMMAND", "use this in place of ssh", REACHING,
+     FIELD(OPTION_TEXT, job.options.remote_shell)},
+    {"agent", "PATH", "where ranktree-agent is on other hosts", REACHING,
+     FIELD(OPTION_TEXT, job.options.agent_path)},
+    {"user", "NAME", "for root: act as this user", REACHING & ~RUN, FIELD(OPTION_TEXT, job.user)},
+    {"check", NULL, "report: exit 4 on a hang", REPORTING, FLAG(check)},
+    {"hang-after", "TIME", "run, watch: report after this long with no progress", WATCHING,
+     FIELD(OPTION_TIME, hang_after_ms)},
+    {"kill", NULL, "run, watch: then end the job if it is hung", WATCHING, FLAG(kill)},
+    {"grace", "TIME", "run, watch: the time from SIGTERM to SIGKILL (10s)", WATCHING,
+     FIELD(OPTION_TIME, grace_ms)},
+    {"record", NULL, "run: record messages and recent MPI calls", RUN, FLAG(record)},
+    {"ascii", NULL, "draw with ASCII only", EVERY, FLAG(ascii)},
+    {"color", "WHEN", "auto, always or never", EVERY, CUSTOM(read_color)},
+    {"mouse", NULL, "use the mouse on the screen", TARGETED, FLAG(mouse)},
+    {"help", NULL, "print this help", EVERY, FLAG(help)},
+    {"version", NULL, "print the version and the optional parts", EVERY, FLAG(version)},
+};
+
+static const struct option_spec *option_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(option_specs); i++)
+        if (text_equal(option_specs[i].name, name))
+            return &option_specs[i];
+    return NULL;
+}
+
+int option_value_count(const char *name)
+{
+    const struct option_spec *spec = option_named(name);
+    return spec ? spec->value_name != NULL : -1;
+}
 
 struct parser {
     struct options *options;
@@ -40,7 +271,7 @@ static bool refuse_option(const struct parser *parser, const char *word, const c
 {
     const char *nearest = NULL;
     size_t fewest = MOST_TYPOS + 1;
-    for (size_t i = 0; strlen(name) > MOST_TYPOS && i < option_spec_count; i++) {
+    for (size_t i = 0; strlen(name) > MOST_TYPOS && i < COUNT_OF(option_specs); i++) {
         const char *known = option_specs[i].name;
         const size_t typos = text_starts_with(known, name) ? 1 : count_typos(name, known);
         if (typos < fewest) {
@@ -67,7 +298,9 @@ static bool store(const struct parser *parser, const struct option_spec *spec, c
         array_push((word_list *)field, value);
         return true;
     case OPTION_TIME:
-        return option_read_time(value, field, parser->err);
+        return read_time(value, field, parser->err);
+    case OPTION_JOB:
+        return set_job(parser->options, (enum job_target_kind)spec->offset, value, parser->err);
     default:
         return spec->read(parser->options, value, parser->err);
     }
@@ -80,7 +313,7 @@ static bool parse_option(struct parser *parser, const char *word)
         word = "--help";
     const char *start = word + strspn(word, "-");
     AUTO_FREE char *name = xstrndup(start, strcspn(start, "="));
-    const struct option_spec *spec = option_named(name, strlen(name));
+    const struct option_spec *spec = option_named(name);
     if (!spec || start != word + 2)
         return refuse_option(parser, word, name);
     const char *value = start[strlen(name)] ? start + strlen(name) + 1 : NULL;
@@ -147,7 +380,7 @@ static bool sort_arguments(const struct parser *parser)
         const bool is_number = (*word)[strspn(*word, "0123456789._")] == '\0';
         const bool may_be_job = options->command != COMMAND_DIFF && job_id_is_plausible(*word);
         if (may_be_job && (!is_file || (is_number && parser->arguments.count == 1))) {
-            if (!options_set_job(options, JOB_TARGET_ID, *word, parser->err))
+            if (!set_job(options, JOB_TARGET_ID, *word, parser->err))
                 return false;
         } else if (is_file || refuse_word(parser, *word)) {
             array_push(&options->files, *word);
@@ -179,7 +412,7 @@ static bool check_combination(const struct parser *parser)
     const struct command *command = &commands[options->command];
     const char *name = command->name ? command->name : "with no command";
     array_each (spec, &parser->given)
-        if (!option_applies(*spec, options->command))
+        if (!((*spec)->commands & 1U << options->command))
             return error_set(parser->err, ERROR_USAGE,
                              "ranktree %s does not take --%s; see ranktree --help", name,
                              (*spec)->name);
@@ -230,7 +463,7 @@ static void print_option(const struct option_spec *spec)
 {
     AUTO_FREE char *usage =
         xasprintf("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-    AUTO_FREE char *summary = spec->summary ? xstrdup(spec->summary) : option_format_names();
+    AUTO_FREE char *summary = spec->summary ? xstrdup(spec->summary) : format_names();
     printf("  %-*s %s\n", HELP_COLUMN - 1, usage, summary);
 }
 
@@ -247,8 +480,8 @@ void options_print_help(enum command_id command)
         puts("\nTARGET is nothing (your only job), a batch job's id, the pid of a launcher or\n"
              "of a rank, or files: a session, a STAT .dot file, stack dumps or cores.");
     puts("\nOptions:");
-    for (size_t i = 0; i < option_spec_count; i++)
-        if (whole || option_applies(&option_specs[i], command))
+    for (size_t i = 0; i < COUNT_OF(option_specs); i++)
+        if (whole || option_specs[i].commands & 1U << command)
             print_option(&option_specs[i]);
     puts("\nTIME is 500ms, 3s, 5m, 1h or a number of seconds.\n"
          "Exit status: 0 done, 1 failed, 2 wrong usage, 3 some ranks not sampled, 4 a hang.\n"

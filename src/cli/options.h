@@ -1,4 +1,4 @@
-/* The command line. */
+/* The command line, and the commands that it names. */
 #pragma once
 
 #include "attach/jobs.h"
@@ -60,3 +60,25 @@ void options_free(struct options *options);
 
 /* --help: the whole for the screen's id; else only what that command takes. */
 void options_print_help(enum command_id command);
+
+/* How many values the option of this name takes, 0 or 1; -1 if there is no such option. */
+int option_value_count(const char *name);
+
+struct command {
+    const char *name; /* NULL for the screen */
+    const char *arguments;
+    const char *summary;
+    enum output_kind needs; /* it takes the formats that can write this */
+    /* Returns the exit status, and has printed its own errors. */
+    int (*run)(const struct options *options);
+};
+
+extern const struct command commands[COMMAND_COUNT];
+
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+
+/* Those that need a file of their own. */
+int command_screen(const struct options *options);
+int command_watch(const struct options *options);
+int command_run(const struct options *options);

@@ -1,26 +1,24 @@
 #include "cli/padb.h"
 
+#include "base/argv.h"
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/text.h"
 #include "cli/target.h"
+#include "formats/table.h"
 
 #include <poll.h>
 
 #define PADB_VERSION_LINE "padb version 3.3 (ranktree " RANKTREE_VERSION ")"
 
-static bool needs_verdict(enum padb_mode mode)
-{
-    return mode == PADB_DEADLOCK || mode == PADB_FULL_REPORT;
-}
-
 static struct sample_request request_for(const struct padb_command *command,
                                          const struct options *options)
 {
     const enum padb_mode mode = command->mode;
-    enum target_need need =
-        mode == PADB_MPI_QUEUE || mode == PADB_MPI_WATCH ? NEED_QUEUES : NEED_STACKS;
-    struct sample_request request =
-        target_request(options, needs_verdict(mode) ? NEED_EVIDENCE : need);
+    const enum target_need need = mode == PADB_DEADLOCK || mode == PADB_FULL_REPORT  ? NEED_EVIDENCE
+                                  : mode == PADB_MPI_QUEUE || mode == PADB_MPI_WATCH ? NEED_QUEUES
+                                                                                     : NEED_STACKS;
+    struct sample_request request = target_request(options, need);
     const bool shows_variables =
         command->settings.stack_shows_params || command->settings.stack_shows_locals;
     if (mode == PADB_FULL_REPORT || (mode == PADB_STACK_TRACE && shows_variables))
@@ -34,9 +32,8 @@ static void write_deadlock(const struct padb_view *view)
 {
     padb_write_deadlock(view);
     struct diagnosis diagnosis = diagnose(view->session, view->sample);
-    AUTO_FREE char *line = xasprintf("%s: %s", diagnosis.label, diagnosis.summary);
-    text_print_safe(view->out, line);
-    fputs("\nRun `ranktree report` for the evidence.\n", view->out);
+    print_safe_line(view->out, "%s: %s", diagnosis.label, diagnosis.summary);
+    fputs("Run `ranktree report` for the evidence.\n", view->out);
     diagnosis_free(&diagnosis);
 }
 
@@ -44,9 +41,9 @@ static void write_full_report(struct padb_view view, const char *name)
 {
     struct padb_settings settings = *view.settings;
     view.settings = &settings;
-    fputs(PADB_VERSION_LINE "\nfull job report for job ", view.out);
-    text_print_safe(view.out, name);
-    fputs("\n\n", view.out);
+    fputs(PADB_VERSION_LINE "\n", view.out);
+    print_safe_line(view.out, "full job report for job %s", name);
+    fputc('\n', view.out);
     settings.grouping = PADB_COMPRESS;
     padb_write_queues(&view);
     write_deadlock(&view);
@@ -84,9 +81,8 @@ static void write_sample(const struct padb_command *command, struct target *targ
 /* Returns early when the job ends, because our agents would keep its launcher waiting. */
 static bool wait_until(struct live *live, int64_t deadline_ms)
 {
-    struct pollfd changes = {.fd = live_descriptor(live), .events = POLLIN};
     while (!live_poll(live).ended && clock_remaining_ms(deadline_ms) > 0)
-        poll(&changes, 1, clock_remaining_ms(deadline_ms));
+        wait_for_descriptor(live_descriptor(live), POLLIN, deadline_ms);
     return !live_poll(live).ended;
 }
 
@@ -139,26 +135,20 @@ static int padb_report(const struct padb_command *command, struct target *target
     return status;
 }
 
-/* The options of `ranktree tree`, with the command's targets from `first` up to `end`. */
-static bool translate(struct padb_command *command, size_t first, size_t end,
-                      struct options *options, struct error *err)
+/* A command line for `ranktree tree`, with the command's targets from `first` up to `end`. */
+static string_list translate(const struct padb_command *command, size_t first, size_t end)
 {
-    word_list words = {0};
-    array_push(&words, "ranktree");
-    array_push(&words, "tree");
+    string_list words = {0};
+    argv_add(&words, "ranktree", "tree", NULL);
     array_each (word, &command->forwarded)
-        array_push(&words, *word);
-    array_push(&words, "--");
+        argv_add(&words, *word, NULL);
+    argv_add(&words, "--", NULL);
     for (size_t i = first; i < end; i++) {
         const char *target = command->targets.items[i];
-        if (*command->slurm_job_step && !target[strspn(target, "0123456789")])
-            target = padb_command_own(command, xasprintf("%s.%s", target, command->slurm_job_step));
-        array_push(&words, target);
+        const char *step = target[strspn(target, "0123456789")] ? "" : command->slurm_job_step;
+        array_push(&words, xasprintf("%s%s%s", target, *step ? "." : "", step));
     }
-    const bool parsed = options_parse(options, (int)words.count, (char **)words.items, err);
-    options->ranks = rankset_copy(&command->ranks);
-    array_free(&words);
-    return parsed;
+    return words;
 }
 
 static int show_jobs(const struct options *options)
@@ -217,28 +207,29 @@ static int report_all(const struct padb_command *command, struct target *target)
 static int report_one(const struct padb_command *command, const struct options *options,
                       bool announced)
 {
-    struct target target;
-    int status = command->all ? target_find(&target, options) : target_open(&target, options);
-    if (status == EXIT_DONE && command->all) {
-        status = report_all(command, &target);
-    } else if (status == EXIT_DONE) {
-        const char *name = options->files.count ? options->files.items[0]
-                           : options->job.text  ? options->job.text
-                                                : target.jobs.items[0].id;
-        if (announced)
-            announce(name);
-        status = padb_report(command, &target, name);
-    }
-    target_close(&target);
-    return status;
+    AUTO_TARGET target = {0};
+    const int status = command->all ? target_find(&target, options) : target_open(&target, options);
+    if (status != EXIT_DONE)
+        return status;
+    if (command->all)
+        return report_all(command, &target);
+    const char *name = options->files.count ? options->files.items[0]
+                       : options->job.text  ? options->job.text
+                                            : target.jobs.items[0].id;
+    if (announced)
+        announce(name);
+    return padb_report(command, &target, name);
 }
 
-static int run_targets(struct padb_command *command, size_t first, size_t end)
+static int run_targets(const struct padb_command *command, size_t first, size_t end)
 {
+    AUTO_STRING_LIST words = translate(command, first, end);
     struct options options;
     struct error err;
     int status = EXIT_DONE;
-    if (!translate(command, first, end, &options, &err))
+    const bool parsed = options_parse(&options, (int)words.count, words.items, &err);
+    options.ranks = rankset_copy(&command->ranks);
+    if (!parsed)
         status = message_error(&err);
     else if (command->mode == PADB_SHOW_JOBS)
         status = show_jobs(&options);
@@ -250,7 +241,7 @@ static int run_targets(struct padb_command *command, size_t first, size_t end)
 }
 
 /* Each job id is a target of its own, but files make one together. */
-static int run(struct padb_command *command)
+static int run(const struct padb_command *command)
 {
     const size_t count = command->targets.count;
     if (count < 2 || !job_id_is_plausible(command->targets.items[0]))
@@ -270,15 +261,14 @@ int padb_main(int argc, char **argv)
     struct padb_command command;
     struct error err;
     int status = EXIT_DONE;
-    if (!padb_command_parse(&command, argc, argv, &err)) {
+    if (!padb_command_parse(&command, argc, argv, &err))
         status = message_error(&err);
-    } else if (command.mode == PADB_HELP) {
+    else if (command.mode == PADB_HELP)
         padb_print_help();
-    } else if (command.mode == PADB_VERSION) {
+    else if (command.mode == PADB_VERSION)
         puts(PADB_VERSION_LINE);
-    } else {
+    else
         status = run(&command);
-    }
     padb_command_free(&command);
     return status;
 }

@@ -26,14 +26,14 @@ struct padb_command {
     int64_t interval_ms;
     const char *slurm_job_step;
 
-    word_list targets;   /* job ids, or files */
-    word_list forwarded; /* ranktree's own options, as "--via=ssh" */
+    word_list targets;     /* job ids, or files */
+    string_list forwarded; /* ranktree's own options, as "--via=ssh" */
     struct rankset ranks;
 
     bool no_rc;
     const char *config_file;
-    word_list overrides; /* KEY=VALUE, from the command line */
-    string_list owned;   /* what the words above may point into */
+    string_list overrides; /* KEY=VALUE, from the command line */
+    string_list texts;     /* the values of keys, which the settings point into */
 };
 
 /* True when the program was started under the name padb, or with a flag that only padb has. */
@@ -43,9 +43,6 @@ bool padb_wanted(int argc, char **argv);
  * naming the nearest thing for what is not supported. Release the command either way. */
 bool padb_command_parse(struct padb_command *command, int argc, char **argv, struct error *err);
 void padb_command_free(struct padb_command *command);
-
-/* Takes over `text`, and returns it. */
-const char *padb_command_own(struct padb_command *command, char *text);
 
 /* The flags, then the configuration keys and their defaults. */
 void padb_print_help(void);

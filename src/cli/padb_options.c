@@ -2,9 +2,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/option_table.h"
 #include "cli/padb.h"
 
 #include <ctype.h>
@@ -58,11 +56,6 @@ static const char *const needless_keys[] = {
     "edbopt",         "mpi-dll",          "minfo",           "verbose",
 };
 
-const char *padb_command_own(struct padb_command *command, char *text)
-{
-    return *array_push(&command->owned, text);
-}
-
 static bool parse_bool(const char *value, bool *result)
 {
     static const char *const words[] = {"0",  "1",     "no",   "yes",      "off",
@@ -92,7 +85,7 @@ static bool store(struct padb_command *command, const struct key *key, const cha
     case KEY_TIME:
         return duration_parse(value, field, err) || error_prefix(err, "%s", key->name);
     default:
-        *(const char **)field = padb_command_own(command, xstrdup(value));
+        *(const char **)field = *array_push(&command->texts, xstrdup(value));
         return true;
     }
 }
@@ -185,8 +178,6 @@ enum action {
     REFUSE, /* `text` is the nearest thing */
 };
 
-#define FLAG(member) offsetof(struct padb_command, member)
-
 static const char qsnet[] = "it is for QsNet; --mpi-queue shows pending messages";
 
 static const struct flag {
@@ -212,11 +203,11 @@ static const struct flag {
     {"tree", 't', false, SET_GROUPING, PADB_TREE, NULL},
     {"compress", 'c', false, SET_GROUPING, PADB_COMPRESS, NULL},
     {"compress-long", 'C', false, SET_GROUPING, PADB_COMPRESS_LONG, NULL},
-    {"all", 'a', false, SET_FLAG, FLAG(all), NULL},
-    {"any", 'A', false, SET_FLAG, FLAG(any), NULL},
-    {"watch", 0, false, SET_FLAG, FLAG(watch), NULL},
-    {"verbose", 'v', false, SET_FLAG, FLAG(verbose), NULL},
-    {"norc", 0, false, SET_FLAG, FLAG(no_rc), NULL},
+    {"all", 'a', false, SET_FLAG, COMMAND(all), NULL},
+    {"any", 'A', false, SET_FLAG, COMMAND(any), NULL},
+    {"watch", 0, false, SET_FLAG, COMMAND(watch), NULL},
+    {"verbose", 'v', false, SET_FLAG, COMMAND(verbose), NULL},
+    {"norc", 0, false, SET_FLAG, COMMAND(no_rc), NULL},
     {"config-option", 'O', true, SET_KEY, 0, ""},
     {"proc-format", 0, true, SET_KEY, 0, "proc-format="},
     {"strip-below-main", 0, false, SET_KEY, 0, "strip-below-main=yes"},
@@ -264,14 +255,13 @@ enum { FIRST_FLAG = 256, FIRST_SHARED = FIRST_FLAG + COUNT_OF(flags) };
 static bool padb_is_flag(const char *word)
 {
     const bool is_long = text_starts_with(word, "--");
-    const char *name = word + strspn(word, "-");
-    const size_t length = strcspn(name, "=");
+    const char *start = word + strspn(word, "-");
+    AUTO_FREE char *name = xstrndup(start, strcspn(start, "="));
     /* "-threads" is a slip of the hand, and not -t -h -r eads. */
-    if (word[0] != '-' || length == 0 || text_equal(word, "-h") || option_named(name, length))
+    if (word[0] != '-' || !*name || text_equal(word, "-h") || option_value_count(name) >= 0)
         return false;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (is_long ? strlen(flags[i].name) == length && !strncmp(flags[i].name, name, length)
-                    : flags[i].letter == name[0])
+        if (is_long ? text_equal(flags[i].name, name) : flags[i].letter == name[0])
             return true;
     return false;
 }
@@ -289,11 +279,11 @@ bool padb_wanted(int argc, char **argv)
     return false;
 }
 
-static void forward(struct padb_command *command, const char *name, const char *value)
+static bool forward(struct padb_command *command, const char *name, const char *value)
 {
     array_push(&command->forwarded,
-               padb_command_own(command,
-                                xasprintf("--%s%s%s", name, value ? "=" : "", value ? value : "")));
+               xasprintf("--%s%s%s", name, value ? "=" : "", value ? value : ""));
+    return true;
 }
 
 static bool set_mode(struct padb_command *command, enum padb_mode mode, struct error *err)
@@ -327,16 +317,14 @@ static bool apply(struct padb_command *command, const struct flag *flag, const c
     case SET_KEY:
         if (value && !*flag->text && text_starts_with(value, "help"))
             return set_mode(command, PADB_HELP, err);
-        array_push(&command->overrides,
-                   padb_command_own(command, xasprintf("%s%s", flag->text, value ? value : "")));
+        array_push(&command->overrides, xasprintf("%s%s", flag->text, value ? value : ""));
         return true;
     case ADD_TARGET:
         return array_push(&command->targets, value) != NULL;
     case ADD_RANKS:
         return rankset_parse(&command->ranks, value, err) || error_prefix(err, "--rank");
     case FORWARD:
-        forward(command, flag->name, value);
-        return true;
+        return forward(command, flag->name, value);
     case SET_CONFIG_FILE:
         command->config_file = value;
         return true;
@@ -356,21 +344,17 @@ static void describe_options(struct option *options, struct buffer *letters)
         if (flags[i].letter)
             buffer_printf(letters, "%c%s", flags[i].letter, flags[i].has_value ? ":" : "");
     }
-    for (size_t i = 0; i < COUNT_OF(shared_options); i++) {
-        const struct option_spec *spec = option_named(shared_options[i], strlen(shared_options[i]));
-        *options++ =
-            (struct option){spec->name, spec->value_name != NULL, NULL, FIRST_SHARED + (int)i};
-    }
+    for (size_t i = 0; i < COUNT_OF(shared_options); i++)
+        *options++ = (struct option){shared_options[i], option_value_count(shared_options[i]), NULL,
+                                     FIRST_SHARED + (int)i};
 }
 
 static bool take(struct padb_command *command, int code, const char *word, struct error *err)
 {
     if (code == 1)
         return array_push(&command->targets, optarg) != NULL;
-    if (code >= FIRST_SHARED) {
-        forward(command, shared_options[code - FIRST_SHARED], optarg);
-        return true;
-    }
+    if (code >= FIRST_SHARED)
+        return forward(command, shared_options[code - FIRST_SHARED], optarg);
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (code == FIRST_FLAG + (int)i || code == flags[i].letter)
             return apply(command, &flags[i], flags[i].has_value ? optarg : NULL, err);
@@ -421,10 +405,10 @@ bool padb_command_parse(struct padb_command *command, int argc, char **argv, str
 void padb_command_free(struct padb_command *command)
 {
     array_free(&command->targets);
-    array_free(&command->forwarded);
-    array_free(&command->overrides);
+    string_list_free(&command->forwarded);
+    string_list_free(&command->overrides);
     rankset_free(&command->ranks);
-    string_list_free(&command->owned);
+    string_list_free(&command->texts);
 }
 
 static const char usage[] =

@@ -1,6 +1,5 @@
 /* `ranktree [TARGET]` on a terminal: the full screen. */
 #include "base/hostlist.h"
-#include "cli/commands.h"
 #include "cli/target.h"
 #include "tui/tui.h"
 
@@ -61,12 +60,9 @@ static int run_screen(struct target *target)
 
 int command_screen(const struct options *options)
 {
-    struct target target;
+    AUTO_TARGET target = {0};
     int status = target_find(&target, options);
     if (status == EXIT_DONE && options->files.count)
         status = target_detach(&target);
-    if (status == EXIT_DONE)
-        status = run_screen(&target);
-    target_close(&target);
-    return status;
+    return status == EXIT_DONE ? run_screen(&target) : status;
 }

@@ -1,14 +1,13 @@
 #include "cli/target.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/text.h"
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
-#include "session/session.h"
 #include "tree/variables.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 enum { DEFAULT_OBSERVE_MS = 1000, DEFAULT_INTERVAL_MS = 200, LISTED_RANKS_WIDTH = 60 };
@@ -173,8 +172,7 @@ static int take_samples(struct target *target, enum target_need need)
     struct error err;
     uint32_t taken = 0;
     for (int64_t due = 0; taken < wanted; taken++) {
-        while (clock_remaining_ms(due) > 0)
-            poll(NULL, 0, clock_remaining_ms(due));
+        wait_for_descriptor(-1, 0, due);
         due = clock_ms() + interval;
         if (!target_sample(target, taken + 1 < wanted ? &quick : &request, &err))
             break;
@@ -188,8 +186,15 @@ static int take_samples(struct target *target, enum target_need need)
     return EXIT_DONE;
 }
 
-static int check_choice(struct target *target)
+int target_detach(struct target *target)
 {
+    /* Agents must not stay while a pager holds our output: they keep mpirun from ending. */
+    live_close(target->live);
+    target->live = NULL;
+    if (target->session->samples.count == 0) {
+        message("the file holds no sample; save the session again after one has been taken");
+        return EXIT_FAILED;
+    }
     const struct options *options = target->options;
     const struct rankset *chosen = target_ranks(target);
     if (!chosen || !rankset_is_empty(chosen))
@@ -202,18 +207,6 @@ static int check_choice(struct target *target)
                                                 : "both --ranks and --hosts",
             session_job_size(target->session) - 1, hosts.length ? " on " : "", buffer_text(&hosts));
     return EXIT_USAGE;
-}
-
-int target_detach(struct target *target)
-{
-    /* Agents must not stay while a pager holds our output: they keep mpirun from ending. */
-    live_close(target->live);
-    target->live = NULL;
-    if (target->session->samples.count == 0) {
-        message("the file holds no sample; save the session again after one has been taken");
-        return EXIT_FAILED;
-    }
-    return check_choice(target);
 }
 
 int target_collect(struct target *target, enum target_need need)
@@ -261,14 +254,12 @@ struct tree_options target_tree_options(const struct target *target, const struc
 
 struct tree *target_tree(struct target *target, struct tree_options chosen)
 {
-    string_list runaways = {0};
-    frame_rules rules = models_rules(&target->models, NULL, target->session, &runaways);
+    AUTO_STRING_LIST runaways = {0};
+    AUTO_ARRAY frame_rules rules = models_rules(&target->models, NULL, target->session, &runaways);
     message_each(&runaways);
-    string_list_free(&runaways);
     chosen.ranks = target_ranks(target);
     chosen.rules = &rules;
     struct tree *tree = tree_build(target->session, &chosen);
-    array_free(&rules);
     if (target->options->locals)
         explain_missing_variables(tree);
     return tree;
@@ -299,17 +290,6 @@ void target_print(struct target *target, enum output_kind kind, const struct sam
     target->options->format->write[kind](stdout, &output);
 }
 
-static bool save(const struct target *target)
-{
-    const struct save_options how = options_for_saving(target->options);
-    AUTO_BUFFER said = {0};
-    struct error err;
-    const bool saved =
-        session_file_save(target->session, target->options->save_path, &how, &said, &err);
-    message("%s", saved ? buffer_text(&said) : err.message);
-    return saved;
-}
-
 bool target_report_unread(struct target *target)
 {
     const struct sample *sample = session_last_sample(target->session);
@@ -332,10 +312,16 @@ bool target_report_unread(struct target *target)
 
 int target_finish(struct target *target)
 {
-    const bool partial = target_report_unread(target);
-    if (target->options->save_path && !save(target))
-        return EXIT_FAILED;
-    return partial ? EXIT_PARTIAL : EXIT_DONE;
+    const int status = target_report_unread(target) ? EXIT_PARTIAL : EXIT_DONE;
+    const char *path = target->options->save_path;
+    if (!path)
+        return status;
+    const struct save_options how = options_for_saving(target->options);
+    AUTO_BUFFER said = {0};
+    struct error err;
+    const bool saved = session_file_save(target->session, path, &how, &said, &err);
+    message("%s", saved ? buffer_text(&said) : err.message);
+    return saved ? status : EXIT_FAILED;
 }
 
 void target_close(struct target *target)

@@ -18,7 +18,7 @@ struct target {
 };
 
 /* Loads the models, becomes the job's owner, and opens the files or finds the candidate jobs.
- * Call target_close afterwards, whatever it returns. */
+ * Close the target afterwards, whatever it returns. */
 int target_find(struct target *target, const struct options *options);
 
 /* The first of those steps, for a target that has only its options. */
@@ -74,6 +74,7 @@ bool target_report_unread(struct target *target);
 int target_finish(struct target *target);
 
 void target_close(struct target *target);
+#define AUTO_TARGET __attribute__((cleanup(target_close))) struct target
 
 /* Whether to colour what goes to a descriptor, by --color, NO_COLOR and TERM. */
 bool options_use_color(const struct options *options, int fd);

@@ -1,21 +1,16 @@
 /* `watch` and `run`: the two commands that leave a job to the watchdog. */
 #include "base/file.h"
 #include "base/paths.h"
-#include "cli/commands.h"
 #include "cli/target.h"
 #include "collectors/recorder/record.h"
 #include "formats/text.h"
 #include "watchdog/final_counts.h"
-#include "watchdog/monitor.h"
 #include "watchdog/run.h"
 
-#include <string.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_INTERVAL_MS = 1000, DEFAULT_GRACE_MS = 10000 };
+enum { DEFAULT_INTERVAL_MS = 1000, DEFAULT_GRACE_MS = 10000, RUN_HANG_AFTER_MS = 10 * 60 * 1000 };
 
 /* In one write, so that the job's own output does not cut into it. */
 static void print_report(void *context, struct session *session, const struct diagnosis *diagnosis)
@@ -37,8 +32,9 @@ static void print_report(void *context, struct session *session, const struct di
 static struct watchdog_settings watchdog_settings(struct target *target)
 {
     const struct options *options = target->options;
+    const int64_t usual_ms = options->command == COMMAND_RUN ? RUN_HANG_AFTER_MS : 0;
     return (struct watchdog_settings){
-        .hang_after_ms = options->hang_after_ms,
+        .hang_after_ms = options->hang_after_ms ? options->hang_after_ms : usual_ms,
         .may_kill = options->kill,
         .grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS,
         .observation = target_request(options, NEED_EVIDENCE), /* owns nothing: it has all ranks */
@@ -62,12 +58,12 @@ static int watch_files(struct target *target)
     const int status = target_detach(target);
     if (status != EXIT_DONE)
         return status;
-    struct change_log log = {0};
+    change_log log = {0};
     const struct rankset *ranks = target_ranks(target);
     if (options->format == &text_format)
         array_each (sample, &target->session->samples)
             change_log_write(&log, stdout, target->session, sample, ranks);
-    change_log_free(&log);
+    map_free(&log);
     target_print(target, OUTPUT_TIMELINE, NULL);
     return target_finish(target);
 }
@@ -132,8 +128,7 @@ static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
     const bool partial = end == MONITOR_STOPPED && target_report_unread(target);
     if (end != MONITOR_STOPPED)
         message("the job has ended");
-    if (target->options->save_path &&
-        !evidence_save(&monitor->evidence, monitor->settings, target->session, false))
+    if (target->options->save_path && !monitor_save(monitor, false))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_DONE;
 }
@@ -141,7 +136,7 @@ static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
 static int watch_job(struct target *target)
 {
     const struct options *options = target->options;
-    struct change_log log = {0};
+    change_log log = {0};
     sigset_t mask;
     AUTO_CLOSE int signals = catch_signals(&mask);
     const struct watchdog_settings settings = watchdog_settings(target);
@@ -166,19 +161,18 @@ static int watch_job(struct target *target)
     const int status = conclude(&monitor, end, killed);
     read_signals(&monitor);
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    change_log_free(&log);
+    map_free(&log);
     monitor_free(&monitor);
     return status;
 }
 
 int command_watch(const struct options *options)
 {
-    struct target target;
-    int status = target_open(&target, options);
-    if (status == EXIT_DONE)
-        status = target.live ? watch_job(&target) : watch_files(&target);
-    target_close(&target);
-    return status;
+    AUTO_TARGET target = {0};
+    const int status = target_open(&target, options);
+    if (status != EXIT_DONE)
+        return status;
+    return target.live ? watch_job(&target) : watch_files(&target);
 }
 
 /* A library that cannot be preloaded is no reason to hold the job back. */
@@ -211,23 +205,6 @@ static void load_models(void *target)
         message("%s", err.message);
 }
 
-/* If a signal ended the command, the same signal ends this process. */
-static int end_as(int status)
-{
-    enum { EXIT_SIGNALLED = 128 };
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    /* Our core file would replace the command's. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, WTERMSIG(status));
-    signal(WTERMSIG(status), SIG_DFL);
-    raise(WTERMSIG(status));
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    return EXIT_SIGNALLED + WTERMSIG(status);
-}
-
 int command_run(const struct options *options)
 {
     AUTO_BUFFER libraries = {0};
@@ -246,5 +223,5 @@ int command_run(const struct options *options)
     int status = 0;
     const bool killed = supervise(&settings, &launch, &status);
     launch_free(&launch);
-    return killed ? EXIT_HANG : end_as(status);
+    return killed ? EXIT_HANG : supervise_end_as(status);
 }

@@ -2,13 +2,18 @@
 
 #include "base/text.h"
 
+void print_safe_line(FILE *out, const char *format, ...)
+{
+    AUTO_BUFFER text = {0};
+    buffer_print_arguments(&text, format);
+    text_print_safe(out, buffer_text(&text));
+    fputc('\n', out);
+}
+
 void text_table_add(struct text_table *table, const char *format, ...)
 {
     AUTO_BUFFER text = {0};
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
+    buffer_print_arguments(&text, format);
     text_append_safe(&table->cells, buffer_text(&text));
     buffer_putc(&table->cells, '\0');
     table->cell_count++;

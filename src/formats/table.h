@@ -1,10 +1,13 @@
-/* Columns of text, each as wide as its widest cell. */
+/* Lines of text that may come from a job, and columns of it, each as wide as its widest cell. */
 #pragma once
 
 #include "base/array.h"
 #include "base/buffer.h"
 
 #include <stdio.h>
+
+/* Writes one line, made safe for a terminal, and its newline. */
+void print_safe_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Set `alignment`, a string with 'l' or 'r' for each column, and zero the rest. */
 struct text_table {

@@ -23,12 +23,9 @@ void timeline_text_write(FILE *out, const struct session *session, const struct 
 void diff_text_write(FILE *out, const struct output *output);
 
 /* What each rank was last said to do. A zeroed log has said nothing. It holds no ids, so it stays
- * good when the session is thinned. */
-struct change_log {
-    struct map said;
-};
+ * good when the session is thinned. Release it with map_free. */
+typedef struct map change_log;
 
 /* A line for each rank that does something else in this sample than the log last said. */
-void change_log_write(struct change_log *log, FILE *out, const struct session *session,
+void change_log_write(change_log *log, FILE *out, const struct session *session,
                       const struct sample *sample, const struct rankset *ranks);
-void change_log_free(struct change_log *log);

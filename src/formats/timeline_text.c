@@ -41,7 +41,7 @@ static uint64_t append_position(struct buffer *out, const struct session *sessio
     return hash_bytes(0, out->data, position->routine_in_mpi ? out->length : named) | 1;
 }
 
-void change_log_write(struct change_log *log, FILE *out, const struct session *session,
+void change_log_write(change_log *log, FILE *out, const struct session *session,
                       const struct sample *sample, const struct rankset *ranks)
 {
     AUTO_BUFFER time = {0};
@@ -54,7 +54,7 @@ void change_log_write(struct change_log *log, FILE *out, const struct session *s
         buffer_truncate(&text, 0);
         const uint64_t hash =
             append_position(&text, session, &positions[sample_rank_stack(sample, row->rank)]);
-        uint64_t *said = map_slot(&log->said, row->rank);
+        uint64_t *said = map_slot(log, row->rank);
         if (*said == hash)
             continue;
         *said = hash;
@@ -64,11 +64,6 @@ void change_log_write(struct change_log *log, FILE *out, const struct session *s
         text_print_safe(out, text.data);
         fputc('\n', out);
     }
-}
-
-void change_log_free(struct change_log *log)
-{
-    map_free(&log->said);
 }
 
 static void write_rows(FILE *out, const struct timeline *timeline, bool *shown)

@@ -1,6 +1,7 @@
-#include "watchdog/evidence.h"
-
+/* Where `watch` and `run` save the session. A file that holds a job's trouble is never replaced by
+ * one that would hide it: that one goes beside it, under a numbered name. */
 #include "base/text.h"
+#include "watchdog/monitor.h"
 
 #include <unistd.h>
 
@@ -17,23 +18,23 @@ static char *unused_path(const char *wanted)
     return path;
 }
 
-static char *first_path(const struct evidence *evidence, const char *chosen,
-                        const struct session *session)
+static char *first_path(const struct monitor *monitor)
 {
+    const char *chosen = monitor->settings->save_path;
     if (chosen)
-        return evidence->is_name_taken ? unused_path(chosen) : xstrdup(chosen);
-    AUTO_FREE char *name = session_file_default_name(session, false);
+        return monitor->evidence.is_name_taken ? unused_path(chosen) : xstrdup(chosen);
+    AUTO_FREE char *name = session_file_default_name(monitor->session, false);
     return unused_path(name);
 }
 
-static bool write_session(const struct watchdog_settings *settings, const struct session *session,
-                          const char *path)
+static bool write_session(const struct monitor *monitor, const char *path)
 {
+    const struct watchdog_settings *settings = monitor->settings;
     AUTO_BUFFER said = {0};
     struct error err;
-    const bool is_saved = session_file_save(session, path, &settings->save, &said, &err);
+    const bool is_saved = session_file_save(monitor->session, path, &settings->save, &said, &err);
     settings->say("%s", is_saved ? buffer_text(&said) : err.message);
-    if (!is_saved && session_file_rescue(session, &settings->save, &err))
+    if (!is_saved && session_file_rescue(monitor->session, &settings->save, &err))
         settings->say(
             "it is saved in your state folder instead; the next ranktree command says where");
     return is_saved;
@@ -56,36 +57,24 @@ static bool has_every_rank(const struct sample *sample)
     return true;
 }
 
-bool evidence_save(struct evidence *evidence, const struct watchdog_settings *settings,
-                   const struct session *session, bool is_trouble)
+bool monitor_save(struct monitor *monitor, bool is_trouble)
 {
+    struct evidence *evidence = &monitor->evidence;
+    const struct session *session = monitor->session;
     const struct sample *judged = diagnosis_sample(session);
     if (!judged)
         return false;
     if (!evidence->path)
-        evidence->path = first_path(evidence, settings->save_path, session);
+        evidence->path = first_path(monitor);
     const bool hangs = is_hang(session, judged);
     const bool is_same = judged->number == evidence->judged_sample;
     if (evidence->holds_trouble && !is_same && !(hangs && (is_trouble || has_every_rank(judged)))) {
         AUTO_FREE char *beside = unused_path(evidence->path);
-        return write_session(settings, session, beside);
+        return write_session(monitor, beside);
     }
-    if (!write_session(settings, session, evidence->path))
+    if (!write_session(monitor, evidence->path))
         return false;
     evidence->holds_trouble |= is_trouble || hangs;
     evidence->judged_sample = judged->number;
     return true;
-}
-
-void evidence_next_job(struct evidence *evidence)
-{
-    const bool is_name_taken = evidence->is_name_taken || evidence->holds_trouble;
-    evidence_free(evidence);
-    evidence->is_name_taken = is_name_taken;
-}
-
-void evidence_free(struct evidence *evidence)
-{
-    free(evidence->path);
-    *evidence = (struct evidence){0};
 }

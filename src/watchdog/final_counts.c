@@ -108,7 +108,7 @@ static void replace_recording(struct session *session, const job_counts *job)
 
 void final_counts_add(struct session *session, const char *folder)
 {
-    job_counts job = {0};
+    AUTO_ARRAY job_counts job = {0};
     bool is_whole = read_next_rank(&job, folder);
     while (is_whole && job.count < job.items[0].header.world_size)
         is_whole = read_next_rank(&job, folder);
@@ -116,5 +116,4 @@ void final_counts_add(struct session *session, const char *folder)
         replace_recording(session, &job);
     array_each (counts, &job)
         free(counts->peers);
-    array_free(&job);
 }

@@ -1,6 +1,7 @@
 #include "watchdog/monitor.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/hosts.h"
 #include "sampler/process/procfs.h"
 #include "sampler/sampler.h"
@@ -182,7 +183,7 @@ static void report_trouble(struct monitor *monitor, const struct diagnosis *diag
         settings->say("no progress has been seen for %s, and the job cannot be sampled: %s", length,
                       monitor->error.message);
     }
-    evidence_save(&monitor->evidence, monitor->settings, monitor->session, true);
+    monitor_save(monitor, true);
     if (watchdog->may_kill && watchdog->hang.reported)
         settings->say(
             "the job will be ended once the hung ranks' registers and memory, and every rank's "
@@ -241,14 +242,14 @@ static void answer_warning(struct monitor *monitor)
 {
     monitor->warning = false;
     monitor->suspended = true;
-    evidence_save(&monitor->evidence, monitor->settings, monitor->session, false);
+    monitor_save(monitor, false);
     if (monitor->on_warning)
         monitor->on_warning(monitor);
 }
 
 void monitor_free(struct monitor *monitor)
 {
-    evidence_free(&monitor->evidence);
+    free(monitor->evidence.path);
     rankset_free(&monitor->suspects);
     buffer_free(&monitor->doubt);
 }
@@ -296,11 +297,10 @@ static bool is_in_time(const struct live_progress *progress, void *deadline_ms)
 static bool wait_for_end(struct live *live, int64_t length_ms)
 {
     int64_t deadline = clock_ms() + length_ms;
-    struct pollfd change = {.fd = live_descriptor(live), .events = POLLIN};
     while (!live_poll(live).ended && clock_ms() < deadline) {
-        const int left = clock_remaining_ms(deadline);
-        if (poll(&change, 1, left < ASK_FOR_END_MS ? left : ASK_FOR_END_MS) == 0 &&
-            left > ASK_FOR_END_MS)
+        const int64_t ask_ms = clock_ms() + ASK_FOR_END_MS;
+        const bool asks = ask_ms < deadline;
+        if (!wait_for_descriptor(live_descriptor(live), POLLIN, asks ? ask_ms : deadline) && asks)
             session_destroy(live_sample(live, &(struct sample_request){.no_stop = true}, is_in_time,
                                         &deadline, NULL));
     }

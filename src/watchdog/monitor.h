@@ -2,10 +2,39 @@
 #pragma once
 
 #include "attach/live.h"
-#include "watchdog/evidence.h"
+#include "formats/session_file.h"
+#include "session/request.h"
 #include "watchdog/watchdog.h"
 
 #include <signal.h>
+
+/* What `watch` and `run` ask of the watchdog, and how it speaks to the user. */
+struct watchdog_settings {
+    int64_t hang_after_ms; /* 0: no watchdog */
+    bool may_kill;
+    int64_t grace_ms; /* from SIGTERM to SIGKILL */
+
+    struct sample_request observation; /* of every rank, with observe_ms set */
+    int64_t interval_ms;               /* between samples; 0 for the default */
+    uint32_t samples;                  /* after which to stop; 0 for no limit */
+
+    const char *save_path; /* with NULL, only trouble is saved, under a name of our choice */
+    struct save_options save;
+
+    /* One line for the user, which may hold the job's text. */
+    void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+    /* Shows the user the verdict on the session's last sample. */
+    void (*report)(void *context, struct session *session, const struct diagnosis *diagnosis);
+    void *context;
+};
+
+/* What has been saved. A zeroed one has saved nothing. */
+struct evidence {
+    char *path;             /* of this job's file, once it has one */
+    bool is_name_taken;     /* --save holds the trouble of an earlier job */
+    bool holds_trouble;     /* and the job has made no progress since */
+    uint32_t judged_sample; /* the number of the sample that gives the file's verdict */
+};
 
 enum monitor_end {
     MONITOR_STOPPED, /* it was asked to, or has taken --samples */
@@ -54,6 +83,10 @@ void monitor_wait(struct monitor *monitor, int64_t until_ms);
 /* One more sample with the recorder's counts and, for --save, a verdict's evidence. */
 void monitor_take_last(struct monitor *monitor);
 
+/* Saves the session now, and says so or why not. A hang counts as trouble by itself. */
+bool monitor_save(struct monitor *monitor, bool is_trouble);
+
+/* Frees what the monitor has gathered, and nothing that the caller set. */
 void monitor_free(struct monitor *monitor);
 
 /* SIGTERM, and SIGKILL after --grace. False, with a message, if the job was not seen to end. */

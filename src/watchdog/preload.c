@@ -2,6 +2,7 @@
  * other hosts only what -x or mca_base_env_list names, and refuses to be given both. */
 #include "watchdog/preload.h"
 
+#include "base/argv.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -178,36 +179,24 @@ static bool open_mpi_is_told(char *const *command)
     return false;
 }
 
-static void add_word(struct rewriting *rewriting, const char *word)
-{
-    array_push(&rewriting->launch.words, xstrdup(word));
-}
-
-static void add_export(struct rewriting *rewriting, bool is_needed, const char *variable)
-{
-    if (!is_needed)
-        return;
-    add_word(rewriting, "-x");
-    add_word(rewriting, variable);
-}
-
 static void rewrite_words(struct rewriting *rewriting, char *const *command)
 {
     const struct open_mpi_launcher *open_mpi = &rewriting->open_mpi;
     const bool takes_exports = open_mpi->found && !open_mpi->list && !open_mpi->is_given_list;
+    string_list *words = &rewriting->launch.words;
     bool after_srun = false;
     for (size_t i = 0; command[i]; i++) {
-        array_push(&rewriting->launch.words, rewrite_word(rewriting, command, i, after_srun));
+        array_push(words, rewrite_word(rewriting, command, i, after_srun));
         after_srun |= text_equal(text_basename(command[i]), "srun");
         /* Each program of "mpirun A : B" has its own -x. */
         if (takes_exports &&
             (i == open_mpi->word || (i > open_mpi->word && text_equal(command[i], ":")))) {
-            add_export(rewriting, !open_mpi_is_told(command), VARIABLE);
-            add_export(rewriting, rewriting->launch.counts_folder != NULL, FINAL_COUNTS_VARIABLE);
+            if (!open_mpi_is_told(command))
+                argv_add(words, "-x", VARIABLE, NULL);
+            if (rewriting->launch.counts_folder)
+                argv_add(words, "-x", FINAL_COUNTS_VARIABLE, NULL);
         } else if (text_equal(command[i], "-genvnone")) {
-            add_word(rewriting, "-genv");
-            add_word(rewriting, VARIABLE);
-            add_word(rewriting, rewriting->value);
+            argv_add(words, "-genv", VARIABLE, rewriting->value, NULL);
         }
     }
 }
@@ -244,7 +233,7 @@ struct launch launch_prepare(char *const *command, const char *libraries, const 
         free(rewriting.open_mpi.list);
     } else {
         for (size_t i = 0; command[i]; i++)
-            add_word(&rewriting, command[i]);
+            argv_add(&rewriting.launch.words, command[i], NULL);
     }
     array_push(&rewriting.launch.words, NULL);
     rewriting.launch.words.count--;

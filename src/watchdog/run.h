@@ -3,14 +3,11 @@
  * and its exit status are safe. The two talk in single bytes. */
 #pragma once
 
-#include "attach/jobs.h"
+#include "watchdog/monitor.h"
 #include "watchdog/preload.h"
-#include "watchdog/settings.h"
-
-#include <sys/types.h>
 
 struct run_settings {
-    struct watchdog_settings watchdog;
+    struct watchdog_settings watchdog; /* with hang_after_ms set */
     struct attach_options attach;
     bool records; /* the recorder is meant to be in the ranks */
     /* Called first in the monitor's process, for work that must not hold the job back. */
@@ -22,6 +19,9 @@ struct run_settings {
  * standard input and output on /dev/null. With no process to spare, this one becomes the command.
  */
 bool supervise(const struct run_settings *settings, const struct launch *launch, int *status);
+
+/* If a signal ended the command, the same signal ends this process. Else gives its exit status. */
+int supervise_end_as(int status);
 
 enum run_notice {
     /* To the monitor. End of file means that the command has ended, or that nobody waits for it. */

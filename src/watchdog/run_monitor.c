@@ -1,17 +1,15 @@
 #include "base/clock.h"
+#include "base/text.h"
 #include "watchdog/final_counts.h"
-#include "watchdog/monitor.h"
 #include "watchdog/run.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/socket.h>
 
 enum {
     FIRST_INTERVAL_MS = 1000,
     INTERVAL_STEP_MS = 100,
     LAST_INTERVAL_MS = 10000,
-    DEFAULT_HANG_AFTER_MS = 10 * 60 * 1000,
     FIRST_SCAN_MS = 500, /* a command that is over by then is never touched */
     LONGEST_SCAN_PAUSE_MS = 10000,
     LEAST_PATIENCE_MS = 60000, /* before saying that there is no job */
@@ -20,7 +18,6 @@ enum {
 struct run {
     struct monitor monitor;
     const struct run_settings *settings;
-    int64_t hang_after_ms;
     pid_t command;
     char *job_id; /* of the job that the session holds */
     bool checked_recorder;
@@ -58,7 +55,7 @@ static void check_recorder(struct monitor *monitor)
         return;
     array_each (call, &sample->calls) {
         if (rows_find(&sample->history, call->rank) ||
-            strncmp(session_string(session, call->name), "MPI_Init", strlen("MPI_Init")) == 0)
+            text_starts_with(session_string(session, call->name), "MPI_Init"))
             continue;
         run->checked_recorder = true;
         monitor->settings->say(
@@ -83,16 +80,16 @@ static void begin_job(struct run *run, const struct job *job)
 {
     struct monitor *monitor = &run->monitor;
     monitor->launcher = monitor_local_launcher(job);
-    if (run->job_id && strcmp(run->job_id, job->id) == 0)
+    if (run->job_id && text_equal(run->job_id, job->id))
         return;
     free(run->job_id);
     run->job_id = xstrdup(job->id);
     session_destroy(monitor->session);
     monitor->session = session_create();
-    evidence_next_job(&monitor->evidence);
-    rankset_free(&monitor->suspects);
-    buffer_free(&monitor->doubt);
-    monitor->watchdog = (struct watchdog){.hang_after_ms = run->hang_after_ms,
+    monitor_free(monitor);
+    monitor->evidence = (struct evidence){.is_name_taken = monitor->evidence.is_name_taken ||
+                                                           monitor->evidence.holds_trouble};
+    monitor->watchdog = (struct watchdog){.hang_after_ms = monitor->settings->hang_after_ms,
                                           .may_kill = monitor->settings->may_kill};
 }
 
@@ -131,7 +128,7 @@ static enum monitor_end follow_job(struct run *run)
 static void follow_jobs(struct run *run)
 {
     struct monitor *monitor = &run->monitor;
-    int64_t complaint_ms = clock_ms() + LEAST_PATIENCE_MS + run->hang_after_ms;
+    int64_t complaint_ms = clock_ms() + LEAST_PATIENCE_MS + monitor->settings->hang_after_ms;
     for (int64_t pause = FIRST_SCAN_MS;;) {
         monitor_wait(monitor, clock_ms() + pause);
         if (monitor->stop)
@@ -168,7 +165,6 @@ void run_monitor(const struct run_settings *settings, pid_t command, int channel
                     .reconnects = true,
                     .context = &run},
         .settings = settings,
-        .hang_after_ms = asked->hang_after_ms ? asked->hang_after_ms : DEFAULT_HANG_AFTER_MS,
         .command = command,
     };
     struct monitor *monitor = &run.monitor;
@@ -180,7 +176,7 @@ void run_monitor(const struct run_settings *settings, pid_t command, int channel
     if (asked->save_path && monitor->session->samples.count == 0)
         asked->say("no sample of an MPI job was taken, so %s is not written", asked->save_path);
     else if (asked->save_path)
-        evidence_save(&monitor->evidence, asked, monitor->session, false);
+        monitor_save(monitor, false);
     session_destroy(monitor->session);
     monitor_free(monitor);
     free(run.job_id);

@@ -1,15 +1,15 @@
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/file.h"
-#include "base/memory.h"
-#include "watchdog/monitor.h"
+#include "sampler/process/procfs.h"
 #include "watchdog/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,6 +20,7 @@
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128,
     BROADCAST_MS = 30,       /* for a signal to the whole job to reach all of it */
     LAST_SAMPLE_MS = 8000,   /* how long a warning signal is held back, at most */
     MONITOR_EXIT_MS = 30000, /* to save and to dismiss its agents */
@@ -57,13 +58,9 @@ static struct signal_probe probe_start(void)
 
 static uint64_t pending_signals(const struct signal_probe *probe)
 {
-    static const char label[] = "\nShdPnd:";
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", (int)probe->pid);
-    AUTO_BUFFER status = {0};
-    if (!probe->pid || !file_read(path, 1 << 20, &status, NULL))
-        return 0;
-    const char *pending = strstr(buffer_text(&status), label);
-    return pending ? strtoull(pending + strlen(label), NULL, 16) : 0;
+    AUTO_FREE char *status = probe->pid ? proc_read_all(probe->pid, 0, "status", NULL) : NULL;
+    const char *pending = status ? proc_field(status, "ShdPnd") : NULL;
+    return pending ? strtoull(pending, NULL, 16) : 0;
 }
 
 static void probe_end(struct signal_probe *probe)
@@ -160,11 +157,9 @@ static void read_notices(struct supervisor *supervisor)
 static void listen_to_monitor(struct supervisor *supervisor, int64_t length_ms, const bool *done)
 {
     const int64_t deadline = clock_ms() + length_ms;
-    while (supervisor->channel >= 0 && !(done && *done) && clock_ms() < deadline) {
-        struct pollfd channel = {.fd = supervisor->channel, .events = POLLIN};
-        if (poll(&channel, 1, clock_remaining_ms(deadline)) > 0)
+    while (supervisor->channel >= 0 && !(done && *done) && clock_ms() < deadline)
+        if (wait_for_descriptor(supervisor->channel, POLLIN, deadline))
             read_notices(supervisor);
-    }
 }
 
 /* Leaves it a zombie, so that its pid is not given to another process while we may signal it. */
@@ -302,4 +297,15 @@ bool supervise(const struct run_settings *settings, const struct launch *launch,
     *status = 0;
     waitpid(supervisor.command, status, 0);
     return supervisor.killing;
+}
+
+int supervise_end_as(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    /* Our core file would replace the command's. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(status), SIG_DFL);
+    raise_unblocked(WTERMSIG(status));
+    return EXIT_SIGNALLED + WTERMSIG(status);
 }

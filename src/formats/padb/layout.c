@@ -7,10 +7,7 @@ static const char rule[] = "----------------";
 void padb_line(struct buffer *lines, const char *format, ...)
 {
     AUTO_BUFFER text = {0};
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
+    buffer_print_arguments(&text, format);
     text_append_safe(lines, buffer_text(&text));
     buffer_putc(lines, '\n');
 }
