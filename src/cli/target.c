@@ -157,8 +157,10 @@ bool target_sample(struct target *target, const struct sample_request *request, 
 }
 
 /* Only the last sample is observed: it alone gives the verdict. */
-static int take_samples(struct target *target, enum target_need need)
+int target_collect(struct target *target, enum target_need need)
 {
+    if (!target->live)
+        return target_detach(target);
     const struct options *options = target->options;
     const uint32_t wanted = options->samples ? options->samples : 1;
     const int64_t interval = options->interval_ms ? options->interval_ms : DEFAULT_INTERVAL_MS;
@@ -183,7 +185,7 @@ static int take_samples(struct target *target, enum target_need need)
     if (taken < wanted)
         message("stopped after %u of %u samples: %s", taken, wanted, err.message);
     target->session->job.merged_samples = taken;
-    return EXIT_DONE;
+    return target_detach(target);
 }
 
 int target_detach(struct target *target)
@@ -207,12 +209,6 @@ int target_detach(struct target *target)
                                                 : "both --ranks and --hosts",
             session_job_size(target->session) - 1, hosts.length ? " on " : "", buffer_text(&hosts));
     return EXIT_USAGE;
-}
-
-int target_collect(struct target *target, enum target_need need)
-{
-    const int status = target->live ? take_samples(target, need) : EXIT_DONE;
-    return status == EXIT_DONE ? target_detach(target) : status;
 }
 
 const struct rankset *target_ranks(struct target *target)

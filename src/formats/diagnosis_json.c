@@ -27,10 +27,7 @@ static void write_comm(struct json *json, const struct session *session, comm_id
     struct rankset members = session_rankset(session, comm->members);
     json_known(json, "comm", comm_name(session, id));
     json_number_if(json, "comm_context", comm->flags & COMM_HAS_CONTEXT, (int64_t)comm->context);
-    if (members.count)
-        json_rankset(json, "comm_members", &members);
-    else
-        json_null(json, "comm_members");
+    json_rankset(json, "comm_members", members.count ? &members : NULL);
     if (comm->remote) {
         struct rankset remote = session_rankset(session, comm->remote);
         json_rankset(json, "comm_remote", &remote);
@@ -75,10 +72,7 @@ static void write_call(struct json *json, const struct session *session,
     write_mpi_value(json, "root", call->root);
     json_number_if(json, "bytes", call->has_bytes, (int64_t)call->bytes);
     write_comm(json, session, call->comm);
-    if (waits_for)
-        json_rankset(json, "waits_for", waits_for);
-    else
-        json_null(json, "waits_for");
+    json_rankset(json, "waits_for", waits_for);
     json_number(json, "tid", call->tid);
     json_string(json, "progress", progress[call->progress]);
     if (call->polls)
@@ -101,7 +95,7 @@ static void write_libraries(struct json *json, const struct session *session,
                             const struct sample *sample, const struct rankset *ranks)
 {
     struct intern kinds = {0};
-    rankset_list sets = {0};
+    AUTO_ARRAY rankset_list sets = {0};
     array_each (mpi, &sample->mpi) {
         const string_id key[] = {mpi->library, mpi->limitation, mpi->unwatched};
         if (is_chosen(ranks, mpi->rank))
@@ -119,7 +113,6 @@ static void write_libraries(struct json *json, const struct session *session,
         rankset_free(set);
     }
     json_close(json);
-    array_free(&sets);
     intern_free(&kinds);
 }
 
@@ -169,7 +162,7 @@ static void write_unavailable(struct json *json, const struct session *session,
                               unsigned queue)
 {
     struct intern reasons = {0};
-    rankset_list sets = {0};
+    AUTO_ARRAY rankset_list sets = {0};
     array_each (process, &sample->processes) {
         const char *reason = queue_absence(session, sample, process->rank, queue);
         if (reason && is_chosen(ranks, process->rank))
@@ -184,7 +177,6 @@ static void write_unavailable(struct json *json, const struct session *session,
         json_close(json);
         rankset_free(&sets.items[i]);
     }
-    array_free(&sets);
     intern_free(&reasons);
 }
 

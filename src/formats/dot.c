@@ -64,11 +64,6 @@ static void put_label_line(FILE *out, const char *text)
     fputs("\\l", out);
 }
 
-static const struct tree_class *class_of(const struct tree *tree, const struct tree_node *node)
-{
-    return node->class_number ? &tree->classes.items[node->class_number - 1] : NULL;
-}
-
 /* The suspects among some ranks of the tree; the caller frees them. */
 static struct rankset suspects_in(const struct writer *writer, uint32_t ranks)
 {
@@ -76,9 +71,9 @@ static struct rankset suspects_in(const struct writer *writer, uint32_t ranks)
     return rankset_intersection(&all, writer->suspects);
 }
 
-static void put_node_label(const struct writer *writer, const struct tree_node *node)
+static void put_node_label(const struct writer *writer, const struct tree_node *node,
+                           const struct tree_class *class)
 {
-    const struct tree_class *class = class_of(writer->tree, node);
     AUTO_BUFFER text = {0};
     step_append_label(&text, writer->tree, &node->step);
     fputs("label=\"", writer->out);
@@ -135,16 +130,17 @@ static void put_problem(FILE *out, const struct tree *tree, const struct tree_cl
 static void put_node(struct writer *writer, uint32_t number)
 {
     const struct tree_node *node = &writer->tree->nodes.items[number];
+    const struct tree_class *class = tree_class_at(writer->tree, number);
     uint64_t *fill = map_slot(&writer->fill_of_ranks, node->ranks);
     *fill = *fill ? *fill : writer->fill_of_ranks.count;
     fprintf(writer->out, "\t%" PRIu32 " [pos=\"0,0\", ", number);
-    put_node_label(writer, node);
+    put_node_label(writer, node, class);
     put_attribute(writer->out, "fillcolor",
                   node->step.unsampled ? "#eeeeee" : fills[(*fill - 1) % COUNT_OF(fills)]);
     put_attribute(writer->out, "fontcolor", "#000000");
     put_frame(writer->out, writer->tree, &node->step);
-    if (node->step.unsampled && node->class_number)
-        put_problem(writer->out, writer->tree, class_of(writer->tree, node));
+    if (node->step.unsampled && class)
+        put_problem(writer->out, writer->tree, class);
     fputs("];\n", writer->out);
 }
 
@@ -180,7 +176,7 @@ static void put_edge(const struct writer *writer, uint32_t number)
 {
     const struct tree *tree = writer->tree;
     const struct tree_node *node = &tree->nodes.items[number];
-    const struct tree_class *class = class_of(tree, node);
+    const struct tree_class *class = tree_class_at(tree, number);
     const struct rankset ranks = tree_ranks(tree, node->ranks);
     const bool partial = node->count > rankset_size(&ranks);
     AUTO_FREE char *shown = rankset_text(&ranks, RANKS_WIDTH);
@@ -202,9 +198,17 @@ static void put_edge(const struct writer *writer, uint32_t number)
 }
 
 /* STAT's viewer expects this layout: a statement a line, and the nodes before the edges. */
-static void write_graph(FILE *out, const struct tree *tree, const struct rankset *suspects)
+static void write_tree(FILE *out, const struct output *output)
 {
-    struct writer writer = {.out = out, .tree = tree, .suspects = suspects};
+    /* Suspects are marked if the session has the evidence, as a saved one does. */
+    const struct sample *sample = diagnosis_sample(output->session);
+    struct diagnosis diagnosis = {0};
+    if (!output->suspects && sample && sample->observed_ms > 0)
+        diagnosis = diagnose(output->session, sample);
+    const struct tree *tree = output->tree;
+    struct writer writer = {.out = out,
+                            .tree = tree,
+                            .suspects = output->suspects ? output->suspects : &diagnosis.suspects};
     fputs("digraph G {\n"
           "\tgraph [type=\"stat_4_2\", ranksep=\"0.25\"];\n"
           "\tnode [shape=box,style=\"rounded,filled\",fontname=\"Helvetica\",fontsize=11,"
@@ -218,16 +222,6 @@ static void write_graph(FILE *out, const struct tree *tree, const struct rankset
         put_edge(&writer, number);
     fputs("}\n", out);
     map_free(&writer.fill_of_ranks);
-}
-
-/* Suspects are marked if the session has the evidence, as a saved one does. */
-static void write_tree(FILE *out, const struct output *output)
-{
-    const struct sample *sample = diagnosis_sample(output->session);
-    struct diagnosis diagnosis = {0};
-    if (!output->suspects && sample && sample->observed_ms > 0)
-        diagnosis = diagnose(output->session, sample);
-    write_graph(out, output->tree, output->suspects ? output->suspects : &diagnosis.suspects);
     diagnosis_free(&diagnosis);
 }
 

@@ -1,21 +1,17 @@
 /* Folded stacks for flame graphs: a line for each class, as "main;solve;MPI_Recv 12". The number
  * counts stacks, over all merged samples and threads. */
 #include "base/text.h"
-#include "formats/format.h"
+#include "formats/text.h"
 #include "tree/label.h"
 
 #include <inttypes.h>
 
 static void put_step(FILE *out, const struct tree *tree, const struct step *step)
 {
-    const struct frame *frame = session_frame(tree->session, step->frame);
     AUTO_BUFFER name = {0};
     step_append_name(&name, tree, step, false);
-    if (tree->options.detail == DETAIL_LINE && frame->file && frame->line) {
-        buffer_puts(&name, " (");
-        frame_append_source_location(&name, tree->session, frame);
-        buffer_putc(&name, ')');
-    }
+    if (tree->options.detail == DETAIL_LINE)
+        append_bracketed_line(&name, tree->session, session_frame(tree->session, step->frame));
     /* The format has no way to escape its separator. */
     for (size_t i = 0; i < name.length; i++)
         if (name.data[i] == ';')

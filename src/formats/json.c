@@ -7,6 +7,8 @@
 #include "tree/label.h"
 #include "tree/variables.h"
 
+#include <math.h>
+
 static void write_text(struct json *json, const char *key, const struct session *session,
                        string_id id)
 {
@@ -48,10 +50,7 @@ static void write_rank(struct json *json, const struct session *session,
                process->problem == PROBLEM_NONE ? NULL
                : *problem                       ? problem
                                                 : "not sampled");
-    if (has_figures)
-        json_real(json, "cpu_percent", process->cpu_permille / 10.0);
-    else
-        json_null(json, "cpu_percent");
+    json_real(json, "cpu_percent", has_figures ? process->cpu_permille / 10.0 : NAN);
     json_number_if(json, "memory_kb", has_figures, process->resident_kb);
     json_number_if(json, "threads", has_figures, process->thread_count);
     json_number_if(json, "core", has_figures, process->core);
@@ -106,10 +105,9 @@ static void write_frame(struct json *json, const struct tree *tree, const struct
     json_close(json);
 }
 
-static void write_frames(struct json *json, const char *key, const struct tree *tree,
-                         const struct tree_class *class)
+static void write_frames(struct json *json, const struct tree *tree, const struct tree_class *class)
 {
-    json_array(json, key);
+    json_array(json, "frames");
     for (uint32_t i = 0; i < tree->nodes.items[class->node].depth; i++)
         write_frame(json, tree, &class->steps[i]);
     json_close(json);
@@ -135,7 +133,7 @@ static void write_classes(struct json *json, const struct tree *tree)
             json_number(json, "threads", class->threads);
         write_gil(json, "holds_gil", tree, class, THREAD_HOLDS_GIL);
         write_gil(json, "awaits_gil", tree, class, THREAD_AWAITS_GIL);
-        write_frames(json, "frames", tree, class);
+        write_frames(json, tree, class);
         json_close(json);
     }
     json_close(json);
@@ -167,7 +165,7 @@ static void write_node(struct json *json, const struct tree *tree, const struct 
     const struct frame *frame = session_frame(tree->session, node->step.frame);
     const struct rankset ranks = tree_ranks(tree, node->ranks);
     json_object(json, NULL);
-    json_known(json, "function", session_string(tree->session, frame->function));
+    write_text(json, "function", tree->session, frame->function);
     json_known(json, "file", text_basename(session_string(tree->session, frame->file)));
     json_number_if(json, "line", frame->line && !node->step.lines_differ, frame->line);
     json_rankset(json, "ranks", &ranks);
@@ -252,26 +250,10 @@ static void write_rank_shares(struct json *json, const struct timeline *timeline
     array_each (rank, &timeline->ranks) {
         json_object(json, NULL);
         json_number(json, "rank", rank->rank);
-        if (rank->seen)
-            json_real(json, "mpi_share", rank->mpi_share);
-        else
-            json_null(json, "mpi_share");
+        json_real(json, "mpi_share", rank->seen ? rank->mpi_share : NAN);
         json_real(json, "awaited_share", rank->awaited_share);
         json_close(json);
     }
-    json_close(json);
-}
-
-static void write_timeline(struct json *json, const struct session *session,
-                           const struct timeline *timeline)
-{
-    json_object(json, "timeline");
-    json_real(json, "mpi_share", timeline->mpi_share);
-    json_rankset(json, "stragglers", &timeline->stragglers);
-    write_samples(json, session);
-    write_rows(json, timeline);
-    write_shares(json, timeline);
-    write_rank_shares(json, timeline);
     json_close(json);
 }
 
@@ -281,36 +263,9 @@ static void write_paths(struct json *json, const char *key, const struct tree *t
     json_array(json, key);
     array_each (index, classes) {
         json_object(json, NULL);
-        write_frames(json, "frames", tree, &tree->classes.items[*index]);
+        write_frames(json, tree, &tree->classes.items[*index]);
         json_close(json);
     }
-    json_close(json);
-}
-
-static void write_diff(struct json *json, const struct diff_report *report)
-{
-    const struct tree_diff *diff = report->diff;
-    int64_t ms = 0;
-    const bool timed = diff_time_between(diff, &ms);
-    json_object(json, "diff");
-    json_rankset(json, "moved", &diff->moved);
-    json_rankset(json, "unmoved", &diff->unmoved);
-    json_rankset(json, "other_lines", &report->other_lines);
-    json_rankset(json, "only_in_first", &diff->only_in[DIFF_BEFORE]);
-    json_rankset(json, "only_in_second", &diff->only_in[DIFF_AFTER]);
-    json_number_if(json, "milliseconds", timed, ms);
-    write_notes(json, "notes_on_first", diff->trees[DIFF_BEFORE]->session);
-    write_notes(json, "notes_on_second", diff->trees[DIFF_AFTER]->session);
-    json_array(json, "groups");
-    array_each (group, &diff->groups) {
-        json_object(json, NULL);
-        json_rankset(json, "ranks", &group->ranks);
-        json_bool(json, "moved", group->moved);
-        write_paths(json, "from", diff->trees[DIFF_BEFORE], &group->classes[DIFF_BEFORE]);
-        write_paths(json, "to", diff->trees[DIFF_AFTER], &group->classes[DIFF_AFTER]);
-        json_close(json);
-    }
-    json_close(json);
     json_close(json);
 }
 
@@ -353,7 +308,14 @@ static void print_timeline(FILE *out, const struct output *output)
     struct timeline timeline =
         timeline_build(session, &(struct timeline_options){output->ranks, MOST_ROWS});
     struct json json = begin_session(out, session, session_last_sample(session), output->ranks);
-    write_timeline(&json, session, &timeline);
+    json_object(&json, "timeline");
+    json_real(&json, "mpi_share", timeline.mpi_share);
+    json_rankset(&json, "stragglers", &timeline.stragglers);
+    write_samples(&json, session);
+    write_rows(&json, &timeline);
+    write_shares(&json, &timeline);
+    write_rank_shares(&json, &timeline);
+    json_close(&json);
     json_write_recorded(&json, session, output->ranks);
     json_end(&json);
     timeline_free(&timeline);
@@ -362,7 +324,29 @@ static void print_timeline(FILE *out, const struct output *output)
 static void print_diff(FILE *out, const struct output *output)
 {
     struct json json = json_begin(out);
-    write_diff(&json, output->diff);
+    const struct tree_diff *diff = output->diff->diff;
+    int64_t ms = 0;
+    const bool timed = diff_time_between(diff, &ms);
+    json_object(&json, "diff");
+    json_rankset(&json, "moved", &diff->moved);
+    json_rankset(&json, "unmoved", &diff->unmoved);
+    json_rankset(&json, "other_lines", &output->diff->other_lines);
+    json_rankset(&json, "only_in_first", &diff->only_in[DIFF_BEFORE]);
+    json_rankset(&json, "only_in_second", &diff->only_in[DIFF_AFTER]);
+    json_number_if(&json, "milliseconds", timed, ms);
+    write_notes(&json, "notes_on_first", diff->trees[DIFF_BEFORE]->session);
+    write_notes(&json, "notes_on_second", diff->trees[DIFF_AFTER]->session);
+    json_array(&json, "groups");
+    array_each (group, &diff->groups) {
+        json_object(&json, NULL);
+        json_rankset(&json, "ranks", &group->ranks);
+        json_bool(&json, "moved", group->moved);
+        write_paths(&json, "from", diff->trees[DIFF_BEFORE], &group->classes[DIFF_BEFORE]);
+        write_paths(&json, "to", diff->trees[DIFF_AFTER], &group->classes[DIFF_AFTER]);
+        json_close(&json);
+    }
+    json_close(&json);
+    json_close(&json);
     json_end(&json);
 }
 

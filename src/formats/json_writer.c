@@ -91,12 +91,6 @@ void json_close(struct json *json)
     json->is_empty = false;
 }
 
-void json_null(struct json *json, const char *key)
-{
-    begin_value(json, key);
-    fputs("null", json->out);
-}
-
 void json_bool(struct json *json, const char *key, bool value)
 {
     begin_value(json, key);
@@ -114,7 +108,7 @@ void json_number_if(struct json *json, const char *key, bool known, int64_t valu
     if (known)
         json_number(json, key, value);
     else
-        json_null(json, key);
+        json_string(json, key, NULL);
 }
 
 void json_real(struct json *json, const char *key, double value)
@@ -134,7 +128,7 @@ void json_address(struct json *json, const char *key, uint64_t address)
 
 void json_rankset(struct json *json, const char *key, const struct rankset *ranks)
 {
-    AUTO_FREE char *text = rankset_text(ranks, 0);
+    AUTO_FREE char *text = ranks ? rankset_text(ranks, 0) : NULL;
     json_string(json, key, text);
 }
 

@@ -57,7 +57,7 @@ static const struct reader *recognise(struct input *in, struct error *err)
     for (size_t i = 0; i < READER_COUNT; i++) {
         if (readers[i]->is_text && !in->is_text && !begin_text(in, err))
             return NULL;
-        if (readers[i]->recognise(in))
+        if (!readers[i]->recognise || readers[i]->recognise(in))
             return readers[i];
     }
     return NULL;

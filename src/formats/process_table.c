@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/table.h"
+#include "formats/text.h"
 
 #include <inttypes.h>
 
@@ -80,9 +81,9 @@ void process_append_cell(struct buffer *out, const struct session *session,
         buffer_printf(out, "%" PRId64 "%s", value.number, is_memory ? " kB" : "");
 }
 
-void process_table_write(FILE *out, const struct session *session, const struct sample *sample,
-                         const struct rankset *ranks)
+void process_table_write(FILE *out, const struct output *output)
 {
+    const struct session *session = output->session;
     static const enum process_field columns[] = {
         PROCESS_FIELD_RANK,    PROCESS_FIELD_HOST, PROCESS_FIELD_PID,
         PROCESS_FIELD_STATE,   PROCESS_FIELD_CPU,  PROCESS_FIELD_RESIDENT,
@@ -91,8 +92,8 @@ void process_table_write(FILE *out, const struct session *session, const struct 
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         text_table_add(&table, "%s", process_fields[columns[i]].heading);
     AUTO_BUFFER cell = {0};
-    array_each (process, &sample->processes) {
-        if (ranks && !rankset_contains(ranks, process->rank))
+    array_each (process, &output->sample->processes) {
+        if (output->ranks && !rankset_contains(output->ranks, process->rank))
             continue;
         for (size_t i = 0; i < COUNT_OF(columns); i++) {
             buffer_truncate(&cell, 0);

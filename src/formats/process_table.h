@@ -4,8 +4,6 @@
 
 #include "session/session.h"
 
-#include <stdio.h>
-
 enum process_field {
     PROCESS_FIELD_RANK,
     PROCESS_FIELD_HOST,
@@ -47,7 +45,3 @@ enum process_style { PROCESS_STYLE_TEXT, PROCESS_STYLE_SCREEN, PROCESS_STYLE_PAD
 void process_append_cell(struct buffer *out, const struct session *session,
                          const struct process_row *process, enum process_field field,
                          enum process_style style);
-
-/* A row for each rank of the sample that is in `ranks`, or for all if that is NULL. */
-void process_table_write(FILE *out, const struct session *session, const struct sample *sample,
-                         const struct rankset *ranks);

@@ -11,7 +11,6 @@
 #include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -43,9 +42,14 @@ static bool recognise(struct input *in)
            memcmp(input_at(in), magic, length < MAGIC_NAME_BYTES ? length : MAGIC_NAME_BYTES) == 0;
 }
 
-/* False if zlib lacks memory. */
-static bool compress_content(const struct buffer *encoded, struct buffer *out)
+static bool pack(const struct buffer *encoded, const char *path, struct buffer *out,
+                 struct error *err)
 {
+    if (encoded->length > LIMIT_SESSION_BYTES)
+        return error_set(err, ERROR_FAILED,
+                         "cannot write %s: the session is past the limit of %d MiB; take fewer "
+                         "samples or ranks",
+                         path, (int)(LIMIT_SESSION_BYTES >> 20));
     struct header header = {.version = htole32(CONTAINER_VERSION),
                             .length = htole64(encoded->length),
                             .content_crc = checksum(encoded->data, encoded->length)};
@@ -61,21 +65,8 @@ static bool compress_content(const struct buffer *encoded, struct buffer *out)
         buffer_commit(out, CHUNK - stream.avail_out);
     }
     deflateEnd(&stream);
-    return status == Z_STREAM_END;
-}
-
-static bool pack(const struct buffer *encoded, const char *path, struct buffer *packed,
-                 struct error *err)
-{
-    if (encoded->length > LIMIT_SESSION_BYTES)
-        return error_set(err, ERROR_FAILED,
-                         "cannot write %s: the session is past the limit of %d MiB; take fewer "
-                         "samples or ranks",
-                         path, (int)(LIMIT_SESSION_BYTES >> 20));
-    if (!compress_content(encoded, packed))
-        return error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`",
-                         path);
-    return true;
+    return status == Z_STREAM_END ||
+           error_set(err, ERROR_FAILED, "cannot write %s: out of memory; raise `ulimit -v`", path);
 }
 
 static bool cut_short(struct error *err)
@@ -194,24 +185,6 @@ static struct session overlay_begin(const struct session *session)
     return overlay;
 }
 
-static void overlay_end(struct session *overlay)
-{
-    intern_free(&overlay->pools[POOL_STRING]);
-    array_free(&overlay->sources);
-}
-
-static void add_sources(struct session *overlay, const struct session *session,
-                        const struct source_folders *moved)
-{
-    /* The file names in anything but a live job are someone else's word: following them would let
-     * a mailed session collect the reader's private files. */
-    if (session->origin == ORIGIN_LIVE)
-        source_store(overlay, moved);
-    else
-        array_each (source, &session->sources)
-            array_push(&overlay->sources, *source);
-}
-
 static bool has_values(const struct session *session)
 {
     array_each (sample, &session->samples)
@@ -247,14 +220,20 @@ bool session_file_render(const struct session *session, const char *path,
     struct session overlay = overlay_begin(session);
     if (options->view)
         overlay.job.view = session_add_string(&overlay, options->view);
-    if (!options->without_source)
-        add_sources(&overlay, session, options->source_path);
+    /* The file names in anything but a live job are someone else's word: following them would let
+     * a mailed session collect the reader's private files. */
+    if (!options->without_source && session->origin == ORIGIN_LIVE)
+        source_store(&overlay, options->source_path);
+    else if (!options->without_source)
+        array_each (source, &session->sources)
+            array_push(&overlay.sources, *source);
     AUTO_BUFFER encoded = {0};
     session_encode(&overlay, options->without_values ? ENCODE_WITHOUT_VARIABLES : 0, &encoded);
     const bool packed = pack(&encoded, path, bytes, err);
     if (packed && said)
         describe(said, &overlay, path, !options->without_values && has_values(session));
-    overlay_end(&overlay);
+    intern_free(&overlay.pools[POOL_STRING]);
+    array_free(&overlay.sources);
     return packed;
 }
 

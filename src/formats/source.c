@@ -266,7 +266,7 @@ static void store_file(struct session *session, const struct frame *frames, size
 
 void source_store(struct session *session, const struct source_folders *moved)
 {
-    ARRAY(struct frame) frames = {0};
+    AUTO_ARRAY ARRAY(struct frame) frames = {0};
     for (frame_id id = 1; id < session_pool_limit(session, POOL_FRAME); id++)
         if (session_frame(session, id)->file && session_frame(session, id)->line)
             array_push(&frames, *session_frame(session, id));
@@ -276,5 +276,4 @@ void source_store(struct session *session, const struct source_folders *moved)
             end++;
         store_file(session, &frames.items[first], end - first, moved);
     }
-    array_free(&frames);
 }

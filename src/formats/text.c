@@ -45,9 +45,7 @@ static void write_row(FILE *out, const struct rankset *ranks, size_t width, cons
 {
     AUTO_BUFFER subject = {0};
     diagnosis_append_ranks(&subject, ranks);
-    fprintf(out, "  %-*s   ", (int)width, buffer_text(&subject));
-    text_print_safe(out, text);
-    fputc('\n', out);
+    print_safe_line(out, "  %-*s   %s", (int)width, buffer_text(&subject), text);
 }
 
 static void write_headline(FILE *out, const struct diagnosis *diagnosis, bool color)
@@ -78,9 +76,8 @@ void diagnosis_text_write(FILE *out, const struct diagnosis *diagnosis,
                         finding->kind == FINDING_MISSING ? "Not known: " : "Why: ", finding->text);
     }
     if (diagnosis->next_command) {
-        fputs("\nNext: ", out);
-        text_print_safe(out, diagnosis->next_command);
         fputc('\n', out);
+        print_safe_line(out, "Next: %s", diagnosis->next_command);
     }
 }
 
@@ -97,8 +94,7 @@ void queues_text_write(FILE *out, const struct session *session, const struct sa
             continue;
         }
         fputs(line->kind == QUEUE_LINE_NEAR_MISS ? "  ! " : line == lines.items ? "" : "\n", out);
-        text_print_safe(out, line->text);
-        fputc('\n', out);
+        print_safe_line(out, "%s", line->text);
     }
     queue_lines_free(&lines);
 }
@@ -132,7 +128,7 @@ static void write_traffic(FILE *out, const struct session *session, const struct
     const struct sample *sample = recorded_sample(session);
     if (!sample)
         return;
-    ARRAY(struct traffic_row) pairs = {0};
+    AUTO_ARRAY ARRAY(struct traffic_row) pairs = {0};
     array_each (row, &sample->traffic)
         if (!ranks || rankset_contains(ranks, row->rank))
             array_push(&pairs, *row);
@@ -151,7 +147,6 @@ static void write_traffic(FILE *out, const struct session *session, const struct
     for (size_t i = 0; i < pairs.count && i < LISTED_PAIRS; i++)
         add_pair(&table, &pairs.items[i]);
     text_table_finish(&table, out);
-    array_free(&pairs);
 }
 
 static void write_calls_of_rank(FILE *out, const struct session *session,
@@ -166,9 +161,7 @@ static void write_calls_of_rank(FILE *out, const struct session *session,
             continue;
         AUTO_BUFFER line = {0};
         history_append_call(&line, session, row);
-        fputs("  ", out);
-        text_print_safe(out, buffer_text(&line));
-        fputc('\n', out);
+        print_safe_line(out, "  %s", buffer_text(&line));
     }
 }
 
@@ -188,9 +181,31 @@ static void write_recent_calls(FILE *out, const struct session *session,
         fputs("For other ranks' calls, use `ranktree queues --ranks N`.\n", out);
 }
 
+/* One line that names the job, then the session's notes. */
+static void write_job(FILE *out, const struct session *session)
+{
+    AUTO_BUFFER line = {0};
+    const uint32_t size = session_job_size(session);
+    const size_t hosts = session_format_hosts(NULL, session, NULL);
+    if (session->job.name)
+        buffer_printf(&line, "%s: ", session_string(session, session->job.name));
+    /* The id of loose processes is the whole list of their pids. */
+    if (session->job.id && !strchr(session_string(session, session->job.id), ','))
+        buffer_printf(&line, "job %s, ", session_string(session, session->job.id));
+    buffer_printf(&line, "%" PRIu32 " rank%s", size, text_plural(size));
+    if (hosts)
+        buffer_printf(&line, " on %zu host%s", hosts, text_plural(hosts));
+    if (session->job.launcher && session->job.via)
+        buffer_printf(&line, " (%s, via %s)", session_string(session, session->job.launcher),
+                      session_string(session, session->job.via));
+    print_safe_line(out, "%s", line.data);
+    array_each (note, &session->notes)
+        print_safe_line(out, "Note: %s", session_string(session, note->text));
+}
+
 static void print_tree(FILE *out, const struct output *output)
 {
-    job_text_write(out, output->session);
+    write_job(out, output->session);
     tree_text_write(out, output->tree, &output->style);
 }
 
@@ -203,14 +218,9 @@ static void print_report(FILE *out, const struct output *output)
     print_tree(out, output);
 }
 
-static void print_processes(FILE *out, const struct output *output)
-{
-    process_table_write(out, output->session, output->sample, output->ranks);
-}
-
 static void print_queues(FILE *out, const struct output *output)
 {
-    job_text_write(out, output->session);
+    write_job(out, output->session);
     fputc('\n', out);
     queues_text_write(out, output->session, output->sample, output->ranks);
     write_traffic(out, output->session, output->ranks);
@@ -254,7 +264,7 @@ const struct format text_format = {
     .description = "text",
     .write = {[OUTPUT_TREE] = print_tree,
               [OUTPUT_REPORT] = print_report,
-              [OUTPUT_PROCESSES] = print_processes,
+              [OUTPUT_PROCESSES] = process_table_write,
               [OUTPUT_QUEUES] = print_queues,
               [OUTPUT_TIMELINE] = print_timeline,
               [OUTPUT_DIFF] = diff_text_write,

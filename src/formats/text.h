@@ -4,9 +4,6 @@
 #include "diagnose/diagnose.h"
 #include "formats/format.h"
 
-/* One line that names the job, then the session's notes. */
-void job_text_write(FILE *out, const struct session *session);
-
 void tree_text_write(FILE *out, const struct tree *tree, const struct text_style *style);
 
 /* The headline, the findings and the next command. */
@@ -21,6 +18,11 @@ void queues_text_write(FILE *out, const struct session *session, const struct sa
 void timeline_text_write(FILE *out, const struct session *session, const struct rankset *ranks);
 
 void diff_text_write(FILE *out, const struct output *output);
+void process_table_write(FILE *out, const struct output *output);
+
+/* Appends " (solver.f90:88)", or nothing if the line is not known. */
+void append_bracketed_line(struct buffer *out, const struct session *session,
+                           const struct frame *frame);
 
 /* What each rank was last said to do. A zeroed log has said nothing. It holds no ids, so it stays
  * good when the session is thinned. Release it with map_free. */

@@ -4,7 +4,6 @@
 #include "formats/table.h"
 #include "formats/text.h"
 #include "timeline/timeline.h"
-#include "tree/label.h"
 
 #include <time.h>
 
@@ -26,18 +25,13 @@ static void append_time(struct buffer *out, const struct sample *sample)
 static uint64_t append_position(struct buffer *out, const struct session *session,
                                 const struct stack_position *position)
 {
-    const struct frame *routine = session_stack_frame(session, position->routine);
     timeline_append_name(out, session, position);
     if (position->routine_in_mpi && position->routine) {
         buffer_puts(out, " in ");
         timeline_append_routine(out, session, position);
     }
     const size_t named = out->length;
-    if (routine->file && routine->line) {
-        buffer_puts(out, " (");
-        frame_append_source_location(out, session, routine);
-        buffer_putc(out, ')');
-    }
+    append_bracketed_line(out, session, session_stack_frame(session, position->routine));
     return hash_bytes(0, out->data, position->routine_in_mpi ? out->length : named) | 1;
 }
 
@@ -58,11 +52,8 @@ void change_log_write(change_log *log, FILE *out, const struct session *session,
         if (*said == hash)
             continue;
         *said = hash;
-        fprintf(out, "%s  rank %u  ", time.data, row->rank);
-        text_print_safe(out, row->host ? session_string(session, row->host) : "-");
-        fputs("  ", out);
-        text_print_safe(out, text.data);
-        fputc('\n', out);
+        print_safe_line(out, "%s  rank %u  %s  %s", time.data, row->rank,
+                        row->host ? session_string(session, row->host) : "-", text.data);
     }
 }
 

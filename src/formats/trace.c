@@ -17,12 +17,6 @@ struct tracer {
     uint32_t rank;
 };
 
-struct slice {
-    const char *category;
-    struct buffer name; /* empty when none is open */
-    size_t first;
-};
-
 static int64_t *sample_times(const struct session *session)
 {
     const struct sample *samples = session->samples.items;
@@ -58,17 +52,16 @@ static void write_name(struct tracer *tracer, const char *kind, const char *name
     json_close(&tracer->json);
 }
 
-static void write_slice(struct tracer *tracer, const struct slice *slice, size_t end)
+static void write_slice(struct tracer *tracer, const char *name, const char *category, size_t first,
+                        size_t end)
 {
-    if (slice->name.length == 0)
-        return;
-    begin_event(tracer, "X", slice->name.data);
-    json_string(&tracer->json, "cat", slice->category);
-    json_number(&tracer->json, "ts", tracer->times_us[slice->first]);
-    json_number(&tracer->json, "dur", tracer->times_us[end] - tracer->times_us[slice->first]);
+    begin_event(tracer, "X", name);
+    json_string(&tracer->json, "cat", category);
+    json_number(&tracer->json, "ts", tracer->times_us[first]);
+    json_number(&tracer->json, "dur", tracer->times_us[end] - tracer->times_us[first]);
     json_object(&tracer->json, "args");
     json_number(&tracer->json, "rank", tracer->rank);
-    json_number(&tracer->json, "samples", (int64_t)(end - slice->first));
+    json_number(&tracer->json, "samples", (int64_t)(end - first));
     json_close(&tracer->json);
     json_close(&tracer->json);
 }
@@ -89,17 +82,17 @@ static void append_name_at(struct buffer *out, const struct tracer *tracer, size
 /* The slice that starts at sample `first`. Returns where it ends, at most at `limit`. */
 static size_t add_slice(struct tracer *tracer, size_t first, size_t limit, bool of_call)
 {
-    struct slice slice = {.category = of_call ? "MPI" : "routine", .first = first};
+    AUTO_BUFFER name = {0};
     AUTO_BUFFER next = {0};
-    append_name_at(&slice.name, tracer, first, of_call);
+    append_name_at(&name, tracer, first, of_call);
     size_t end = first + 1;
     for (; end < limit; end++) {
         append_name_at(&next, tracer, end, of_call);
-        if (!text_equal(buffer_text(&next), buffer_text(&slice.name)))
+        if (!text_equal(buffer_text(&next), buffer_text(&name)))
             break;
     }
-    write_slice(tracer, &slice, end);
-    buffer_free(&slice.name);
+    if (name.length > 0)
+        write_slice(tracer, name.data, of_call ? "MPI" : "routine", first, end);
     return end;
 }
 

@@ -1,10 +1,12 @@
+/* A tree as text, and the difference between two. */
+#include "base/clock.h"
 #include "base/text.h"
+#include "formats/table.h"
 #include "formats/text.h"
 #include "tree/label.h"
 #include "tree/variables.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     PATH_WIDTH_LIMIT = 72, /* a longer row pushes its own ranks to the right, not everyone's */
@@ -14,36 +16,14 @@ enum {
     COLOR_COUNT = 6,
 };
 
-void job_text_write(FILE *out, const struct session *session)
-{
-    AUTO_BUFFER line = {0};
-    const uint32_t size = session_job_size(session);
-    const size_t hosts = session_format_hosts(NULL, session, NULL);
-    if (session->job.name)
-        buffer_printf(&line, "%s: ", session_string(session, session->job.name));
-    /* The id of loose processes is the whole list of their pids. */
-    if (session->job.id && !strchr(session_string(session, session->job.id), ','))
-        buffer_printf(&line, "job %s, ", session_string(session, session->job.id));
-    buffer_printf(&line, "%" PRIu32 " rank%s", size, text_plural(size));
-    if (hosts)
-        buffer_printf(&line, " on %zu host%s", hosts, text_plural(hosts));
-    if (session->job.launcher && session->job.via)
-        buffer_printf(&line, " (%s, via %s)", session_string(session, session->job.launcher),
-                      session_string(session, session->job.via));
-    text_print_safe(out, line.data);
-    fputc('\n', out);
-    array_each (note, &session->notes) {
-        fputs("Note: ", out);
-        text_print_safe(out, session_string(session, note->text));
-        fputc('\n', out);
-    }
-}
-
 struct row_maker {
     const struct tree *tree;
     struct buffer indent;
     uint32_t *indent_after; /* for each depth, the length of the indent below that node */
     struct buffer path;
+    int count_width;
+    size_t path_width;
+    bool color;
 };
 
 /* Indents only where the tree splits. Call it for the nodes in order. Returns whether the row
@@ -99,36 +79,28 @@ static void write_ranks(FILE *out, const struct tree *tree, const struct tree_no
         fprintf(out, " and %" PRIu32 " more", node->count - rankset_size(&ranks));
 }
 
-struct layout {
-    int count_width;
-    size_t path_width;
-    bool color;
-};
-
-static void write_row(FILE *out, struct row_maker *maker, uint32_t number,
-                      const struct layout *layout)
+static void write_row(FILE *out, struct row_maker *maker, uint32_t number)
 {
     const struct tree_node *node = &maker->tree->nodes.items[number];
     if (!make_row(maker, number)) {
-        fprintf(out, "%*s  %s\n", layout->count_width, "", maker->path.data);
+        fprintf(out, "%*s  %s\n", maker->count_width, "", maker->path.data);
         return;
     }
     const size_t width = text_width(maker->path.data);
-    fprintf(out, "%*" PRIu32 "  %s%*s  ", layout->count_width, node->count, maker->path.data,
-            (int)(width < layout->path_width ? layout->path_width - width : 0), "");
-    write_ranks(out, maker->tree, node, layout->color);
+    fprintf(out, "%*" PRIu32 "  %s%*s  ", maker->count_width, node->count, maker->path.data,
+            (int)(width < maker->path_width ? maker->path_width - width : 0), "");
+    write_ranks(out, maker->tree, node, maker->color);
     fputc('\n', out);
 }
 
-static void write_variables(FILE *out, const struct tree *tree, uint32_t node, const char *indent)
+static void write_variables(FILE *out, const struct row_maker *maker, uint32_t node)
 {
-    merged_variables variables = variables_of_node(tree, node);
+    merged_variables variables = variables_of_node(maker->tree, node);
     array_each (variable, &variables) {
-        AUTO_BUFFER line = {0};
-        buffer_printf(&line, "%s%s = ", indent, variable->name);
-        variable_append_values(&line, variable);
-        text_print_safe(out, line.data);
-        fputc('\n', out);
+        AUTO_BUFFER values = {0};
+        variable_append_values(&values, variable);
+        print_safe_line(out, "%*s  %s    %s = %s", maker->count_width, "",
+                        buffer_text(&maker->indent), variable->name, buffer_text(&values));
     }
     merged_variables_free(&variables);
 }
@@ -136,21 +108,117 @@ static void write_variables(FILE *out, const struct tree *tree, uint32_t node, c
 void tree_text_write(FILE *out, const struct tree *tree, const struct text_style *style)
 {
     AUTO_FREE uint32_t *indent_after = xcalloc(tree->nodes.count, sizeof *indent_after);
-    struct row_maker maker = {.tree = tree, .indent_after = indent_after};
     const int digits = snprintf(NULL, 0, "%" PRIu32, tree->nodes.items[0].count);
-    const struct layout layout = {.count_width = digits > 5 ? digits : 5,
-                                  .path_width = measure_paths(&maker),
-                                  .color = style && style->color};
-    fprintf(out, "%*s  %-*s  RANKS\n", layout.count_width, "TASKS", (int)layout.path_width,
+    struct row_maker maker = {.tree = tree,
+                              .indent_after = indent_after,
+                              .count_width = digits > 5 ? digits : 5,
+                              .color = style && style->color};
+    maker.path_width = measure_paths(&maker);
+    fprintf(out, "%*s  %-*s  RANKS\n", maker.count_width, "TASKS", (int)maker.path_width,
             "CALL PATH");
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
-        write_row(out, &maker, number, &layout);
-        if (style && style->locals) {
-            AUTO_FREE char *indent =
-                xasprintf("%*s  %s    ", layout.count_width, "", buffer_text(&maker.indent));
-            write_variables(out, tree, number, indent);
-        }
+        write_row(out, &maker, number);
+        if (style && style->locals)
+            write_variables(out, &maker, number);
     }
     buffer_free(&maker.indent);
     buffer_free(&maker.path);
+}
+
+static void put_ranks(FILE *out, const struct rankset *ranks)
+{
+    AUTO_FREE char *text = rankset_text(ranks, RANKS_WIDTH);
+    fprintf(out, "rank%s %s", text_plural(rankset_size(ranks)), text);
+    if (strstr(text, "..."))
+        fprintf(out, " (%" PRIu32 " in all)", rankset_size(ranks));
+}
+
+void append_bracketed_line(struct buffer *out, const struct session *session,
+                           const struct frame *frame)
+{
+    if (!frame->file || !frame->line)
+        return;
+    buffer_puts(out, " (");
+    frame_append_source_location(out, session, frame);
+    buffer_putc(out, ')');
+}
+
+static void append_path(struct buffer *out, const struct tree *tree, const struct tree_class *class)
+{
+    for (uint32_t i = 0; i < tree->nodes.items[class->node].depth; i++) {
+        const struct step *step = &class->steps[i];
+        buffer_puts(out, i ? " > " : "");
+        step_append_name(out, tree, step, true);
+        if (!step->lines_differ)
+            append_bracketed_line(out, tree->session, session_frame(tree->session, step->frame));
+    }
+}
+
+static void put_paths(FILE *out, const char *word, const struct tree *tree, const id_array *classes)
+{
+    array_each (index, classes) {
+        AUTO_BUFFER path = {0};
+        append_path(&path, tree, &tree->classes.items[*index]);
+        print_safe_line(out, "    %-4s  %s", index == classes->items ? word : "and",
+                        buffer_text(&path));
+    }
+}
+
+static void put_groups(FILE *out, const struct tree_diff *diff, bool moved)
+{
+    if (!rankset_is_empty(moved ? &diff->moved : &diff->unmoved))
+        fputs(moved ? "\nMoved:\n" : "\nDid not move:\n", out);
+    array_each (group, &diff->groups) {
+        if (group->moved != moved)
+            continue;
+        fputs("  ", out);
+        put_ranks(out, &group->ranks);
+        fputc('\n', out);
+        if (moved)
+            put_paths(out, "from", diff->trees[DIFF_BEFORE], &group->classes[DIFF_BEFORE]);
+        put_paths(out, moved ? "to" : "in", diff->trees[DIFF_AFTER], &group->classes[DIFF_AFTER]);
+    }
+}
+
+static void put_notes(FILE *out, const struct diff_report *report, enum diff_side side)
+{
+    const struct session *session = report->diff->trees[side]->session;
+    AUTO_BUFFER text = {0};
+    if (!rankset_is_empty(&report->diff->only_in[side])) {
+        fputs("Not compared: ", out);
+        put_ranks(out, &report->diff->only_in[side]);
+        buffer_printf(&text, ", with a stack only in %s\n", report->names[side]);
+    }
+    array_each (note, &session->notes)
+        buffer_printf(&text, "Note on %s: %s\n", report->names[side],
+                      session_string(session, note->text));
+    text_print_lines(out, buffer_text(&text));
+}
+
+void diff_text_write(FILE *out, const struct output *output)
+{
+    const struct diff_report *report = output->diff;
+    const struct tree_diff *diff = report->diff;
+    const uint32_t compared = rankset_size(&diff->moved) + rankset_size(&diff->unmoved);
+    AUTO_BUFFER span = {0};
+    int64_t ms = 0;
+    if (diff_time_between(diff, &ms)) {
+        buffer_puts(&span, " in ");
+        duration_format(&span, llabs(ms));
+        buffer_puts(&span, ms < 0 ? " (the second file is the older)" : "");
+    }
+    if (compared == 0)
+        fputs("No rank has a stack in both files.\n", out);
+    else
+        fprintf(out, "%" PRIu32 " of %" PRIu32 " rank%s moved%s.\n", rankset_size(&diff->moved),
+                compared, text_plural(compared), buffer_text(&span));
+    put_notes(out, report, DIFF_BEFORE);
+    put_notes(out, report, DIFF_AFTER);
+    put_groups(out, diff, true);
+    put_groups(out, diff, false);
+    if (!rankset_is_empty(&report->other_lines)) {
+        fputs("\nAt another line of the same functions: ", out);
+        put_ranks(out, &report->other_lines);
+        fputs(". Add --detail line to see where.\n", out);
+    }
 }

@@ -154,7 +154,7 @@ static void append_rank(const struct padb_view *view, void *context, uint32_t ra
                         struct buffer *lines)
 {
     (void)context;
-    id_array comms = {0};
+    AUTO_ARRAY id_array comms = {0};
     array_push(&comms, 0);
     rows_each (call, &view->sample->calls, rank)
         add_comm(view->session, &comms, call->comm);
@@ -164,7 +164,6 @@ static void append_rank(const struct padb_view *view, void *context, uint32_t ra
     for (size_t index = 0; index <= comms.count; index++)
         append_messages(view, rank, &comms, index, lines);
     append_limits(view, rank, lines);
-    array_free(&comms);
 }
 
 void padb_write_queues(const struct padb_view *view)
@@ -297,10 +296,10 @@ static void append_heading(struct buffer *lines, const struct padb_view *view,
 static char *describe(const struct session *session, const struct collective *collective)
 {
     const char *name = session_string(session, collective->name) + strlen("MPI_");
-    if (!collective->number)
-        return xasprintf("%s a call to %s", collective->completed ? "completed" : "in", name);
-    return xasprintf("%s call %" PRIu64 " to %s", collective->completed ? "completed" : "in",
-                     collective->number, name);
+    const char *verb = collective->completed ? "completed" : "in";
+    return collective->number
+               ? xasprintf("%s call %" PRIu64 " to %s", verb, collective->number, name)
+               : xasprintf("%s a call to %s", verb, name);
 }
 
 static void append_group(struct buffer *lines, const struct padb_view *view,
@@ -333,7 +332,7 @@ static void append_group(struct buffer *lines, const struct padb_view *view,
 
 void padb_write_deadlock(const struct padb_view *view)
 {
-    group_list groups = find_groups(view);
+    AUTO_ARRAY group_list groups = find_groups(view);
     AUTO_BUFFER lines = {0};
     size_t in_use = 0;
     array_each (group, &groups) {
@@ -351,5 +350,4 @@ void padb_write_deadlock(const struct padb_view *view)
         padb_line(&lines, "Total: %zu communicators of which %zu %s in use.", groups.count, in_use,
                   in_use == 1 ? "is" : "are");
     fputs(lines.data, view->out);
-    array_free(&groups);
 }

@@ -21,7 +21,7 @@ char *padb_ranks(const struct rankset *ranks)
 static void write_compressed(const struct padb_view *view, padb_rank_text *text, void *context)
 {
     struct intern texts = {0};
-    ARRAY(struct rankset) groups = {0};
+    AUTO_ARRAY ARRAY(struct rankset) groups = {0};
     AUTO_BUFFER lines = {0};
     rankset_each (rank, view->ranks) {
         buffer_truncate(&lines, 0);
@@ -38,7 +38,6 @@ static void write_compressed(const struct padb_view *view, padb_rank_text *text,
                 (const char *)intern_bytes(&texts, i + 1));
         rankset_free(&groups.items[i]);
     }
-    array_free(&groups);
     intern_free(&texts);
 }
 

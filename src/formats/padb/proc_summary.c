@@ -9,7 +9,7 @@ struct summary_column {
     size_t width;
 };
 
-struct format {
+struct summary_format {
     char *text; /* what the headings point into */
     ARRAY(struct summary_column) columns;
     enum process_field sort_field;
@@ -34,10 +34,10 @@ static bool find_field(const char *name, enum process_field *field, struct error
                      name, known.data);
 }
 
-static bool parse_format(const struct padb_settings *settings, struct format *format,
+static bool parse_format(const struct padb_settings *settings, struct summary_format *format,
                          struct error *err)
 {
-    *format = (struct format){.text = xstrdup(settings->proc_format)};
+    *format = (struct summary_format){.text = xstrdup(settings->proc_format)};
     bool has_sort_field = false;
     char *rest = format->text;
     for (char *key = NULL; (key = strsep(&rest, ","));) {
@@ -56,7 +56,7 @@ static bool parse_format(const struct padb_settings *settings, struct format *fo
     return has_sort_field || find_field(settings->proc_sort_key, &format->sort_field, err);
 }
 
-static void format_free(struct format *format)
+static void format_free(struct summary_format *format)
 {
     free(format->text);
     array_free(&format->columns);
@@ -64,7 +64,7 @@ static void format_free(struct format *format)
 
 bool padb_check_proc_format(const struct padb_settings *settings, struct error *err)
 {
-    struct format format;
+    struct summary_format format;
     const bool parsed = parse_format(settings, &format, err);
     format_free(&format);
     return parsed;
@@ -92,7 +92,7 @@ static int by_key(const void *a, const void *b)
 }
 
 /* Headings are set left and values right. With no row, writes the headings. */
-static void write_line(const struct padb_view *view, const struct format *format,
+static void write_line(const struct padb_view *view, const struct summary_format *format,
                        const struct summary_row *row)
 {
     array_each (column, &format->columns) {
@@ -108,9 +108,9 @@ static void write_line(const struct padb_view *view, const struct format *format
 void padb_write_proc_summary(const struct padb_view *view)
 {
     const struct padb_settings *settings = view->settings;
-    struct format format;
+    struct summary_format format;
     parse_format(settings, &format, NULL);
-    ARRAY(struct summary_row) rows = {0};
+    AUTO_ARRAY ARRAY(struct summary_row) rows = {0};
     array_each (process, &view->sample->processes) {
         if (!rankset_contains(view->ranks, process->rank))
             continue;
@@ -130,6 +130,5 @@ void padb_write_proc_summary(const struct padb_view *view)
     array_each (row, &rows)
         for (enum process_field field = 0; field < PROCESS_FIELD_COUNT; field++)
             free(row->cells[field]);
-    array_free(&rows);
     format_free(&format);
 }

@@ -48,7 +48,7 @@ typedef ARRAY(struct tree *) thread_trees;
 static thread_trees build_trees(const struct padb_view *view)
 {
     const uint32_t wanted = view->settings->thread_id;
-    ARRAY(struct rankset) ranks = {0}; /* by thread number, from 1 */
+    AUTO_ARRAY ARRAY(struct rankset) ranks = {0}; /* by thread number, from 1 */
     array_push(&ranks, (struct rankset){0});
     array_each (process, &view->sample->processes) {
         if (!rankset_contains(view->ranks, process->rank))
@@ -63,7 +63,7 @@ static thread_trees build_trees(const struct padb_view *view)
         if (number == 0)
             rankset_add(&ranks.items[0], process->rank);
     }
-    frame_rules rules = stripping_rules(view);
+    AUTO_ARRAY frame_rules rules = stripping_rules(view);
     thread_trees trees = {0};
     for (uint32_t i = 0; i < ranks.count; i++) {
         const struct tree_options options = {
@@ -78,8 +78,6 @@ static thread_trees build_trees(const struct padb_view *view)
             array_push(&trees, tree_build(view->session, &options));
         rankset_free(&ranks.items[i]);
     }
-    array_free(&rules);
-    array_free(&ranks);
     return trees;
 }
 
@@ -187,7 +185,7 @@ static void push_children(branch_stack *pending, const struct tree *tree, uint32
 
 static void write_tree(const struct padb_view *view, const struct tree *tree)
 {
-    branch_stack pending = {0};
+    AUTO_ARRAY branch_stack pending = {0};
     push_children(&pending, tree, 0, true);
     while (pending.count > 0) {
         const struct branch branch = pending.items[--pending.count];
@@ -207,14 +205,13 @@ static void write_tree(const struct padb_view *view, const struct tree *tree)
         fputs(lines.data, view->out);
         push_children(&pending, tree, branch.node, has_variables);
     }
-    array_free(&pending);
 }
 
 static void append_rank_variables(struct buffer *lines, const struct padb_view *view,
                                   const struct thread_row *thread, stack_id stack, bool parameters)
 {
     const struct session *session = view->session;
-    ARRAY(struct variable_row) found = {0};
+    AUTO_ARRAY ARRAY(struct variable_row) found = {0};
     size_t width = 0;
     rows_each (row, &view->sample->variables, thread->rank) {
         if (row->tid != thread->tid || row->stack != stack || row->is_parameter != parameters)
@@ -231,13 +228,12 @@ static void append_rank_variables(struct buffer *lines, const struct padb_view *
         padb_line(lines, row->kind == VALUE_UNAVAILABLE ? "    %s = <%s>" : "    %s = %s", declared,
                   session_string(session, row->value));
     }
-    array_free(&found);
 }
 
 static void append_stack(struct buffer *lines, const struct padb_view *view,
                          const struct tree *tree, const struct thread_row *thread)
 {
-    id_array path = {0};
+    AUTO_ARRAY id_array path = {0};
     for (uint32_t node = tree_node_of_thread(tree, thread); node;
          node = tree->nodes.items[node].parent)
         array_push(&path, node);
@@ -249,7 +245,6 @@ static void append_stack(struct buffer *lines, const struct padb_view *view,
                 append_rank_variables(lines, view, thread, tree_stack_at(tree, thread, node),
                                       parameters);
     }
-    array_free(&path);
 }
 
 static void append_rank(const struct padb_view *view, void *context, uint32_t rank,
@@ -269,7 +264,7 @@ static void append_rank(const struct padb_view *view, void *context, uint32_t ra
 
 void padb_write_stacks(const struct padb_view *view)
 {
-    thread_trees trees = build_trees(view);
+    AUTO_ARRAY thread_trees trees = build_trees(view);
     const bool merges = view->settings->grouping == PADB_TREE;
     if (!merges)
         padb_write_by_rank(view, append_rank, &trees);
@@ -280,7 +275,6 @@ void padb_write_stacks(const struct padb_view *view)
             write_tree(view, *tree);
         tree_destroy(*tree);
     }
-    array_free(&trees);
 }
 
 static void append_thread_list(const struct padb_view *view, void *context, uint32_t rank,

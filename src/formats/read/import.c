@@ -129,12 +129,12 @@ bool import_threads(struct import *import, size_t sample, const struct rankset *
     return true;
 }
 
-bool import_problem(struct import *import, const struct rankset *ranks, enum rank_problem problem,
-                    const char *text, struct error *err)
+bool import_problem(struct import *import, const struct rankset *ranks, const char *text,
+                    struct error *err)
 {
     if (!reserve(import, ranks, err))
         return false;
-    struct process_row row = {.problem = problem,
+    struct process_row row = {.problem = PROBLEM_OTHER,
                               .problem_text = session_add_string(import->session, text)};
     rankset_each (rank, ranks) {
         row.rank = rank;

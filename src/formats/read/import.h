@@ -34,8 +34,8 @@ bool import_has_room(const struct import *import, size_t other_items, struct err
  * Samples count from 0, and are created as needed. */
 bool import_threads(struct import *import, size_t sample, const struct rankset *ranks,
                     struct thread_row row, struct error *err);
-bool import_problem(struct import *import, const struct rankset *ranks, enum rank_problem problem,
-                    const char *text, struct error *err);
+bool import_problem(struct import *import, const struct rankset *ranks, const char *text,
+                    struct error *err);
 
 /* Sorts the rows, and gives each rank the rank and process rows that it lacks. A rank that has a
  * stack has no problem. */

@@ -130,7 +130,7 @@ static bool add_ending(struct walk *walk, const struct ranked_node *node,
     if (node->problem) {
         AUTO_FREE char *text = xasprintf(
             unnamed ? "%s, as did %u ranks that it does not name" : "%s", node->problem, unnamed);
-        return import_problem(walk->import, &ending->named, PROBLEM_OTHER, text, err);
+        return import_problem(walk->import, &ending->named, text, err);
     }
     const struct thread_row row = {.stack = node->stack,
                                    .flags = node->other_thread ? 0 : THREAD_MAIN};

@@ -11,7 +11,7 @@ struct reader {
     const char *name;   /* "a core file" */
     const char *advice; /* for a format error that has no way forward after a semicolon; or NULL */
     bool is_text;
-    /* Looks ahead, where READER_HEAD_BYTES lie already, and skips nothing. */
+    /* Looks ahead, where READER_HEAD_BYTES lie already, and skips nothing. NULL takes any file. */
     bool (*recognise)(struct input *in);
 
     /* Either one file makes a session, and this gives it, or NULL with an error... */

@@ -1,11 +1,154 @@
 /* Reads STAT's call trees: the labels of 2.x, the attributes of later versions, and what its viewer
  * saves. Our own .dot files have the same attributes. */
 #include "base/text.h"
-#include "formats/read/dot/frames.h"
+#include "formats/read/dot/syntax.h"
 #include "formats/read/ranked_tree.h"
 #include "formats/read/reader.h"
 
 #include <sys/stat.h>
+
+/* Removes the backslashes that protect punctuation, in place, and returns `text`. */
+static char *unescape(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from; *to++ = *from++)
+        from += from[0] == '\\' && from[1] && strchr("\\\"<>{}| ", from[1]);
+    *to = '\0';
+    return text;
+}
+
+/* Whether STAT writes this name in place of a stack that it could not take. */
+static bool is_failure(const char *function)
+{
+    static const char *const starts[] = {"[task_exited]",    "[Task ",     "[Stackwalk Error",
+                                         "[PC Attach Error", "[SW Attach", "StackWalker_Error",
+                                         "daemon error",     "[empty]"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(function, starts[i]))
+            return true;
+    return text_equal(function, "error");
+}
+
+/* The viewer joins the frames of a node, in every attribute, with a backslash and an n. */
+static char *find_joint(char *text)
+{
+    for (; text && (text = strchr(text, '\\')) && text[1]; text += 2)
+        if (text[1] == 'n')
+            return text;
+    return NULL;
+}
+
+/* NULL for a piece that is absent. */
+static char *take_piece(char **rest)
+{
+    char *piece = *rest;
+    char *joint = find_joint(piece);
+    *rest = joint ? joint + 2 : NULL;
+    if (joint)
+        *joint = '\0';
+    return piece && *piece && !text_equal(piece, "(null)") ? unescape(piece) : NULL;
+}
+
+/* Reads ":42", "+0x1a" or "@0x1a"; "?" and the like give 0. */
+static uint64_t number_in(const char *text, int base)
+{
+    return text ? strtoull(text + strspn(text, ":+@"), NULL, base) : 0;
+}
+
+static bool is_address(const char *text)
+{
+    return text_starts_with(text, "0x") && !text[2 + strspn(text + 2, "0123456789abcdefABCDEF")];
+}
+
+/* FUNCTION, FUNCTION@FILE:LINE, FUNCTION@0xPC or MODULE+0xOFFSET, then perhaps $VARIABLE=VALUE. */
+static struct printed_frame split_label(char *label)
+{
+    char *variables = strchr(label, '$');
+    if (variables && variables > label && strchr(variables, '='))
+        *variables = '\0';
+    char *at = strrchr(label, '@');
+    char *colon = at ? strrchr(at, ':') : NULL;
+    char *plus = strrchr(label, '+');
+    struct printed_frame frame = {.function = label};
+    if (colon) {
+        frame.file = at + 1;
+        frame.line = (uint32_t)number_in(colon, 10);
+        *at = *colon = '\0';
+    } else if (at && is_address(at + 1)) {
+        frame.offset = number_in(at, 16);
+        *at = '\0';
+    } else if (plus && plus > label && is_address(plus + 1)) {
+        frame = (struct printed_frame){.module = label, .offset = number_in(plus, 16)};
+        *plus = '\0';
+    }
+    return frame;
+}
+
+static void add_frame(struct session *session, struct printed_frame frame, id_array *frames)
+{
+    if (frame.function && text_equal(frame.function, "/"))
+        return;
+    if (frame.file && frame.file[strspn(frame.file, "?")] == '\0')
+        frame.file = NULL;
+    frame.is_marker |= frame.function && (frame.function[0] == '[' || frame.function[0] == '<');
+    frame.is_marker |= frame.function && strchr(frame.function, ' ') && is_failure(frame.function);
+    array_push(frames, import_frame(session, &frame));
+}
+
+static void add_from_attributes(struct session *session, struct dot_statement *node, size_t count,
+                                id_array *frames)
+{
+    char *rest[DOT_KEY_COUNT];
+    for (size_t key = 0; key < DOT_KEY_COUNT; key++)
+        rest[key] = node->values[key].length ? node->values[key].data : NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct printed_frame frame = {.function = take_piece(&rest[DOT_FUNCTION]),
+                                      .file = take_piece(&rest[DOT_SOURCE]),
+                                      .module = take_piece(&rest[DOT_MODULE]),
+                                      .line = (uint32_t)number_in(take_piece(&rest[DOT_LINE]), 10),
+                                      .offset = number_in(take_piece(&rest[DOT_OFFSET]), 16)};
+        const uint64_t pc = number_in(take_piece(&rest[DOT_PC]), 16);
+        if (!frame.module) {
+            frame.offset = pc;
+            frame.module = take_piece(&rest[DOT_LIBRARY]);
+        }
+        /* One of our own has its final name, and that is what a marker keeps. */
+        frame.is_marker = node->values[DOT_FLAGS].length > 0;
+        add_frame(session, frame, frames);
+    }
+}
+
+/* How many frames a value describes: none if it is absent, or only joints of absent pieces. */
+static size_t frames_in(const struct buffer *value)
+{
+    const char *rest = buffer_text(value);
+    while (text_starts_with(rest, "\\n") || text_starts_with(rest, "(null)"))
+        rest += *rest == '(' ? strlen("(null)") : 2;
+    size_t count = *rest != '\0';
+    for (char *at = value->data; count && (at = find_joint(at)); at += 2)
+        count++;
+    return count;
+}
+
+/* Appends frames for import_push, outermost first: several for a node that STAT's viewer has
+ * joined, and none for the root. Changes the statement's values. */
+static void add_node_frames(struct session *session, struct dot_statement *node, id_array *frames)
+{
+    static const enum dot_key labels[] = {DOT_JOINED_LABEL, DOT_ORIGINAL_LABEL, DOT_LABEL};
+    size_t described = frames_in(&node->values[DOT_FUNCTION]);
+    if (!described)
+        described = frames_in(&node->values[DOT_MODULE]);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        if (frames_in(&node->values[labels[i]]) <= described)
+            continue;
+        for (char *rest = node->values[labels[i]].data; rest;) {
+            char *label = take_piece(&rest);
+            add_frame(session, label ? split_label(label) : (struct printed_frame){0}, frames);
+        }
+        return;
+    }
+    add_from_attributes(session, node, described, frames);
+}
 
 /* Indexed by the id of its name, so that 0 is "none". */
 struct graph_node {
@@ -60,11 +203,11 @@ static bool read_node(struct graph *graph, struct dot_statement *statement, stru
                          buffer_text(&statement->name));
     node->declared = true;
     node->first_frame = (uint32_t)graph->frames.count;
-    dot_node_frames(graph->import.session, statement, &graph->frames);
+    add_node_frames(graph->import.session, statement, &graph->frames);
     node->frame_count = (uint32_t)graph->frames.count - node->first_frame;
     if (value_of(statement, DOT_UNSAMPLED))
         node->unsampled = session_add_string(graph->import.session,
-                                             dot_unescape(statement->values[DOT_UNSAMPLED].data));
+                                             unescape(statement->values[DOT_UNSAMPLED].data));
     if (value_of(statement, DOT_FLAGS) && node->frame_count == 1)
         restore_flags(graph, node, value_of(statement, DOT_FLAGS));
     return true;
@@ -191,7 +334,7 @@ static const char *problem_of(struct graph *graph, const struct graph_node *node
     const char *name = session_string(session, session_stack_frame(session, stack)->function);
     if (node->unsampled)
         return session_string(session, node->unsampled);
-    if (node->first_child || session_stack(session, stack)->depth != 1 || !dot_is_failure(name))
+    if (node->first_child || session_stack(session, stack)->depth != 1 || !is_failure(name))
         return NULL;
     return session_string(session, session_add_stringf(session, "STAT reported %s", name));
 }
@@ -221,15 +364,14 @@ static bool build_tree(struct graph *graph, struct error *err)
 {
     const uint32_t root = find_root(graph, err);
     stack_id top = 0;
-    id_array order = {0};
+    AUTO_ARRAY id_array order = {0};
     bool built = root && push_frames(graph, &graph->nodes.items[root], &top, err) &&
                  add_children(graph, root, RANKED_ROOT, top, &order, err);
     for (uint32_t i = 0; built && i < order.count; i++)
         built =
             add_children(graph, order.items[i], i, graph->tree.nodes.items[i].stack, &order, err);
     if (built && order.count + 2 != graph->nodes.count)
-        built = error_set(err, ERROR_FORMAT, "the graph has a cycle, so it is not a call tree");
-    array_free(&order);
+        return error_set(err, ERROR_FORMAT, "the graph has a cycle, so it is not a call tree");
     return built;
 }
 
@@ -245,19 +387,14 @@ static void note_overlap(struct session *session)
     }
 }
 
-static void cut_suffix(char *text, const char *suffix)
-{
-    if (text_ends_with(text, suffix))
-        text[strlen(text) - strlen(suffix)] = '\0';
-}
-
 static char *find_table(const char *graph_path)
 {
     static const char *const suffixes[] = {".gz", ".dot", ".2D", ".3D"};
     const char *file = text_basename(graph_path);
     AUTO_FREE char *stem = xstrdup(file);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        cut_suffix(stem, suffixes[i]);
+        if (text_ends_with(stem, suffixes[i]))
+            stem[strlen(stem) - strlen(suffixes[i])] = '\0';
     const size_t digits = strspn(stem, "0123456789");
     const char *const prefixes[] = {stem[digits] == '_' ? stem + digits + 1 : stem, stem};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {

@@ -323,7 +323,7 @@ static bool import_process(struct dump *dump, const struct dump_process *process
     if (!main_thread) {
         AUTO_FREE char *why = xasprintf("the dump has no stack%s%s", label->failure ? ": " : "",
                                         session_string(session, label->failure));
-        return import_problem(&dump->import, &ranks, PROBLEM_OTHER, why, err);
+        return import_problem(&dump->import, &ranks, why, err);
     }
     const size_t sample = (*map_slot(times_seen, rankset_first(&ranks)))++;
     if (sample >= SESSION_MAX_SAMPLES)
@@ -340,7 +340,7 @@ static bool import_process(struct dump *dump, const struct dump_process *process
 static void note_short_stacks(struct dump *dump)
 {
     struct session *session = dump->import.session;
-    id_array short_ranks = {0};
+    AUTO_ARRAY id_array short_ranks = {0};
     array_each (process, &dump->processes) {
         const struct dump_thread *thread = dump_main_thread(process);
         if (!thread || thread->has_main)
@@ -360,29 +360,6 @@ static void note_short_stacks(struct dump *dump)
         session_add_note(session,
                          "no stack of rank%s %s reaches main, so the dump may be cut short",
                          text_plural(rankset_size(&ranks)), text);
-    array_free(&short_ranks);
-}
-
-static bool import_processes(struct dump *dump, struct error *err)
-{
-    rejoin_threads(dump);
-    settle_pids(dump);
-    give_ranks(dump);
-    note_short_stacks(dump);
-    struct map times_seen = {0};
-    bool added = true;
-    array_each (process, &dump->processes)
-        added = added && (!is_present(process) || import_process(dump, process, &times_seen, err));
-    map_free(&times_seen);
-    if (dump->import.session->samples.count > 1)
-        session_add_note(
-            dump->import.session,
-            "a rank appears up to %zu times, so each time is a sample, and the tree merges them",
-            dump->import.session->samples.count);
-    /* Ranks may appear unequally often, so only all the samples together show every one. */
-    dump->import.session->job.merged_samples = (uint32_t)dump->import.session->samples.count;
-    import_finish(&dump->import);
-    return added;
 }
 
 struct session *dump_finish(void *state, const string_list *empty_files, struct error *err)
@@ -397,8 +374,25 @@ struct session *dump_finish(void *state, const string_list *empty_files, struct 
                   failure ? ": " : "", session_string(session, failure));
         return NULL;
     }
-    if (!import_processes(dump, err))
+    rejoin_threads(dump);
+    settle_pids(dump);
+    give_ranks(dump);
+    note_short_stacks(dump);
+    struct map times_seen = {0};
+    bool added = true;
+    array_each (process, &dump->processes)
+        added = added && (!is_present(process) || import_process(dump, process, &times_seen, err));
+    map_free(&times_seen);
+    if (!added)
         return NULL;
+    if (session->samples.count > 1)
+        session_add_note(
+            session,
+            "a rank appears up to %zu times, so each time is a sample, and the tree merges them",
+            session->samples.count);
+    /* Ranks may appear unequally often, so only all the samples together show every one. */
+    session->job.merged_samples = (uint32_t)session->samples.count;
+    import_finish(&dump->import);
     dump->import.session = NULL;
     return session;
 }

@@ -2,10 +2,10 @@
  * rest. */
 #include "base/hash.h"
 #include "base/text.h"
+#include "formats/read/dump/dump.h"
 #include "formats/read/dump/margin.h"
 #include "formats/read/dump/padb_text.h"
 #include "formats/read/dump/patterns.h"
-#include "formats/read/dump/stream.h"
 #include "formats/read/reader.h"
 
 /* 0 for numbers that cannot be ranks. */
@@ -183,12 +183,10 @@ static struct dump_stream *stream_for(struct line_reader *reader, const struct d
 static bool read_thread(struct line_reader *reader, struct dump_stream *stream,
                         const struct match *match, bool has_heading)
 {
-    AUTO_FREE char *name = match_text(match, 3);
     stream->in_gdb |= !has_heading;
     const struct dump_thread thread = {.number = (uint32_t)match_number(match, 1, 10),
                                        .tid = (uint32_t)match_number(match, 2, 10),
-                                       .name =
-                                           session_add_string(reader->dump->import.session, name),
+                                       .name = string_in(reader->dump, match, 3),
                                        .has_heading = has_heading};
     return dump_stream_thread(stream, thread, reader->err);
 }
@@ -265,12 +263,10 @@ static enum outcome read_label(struct line_reader *reader, struct dump_stream *s
 {
     struct match match;
     struct dump_label label = {0};
-    if (dump_match(PATTERN_FAILURE, text, &match)) {
-        AUTO_FREE char *failure = match_text(&match, 1);
-        label.failure = session_add_string(reader->dump->import.session, failure);
-    } else if (!label_from_line(reader->dump, text, &label)) {
+    if (dump_match(PATTERN_FAILURE, text, &match))
+        label.failure = string_in(reader->dump, &match, 1);
+    else if (!label_from_line(reader->dump, text, &label))
         return LINE_OTHER;
-    }
     if (label.is_heading && label.is_certain && label.pid) {
         if (!dump_stream_end_process(stream, 0, reader->err))
             return LINE_FAILED;
@@ -416,17 +412,10 @@ static bool add_file(void *state, struct input *in, struct error *err)
     return true;
 }
 
-static bool takes_any_text(struct input *in)
-{
-    (void)in;
-    return true;
-}
-
 const struct reader dump_reader = {
     .name = "a text dump",
     .advice = "cut out and open only the stacks that you need",
     .is_text = true,
-    .recognise = takes_any_text,
     .state_size = sizeof(struct dump),
     .add = add_file,
     .finish = dump_finish,

@@ -1,4 +1,4 @@
-#include "formats/read/dump/stream.h"
+#include "formats/read/dump/dump.h"
 
 #include "base/text.h"
 #include "formats/read/input.h"
