@@ -102,7 +102,7 @@ void job_list_free(struct job_list *jobs);
 bool job_id_is_plausible(const char *text);
 
 /* The user's running jobs: on this host and in the batch system or, with target->hosts, on those
- * hosts. An empty list is a success; `note` (the caller frees it; may be NULL) then says what was
+ * hosts. An empty list is a success; `note` (the caller frees it) then says what was
  * looked for and what to try, and is otherwise NULL unless a source could not be asked. */
 bool jobs_list(const struct job_target *target, struct job_list *jobs, char **note,
                struct error *err);

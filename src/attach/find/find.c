@@ -154,19 +154,15 @@ void find_details(struct job_list *jobs, const struct attach_options *options)
 bool jobs_list(const struct job_target *target, struct job_list *jobs, char **note,
                struct error *err)
 {
-    char *text = NULL;
+    *note = NULL;
     *jobs = (struct job_list){0};
     bool listed =
-        target->hosts ? find_on_hosts(target, jobs, err) : find_all(target, jobs, &text, err);
+        target->hosts ? find_on_hosts(target, jobs, err) : find_all(target, jobs, note, err);
     if (listed && target->hosts && jobs->count == 0) {
         AUTO_FREE char *user = find_user_name();
-        text = explain_nothing(user, target->hosts, NULL);
+        *note = explain_nothing(user, target->hosts, NULL);
     }
     find_details(jobs, &target->options);
-    if (note)
-        *note = text;
-    else
-        free(text);
     return listed;
 }
 

@@ -191,15 +191,6 @@ static bool resolve_bare(const struct job_target *target, struct job_list *jobs,
     return error_prefix(err, "no batch job %s was found", target->text);
 }
 
-/* With its launcher dead, a job's other hosts are known only to the user. */
-static void add_named_hosts(struct job *job, const char *text)
-{
-    AUTO_STRING_LIST hosts = {0};
-    if (!job->located && hostlist_parse(&hosts, text, NULL))
-        array_each (host, &hosts)
-            job_add_host(job, *host);
-}
-
 static bool resolve_by_kind(const struct job_target *target, struct job_list *jobs,
                             struct error *err)
 {
@@ -221,16 +212,19 @@ static bool resolve_by_kind(const struct job_target *target, struct job_list *jo
 
 bool jobs_resolve(const struct job_target *target, struct job_list *candidates, struct error *err)
 {
-    struct error unused;
     *candidates = (struct job_list){0};
-    if (!resolve_by_kind(target, candidates, err ? err : &unused)) {
+    if (!resolve_by_kind(target, candidates, err)) {
         job_list_free(candidates);
         return false;
     }
     if (candidates->count > 1)
         find_details(candidates, &target->options);
+    /* With its launcher dead, a job's other hosts are known only to the user. */
+    AUTO_STRING_LIST hosts = {0};
+    if (!target->hosts || !hostlist_parse(&hosts, target->hosts, NULL))
+        return true;
     array_each (job, candidates)
-        if (target->hosts && !job->launcher_pid)
-            add_named_hosts(job, target->hosts);
+        for (size_t i = 0; !job->launcher_pid && !job->located && i < hosts.count; i++)
+            job_add_host(job, hosts.items[i]);
     return true;
 }

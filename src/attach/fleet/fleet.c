@@ -24,9 +24,8 @@ struct fleet {
     struct host_table hosts;
     struct routing routing;
     struct agents *agents;
-    int wake_fd, reclaim_fd;
-    pthread_t borrower;
-    bool lent, paused;
+    int wake_fd, work_done;
+    bool paused;
     uint32_t order_id; /* of the last */
 };
 
@@ -45,15 +44,15 @@ struct fleet *fleet_create(const struct attach_options *options, int wake_fd, st
                             .job = job_blank(),
                             .routing.options = options,
                             .wake_fd = wake_fd,
-                            .reclaim_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+                            .work_done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     fleet->agents = agents_create(&fleet->routing, &fleet->hosts);
-    if (!fleet->agents || fleet->reclaim_fd < 0) {
+    if (!fleet->agents || fleet->work_done < 0) {
         error_errno(err, "cannot wait for agents (see ulimit -n)");
         fleet_destroy(&fleet);
         return NULL;
     }
     agents_wake_on(fleet->agents, wake_fd, true);
-    agents_wake_on(fleet->agents, fleet->reclaim_fd, true);
+    agents_wake_on(fleet->agents, fleet->work_done, true);
     return fleet;
 }
 
@@ -72,7 +71,7 @@ void fleet_destroy(struct fleet *const *pointer)
     array_free(&fleet->hosts.all);
     host_set_free(&fleet->hosts.set);
     job_free(&fleet->job);
-    file_close(&fleet->reclaim_fd);
+    file_close(&fleet->work_done);
     free(fleet);
 }
 
@@ -371,27 +370,23 @@ bool fleet_idle(struct fleet *fleet)
     return false;
 }
 
-static void *borrower_main(void *agents)
+static void *keeper_main(void *agents)
 {
     while (!wait_between_orders(agents))
         continue;
     return NULL;
 }
 
-void fleet_lend(struct fleet *fleet)
+void fleet_keep_during(struct fleet *fleet, void (*work)(void *context), void *context)
 {
+    pthread_t keeper;
     agents_wake_on(fleet->agents, fleet->wake_fd, false);
-    fleet->lent = pthread_create(&fleet->borrower, NULL, borrower_main, fleet->agents) == 0;
-}
-
-void fleet_reclaim(struct fleet *fleet)
-{
-    if (fleet->lent) {
-        eventfd_t count;
-        eventfd_write(fleet->reclaim_fd, 1);
-        pthread_join(fleet->borrower, NULL);
-        eventfd_read(fleet->reclaim_fd, &count);
-        fleet->lent = false;
+    const bool kept = pthread_create(&keeper, NULL, keeper_main, fleet->agents) == 0;
+    work(context);
+    if (kept) {
+        eventfd_write(fleet->work_done, 1);
+        pthread_join(keeper, NULL);
+        eventfd_read(fleet->work_done, &(eventfd_t){0});
     }
     agents_wake_on(fleet->agents, fleet->wake_fd, true);
 }

@@ -49,9 +49,8 @@ bool fleet_ask(struct fleet *fleet, const struct fleet_order *order);
  * that comes with a wake-up is kept for the next call. */
 bool fleet_idle(struct fleet *fleet);
 
-/* Between these two, another thread keeps the leases up and the fleet must not be used. */
-void fleet_lend(struct fleet *fleet);
-void fleet_reclaim(struct fleet *fleet);
+/* Runs `work`, which must not use the fleet, while another thread keeps the leases up. */
+void fleet_keep_during(struct fleet *fleet, void (*work)(void *context), void *context);
 
 /* Ends every agent. A later order starts them again. */
 void fleet_dismiss(struct fleet *fleet);

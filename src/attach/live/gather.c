@@ -306,20 +306,10 @@ static enum answer_outcome take_names(void *context, uint32_t host, struct decod
     return ANSWER_TAKEN;
 }
 
-/* Even when woken: the namer asks about a frame only once until it has named a session. */
-static void name_frames(struct gathering *gathering, bool ask)
+static void name_frames(void *context)
 {
-    struct connection *connection = gathering->connection;
-    struct fleet_order order = {.type = MESSAGE_NAME,
-                                .payloads = gathering->unnamed_frames,
-                                .connected_only = true,
-                                .answered = take_names,
-                                .context = connection->namer};
-    if (ask && gathering->has_unnamed)
-        fleet_ask(connection->fleet, &order);
-    fleet_lend(connection->fleet);
-    namer_name(connection->namer, gathering->session);
-    fleet_reclaim(connection->fleet);
+    const struct gathering *gathering = context;
+    namer_name(gathering->connection->namer, gathering->session);
 }
 
 /* The first that failed; one that has not, if none did. */
@@ -389,7 +379,15 @@ struct session *connection_sample(struct connection *connection,
         session_add_sample(gathering.session);
     }
     connection->listener(connection->context, LIVE_NAMING, hosts, hosts);
-    name_frames(&gathering, whole);
+    order = (struct fleet_order){.type = MESSAGE_NAME,
+                                 .payloads = gathering.unnamed_frames,
+                                 .connected_only = true,
+                                 .answered = take_names,
+                                 .context = connection->namer};
+    if (whole && gathering.has_unnamed)
+        fleet_ask(connection->fleet, &order);
+    /* Even when woken: the namer asks about a frame only once until it has named a session. */
+    fleet_keep_during(connection->fleet, name_frames, &gathering);
     for (uint32_t i = 0; i < hosts; i++)
         buffer_free(&gathering.unnamed_frames[i]);
     free(gathering.unnamed_frames);

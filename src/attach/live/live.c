@@ -37,12 +37,6 @@ struct live {
     ARRAY(const struct route_type *) reached_by; /* for each of them; NULL if none has */
 };
 
-static void clear_event(int fd)
-{
-    eventfd_t count;
-    eventfd_read(fd, &count);
-}
-
 static void unlock_and_tell(struct live *live, int fd)
 {
     pthread_mutex_unlock(&live->lock);
@@ -138,7 +132,7 @@ static void take_news(struct live *live)
 static bool work_once(struct live *live)
 {
     pthread_mutex_lock(&live->lock);
-    clear_event(live->to_worker);
+    eventfd_read(live->to_worker, &(eventfd_t){0});
     bool closing = live->closing;
     bool pause_is_due = live->pause_is_due;
     bool pause = live->wants_pause;
@@ -239,7 +233,7 @@ int live_descriptor(const struct live *live)
 
 struct live_progress live_poll(struct live *live)
 {
-    clear_event(live->to_caller);
+    eventfd_read(live->to_caller, &(eventfd_t){0});
     pthread_mutex_lock(&live->lock);
     struct live_progress progress = live->progress;
     pthread_mutex_unlock(&live->lock);

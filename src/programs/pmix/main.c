@@ -65,12 +65,11 @@ static int start_server(pid_t launcher, const struct sockaddr_un *address, bool 
     return pair[0];
 }
 
-static bool pass_on(const struct pmix_order *order, struct buffer *answer, struct error *err)
+/* `frames` is the order as it came. */
+static bool pass_on(const struct pmix_order *order, const struct buffer *frames,
+                    struct buffer *answer, struct error *err)
 {
     struct sockaddr_un address = address_for(order->launcher);
-    AUTO_BUFFER frames = {0};
-    message_put_pmix_order(&frames, order->launcher, order->timeout_ms, order->namespace,
-                           order->agent, order->contact);
     int64_t deadline = clock_ms() + order->timeout_ms;
     /* A server that is leaving closes on those who have just called: they try again. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++, poll(NULL, 0, RETRY_MS)) {
@@ -81,7 +80,7 @@ static bool pass_on(const struct pmix_order *order, struct buffer *answer, struc
             server = start_server(order->launcher, &address, attempt == ATTEMPTS - 1);
         AUTO_WIRE_STREAM stream = {.in = server, .out = server};
         struct wire_frame frame;
-        enum wire_status status = server >= 0 && wire_stream_send(&stream, &frames)
+        enum wire_status status = server >= 0 && wire_stream_send(&stream, frames)
                                       ? wire_stream_receive(&stream, deadline, &frame)
                                       : WIRE_BAD;
         if (status == WIRE_WHOLE)
@@ -109,7 +108,7 @@ int main(int argc, char **argv)
     struct error reason;
     if (!ordered)
         fputs("ranktree-pmix " RANKTREE_VERSION ": ranktree starts this by itself\n", stderr);
-    else if (!pass_on(&order, &answer, &reason))
+    else if (!pass_on(&order, &stream.bytes, &answer, &reason))
         message_put_failure(&answer, 0, reason.message);
     wire_stream_send(&stream, &answer);
     pmix_order_free(&order);
