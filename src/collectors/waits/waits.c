@@ -7,7 +7,6 @@
 #include "symbols/object.h"
 
 #include <arpa/inet.h>
-#include <elf.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -186,33 +185,16 @@ static void describe_timeout(const struct snapshot *snapshot, const struct sysca
     }
 }
 
-/* The variable that starts at `offset`, from the file's own symbol table. */
-static const char *variable_at(struct object *object, uint64_t offset)
-{
-    uint64_t unused;
-    size_t size;
-    size_t names_size;
-    const unsigned char *table = object_section(object, ".symtab", &unused, &size);
-    const char *names = (const char *)object_section(object, ".strtab", &unused, &names_size);
-    Elf64_Sym symbol;
-    for (size_t at = 0; table && names && at + sizeof symbol <= size; at += sizeof symbol) {
-        memcpy(&symbol, table + at, sizeof symbol);
-        if (symbol.st_value == offset && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-            symbol.st_size == sizeof(pthread_mutex_t) && symbol.st_name < names_size &&
-            memchr(names + symbol.st_name, '\0', names_size - symbol.st_name))
-            return names + symbol.st_name;
-    }
-    return NULL;
-}
-
 static void describe_lock(const struct snapshot *snapshot, const struct lock_wait *wait,
                           struct buffer *out)
 {
     const struct loaded_module *module = process_module_at(snapshot->process, wait->address);
     if (!module)
         module = process_executable(snapshot->process);
-    const char *symbol =
-        module && module->object ? variable_at(module->object, wait->address - module->bias) : NULL;
+    const char *symbol = NULL;
+    if (module && module->object)
+        symbol = object_variable_at(module->object, wait->address - module->bias,
+                                    sizeof(pthread_mutex_t));
     AUTO_FREE char *name = symbol ? name_from_symbol(symbol) : NULL;
     if (name)
         buffer_puts(out, name);
