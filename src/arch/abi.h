@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Every page size is a multiple of this, so an aligned block of it is mapped whole or not at all.
- */
+/* This divides every page size, so an aligned block of it is mapped whole or not at all. */
 enum { SMALLEST_PAGE = 4096 };
 
 /* The column of the unwind tables that holds the return address. */

@@ -111,18 +111,9 @@ static bool divide(unsigned operation, struct number *left, uint64_t divisor)
     return true;
 }
 
-static uint64_t shift(unsigned operation, struct number value, uint64_t distance)
-{
-    uint64_t bits = integer_extend(value.bits, 8 * (size_t)value.size, operation == DW_OP_shra);
-    if (operation == DW_OP_shra)
-        return (uint64_t)((int64_t)bits >> (distance < 64 ? distance : 63));
-    if (distance >= 64)
-        return 0;
-    return operation == DW_OP_shl ? bits << distance : bits >> distance;
-}
-
 static uint64_t combine(unsigned operation, struct number left, uint64_t right)
 {
+    uint64_t shifted = integer_extend(left.bits, 8 * (size_t)left.size, operation == DW_OP_shra);
     switch (operation) {
     case DW_OP_and:
         return left.bits & right;
@@ -136,8 +127,12 @@ static uint64_t combine(unsigned operation, struct number left, uint64_t right)
         return left.bits - right;
     case DW_OP_mul:
         return left.bits * right;
+    case DW_OP_shl:
+        return right < 64 ? shifted << right : 0;
+    case DW_OP_shr:
+        return right < 64 ? shifted >> right : 0;
     default:
-        return shift(operation, left, right);
+        return (uint64_t)((int64_t)shifted >> (right < 64 ? right : 63));
     }
 }
 

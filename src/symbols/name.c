@@ -141,7 +141,7 @@ static size_t identifier_length(const char *text)
 static char *gnu_name(const char *symbol)
 {
     const char *mark = strstr(symbol, "_MOD_");
-    if (!text_starts_with(symbol, "__") || !mark || !islower((unsigned char)symbol[2]))
+    if (!mark || !islower((unsigned char)symbol[2]))
         return NULL;
     size_t length = (size_t)(mark - symbol) - 2;
     size_t module_length = strcspn(symbol + 2, ".");
@@ -152,8 +152,6 @@ static char *gnu_name(const char *symbol)
 /* _Q, then Module, Submodule, F (host) and Procedure, each a capital and a name. */
 static char *flang_name(const char *symbol)
 {
-    if (!text_starts_with(symbol, "_Q"))
-        return NULL;
     AUTO_BUFFER name = {0};
     for (const char *at = symbol + 2; *at && strchr("MSFP", *at);) {
         char kind = *at++;
@@ -195,10 +193,9 @@ static char *intel_name(const char *symbol)
 /* `module::procedure`; NULL for other symbols. */
 static char *fortran_name(const char *symbol)
 {
-    char *name = gnu_name(symbol);
-    if (!name)
-        name = flang_name(symbol);
-    return name ? name : intel_name(symbol);
+    if (text_starts_with(symbol, "__"))
+        return gnu_name(symbol);
+    return text_starts_with(symbol, "_Q") ? flang_name(symbol) : intel_name(symbol);
 }
 
 /* Whether `symbol` is spelt like an external procedure: a name and one underscore. */

@@ -228,14 +228,6 @@ static stack_id answer_for(struct namer *namer, struct known_file *file,
     return answer;
 }
 
-static module_id module_copy(struct session *to, const struct session *from, module_id id)
-{
-    struct module module = *session_module(from, id);
-    module.path = session_add_string(to, session_string(from, module.path));
-    module.build_id = session_add_string(to, session_string(from, module.build_id));
-    return session_add_module(to, &module);
-}
-
 static void ask(struct session **asked, const struct session *reply, const struct frame *frame)
 {
     if (!*asked) {
@@ -243,7 +235,10 @@ static void ask(struct session **asked, const struct session *reply, const struc
         session_add_sample(*asked);
     }
     struct session *unresolved = *asked;
-    struct frame copy = address_of(frame, module_copy(unresolved, reply, frame->module));
+    struct module module = *session_module(reply, frame->module);
+    module.path = session_add_string(unresolved, session_string(reply, module.path));
+    module.build_id = session_add_string(unresolved, session_string(reply, module.build_id));
+    struct frame copy = address_of(frame, session_add_module(unresolved, &module));
     copy.function = session_add_string(unresolved, session_string(reply, frame->function));
     stack_id stack = session_add_stack(unresolved, 0, session_add_frame(unresolved, &copy));
     array_push(&session_last_sample(unresolved)->threads, (struct thread_row){.stack = stack});

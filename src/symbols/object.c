@@ -281,12 +281,10 @@ bool object_has_section(struct object *object, const char *name)
 
 static char *build_id_text(const unsigned char *bytes, size_t size)
 {
-    char *text = xcalloc(2 * size + 1, 1);
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
-    }
-    return text;
+    struct buffer text = {0};
+    for (size_t i = 0; i < size; i++)
+        buffer_printf(&text, "%02x", bytes[i]);
+    return buffer_take(&text);
 }
 
 static char *build_id_in_notes(const unsigned char *notes, size_t size)

@@ -171,8 +171,6 @@ static void cache_clear(struct pc_cache *cache)
 
 void pc_cache_begin_sample(struct pc_cache *cache)
 {
-    if (!cache)
-        return;
     if (cache->infos.count > CACHED_MAX)
         cache_clear(cache);
     array_each (info, &cache->infos)

@@ -133,16 +133,6 @@ static char *tidy_path(char *path)
     return path;
 }
 
-static char *full_path(struct debug_scopes *scopes, const char *file)
-{
-    if (!file)
-        return NULL;
-    const char *folder = die_string(&scopes->line_unit, DW_AT_comp_dir);
-    if (file[0] == '/' || !folder || folder[0] != '/')
-        return tidy_path(xstrdup(file));
-    return tidy_path(xasprintf("%s/%s", folder, file));
-}
-
 /* `function` is NULL where DWARF describes none. */
 static void set_function(struct session *session, struct debug_scopes *scopes, Dwarf_Die *function,
                          const char *symbol, struct frame *frame)
@@ -162,8 +152,12 @@ static void set_function(struct session *session, struct debug_scopes *scopes, D
 static frame_id add_at_line(struct session *session, struct debug_scopes *scopes,
                             struct frame frame, const char *file, uint64_t line)
 {
-    AUTO_FREE char *path = full_path(scopes, file);
-    frame.file = session_add_string(session, path);
+    const char *folder = die_string(&scopes->line_unit, DW_AT_comp_dir);
+    if (file) {
+        bool in_folder = file[0] != '/' && folder && folder[0] == '/';
+        AUTO_FREE char *path = in_folder ? xasprintf("%s/%s", folder, file) : xstrdup(file);
+        frame.file = session_add_string(session, tidy_path(path));
+    }
     frame.line = (uint32_t)line;
     return session_add_frame(session, &frame);
 }

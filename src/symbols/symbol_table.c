@@ -282,15 +282,6 @@ static const Elf64_Sym *better(const struct symbol_list *list, const Elf64_Sym *
     return a < b ? a : b;
 }
 
-static const Elf64_Sym *scan(const struct symbol_list *list, uint64_t offset)
-{
-    const Elf64_Sym *best = NULL;
-    for (size_t i = 0; i < list->count; i++)
-        if (covers(&list->symbols[i], offset))
-            best = better(list, best, &list->symbols[i]);
-    return best;
-}
-
 static int compare_spans(const void *left, const void *right)
 {
     const struct symbol_span *a = left;
@@ -315,22 +306,22 @@ static void sort_spans(struct symbol_table *table)
     }
 }
 
-static const Elf64_Sym *bisect(const struct symbol_table *table, uint64_t offset)
-{
-    size_t low = binary_search(i, table->span_count, table->spans[i].start <= offset);
-    const Elf64_Sym *best = NULL;
-    for (; low > 0 && table->spans[low - 1].reach > offset; low--)
-        if (covers(table->spans[low - 1].symbol, offset))
-            best = better(&table->list, best, table->spans[low - 1].symbol);
-    return best;
-}
-
 bool object_symbol_at(struct object *object, uint64_t offset, struct object_symbol *symbol)
 {
     struct symbol_table *table = symbol_table(object);
     if (!table->spans && ++table->scans > SCANS_BEFORE_SORTING)
         sort_spans(table);
-    const Elf64_Sym *found = table->spans ? bisect(table, offset) : scan(&table->list, offset);
+    const Elf64_Sym *found = NULL;
+    if (table->spans) {
+        size_t end = binary_search(i, table->span_count, table->spans[i].start <= offset);
+        for (; end > 0 && table->spans[end - 1].reach > offset; end--)
+            if (covers(table->spans[end - 1].symbol, offset))
+                found = better(&table->list, found, table->spans[end - 1].symbol);
+    } else {
+        for (size_t i = 0; i < table->list.count; i++)
+            if (covers(&table->list.symbols[i], offset))
+                found = better(&table->list, found, &table->list.symbols[i]);
+    }
     if (!found || !symbol_list_name(&table->list, found)[0])
         return false;
     *symbol = symbol_list_describe(&table->list, found);

@@ -98,10 +98,30 @@ TEST(a_frame_is_asked_of_one_host_and_its_answer_serves_all)
     assert_true(session_module(reply, named->module)->flags & MODULE_HAS_LINES);
 }
 
+static struct object *find_nothing(void *context, const char *build_id, const char *path)
+{
+    (void)context, (void)build_id, (void)path;
+    return NULL;
+}
+
+TEST(a_region_in_a_file_that_nobody_has_is_still_a_region)
+{
+    AUTO_SESSION *asked = session_create();
+    struct frame frame = {.function = session_add_string(asked, "solve._omp_fn.0")};
+    stack_id stack = session_add_stack(asked, 0, session_add_frame(asked, &frame));
+    struct sample *sample = session_add_sample(asked);
+    array_push(&sample->threads, (struct thread_row){.stack = stack});
+    naming_resolve(asked, find_nothing, NULL);
+    const struct frame *named = session_stack_frame(asked, sample->threads.items[0].stack);
+    assert_string_equal(session_string(asked, named->function), "solve");
+    assert_true(named->flags & FRAME_REGION);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bindings_and_aliases_are_one_frame),
+        cmocka_unit_test(a_region_in_a_file_that_nobody_has_is_still_a_region),
         cmocka_unit_test(a_callback_keeps_the_calls_on_both_sides),
         cmocka_unit_test(a_split_piece_merges_with_its_function_but_recursion_stays),
         cmocka_unit_test(a_frame_is_asked_of_one_host_and_its_answer_serves_all),

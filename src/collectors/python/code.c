@@ -1,4 +1,5 @@
-#include "collectors/python/code.h"
+/* CPython's code objects: a function's name, its file and its lines. */
+#include "collectors/python/objects.h"
 
 #include "base/buffer.h"
 
@@ -62,33 +63,25 @@ static void read_lines(struct python_codes *codes, const struct python_memory *m
     code->lines_size = size;
 }
 
-static bool read_code(struct python_codes *codes, const struct python_memory *memory,
-                      uint64_t address, struct python_code *code)
-{
-    const struct python_layout *layout = &memory->layout;
-    if (python_word(memory, address + layout->code.type) != memory->code_type)
-        return false;
-    code->function = read_string(codes, memory, python_word(memory, address + layout->code.name));
-    code->file = read_string(codes, memory, python_word(memory, address + layout->code.file));
-    if (!code->function || !code->file)
-        return false;
-    /* From 3.13 a call to a class leaves a frame of this name and file, which tracebacks omit. */
-    if (strcmp(code->function, "__init__") == 0 && code->file == code->function)
-        code->function = NULL;
-    code->first_line = (int32_t)python_word(memory, address + layout->code.first_line);
-    read_lines(codes, memory, python_word(memory, address + layout->code.lines), code);
-    return true;
-}
-
 const struct python_code *python_code_at(struct python_codes *codes,
                                          const struct python_memory *memory, uint64_t address)
 {
     const uint64_t *known = map_find(&codes->index_by_address, address);
     if (known)
         return &codes->list.items[*known];
-    struct python_code code = {0};
-    if (!read_code(codes, memory, address, &code))
+    const struct python_layout *layout = &memory->layout;
+    if (python_word(memory, address + layout->code.type) != memory->code_type)
         return NULL;
+    struct python_code code = {0};
+    code.function = read_string(codes, memory, python_word(memory, address + layout->code.name));
+    code.file = read_string(codes, memory, python_word(memory, address + layout->code.file));
+    if (!code.function || !code.file)
+        return NULL;
+    /* From 3.13 a call to a class leaves a frame of this name and file, which tracebacks omit. */
+    if (strcmp(code.function, "__init__") == 0 && code.file == code.function)
+        code.function = NULL;
+    code.first_line = (int32_t)python_word(memory, address + layout->code.first_line);
+    read_lines(codes, memory, python_word(memory, address + layout->code.lines), &code);
     *map_slot(&codes->index_by_address, address) = codes->list.count;
     return array_push(&codes->list, code);
 }

@@ -47,11 +47,6 @@ static bool defines(const struct loaded_module *module, const char *name)
     return object_symbol_find(module->object, name, &symbol);
 }
 
-static bool is_interpreter(const struct loaded_module *module)
-{
-    return exports(module, "Py_GetVersion") && exports(module, "PyEval_EvalCode");
-}
-
 /* As in PY_VERSION_HEX, shifted down to two bytes; 0 before 3.9. */
 static unsigned read_version(struct python_process *python, const struct loaded_module *module)
 {
@@ -125,7 +120,7 @@ void python_prepare(struct process *process)
         const struct loaded_module *module = process_executable(process);
         if (module && module->object && object_needs(module->object, "libpython"))
             module = process_module_named(process, "libpython");
-        if (is_interpreter(module))
+        if (exports(module, "Py_GetVersion") && exports(module, "PyEval_EvalCode"))
             adopt(process, module);
         else
             process_set_slot(process, &slot_key, xcalloc(1, sizeof(struct python_process)), free);

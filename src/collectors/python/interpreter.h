@@ -1,7 +1,7 @@
-/* One process's interpreter and its threads, as last captured. */
+/* One process's interpreter and its threads, as last captured. The process owns them. */
 #pragma once
 
-#include "collectors/python/code.h"
+#include "collectors/python/objects.h"
 #include "sampler/snapshot.h"
 
 struct raw_frame {
@@ -44,8 +44,7 @@ void python_capture(const struct snapshot *snapshot);
 
 /* NULL unless the process runs CPython. */
 struct python_process *python_process_of(struct process *process);
-/* The same, but also finds by a thread's frames one that is linked statically or loaded by dlopen.
- */
+/* The same, but a thread's frames also reveal one linked statically or loaded by dlopen. */
 struct python_process *python_discover(const struct snapshot *snapshot);
 /* NULL for a thread that the interpreter does not know, and when `python` is NULL. */
 const struct python_thread *python_thread_of(const struct python_process *python, pid_t tid);

@@ -2,14 +2,13 @@
  * Up to 3.12 the figures are offsetof() on each version's own headers. Later versions publish their
  * offsets in _Py_DebugOffsets, at the start of _PyRuntime; the figures there are its word numbers.
  */
-#include "collectors/python/layout.h"
+#include "collectors/python/objects.h"
 
 #include "base/memory.h"
 
 #include <string.h>
 
-#define GIL_LAYOUT .holder = 8, .locked = 16, .size = 208
-#define BYTES_LAYOUT .size = 16, .data = 32
+#define SHARED_LAYOUT .gil = {.holder = 8, .locked = 16}, .bytes = {.size = 16, .data = 32}
 #define OLD_STRING_LAYOUT                                                                          \
     .length = 16, .state = 32, .ascii_data = 48, .wide_data = 72, .kind_bit = 2
 
@@ -18,29 +17,27 @@ static const struct python_layout fixed_layouts[] = {
         .minor = 9,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
         .interpreter = {.next = 0, .threads = 8},
-        .gil = {GIL_LAYOUT},
+        SHARED_LAYOUT,
         .thread = {.next = 8, .ident = 176, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 104},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
-        .bytes = {BYTES_LAYOUT},
         .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 10,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
         .interpreter = {.next = 0, .threads = 8},
-        .gil = {GIL_LAYOUT},
+        SHARED_LAYOUT,
         .thread = {.next = 8, .ident = 176, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 96},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
-        .bytes = {BYTES_LAYOUT},
         .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 11,
         .runtime = {.finalizing = 24, .interpreters = 40, .gil = 360},
         .interpreter = {.next = 0, .threads = 16},
-        .gil = {GIL_LAYOUT},
+        SHARED_LAYOUT,
         .thread = {.next = 8, .ident = 152, .frame = 56},
         .c_frame = {.frame = 8, .previous = 16},
         .frame = {.previous = 48,
@@ -51,21 +48,19 @@ static const struct python_layout fixed_layouts[] = {
                   .locals = 72},
         .code =
             {.type = 8, .file = 112, .name = 120, .first_line = 72, .lines = 136, .bytecode = 184},
-        .bytes = {BYTES_LAYOUT},
         .string = {OLD_STRING_LAYOUT},
     },
     {
         .minor = 12,
         .runtime = {.finalizing = 24, .interpreters = 40},
         .interpreter = {.next = 0, .threads = 72, .gil = 384},
-        .gil = {GIL_LAYOUT},
+        SHARED_LAYOUT,
         .thread = {.next = 8, .ident = 136, .frame = 56},
         .c_frame = {.frame = 0, .previous = 8},
         .frame =
             {.previous = 8, .code = 0, .instruction = 56, .entry = 70, .globals = 24, .locals = 72},
         .code =
             {.type = 8, .file = 112, .name = 120, .first_line = 68, .lines = 136, .bytecode = 192},
-        .bytes = {BYTES_LAYOUT},
         .string = {.length = 16, .state = 32, .ascii_data = 40, .wide_data = 56, .kind_bit = 2},
     },
 };
@@ -81,28 +76,26 @@ static const struct published_parts {
      .string = 77},
 };
 
-enum {
-    PUBLISHED_WORDS = 81,
-    WORD_FREE_THREADED = 2,
-    WIDE_STRING_EXTRA = 16,
-    UNPUBLISHED_GLOBALS = 24
-};
+enum { PUBLISHED_WORDS = 81, WORD_FREE_THREADED = 2 };
+enum { WIDE_STRING_EXTRA = 16, UNPUBLISHED_GLOBALS = 24 }; /* in bytes */
 
-static struct python_layout published_layout(const struct published_parts *parts,
-                                             const uint32_t *word)
+static bool read_published(struct process *process, uint64_t runtime,
+                           const struct published_parts *parts, struct python_layout *layout)
 {
-    const uint32_t *thread = word + parts->thread;
-    const uint32_t *frame = word + parts->frame;
-    const uint32_t *code = word + parts->code;
-    const uint32_t *string = word + parts->string;
+    uint64_t word[PUBLISHED_WORDS];
+    if (!process_read(process, runtime, word, sizeof word) || memcmp(word, "xdebugpy", 8) != 0)
+        return false;
+    const uint64_t *thread = word + parts->thread;
+    const uint64_t *frame = word + parts->frame;
+    const uint64_t *code = word + parts->code;
+    const uint64_t *string = word + parts->string;
     bool copies = word[WORD_FREE_THREADED] && parts->minor >= 14;
-    return (struct python_layout){
+    *layout = (struct python_layout){
         .minor = parts->minor,
         .runtime = {.finalizing = word[4], .interpreters = word[5]},
         .interpreter = {.next = word[8], .threads = word[9], .gil = word[parts->interpreter_gil]},
         .gil = {.holder = word[WORD_FREE_THREADED] ? 16 : 8,
-                .locked = word[WORD_FREE_THREADED] ? 24 : 16,
-                .size = 208},
+                .locked = word[WORD_FREE_THREADED] ? 24 : 16},
         .thread = {.next = thread[2], .ident = thread[5], .frame = thread[4]},
         .frame = {.previous = frame[1],
                   .code = frame[2],
@@ -125,18 +118,6 @@ static struct python_layout published_layout(const struct published_parts *parts
                    .wide_data = string[3] + WIDE_STRING_EXTRA,
                    .kind_bit = copies ? 8 : 2},
     };
-}
-
-static bool read_published(struct process *process, uint64_t runtime,
-                           const struct published_parts *parts, struct python_layout *layout)
-{
-    uint64_t words[PUBLISHED_WORDS];
-    if (!process_read(process, runtime, words, sizeof words) || memcmp(words, "xdebugpy", 8) != 0)
-        return false;
-    uint32_t offsets[PUBLISHED_WORDS];
-    for (size_t i = 0; i < PUBLISHED_WORDS; i++)
-        offsets[i] = (uint32_t)words[i];
-    *layout = published_layout(parts, offsets);
     return true;
 }
 

@@ -169,7 +169,7 @@ enum python_gil python_thread_gil(const struct snapshot *snapshot, pid_t *holder
     if (own->holds_gil)
         return PYTHON_GIL_HELD;
     bool on_gil = snapshot->syscall == SYS_futex &&
-                  snapshot->syscall_arguments[0] - own->gil < python->memory.layout.gil.size;
+                  snapshot->syscall_arguments[0] - own->gil < PYTHON_GIL_SIZE;
     return on_gil || (*holder && is_taking_gil(python, snapshot)) ? PYTHON_GIL_AWAITED
                                                                   : PYTHON_GIL_UNUSED;
 }

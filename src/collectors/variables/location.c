@@ -7,6 +7,7 @@
 #include <dwarf.h>
 
 enum { BLOCK_DEPTH_MAX = 64, NESTING_MAX = 8 };
+enum { TAIL_CALL = 0 }; /* as a return offset; no code is there */
 
 /* One expression being run. It may need others, each of which is nested one deeper. */
 struct evaluation {
@@ -116,59 +117,53 @@ static bool variable_number(const struct debug_frame *frame, Dwarf_Die *variable
                                  number) == ACCESS_OK;
 }
 
-static bool is_call_site(Dwarf_Die *die)
+/* An attribute by its name in DWARF 5, or by the one that GCC used before; or NULL. */
+static Dwarf_Attribute *site_attribute(Dwarf_Die *die, unsigned name, unsigned old_name,
+                                       Dwarf_Attribute *attribute)
 {
-    return dwarf_tag(die) == DW_TAG_call_site || dwarf_tag(die) == DW_TAG_GNU_call_site;
+    return dwarf_attr(die, name, attribute) ? attribute : dwarf_attr(die, old_name, attribute);
 }
 
-typedef bool site_test(Dwarf_Die *site, uint64_t wanted);
+/* Whether this is the call that returns to `offset`, or for TAIL_CALL one that never returns. */
+static bool returns_to(Dwarf_Die *site, uint64_t offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr address = 0;
+    if (site_attribute(site, DW_AT_call_tail_call, DW_AT_GNU_tail_call, &attribute))
+        return offset == TAIL_CALL;
+    return offset != TAIL_CALL &&
+           site_attribute(site, DW_AT_call_return_pc, DW_AT_low_pc, &attribute) &&
+           dwarf_formaddr(&attribute, &address) == 0 && address == offset;
+}
 
-static bool find_site(Dwarf_Die *scope, unsigned depth, site_test *test, uint64_t wanted,
-                      Dwarf_Die *site)
+static bool find_site(Dwarf_Die *scope, unsigned depth, uint64_t return_offset, Dwarf_Die *site)
 {
     if (depth > BLOCK_DEPTH_MAX)
         return false;
     die_each_child (die, scope) {
         int tag = dwarf_tag(&die);
-        if (is_call_site(&die) && test(&die, wanted)) {
+        if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
+            returns_to(&die, return_offset)) {
             *site = die;
             return true;
         }
         if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
-            find_site(&die, depth + 1, test, wanted, site))
+            find_site(&die, depth + 1, return_offset, site))
             return true;
     }
     return false;
-}
-
-static bool is_tail_call(Dwarf_Die *site, uint64_t unused)
-{
-    (void)unused;
-    return dwarf_hasattr(site, DW_AT_call_tail_call) || dwarf_hasattr(site, DW_AT_GNU_tail_call);
-}
-
-static bool returns_to(Dwarf_Die *site, uint64_t offset)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Addr address = 0;
-    return (dwarf_attr(site, DW_AT_call_return_pc, &attribute) ||
-            dwarf_attr(site, DW_AT_low_pc, &attribute)) &&
-           dwarf_formaddr(&attribute, &address) == 0 && address == offset && !is_tail_call(site, 0);
 }
 
 static bool calls(Dwarf_Die *site, const struct debug_frame *frame)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die target;
-    if ((!dwarf_attr(site, DW_AT_call_origin, &attribute) &&
-         !dwarf_attr(site, DW_AT_abstract_origin, &attribute)) ||
+    if (!site_attribute(site, DW_AT_call_origin, DW_AT_abstract_origin, &attribute) ||
         !dwarf_formref_die(&attribute, &target))
         return false;
     if (die_has_code(&target))
         return target.addr == frame->scopes->scopes[0].addr;
-    const char *name = die_linkage_name(&target);
-    if (!name)
-        name = die_string(&target, DW_AT_name);
+    const char *name = die_symbol(&target);
     const char *symbol = frame->native->symbol;
     return name && symbol && text_equal(name, symbol);
 }
@@ -181,7 +176,7 @@ static bool may_reenter(Dwarf_Die *function)
                       dwarf_hasattr(function, DW_AT_call_all_tail_calls) ||
                       dwarf_hasattr(function, DW_AT_GNU_all_call_sites) ||
                       dwarf_hasattr(function, DW_AT_GNU_all_tail_call_sites);
-    return !all_listed || find_site(function, 0, is_tail_call, 0, &site);
+    return !all_listed || find_site(function, 0, TAIL_CALL, &site);
 }
 
 static bool is_argument(Dwarf_Die *parameter, const struct argument_key *key)
@@ -207,15 +202,15 @@ static bool passed_argument(const struct debug_frame *frame, const struct argume
     const struct debug_frame *caller = frame->caller;
     Dwarf_Die site;
     if (!caller ||
-        !find_site(&caller->scopes->scopes[0], 0, returns_to,
-                   caller->native->pc - caller->native->module->bias, &site) ||
+        !find_site(&caller->scopes->scopes[0], 0, caller->native->pc - caller->native->module->bias,
+                   &site) ||
         !calls(&site, frame) || may_reenter(&frame->scopes->scopes[0]))
         return false;
     Dwarf_Attribute value;
     die_each_child (parameter, &site)
         if (is_argument(&parameter, key))
-            return (dwarf_attr(&parameter, DW_AT_call_value, &value) ||
-                    dwarf_attr(&parameter, DW_AT_GNU_call_site_value, &value)) &&
+            return site_attribute(&parameter, DW_AT_call_value, DW_AT_GNU_call_site_value,
+                                  &value) &&
                    evaluate_number((struct evaluation){caller, &value, NULL, nesting}, number);
     return false;
 }
@@ -339,12 +334,6 @@ struct location location_of_variable(const struct debug_frame *frame, Dwarf_Die 
     return locate_variable(frame, variable, 0);
 }
 
-struct location location_of_attribute(const struct debug_frame *frame, Dwarf_Attribute *attribute,
-                                      const struct location *object)
-{
-    return evaluate((struct evaluation){frame, attribute, object, 0});
-}
-
 bool attribute_number(const struct debug_frame *frame, Dwarf_Attribute *attribute,
                       const struct location *object, uint64_t *number)
 {
@@ -353,6 +342,24 @@ bool attribute_number(const struct debug_frame *frame, Dwarf_Attribute *attribut
         return variable_number(frame, &variable, 0, number);
     return constant_number(attribute, number) ||
            evaluate_number((struct evaluation){frame, attribute, object, 0}, number);
+}
+
+/* DW_AT_string_length is a variable, or says where the length is stored. */
+bool string_length(const struct debug_frame *frame, Dwarf_Die *type, const struct location *string,
+                   uint64_t *length)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die variable;
+    if (!dwarf_attr(type, DW_AT_string_length, &attribute))
+        return dwarf_attr(type, DW_AT_byte_size, &attribute) &&
+               attribute_number(frame, &attribute, string, length);
+    if (dwarf_formref_die(&attribute, &variable))
+        return attribute_number(frame, &attribute, string, length);
+    uint64_t size = sizeof *length;
+    if (!die_number(type, DW_AT_string_length_byte_size, &size))
+        die_number(type, DW_AT_byte_size, &size);
+    struct location stored = evaluate((struct evaluation){frame, &attribute, string, 0});
+    return location_read_integer(frame, &stored, size, true, length) == ACCESS_OK;
 }
 
 bool location_of_data(const struct debug_frame *frame, Dwarf_Die *type,

@@ -1,4 +1,5 @@
-/* Finds and reads the values that debug information describes, in one frame of a snapshot. */
+/* Finds and reads the values that debug information describes, in one frame of a snapshot.
+ * False, or a zeroed location, says that something cannot be known there. */
 #pragma once
 
 #include "sampler/snapshot.h"
@@ -25,13 +26,14 @@ enum access location_read_integer(const struct debug_frame *frame, const struct 
 /* Where a variable or parameter is at the frame's instruction, by location or constant value. */
 struct location location_of_variable(const struct debug_frame *frame, Dwarf_Die *variable);
 
-/* What a location attribute describes. `object` is the value that it belongs to, or NULL. */
-struct location location_of_attribute(const struct debug_frame *frame, Dwarf_Attribute *attribute,
-                                      const struct location *object);
-
-/* An array's bound and the like: a constant, an expression, or the value of another variable. */
+/* An array's bound and the like: a constant, an expression, or the value of another variable.
+ * `object` is the value that it belongs to. */
 bool attribute_number(const struct debug_frame *frame, Dwarf_Attribute *attribute,
                       const struct location *object, uint64_t *number);
+
+/* How many characters `string`, of a Fortran string type, has. */
+bool string_length(const struct debug_frame *frame, Dwarf_Die *type, const struct location *string,
+                   uint64_t *length);
 
 /* Where the data of `object` is: behind its descriptor if its type has one, else in itself. */
 bool location_of_data(const struct debug_frame *frame, Dwarf_Die *type,

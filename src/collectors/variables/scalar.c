@@ -19,28 +19,12 @@ enum {
     PADDED_MAX = 4096,
 };
 
-void value_write_failure(struct value_writer *writer, enum access access)
-{
-    buffer_puts(&writer->text, access == ACCESS_UNREADABLE ? "unreadable" : "optimised out");
-    if (writer->depth == 0)
-        writer->kind = VALUE_UNAVAILABLE;
-}
-
 static void set_number(struct value_writer *writer, enum value_kind kind, uint64_t number)
 {
     if (writer->depth == 0) {
         writer->kind = kind;
         writer->number = number;
     }
-}
-
-static void write_integer(struct value_writer *writer, uint64_t value, bool is_signed)
-{
-    if (is_signed)
-        buffer_printf(&writer->text, "%" PRId64, (int64_t)value);
-    else
-        buffer_printf(&writer->text, "%" PRIu64, value);
-    set_number(writer, is_signed ? VALUE_SIGNED : VALUE_UNSIGNED, value);
 }
 
 static const char *enumerator_name(Dwarf_Die *type, uint64_t value, size_t bits)
@@ -54,25 +38,23 @@ static const char *enumerator_name(Dwarf_Die *type, uint64_t value, size_t bits)
     return NULL;
 }
 
-static const char *truth_name(const struct value_writer *writer, uint64_t value)
-{
-    static const char *const names[2][2] = {{"false", "true"}, {".false.", ".true."}};
-    return value <= 1 ? names[writer->fortran][value] : NULL;
-}
-
 static void write_discrete(struct value_writer *writer, Dwarf_Die *type, uint64_t encoding,
                            uint64_t value)
 {
+    static const char *const truths[2][2] = {{"false", "true"}, {".false.", ".true."}};
     const char *name = NULL;
     if (dwarf_tag(type) == DW_TAG_enumeration_type)
         name = enumerator_name(type, value, 8 * type_size(type));
-    else if (encoding == DW_ATE_boolean)
-        name = truth_name(writer, value);
+    else if (encoding == DW_ATE_boolean && value <= 1)
+        name = truths[writer->fortran][value];
     if (name) {
         buffer_puts(&writer->text, name);
         return;
     }
-    write_integer(writer, value, type_is_signed(type));
+    bool is_signed = type_is_signed(type);
+    bool negative = is_signed && (int64_t)value < 0;
+    buffer_printf(&writer->text, "%s%" PRIu64, negative ? "-" : "", negative ? -value : value);
+    set_number(writer, is_signed ? VALUE_SIGNED : VALUE_UNSIGNED, value);
     if (type_is_character(type) && value >= ' ' && value <= '~')
         buffer_printf(&writer->text, " '%c'", (char)value);
 }
@@ -203,35 +185,6 @@ enum access value_write_text(struct value_writer *writer, const struct location 
     append_escaped(&writer->text, bytes, size < SHOWN_TEXT_MAX ? size : SHOWN_TEXT_MAX);
     buffer_puts(&writer->text, cut ? "\"..." : "\"");
     return ACCESS_OK;
-}
-
-/* DW_AT_string_length is a variable, or says where the length is stored. */
-static bool string_length(const struct debug_frame *frame, Dwarf_Die *type,
-                          const struct location *string, uint64_t *length)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Die variable;
-    if (!dwarf_attr(type, DW_AT_string_length, &attribute))
-        return dwarf_attr(type, DW_AT_byte_size, &attribute) &&
-               attribute_number(frame, &attribute, string, length);
-    if (dwarf_formref_die(&attribute, &variable))
-        return attribute_number(frame, &attribute, string, length);
-    uint64_t size = sizeof *length;
-    if (!die_number(type, DW_AT_string_length_byte_size, &size))
-        die_number(type, DW_AT_byte_size, &size);
-    struct location stored = location_of_attribute(frame, &attribute, string);
-    return location_read_integer(frame, &stored, size, true, length) == ACCESS_OK;
-}
-
-enum access value_write_fortran_string(struct value_writer *writer, Dwarf_Die *type,
-                                       const struct location *location)
-{
-    uint64_t length = 0;
-    struct location data;
-    if (!string_length(writer->frame, type, location, &length) || (int64_t)length < 0 ||
-        !location_of_data(writer->frame, type, location, &data))
-        return ACCESS_OPTIMISED_OUT;
-    return value_write_text(writer, &data, length, TEXT_BLANK_PADDED);
 }
 
 /* A function's name is the same on every rank, where its address is not. */

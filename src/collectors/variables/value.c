@@ -156,6 +156,17 @@ static enum access write_array(struct value_writer *writer, Dwarf_Die *type,
     return ACCESS_OK;
 }
 
+static enum access write_fortran_string(struct value_writer *writer, Dwarf_Die *type,
+                                        const struct location *location)
+{
+    uint64_t length = 0;
+    struct location data;
+    if (!string_length(writer->frame, type, location, &length) || (int64_t)length < 0 ||
+        !location_of_data(writer->frame, type, location, &data))
+        return ACCESS_OPTIMISED_OUT;
+    return value_write_text(writer, &data, length, TEXT_BLANK_PADDED);
+}
+
 /* False for what takes no room in the object, and for a virtual base, whose offset varies. */
 static bool member_distance(Dwarf_Die *member, uint64_t *distance)
 {
@@ -197,18 +208,6 @@ static struct location bit_field_copy(const struct debug_frame *frame, Dwarf_Die
     return copy;
 }
 
-static void write_member(struct value_writer *writer, Dwarf_Die *member, Dwarf_Die *type,
-                         struct location location)
-{
-    const char *name = dwarf_diename(member);
-    if (name)
-        buffer_printf(&writer->text, "%s = ", name);
-    uint64_t width = 0;
-    if (die_number(member, DW_AT_bit_size, &width))
-        location = bit_field_copy(writer->frame, member, type, &location, width);
-    write_value(writer, type, &location);
-}
-
 /* The members of base classes are listed with the class's own. False when some did not fit. */
 static bool write_members(struct value_writer *writer, Dwarf_Die *record,
                           const struct location *location, unsigned bases, unsigned *shown)
@@ -230,7 +229,12 @@ static bool write_members(struct value_writer *writer, Dwarf_Die *record,
         if (*shown == MEMBERS_MAX || !has_room(writer))
             return false;
         buffer_puts(&writer->text, (*shown)++ ? ", " : "");
-        write_member(writer, &member, &type, part);
+        if (dwarf_diename(&member))
+            buffer_printf(&writer->text, "%s = ", dwarf_diename(&member));
+        uint64_t width = 0;
+        if (die_number(&member, DW_AT_bit_size, &width))
+            part = bit_field_copy(writer->frame, &member, &type, &part, width);
+        write_value(writer, &type, &part);
     }
     return true;
 }
@@ -358,7 +362,7 @@ static enum access write_by_type(struct value_writer *writer, Dwarf_Die *type,
     case DW_TAG_array_type:
         return write_array(writer, type, location);
     case DW_TAG_string_type:
-        return value_write_fortran_string(writer, type, location);
+        return write_fortran_string(writer, type, location);
     case DW_TAG_structure_type:
     case DW_TAG_class_type:
     case DW_TAG_union_type:
@@ -369,12 +373,19 @@ static enum access write_by_type(struct value_writer *writer, Dwarf_Die *type,
     }
 }
 
+static void write_failure(struct value_writer *writer, enum access access)
+{
+    buffer_puts(&writer->text, access == ACCESS_UNREADABLE ? "unreadable" : "optimised out");
+    if (writer->depth == 0)
+        writer->kind = VALUE_UNAVAILABLE;
+}
+
 static void write_value(struct value_writer *writer, Dwarf_Die *type,
                         const struct location *location)
 {
     enum access access = write_by_type(writer, type, location);
     if (access != ACCESS_OK)
-        value_write_failure(writer, access);
+        write_failure(writer, access);
 }
 
 void value_write_variable(struct value_writer *writer, Dwarf_Die *variable, bool is_parameter)
@@ -383,7 +394,7 @@ void value_write_variable(struct value_writer *writer, Dwarf_Die *variable, bool
     Dwarf_Die type;
     if (!type_of(variable, &type) ||
         (!location.in_memory && !memchr(location.known, true, sizeof location.known)))
-        value_write_failure(writer, ACCESS_OPTIMISED_OUT);
+        write_failure(writer, ACCESS_OPTIMISED_OUT);
     else if (writer->fortran && is_parameter && location.in_memory && location.address == 0)
         buffer_puts(&writer->text, "not present");
     else

@@ -23,17 +23,11 @@ struct value_writer {
 /* What cannot be read is written in words, such as "optimised out". The caller frees the text. */
 void value_write_variable(struct value_writer *writer, Dwarf_Die *variable, bool is_parameter);
 
-/* The rest, in scalar.c, writes the values that have no parts. */
-
-void value_write_failure(struct value_writer *writer, enum access access);
-
-/* Each of these writes nothing unless it gives ACCESS_OK. */
+/* The rest, in scalar.c, writes the values that have no parts: nothing, unless with ACCESS_OK. */
 
 /* A number, a truth value or an enumerator. */
 enum access value_write_number(struct value_writer *writer, Dwarf_Die *type,
                                const struct location *location);
-enum access value_write_fortran_string(struct value_writer *writer, Dwarf_Die *type,
-                                       const struct location *location);
 enum text_end { TEXT_COUNTED, TEXT_AT_NUL, TEXT_BLANK_PADDED };
 /* Quoted text of at most `length` bytes. */
 enum access value_write_text(struct value_writer *writer, const struct location *location,

@@ -21,7 +21,7 @@ enum { INNERMOST_FRAMES = 48, OUTERMOST_FRAMES = 16 };
 struct scope_variable {
     Dwarf_Die die;
     const char *name;
-    char *type_name;
+    const char *type_name;
     bool is_parameter;
     uint8_t inlined_below; /* as in struct variable_row */
 };
@@ -36,25 +36,20 @@ struct scope {
 struct scope_cache {
     struct intern keys; /* of an object and an offset; id - 1 indexes `scopes` */
     ARRAY(struct scope *) scopes;
+    struct intern type_names;
 };
-
-static void scope_destroy(struct scope *scope)
-{
-    if (!scope)
-        return;
-    array_each (variable, &scope->variables)
-        free(variable->type_name);
-    array_free(&scope->variables);
-    free(scope);
-}
 
 static void cache_destroy(void *slot)
 {
     struct scope_cache *cache = slot;
-    array_each (scope, &cache->scopes)
-        scope_destroy(*scope);
+    array_each (scope, &cache->scopes) {
+        if (*scope)
+            array_free(&(*scope)->variables);
+        free(*scope);
+    }
     array_free(&cache->scopes);
     intern_free(&cache->keys);
+    intern_free(&cache->type_names);
     free(cache);
 }
 
@@ -71,12 +66,11 @@ static struct scope_cache *scope_cache_of(struct process *process)
 
 static void append_dimensions(struct buffer *out, Dwarf_Die *array, bool fortran)
 {
-    Dwarf_Die range;
-    bool more = dwarf_child(array, &range) == 0;
-    for (bool first = true; more; first = false, more = dwarf_siblingof(&range, &range) == 0) {
+    unsigned count = 0;
+    die_each_child (range, array) {
         uint64_t bound = 0;
         if (fortran)
-            buffer_puts(out, first ? "(:" : ",:");
+            buffer_puts(out, count++ ? ",:" : "(:");
         else if (die_number(&range, DW_AT_count, &bound))
             buffer_printf(out, "[%" PRIu64 "]", bound);
         else if (die_number(&range, DW_AT_upper_bound, &bound))
@@ -88,21 +82,12 @@ static void append_dimensions(struct buffer *out, Dwarf_Die *array, bool fortran
         buffer_putc(out, ')');
 }
 
-static const char *unnamed_type(int tag)
-{
-    switch (tag) {
-    case DW_TAG_string_type:
-        return "character";
-    case DW_TAG_subroutine_type:
-        return "function";
-    case DW_TAG_enumeration_type:
-        return "enum";
-    case DW_TAG_union_type:
-        return "union";
-    default:
-        return "struct";
-    }
-}
+static const char *const unnamed_types[] = {
+    [DW_TAG_string_type] = "character",
+    [DW_TAG_subroutine_type] = "function",
+    [DW_TAG_enumeration_type] = "enum",
+    [DW_TAG_union_type] = "union",
+};
 
 /* The declared type of a variable, about as its language writes it. */
 static void append_type_name(struct buffer *out, Dwarf_Die *holder, bool fortran, unsigned depth)
@@ -118,8 +103,10 @@ static void append_type_name(struct buffer *out, Dwarf_Die *holder, bool fortran
     bool derived = reference || tag == DW_TAG_pointer_type || tag == DW_TAG_array_type ||
                    tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
                    tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+    if (!name && (size_t)tag < COUNT_OF(unnamed_types))
+        name = unnamed_types[tag];
     if (name || !derived) {
-        buffer_puts(out, name ? name : unnamed_type(tag));
+        buffer_puts(out, name ? name : "struct");
         return;
     }
     append_type_name(out, &type, fortran, depth + 1);
@@ -148,23 +135,20 @@ struct frame_list {
     uint8_t inlined_below;
 };
 
-static struct scope_variable *find_named(const struct frame_list *list, const char *name)
-{
-    for (size_t i = list->first; i < list->scope->variables.count; i++)
-        if (text_equal(list->scope->variables.items[i].name, name))
-            return &list->scope->variables.items[i];
-    return NULL;
-}
-
 static void add_children(const struct frame_list *list, Dwarf_Die *parent, int tag)
 {
+    struct scope *scope = list->scope;
     die_each_child (die, parent) {
         const char *name = dwarf_tag(&die) == tag ? declared_name(&die) : NULL;
-        struct scope_variable *same = name ? find_named(list, name) : NULL;
-        if (same)
-            same->die = die;
-        if (name && !same && list->scope->variables.count - list->first < VARIABLES_PER_FRAME_MAX)
-            array_push(&list->scope->variables,
+        if (!name)
+            continue;
+        size_t at = list->first;
+        while (at < scope->variables.count && !text_equal(scope->variables.items[at].name, name))
+            at++;
+        if (at < scope->variables.count)
+            scope->variables.items[at].die = die;
+        else if (at - list->first < VARIABLES_PER_FRAME_MAX)
+            array_push(&scope->variables,
                        (struct scope_variable){die, name, NULL, tag == DW_TAG_formal_parameter,
                                                list->inlined_below});
     }
@@ -195,7 +179,7 @@ static bool is_start_up(Dwarf_Die *function)
     return name && text_equal(name, "main") && !die_flag(function, DW_AT_main_subprogram);
 }
 
-static struct scope *scope_create(struct object *object, uint64_t offset)
+static struct scope *scope_create(struct intern *type_names, struct object *object, uint64_t offset)
 {
     struct debug_info *info = object_debug_info(object);
     struct scope *scope = xcalloc(1, sizeof *scope);
@@ -216,9 +200,10 @@ static struct scope *scope_create(struct object *object, uint64_t offset)
         end = i;
     }
     array_each (variable, &scope->variables) {
-        struct buffer name = {0};
+        AUTO_BUFFER name = {0};
         append_type_name(&name, &variable->die, scope->fortran, 0);
-        variable->type_name = buffer_take(&name);
+        variable->type_name =
+            intern_bytes(type_names, intern_add(type_names, name.data, name.length));
     }
     return scope;
 }
@@ -230,7 +215,7 @@ static struct scope *scope_at(struct scope_cache *cache, const struct native_fra
     uint64_t key[] = {(uintptr_t)frame->module->object, offset};
     uint32_t id = intern_add(&cache->keys, key, sizeof key);
     if (id > cache->scopes.count)
-        array_push(&cache->scopes, scope_create(frame->module->object, offset));
+        array_push(&cache->scopes, scope_create(&cache->type_names, frame->module->object, offset));
     return cache->scopes.items[id - 1];
 }
 
@@ -238,12 +223,6 @@ struct chosen_frame {
     struct debug_frame debug;
     struct scope *scope;
 };
-
-static bool is_application(const struct native_frame *frame)
-{
-    return frame->module && frame->module->object &&
-           runtime_of_file(frame->module->path)->role == ROLE_APPLICATION;
-}
 
 static size_t choose_frames(const struct snapshot *snapshot, const stack_id *stacks,
                             struct chosen_frame *chosen)
@@ -255,7 +234,8 @@ static size_t choose_frames(const struct snapshot *snapshot, const stack_id *sta
         const struct native_frame *frame = &snapshot->frames[i];
         if (!stacks[i] ||
             (count >= INNERMOST_FRAMES && snapshot->frame_count - i > OUTERMOST_FRAMES) ||
-            !is_application(frame))
+            !frame->module || !frame->module->object ||
+            runtime_of_file(frame->module->path)->role != ROLE_APPLICATION)
             continue;
         struct scope *scope = scope_at(cache, frame);
         if (!scope)
