@@ -47,23 +47,20 @@ static bool launcher_is_stopped(pid_t launcher)
     return proc_stat_read(launcher, 0, &facts) && (facts.state == 'T' || facts.state == 't');
 }
 
-static bool note_socket(int fd, void *context)
-{
-    struct quiet *quiet = context;
-    char target[64];
-    if (proc_read_descriptor(quiet->launcher, 0, fd, target, sizeof target) &&
-        proc_socket_inode(target))
-        array_push(&quiet->sockets, (uint32_t)proc_socket_inode(target));
-    return true;
-}
-
 /* Since the last call. */
 static bool any_socket_has_closed(struct quiet *quiet)
 {
     AUTO_ARRAY id_array before = quiet->sockets;
     id_array *now = &quiet->sockets;
     *now = (id_array){0};
-    proc_list(quiet->launcher, 0, "fd", note_socket, quiet);
+    AUTO_ARRAY id_array descriptors = {0};
+    proc_numbers(quiet->launcher, "fd", &descriptors);
+    array_each (descriptor, &descriptors) {
+        char target[64];
+        proc_read_descriptor(quiet->launcher, 0, (int)*descriptor, target, sizeof target);
+        if (proc_socket_inode(target))
+            array_push(now, (uint32_t)proc_socket_inode(target));
+    }
     array_sort(now, id_compare);
     array_each (socket, &before)
         if (now->count == 0 || !bsearch(socket, now->items, now->count, sizeof *socket, id_compare))

@@ -107,17 +107,6 @@ bool proc_numbers(pid_t pid, const char *name, id_array *numbers)
     return true;
 }
 
-bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
-               void *context)
-{
-    AUTO_ARRAY id_array numbers = {0};
-    bool is_listed = proc_numbers(tid ? tid : pid, name, &numbers);
-    array_each (number, &numbers)
-        if (!visit((int)*number, context))
-            break;
-    return is_listed;
-}
-
 bool proc_lacked_resources(void)
 {
     return errno == EMFILE || errno == ENFILE || errno == ENOMEM;

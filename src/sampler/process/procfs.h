@@ -30,9 +30,6 @@ uint64_t proc_socket_inode(const char *target);
 ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size);
 /* Appends the entries of a folder, such as "task" or "fd", that are numbers. */
 bool proc_numbers(pid_t pid, const char *name, id_array *numbers);
-/* Calls `visit` for each entry of a folder that is a number, until it returns false. */
-bool proc_list(pid_t pid, pid_t tid, const char *name, bool (*visit)(int number, void *context),
-               void *context);
 
 /* Whether errno blames our own want of descriptors or memory, and so says nothing of the target. */
 bool proc_lacked_resources(void);
