@@ -1,5 +1,5 @@
-/* The verdict on a job: whether it is hung, on whose account, and why. docs/verdict.md has the
- * rules. All texts may hold names from the job, so print them through base/text.h. */
+/* The verdict on a job: whether it is hung, on whose account, and why. The rules are in
+ * docs/internals/verdict.md. Texts may hold names from the job: print them through base/text.h. */
 #pragma once
 
 #include "base/rankset.h"

@@ -9,6 +9,10 @@ struct merger {
     const struct session *session;
     const struct sample *sample;
     const struct rankset *chosen;
+    struct messages messages;
+    /* How many ranks name each peer, and each distance to one. A peer is named by its distance
+     * where many ranks share that, so that a halo exchange is one line. */
+    struct map by_peer, by_distance;
     queue_lines lines;
     struct intern texts; /* of the lines since the last heading */
     size_t section;      /* where those start */
@@ -30,7 +34,6 @@ static void add_heading(struct merger *merger, char *text)
     array_push(&merger->lines, (struct queue_line){.kind = QUEUE_LINE_HEADING, .text = text});
     merger->section = merger->lines.count;
     intern_free(&merger->texts);
-    merger->texts = (struct intern){0};
 }
 
 /* Adds the rank to the section's line with this text, and empties the text. */
@@ -44,65 +47,58 @@ static void add_line(struct merger *merger, enum queue_line_kind kind, uint32_t 
     buffer_truncate(text, 0);
 }
 
-/* Names a peer by its distance where many ranks share that, so that a halo exchange is one line. */
-struct peer_counts {
-    struct map by_peer, by_distance;
-};
-
 static uint64_t distance_of(const struct operation *message)
 {
     return map_key(message->kind, message->peer.number - message->rank);
 }
 
-static void count_peer(struct peer_counts *peers, const struct operation *message)
+static void count_peer(struct merger *merger, const struct operation *message)
 {
     if (message->peer.state != VALUE_KNOWN)
         return;
     /* Each value is a count of ranks, and the last of them, so that a rank counts once. */
-    uint64_t *slots[] = {map_slot(&peers->by_peer, map_key(message->kind, message->peer.number)),
-                         map_slot(&peers->by_distance, distance_of(message))};
+    uint64_t *slots[] = {map_slot(&merger->by_peer, map_key(message->kind, message->peer.number)),
+                         map_slot(&merger->by_distance, distance_of(message))};
     for (size_t i = 0; i < COUNT_OF(slots); i++)
         if ((uint32_t)*slots[i] != message->rank + 1)
             *slots[i] = map_key((uint32_t)(*slots[i] >> 32) + 1, message->rank + 1);
 }
 
-static void append_peer(struct buffer *out, const struct peer_counts *peers,
+static void append_peer(struct buffer *out, const struct merger *merger,
                         const struct operation *message)
 {
     enum { WORTH_MERGING = 4 };
     buffer_puts(out, message->kind == OPERATION_SEND ? "to " : "from ");
     const uint64_t *same_peer =
-        map_find(&peers->by_peer, map_key(message->kind, message->peer.number));
-    const uint64_t *same_distance = map_find(&peers->by_distance, distance_of(message));
+        map_find(&merger->by_peer, map_key(message->kind, message->peer.number));
+    const uint64_t *same_distance = map_find(&merger->by_distance, distance_of(message));
     if (message->peer.state == VALUE_KNOWN && same_peer && same_distance &&
         *same_distance >> 32 >= WORTH_MERGING && *same_distance >> 32 > *same_peer >> 32)
         buffer_printf(out, "own rank%+d", (int32_t)(message->peer.number - message->rank));
     else
-        phrase_peer(out, message->peer);
-    buffer_puts(out, ", ");
-    phrase_tag(out, message->tag);
+        buffer_puts(out, phrase_peer(message->peer).text);
+    buffer_printf(out, ", %s", phrase_tag(message->tag).text);
 }
 
-static void describe_call(struct buffer *out, const struct session *session,
-                          const struct peer_counts *peers, const struct call_row *call)
+static void describe_call(struct buffer *out, const struct merger *merger,
+                          const struct call_row *call)
 {
+    const struct session *session = merger->session;
     struct operation halves[2];
     size_t count =
         mpi_call_messages(mpi_call_find(session_string(session, call->name)), call, halves);
     buffer_puts(out, call->name ? session_string(session, call->name) : "an unknown MPI call");
     for (size_t i = 0; i < count; i++) {
         buffer_puts(out, i ? " and " : " ");
-        append_peer(out, peers, &halves[i]);
+        append_peer(out, merger, &halves[i]);
     }
     if (call->root.state == VALUE_KNOWN)
         buffer_printf(out, " with root %u", call->root.number);
-    if (call->comm) {
-        buffer_puts(out, count ? ", on " : " on ");
-        phrase_comm(out, session, call->comm);
-    }
+    if (call->comm)
+        phrase_comm(out, count ? ", on " : " on ", session, call->comm);
 }
 
-static void add_calls(struct merger *merger, const struct peer_counts *peers)
+static void add_calls(struct merger *merger)
 {
     add_heading(merger, xstrdup("Calls"));
     AUTO_BUFFER text = {0};
@@ -114,7 +110,7 @@ static void add_calls(struct merger *merger, const struct peer_counts *peers)
             if (!call_is_shown(call))
                 continue;
             in_call = true;
-            describe_call(&text, merger->session, peers, call);
+            describe_call(&text, merger, call);
             add_line(merger, QUEUE_LINE_ENTRY, call->rank, &text);
         }
         if (in_call)
@@ -125,14 +121,14 @@ static void add_calls(struct merger *merger, const struct peer_counts *peers)
     }
 }
 
-static void describe_message(struct buffer *out, const struct peer_counts *peers,
+static void describe_message(struct buffer *out, const struct merger *merger,
                              const struct operation *message, size_t repeats)
 {
     static const char *const kinds[] = {"pending send", "pending receive", "unexpected message"};
     if (repeats > 1)
         buffer_printf(out, "%zu ", repeats);
     buffer_printf(out, "%s%s ", kinds[message->kind], text_plural(repeats));
-    append_peer(out, peers, message);
+    append_peer(out, merger, message);
     if (message->has_bytes) {
         buffer_puts(out, ", ");
         text_append_bytes(out, message->bytes);
@@ -163,25 +159,13 @@ static int compare_entries(const void *left, const void *right)
     return 0;
 }
 
-static char *comm_heading(const struct session *session, comm_id id)
-{
-    struct buffer text = {0};
-    struct rankset members = session_rankset(session, session_comm(session, id)->members);
-    buffer_puts(&text, "Messages on ");
-    phrase_comm(&text, session, id);
-    if (*comm_name(session, id) && members.count)
-        buffer_printf(&text, " (%s)", phrase_ranks(&members).text);
-    return buffer_take(&text);
-}
-
-static void add_near_misses(struct merger *merger, const struct messages *messages,
-                            const struct entry *entries, size_t count)
+static void add_near_misses(struct merger *merger, const struct entry *entries, size_t count)
 {
     AUTO_BUFFER text = {0};
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         const struct operation *one = entries[i].message;
-        struct counterpart other = messages_counterpart(messages, one);
+        struct counterpart other = messages_counterpart(&merger->messages, one);
         if (!fit_is_near_miss(other.fit))
             continue;
         /* A pair is told from the receiver's end, if that rank is shown. */
@@ -196,27 +180,31 @@ static void add_near_misses(struct merger *merger, const struct messages *messag
     }
 }
 
-static void add_section(struct merger *merger, const struct messages *messages,
-                        const struct peer_counts *peers, const struct entry *entries, size_t count)
+static void add_section(struct merger *merger, const struct entry *entries, size_t count)
 {
     AUTO_BUFFER text = {0};
-    add_heading(merger, comm_heading(merger->session, entries->message->group));
+    const struct session *session = merger->session;
+    const comm_id comm = entries->message->group;
+    const struct rankset members = session_rankset(session, session_comm(session, comm)->members);
+    phrase_comm(&text, "Messages on ", session, comm);
+    if (*comm_name(session, comm) && members.count)
+        buffer_printf(&text, " (%s)", phrase_ranks(&members).text);
+    add_heading(merger, buffer_take(&text));
     for (size_t i = 0, repeats; i < count; i += repeats) {
         repeats = 1;
         while (i + repeats < count && compare_entries(&entries[i], &entries[i + repeats]) == 0)
             repeats++;
-        describe_message(&text, peers, entries[i].message, repeats);
+        describe_message(&text, merger, entries[i].message, repeats);
         add_line(merger, QUEUE_LINE_ENTRY, entries[i].message->rank, &text);
     }
-    add_near_misses(merger, messages, entries, count);
+    add_near_misses(merger, entries, count);
 }
 
-static void add_messages(struct merger *merger, const struct messages *messages,
-                         const struct peer_counts *peers)
+static void add_messages(struct merger *merger)
 {
-    ARRAY(struct entry) entries = {0};
+    AUTO_ARRAY ARRAY(struct entry) entries = {0};
     struct intern comms = {0};
-    array_each (message, &messages->all) {
+    array_each (message, &merger->messages.all) {
         struct comm comm = *session_comm(merger->session, message->group);
         comm.name = 0; /* each rank names a communicator for itself */
         if (is_chosen(merger, message->rank))
@@ -226,10 +214,9 @@ static void add_messages(struct merger *merger, const struct messages *messages,
     for (size_t start = 0, end = 0; start < entries.count; start = end) {
         while (end < entries.count && entries.items[end].section == entries.items[start].section)
             end++;
-        add_section(merger, messages, peers, entries.items + start, end - start);
+        add_section(merger, entries.items + start, end - start);
     }
     intern_free(&comms);
-    array_free(&entries);
 }
 
 const char *queue_absence(const struct session *session, const struct sample *sample, uint32_t rank,
@@ -248,14 +235,14 @@ const char *queue_absence(const struct session *session, const struct sample *sa
     return mpi && !mpi->library ? "the process does not use MPI" : "the queue could not be read";
 }
 
-static void describe_queue(struct buffer *out, const struct merger *merger,
-                           const struct messages *messages, uint32_t rank, unsigned queue)
+static void describe_queue(struct buffer *out, const struct merger *merger, uint32_t rank,
+                           unsigned queue)
 {
     static const char *const kinds[] = {"pending sends", "pending receives", "unexpected messages"};
     const struct mpi_row *mpi = rows_find(&merger->sample->mpi, rank);
     const char *reason = queue_absence(merger->session, merger->sample, rank, queue);
     bool any = false;
-    rows_each (message, &messages->all, rank)
+    rows_each (message, &merger->messages.all, rank)
         any |= message->kind == queue;
     buffer_printf(out, "%s: ", kinds[queue]);
     if (!reason)
@@ -266,7 +253,7 @@ static void describe_queue(struct buffer *out, const struct merger *merger,
         buffer_printf(out, "unavailable, because %s", reason);
 }
 
-static void add_availability(struct merger *merger, const struct messages *messages)
+static void add_availability(struct merger *merger)
 {
     AUTO_BUFFER text = {0};
     add_heading(merger, xstrdup("What could be read"));
@@ -274,7 +261,7 @@ static void add_availability(struct merger *merger, const struct messages *messa
         array_each (process, &merger->sample->processes) {
             if (!is_chosen(merger, process->rank))
                 continue;
-            describe_queue(&text, merger, messages, process->rank, queue);
+            describe_queue(&text, merger, process->rank, queue);
             add_line(merger, QUEUE_LINE_NOTE, process->rank, &text);
         }
     }
@@ -284,18 +271,17 @@ queue_lines queues_merge(const struct session *session, const struct sample *sam
                          const struct rankset *ranks)
 {
     struct merger merger = {.session = session, .sample = sample, .chosen = ranks};
-    struct messages messages = messages_of_sample(session, sample);
-    struct peer_counts peers = {0};
-    array_each (message, &messages.all)
+    merger.messages = messages_of_sample(session, sample);
+    array_each (message, &merger.messages.all)
         if (is_chosen(&merger, message->rank))
-            count_peer(&peers, message);
+            count_peer(&merger, message);
 
-    add_calls(&merger, &peers);
-    add_messages(&merger, &messages, &peers);
-    add_availability(&merger, &messages);
-    map_free(&peers.by_peer);
-    map_free(&peers.by_distance);
-    messages_free(&messages);
+    add_calls(&merger);
+    add_messages(&merger);
+    add_availability(&merger);
+    map_free(&merger.by_peer);
+    map_free(&merger.by_distance);
+    messages_free(&merger.messages);
     intern_free(&merger.texts);
     return merger.lines;
 }

@@ -28,7 +28,6 @@ void queue_lines_free(queue_lines *lines);
 /* "send", "receive" or "unexpected", as in JSON, for the kind of a message. */
 const char *queue_name(unsigned queue);
 
-/* Why a rank's queue may hold more than the sample lists, to follow "because"; NULL if it cannot.
- */
+/* Why a rank's queue may hold more than is listed, to follow "because"; NULL if it cannot. */
 const char *queue_absence(const struct session *session, const struct sample *sample, uint32_t rank,
                           unsigned queue);

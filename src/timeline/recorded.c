@@ -1,6 +1,7 @@
 #include "timeline/recorded.h"
 
 #include "base/text.h"
+#include "diagnose/words/phrases.h"
 #include "runtimes/mpi_calls.h"
 #include "tree/label.h"
 
@@ -79,12 +80,9 @@ static void append_arguments(struct buffer *out, const struct session *session,
     if (row->peer.state == VALUE_KNOWN)
         buffer_printf(out, " %s %u", preposition, row->peer.number);
     else if (row->peer.state != VALUE_UNKNOWN)
-        buffer_printf(out, " %s %s", preposition,
-                      row->peer.state == VALUE_ANY ? "any rank" : "MPI_PROC_NULL");
-    if (row->tag.state == VALUE_KNOWN)
-        buffer_printf(out, ", tag %u", row->tag.number);
-    else if (row->tag.state == VALUE_ANY)
-        buffer_puts(out, ", any tag");
+        buffer_printf(out, " %s %s", preposition, phrase_peer(row->peer).text);
+    if (row->tag.state == VALUE_KNOWN || row->tag.state == VALUE_ANY)
+        buffer_printf(out, ", %s", phrase_tag(row->tag).text);
     if (row->has_bytes) {
         buffer_puts(out, ", ");
         text_append_bytes(out, row->bytes);

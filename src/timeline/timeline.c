@@ -3,7 +3,6 @@
 #include "tree/label.h"
 
 #include <ctype.h>
-#include <string.h>
 
 enum { DEFAULT_ROWS = 32 };
 
@@ -25,7 +24,7 @@ void timeline_append_name(struct buffer *out, const struct session *session,
                           const struct stack_position *position)
 {
     const struct frame *call = session_stack_frame(session, position->routine_call);
-    if (timeline_kind_of(position) == TIMELINE_ROUTINE)
+    if (position->routine && !position->routine_in_mpi)
         timeline_append_routine(out, session, position);
     else if (position->routine_call)
         buffer_puts(out, session_string(session, call->function));
@@ -50,7 +49,9 @@ struct builder {
 
 static uint32_t add_activity(struct builder *builder, const struct stack_position *position)
 {
-    const enum timeline_kind kind = timeline_kind_of(position);
+    const enum timeline_kind kind = position->routine_in_mpi ? TIMELINE_MPI
+                                    : position->routine      ? TIMELINE_ROUTINE
+                                                             : TIMELINE_UNSEEN;
     AUTO_BUFFER name = {0};
     buffer_putc(&name, (char)('0' + kind));
     timeline_append_name(&name, builder->session, position);

@@ -6,19 +6,11 @@
 
 enum timeline_kind { TIMELINE_UNSEEN, TIMELINE_ROUTINE, TIMELINE_MPI };
 
-static inline enum timeline_kind timeline_kind_of(const struct stack_position *position)
-{
-    return position->routine_in_mpi ? TIMELINE_MPI
-           : position->routine      ? TIMELINE_ROUTINE
-                                    : TIMELINE_UNSEEN;
-}
-
 /* Appends a position in a word: "MPI_Recv", "solve" or "(not sampled)". */
 void timeline_append_name(struct buffer *out, const struct session *session,
                           const struct stack_position *position);
 
-/* Appends the user's routine, "solve", also where that is in an MPI call; nothing if it has none.
- */
+/* Appends the user's routine, "solve", also under an MPI call; nothing if there is none. */
 void timeline_append_routine(struct buffer *out, const struct session *session,
                              const struct stack_position *position);
 

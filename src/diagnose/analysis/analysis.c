@@ -62,5 +62,6 @@ void analysis_free(struct analysis *analysis)
         rankset_free(&cause->ranks);
     array_free(&analysis->judgement.causes);
     rankset_free(&analysis->judgement.suspects);
+    rankset_free(&analysis->judgement.stopped);
     free(analysis->judgement.blame);
 }

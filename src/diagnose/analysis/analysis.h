@@ -92,6 +92,7 @@ struct collective_group {
     id_array threaded;         /* members that have arrived, but have a thread that may yet act */
     uint16_t doubts;           /* of the members that have arrived */
     uint16_t call_doubts;      /* of every thread in its calls */
+    uint8_t gaps;              /* private: what some member could not tell us */
     bool has_stuck_insider;    /* so members that are elsewhere may have left */
 };
 
@@ -159,8 +160,9 @@ struct judgement {
     struct rankset suspects;
     uint32_t victims; /* how many other ranks wait for the suspects, in the end */
     uint32_t at_work; /* ranks with any sign of life */
-    bool suspended;   /* every rank that we can see is stopped */
-    bool inferred;    /* the verdict rests on waits with WAIT_INFERRED */
+    struct rankset stopped;
+    bool suspended; /* every rank that we can see is stopped */
+    bool inferred;  /* the verdict rests on waits with WAIT_INFERRED */
     /* Among core files, the rank whose signal most likely ended the job; or NULL. */
     const struct rank_state *crashed;
     const char *may_be_alive; /* see struct diagnosis */

@@ -59,12 +59,11 @@ void graph_solve(struct graph *graph)
     for (size_t i = 0; i < graph->nodes.count; i++)
         lacking[i] = nodes[i].any ? 1 : nodes[i].edge_count;
 
-    id_array todo = {0};
+    AUTO_ARRAY id_array todo = {0};
     for (int result = RESULT_ALIVE; result < RESULT_DEADLOCKED; result++)
         for (uint32_t i = 0; i < graph->nodes.count; i++)
             if (nodes[i].own == result && nodes[i].result == RESULT_DEADLOCKED)
                 release(graph, i, result, lacking, &todo);
-    array_free(&todo);
 }
 
 /* Whether a node's fate hangs on this target: an "any" node counts only on its best ones. */
@@ -79,7 +78,7 @@ static bool relies_on(const struct graph *graph, uint32_t node, uint32_t target)
 
 void graph_mark_relied_on(const struct graph *graph, bool *marked)
 {
-    id_array todo = {0};
+    AUTO_ARRAY id_array todo = {0};
     for (uint32_t i = 0; i < graph->nodes.count; i++)
         if (marked[i])
             array_push(&todo, i);
@@ -93,12 +92,11 @@ void graph_mark_relied_on(const struct graph *graph, bool *marked)
             array_push(&todo, target);
         }
     }
-    array_free(&todo);
 }
 
 void graph_trace_ends(const struct graph *graph, uint32_t *ends)
 {
-    id_array todo = {0};
+    AUTO_ARRAY id_array todo = {0};
     for (uint32_t i = 0; i < graph->nodes.count; i++)
         if (ends[i])
             array_push(&todo, i);
@@ -113,7 +111,6 @@ void graph_trace_ends(const struct graph *graph, uint32_t *ends)
             array_push(&todo, waiter);
         }
     }
-    array_free(&todo);
 }
 
 struct visit {
@@ -211,7 +208,7 @@ static bool drop_victims(struct graph *graph)
 {
     struct graph_node *nodes = graph->nodes.items;
     AUTO_FREE uint32_t *lacking = xcalloc(graph->nodes.count + 1, sizeof *lacking);
-    id_array todo = {0};
+    AUTO_ARRAY id_array todo = {0};
     for (uint32_t i = 0; i < graph->nodes.count; i++) {
         lacking[i] = nodes[i].cycle ? count_lacking(graph, i) : 0;
         if (nodes[i].cycle && !lacking[i])
@@ -227,7 +224,6 @@ static bool drop_victims(struct graph *graph)
         }
         nodes[node].cycle = 0;
     }
-    array_free(&todo);
     return dropped;
 }
 

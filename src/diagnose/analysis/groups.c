@@ -10,7 +10,6 @@ struct gatherer {
     struct map by_key;        /* collective groups, from 1 */
     struct intern by_members; /* the same, for a key that is new */
     struct intern call_ids;
-    ARRAY(uint8_t) gaps; /* of each collective group */
     struct groups groups;
 };
 
@@ -21,13 +20,11 @@ static uint32_t find_collective_group(struct gatherer *gatherer, comm_id group)
         return (uint32_t)*id - 1;
     struct rankset members = group_members(gatherer->job, group, false);
     *id = intern_add(&gatherer->by_members, members.items, members.count * sizeof *members.items);
-    if (*id > gatherer->gaps.count) {
-        array_push(&gatherer->gaps, 0);
+    if (*id > gatherer->groups.collectives.count)
         array_push(&gatherer->groups.collectives,
                    (struct collective_group){.members = members, .size = rankset_size(&members)});
-    } else {
+    else
         rankset_free(&members);
-    }
     return (uint32_t)*id - 1;
 }
 
@@ -35,7 +32,7 @@ static void note_gaps(struct gatherer *gatherer, const struct operation *collect
 {
     const struct comm *comm = session_comm(gatherer->job->session, collective->group);
     uint32_t index = find_collective_group(gatherer, collective->group);
-    uint8_t *gaps = &gatherer->gaps.items[index];
+    uint8_t *gaps = &gatherer->groups.collectives.items[index].gaps;
     if (comm->flags & COMM_INTER)
         *gaps |= GAP_CONTEXT | GAP_ROOT;
     if (collective->group && !(comm->flags & COMM_HAS_CONTEXT))
@@ -52,7 +49,7 @@ static uint32_t join_call_group(struct gatherer *gatherer, const struct wait *wa
     const struct operation *collective = wait_collective(wait);
     const struct comm *comm = session_comm(gatherer->job->session, collective->group);
     const uint32_t index = find_collective_group(gatherer, collective->group);
-    const uint8_t gaps = gatherer->gaps.items[index];
+    const uint8_t gaps = gatherer->groups.collectives.items[index].gaps;
     const uint64_t key[] = {
         map_key(index, wait->producer),
         map_key(collective->tag.number, gaps & GAP_ROOT ? 0 : collective->peer.number),
@@ -125,7 +122,6 @@ struct groups groups_gather(const struct sampled_job *job, const struct ranks *r
     map_free(&gatherer.by_key);
     intern_free(&gatherer.by_members);
     intern_free(&gatherer.call_ids);
-    array_free(&gatherer.gaps);
     return gatherer.groups;
 }
 

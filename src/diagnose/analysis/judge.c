@@ -1,8 +1,6 @@
 /* Reads the causes, the verdict and the suspects from the solved graph. */
 #include "diagnose/analysis/analysis.h"
 
-#include <string.h>
-
 /* What the earlier passes made. */
 struct facts {
     const struct sampled_job *job;
@@ -181,15 +179,17 @@ static bool accuse(const struct facts *facts, struct judgement *out, enum blame 
 static void survey_ranks(const struct facts *facts, struct judgement *out)
 {
     const uint32_t *in_state = facts->ranks->in_state;
-    uint32_t stopped = 0, dead = 0;
+    uint32_t dead = 0;
     bool debugged = false;
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
         const struct rank_state *state = &facts->ranks->states[rank];
         out->at_work += rank_is_at_work(state) || state->busy;
-        stopped += state->stopped;
+        if (state->stopped)
+            rankset_add(&out->stopped, rank);
         dead += state->dead;
         debugged |= state->stopped && state->process->state == 't';
     }
+    const uint32_t stopped = rankset_size(&out->stopped);
     out->suspended = stopped && stopped + dead + in_state[RANK_UNSEEN] == facts->job->size;
     out->may_be_alive = out->at_work             ? "some ranks are at work"
                         : in_state[RANK_UNSEEN]  ? "some ranks are out of sight"

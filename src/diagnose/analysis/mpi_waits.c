@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "diagnose/analysis/waits.h"
 
-#include <string.h>
-
 /* Every MPI sends this much without waiting for the receiver. */
 enum { EAGER_BYTES = 128 };
 

@@ -93,15 +93,9 @@ static void match_pair(const struct messages *messages, const struct operation *
     if (rank >= messages->rank_limit)
         return;
     const struct operation *all = messages->all.items;
-    uint32_t start = messages->first_of_rank[rank], end = messages->first_of_rank[rank + 1];
-    for (uint32_t above = end; start < above;) {
-        uint32_t middle = start + (above - start) / 2;
-        if (peer_key(&all[middle]) < peer)
-            start = middle + 1;
-        else
-            above = middle;
-    }
-    for (uint32_t i = start; i < end && peer_key(&all[i]) == peer; i++) {
+    const size_t first = messages->first_of_rank[rank], end = messages->first_of_rank[rank + 1];
+    const size_t start = first + binary_search(at, end - first, peer_key(&all[first + at]) < peer);
+    for (size_t i = start; i < end && peer_key(&all[i]) == peer; i++) {
         if (i - start == MATCH_LIMIT) {
             if (best->fit < FIT_PERHAPS)
                 *best = (struct counterpart){&all[i], FIT_PERHAPS};

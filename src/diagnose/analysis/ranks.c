@@ -32,10 +32,9 @@ typedef ARRAY(struct thread_view) thread_views;
 
 struct rank_reader {
     const struct sampled_job *job;
-    bool past_init;    /* some rank has left MPI_Init, so those still in it wait for no rank */
-    struct map owners; /* host and thread id to rank, made when a lock needs it */
-    size_t next_thread, next_activity, next_call; /* in the sample, which is sorted by rank */
-    thread_views views;                           /* of the present rank */
+    bool past_init;     /* some rank has left MPI_Init, so those still in it wait for no rank */
+    struct map owners;  /* host and thread id to rank, made when a lock needs it */
+    thread_views views; /* of the present rank */
     struct wait_builder builder;
 };
 
@@ -356,29 +355,19 @@ static void collect_views(struct rank_reader *reader, struct rank_state *state)
     const uint32_t rank = state->process->rank;
     thread_views *views = &reader->views;
     views->count = 0;
-    for (; reader->next_thread < sample->threads.count; reader->next_thread++) {
-        const struct thread_row *row = &sample->threads.items[reader->next_thread];
-        if (row->rank > rank)
-            break;
-        /* A file that merges moments can give a rank several main threads. */
-        if (row->rank == rank && !(views->count && row->flags & THREAD_MAIN))
+    /* A file that merges moments can give a rank several main threads. */
+    rows_each (row, &sample->threads, rank)
+        if (!(views->count && row->flags & THREAD_MAIN))
             array_push(views, (struct thread_view){.rows.thread = row});
-    }
-    for (; reader->next_activity < sample->activity.count; reader->next_activity++) {
-        const struct activity_row *row = &sample->activity.items[reader->next_activity];
-        if (row->rank > rank)
-            break;
-        struct thread_view *view = row->rank == rank ? view_of(views, row->tid) : NULL;
-        if (row->rank == rank && row->tid == 0)
+    rows_each (row, &sample->activity, rank) {
+        struct thread_view *view = view_of(views, row->tid);
+        if (row->tid == 0)
             state->activity = row;
         else if (view)
             view->rows.activity = row;
     }
-    for (; reader->next_call < sample->calls.count; reader->next_call++) {
-        const struct call_row *row = &sample->calls.items[reader->next_call];
-        if (row->rank > rank)
-            break;
-        struct thread_view *view = row->rank == rank ? view_of(views, row->tid) : NULL;
+    rows_each (row, &sample->calls, rank) {
+        struct thread_view *view = view_of(views, row->tid);
         if (view)
             view->rows.call = row;
     }

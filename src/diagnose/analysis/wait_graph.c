@@ -48,12 +48,11 @@ static enum wait_result all_arrived_result(const struct ranks *ranks,
 static uint32_t add_node_for_ranks(struct graph *graph, enum wait_result own, bool any,
                                    const struct rankset *ranks)
 {
-    id_array targets = {0};
+    AUTO_ARRAY id_array targets = {0};
     rankset_each (rank, ranks)
         array_push(&targets, rank);
     uint32_t node = graph_add_node(graph, own);
     graph_set_targets(graph, node, any, targets.items, targets.count);
-    array_free(&targets);
     return node;
 }
 
@@ -120,7 +119,7 @@ struct wait_graph wait_graph_build(const struct sampled_job *job, const struct r
     array_each (group, &groups->collectives)
         link_group(&linker, group);
 
-    id_array targets = {0};
+    AUTO_ARRAY id_array targets = {0};
     array_each (wait, &waits->all) {
         targets.count = 0;
         array_each (need, &wait->needs)
@@ -135,7 +134,6 @@ struct wait_graph wait_graph_build(const struct sampled_job *job, const struct r
             array_push(&targets, linker.made.first_wait_node + state->first_wait + i);
         graph_set_targets(graph, rank, true, targets.items, targets.count);
     }
-    array_free(&targets);
     map_free(&linker.wildcard_nodes);
     graph_solve(graph);
     graph_find_cycles(graph);

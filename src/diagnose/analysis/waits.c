@@ -29,16 +29,14 @@ struct rankset group_members(const struct sampled_job *job, comm_id group, bool 
     const struct comm *comm = session_comm(job->session, group);
     struct rankset local = session_rankset(job->session, comm->members);
     struct rankset remote = session_rankset(job->session, comm->remote);
-    struct rankset world = {0};
-    rankset_add_range(&world, 0, job->size - 1);
+    const struct rankset world = {&(struct rank_range){0, job->size - 1}, 1, 0};
     if (!local.count || comm->flags & COMM_WORLD)
-        return world;
+        return rankset_copy(&world);
     AUTO_RANKSET named =
         remote_only && remote.count ? rankset_copy(&remote) : rankset_union(&local, &remote);
     struct rankset ranks = rankset_intersection(&named, &world);
     if (!ranks.count)
         rankset_add_set(&ranks, &world);
-    rankset_free(&world);
     return ranks;
 }
 
@@ -115,7 +113,7 @@ static int compare_times(const void *a, const void *b)
 /* The latest start if all windows hold it, else the middle of the median window. */
 static int64_t find_common_moment(const struct sample *sample)
 {
-    ARRAY(int64_t) middles = {0};
+    AUTO_ARRAY ARRAY(int64_t) middles = {0};
     int64_t last_start = INT64_MIN, first_end = INT64_MAX;
     array_each (row, &sample->activity) {
         int64_t end;
@@ -125,13 +123,10 @@ static int64_t find_common_moment(const struct sample *sample)
         last_start = row->began_ms > last_start ? row->began_ms : last_start;
         first_end = end < first_end ? end : first_end;
     }
-    int64_t moment = last_start;
-    if (last_start > first_end) {
-        array_sort(&middles, compare_times);
-        moment = middles.items[middles.count / 2];
-    }
-    array_free(&middles);
-    return moment;
+    if (last_start <= first_end)
+        return last_start;
+    array_sort(&middles, compare_times);
+    return middles.items[middles.count / 2];
 }
 
 static uint16_t window_doubts(const struct wait_builder *builder, const struct activity_row *rank)

@@ -10,16 +10,15 @@ enum { COUNTED_COMMS = 3, DISTINCT_COUNTS = 4 };
 static void append_lock_wait(struct buffer *out, const struct analysis *analysis,
                              const struct thread_row *thread)
 {
-    buffer_printf(out, " Thread %u waits in ", thread->tid);
-    stack_id site = thread_position(&analysis->job, thread)->site;
-    phrase_site(out, analysis->job.session, site ? site : thread->stack, true);
-    if (thread->wait_kind == THREAD_WAIT_JOIN) {
-        buffer_printf(out, " for thread %u to end.", thread->waits_for_tid);
-        return;
-    }
+    const stack_id site = thread_position(&analysis->job, thread)->site;
     const char *lock = session_string(analysis->job.session, thread->waits_on);
-    buffer_printf(out, " for %s, which thread %u holds.", *lock ? lock : "a lock",
-                  thread->waits_for_tid);
+    buffer_printf(out, " Thread %u", thread->tid);
+    phrase_site(out, " waits in ", analysis->job.session, site ? site : thread->stack, true);
+    if (thread->wait_kind == THREAD_WAIT_JOIN)
+        buffer_printf(out, " for thread %u to end.", thread->waits_for_tid);
+    else
+        buffer_printf(out, " for %s, which thread %u holds.", *lock ? lock : "a lock",
+                      thread->waits_for_tid);
 }
 
 static void explain_locks(struct buffer *out, const struct analysis *analysis, uint32_t rank)
@@ -78,72 +77,49 @@ static bool explain_near_miss(struct buffer *out, const struct analysis *analysi
     return true;
 }
 
-/* The ranks of a cycle, by what they wait in. */
-struct cycle_ranks {
-    struct rankset senders, receivers, finalizing, in_collectives, others;
+/* What the ranks of a cycle wait in. */
+struct cycle_waits {
+    struct rankset finalizing, in_collectives; /* the second set holds the first */
+    bool only_sends, only_receives;            /* of the other ranks */
 };
-
-static struct rankset *set_for(struct cycle_ranks *by_wait, const struct wait *wait)
-{
-    if (wait_collective(wait))
-        return wait->flags & WAIT_FINALIZES ? &by_wait->finalizing : &by_wait->in_collectives;
-    size_t sends = 0, receives = 0;
-    array_each (need, &wait->needs) {
-        sends += need->kind == OPERATION_SEND;
-        receives += need->kind == OPERATION_RECEIVE;
-    }
-    if (sends == wait->needs.count)
-        return &by_wait->senders;
-    return receives == wait->needs.count ? &by_wait->receivers : &by_wait->others;
-}
 
 static void explain_message_and_collective(struct buffer *out, const struct analysis *analysis,
                                            const struct rankset *all,
-                                           const struct cycle_ranks *by_wait)
+                                           const struct cycle_waits *waits)
 {
-    AUTO_RANKSET ahead = rankset_union(&by_wait->finalizing, &by_wait->in_collectives);
-    AUTO_RANKSET behind = rankset_difference(all, &ahead);
-    const struct rankset *named = by_wait->finalizing.count ? &by_wait->finalizing : &ahead;
-    const char *what = rankset_equal(&behind, &by_wait->senders)     ? "to send a message"
-                       : rankset_equal(&behind, &by_wait->receivers) ? "for a message"
-                                                                     : "to exchange messages";
+    AUTO_RANKSET behind = rankset_difference(all, &waits->in_collectives);
+    const struct rankset *ahead =
+        waits->finalizing.count ? &waits->finalizing : &waits->in_collectives;
+    const char *what = waits->only_sends      ? "to send a message"
+                       : waits->only_receives ? "for a message"
+                                              : "to exchange messages";
     buffer_printf(out,
                   "%s still %s %s, but %s %s gone on to %s, which cannot end without %s. A send or "
                   "a receive is missing, is one too many, or comes too late.",
                   phrase_subject(&behind).text, verb_for(&behind, "waits", "wait"), what,
-                  phrase_ranks(named).text, verb_for(named, "has", "have"),
-                  rank_wait(&analysis->ranks, rankset_first(named))->call,
+                  phrase_ranks(ahead).text, verb_for(ahead, "has", "have"),
+                  rank_wait(&analysis->ranks, rankset_first(ahead))->call,
                   phrase_ranks(&behind).text);
 }
 
-static void explain_waits(struct buffer *out, const struct analysis *analysis,
-                          const struct rankset *all, const struct cycle_ranks *by_wait)
+/* To follow the ranks of a cycle that are all in collectives, or none of which is. */
+static const char *name_cycle(const struct rankset *all, const struct cycle_waits *waits)
 {
-    uint32_t size = rankset_size(all);
-    uint32_t ahead = rankset_size(&by_wait->finalizing) + rankset_size(&by_wait->in_collectives);
-    if (ahead && ahead < size) {
-        explain_message_and_collective(out, analysis, all, by_wait);
-        return;
-    }
-    buffer_puts(out, phrase_subject(all).text);
-    if (size == 1) {
-        buffer_puts(out, " waits for itself: the matching call would have to come first.");
-    } else if (ahead) {
-        buffer_puts(out, " are in collective calls on different communicators that share members, "
-                         "and each call needs a rank that is in another. Members must make such "
-                         "calls in the same order.");
-    } else if (rankset_equal(all, &by_wait->senders)) {
-        buffer_puts(out,
-                    " form a send cycle: each rank sends to the next before any receives. That "
-                    "works only while MPI buffers the messages, which it does not for large "
-                    "or synchronous ones. Use MPI_Sendrecv, or post MPI_Irecv first.");
-    } else if (rankset_equal(all, &by_wait->receivers)) {
-        buffer_puts(out, " receive from each other, and none of them sends first. Reorder the "
-                         "calls on one of them, or use MPI_Sendrecv.");
-    } else {
-        buffer_puts(out, " wait for each other in a cycle: each needs a call that another will "
-                         "make only after its own wait ends.");
-    }
+    if (rankset_size(all) == 1)
+        return "waits for itself: the matching call would have to come first.";
+    if (waits->in_collectives.count)
+        return "are in collective calls on different communicators that share members, and each "
+               "call needs a rank that is in another. Members must make such calls in the same "
+               "order.";
+    if (waits->only_sends)
+        return "form a send cycle: each rank sends to the next before any receives. That works "
+               "only while MPI buffers the messages, which it does not for large or synchronous "
+               "ones. Use MPI_Sendrecv, or post MPI_Irecv first.";
+    if (waits->only_receives)
+        return "receive from each other, and none of them sends first. Reorder the calls on one of "
+               "them, or use MPI_Sendrecv.";
+    return "wait for each other in a cycle: each needs a call that another will make only after "
+           "its own wait ends.";
 }
 
 static bool explain_held_lock(struct buffer *out, const struct analysis *analysis,
@@ -167,15 +143,26 @@ static void explain_cycle(struct buffer *out, const struct analysis *analysis,
 {
     if (explain_held_lock(out, analysis, ranks) || explain_near_miss(out, analysis, ranks))
         return;
-    struct cycle_ranks by_wait = {0};
-    rankset_each (rank, ranks)
-        rankset_add(set_for(&by_wait, rank_wait(&analysis->ranks, rank)), rank);
-    explain_waits(out, analysis, ranks, &by_wait);
-    rankset_free(&by_wait.senders);
-    rankset_free(&by_wait.receivers);
-    rankset_free(&by_wait.finalizing);
-    rankset_free(&by_wait.in_collectives);
-    rankset_free(&by_wait.others);
+    struct cycle_waits waits = {.only_sends = true, .only_receives = true};
+    rankset_each (rank, ranks) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        if (wait_collective(wait)) {
+            rankset_add(&waits.in_collectives, rank);
+            if (wait->flags & WAIT_FINALIZES)
+                rankset_add(&waits.finalizing, rank);
+            continue;
+        }
+        array_each (need, &wait->needs) {
+            waits.only_sends &= need->kind == OPERATION_SEND;
+            waits.only_receives &= need->kind == OPERATION_RECEIVE;
+        }
+    }
+    if (waits.in_collectives.count && !rankset_equal(&waits.in_collectives, ranks))
+        explain_message_and_collective(out, analysis, ranks, &waits);
+    else
+        buffer_printf(out, "%s %s", phrase_subject(ranks).text, name_cycle(ranks, &waits));
+    rankset_free(&waits.finalizing);
+    rankset_free(&waits.in_collectives);
 }
 
 static const char *name_mismatch(const struct analysis *analysis,
@@ -209,7 +196,7 @@ static void append_ranks_in_call(struct buffer *out, const struct analysis *anal
 {
     if (named)
         buffer_puts(out, named == 1 ? " while " : ", and ");
-    const struct rank_phrase who = named ? phrase_ranks(ranks) : phrase_subject(ranks);
+    const struct phrase who = named ? phrase_ranks(ranks) : phrase_subject(ranks);
     buffer_printf(out, "%s %s in ", who.text, verb_for(ranks, "is", "are"));
     words_append_call(out, analysis, rank_wait(&analysis->ranks, rankset_first(ranks)), true);
 }
@@ -240,12 +227,11 @@ static void explain_motionless(struct buffer *out, const struct analysis *analys
     buffer_puts(out, ". Every member is there, no call returns and no data was seen to move, so no "
                      "rank is to blame. Suspect the network or the MPI library; or counts, types "
                      "or operations that differ between the ranks.");
-    rankset_each (rank, &cause->ranks) {
-        if (wait_collective(rank_wait(&analysis->ranks, rank))->peer.state == VALUE_UNKNOWN) {
-            buffer_puts(out, " Check first that all name the same root, which could not be read.");
-            return;
-        }
-    }
+    bool lacks_root = false;
+    rankset_each (rank, &cause->ranks)
+        lacks_root |= rank_wait(&analysis->ranks, rank)->needs.items->peer.state == VALUE_UNKNOWN;
+    if (lacks_root)
+        buffer_puts(out, " Check first that all name the same root, which could not be read.");
 }
 
 static void explain_cause(struct buffer *out, const struct analysis *analysis,
@@ -301,11 +287,11 @@ static void append_counts(struct buffer *out, const struct analysis *analysis, c
     array_each (entry, all) {
         named += rankset_size(&entry->ranks);
         if (entry == all->items) {
-            buffer_printf(out, "%s %s made %" PRIu64 " collective call%s on ",
+            buffer_printf(out, "%s %s made %" PRIu64 " collective call%s",
                           phrase_subject(&entry->ranks).text,
                           verb_for(&entry->ranks, "has", "have each"), entry->count,
                           text_plural(entry->count));
-            phrase_comm(out, analysis->job.session, comm);
+            phrase_comm(out, " on ", analysis->job.session, comm);
         } else if (named == members && rankset_size(&entry->ranks) > 1) {
             buffer_printf(out, ", the others %" PRIu64, entry->count);
         } else {
@@ -323,7 +309,7 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
     const struct collective_group *group =
         &analysis->groups.collectives.items[call->collective_group];
     const struct comm *comm = session_comm(analysis->job.session, call->example->group);
-    call_counts all = {0};
+    AUTO_ARRAY call_counts all = {0};
     rankset_each (rank, &group->members) {
         if (!rows_find(&analysis->job.sample->history, rank))
             continue;
@@ -342,7 +328,6 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
     }
     array_each (entry, &all)
         rankset_free(&entry->ranks);
-    array_free(&all);
 }
 
 /* With the recorder: how many collective calls each member of a waited-in communicator has made. */
@@ -401,26 +386,18 @@ static void add_lesser_stall(const struct analysis *analysis, finding_list *find
                             phrase_ranks(&still).text, verb_for(&still, "shows", "show")));
 }
 
-static void add_remark(const struct analysis *analysis, finding_list *findings)
+static void add_near_miss(const struct analysis *analysis, finding_list *findings)
 {
-    struct buffer text = {0};
-    AUTO_RANKSET unsure = {0};
-    if (analysis->judgement.verdict == VERDICT_WAITING)
-        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.suspects,
-                  xstrdup("This is not a hang. It is a long serial phase or an endless loop, and "
-                          "only time can tell which."));
-    if (analysis->judgement.verdict != VERDICT_UNKNOWN || !analysis->job.sample->observed_ms)
-        return;
-    rankset_add_range(&unsure, 0, analysis->job.size - 1);
+    const struct rankset all = {&(struct rank_range){0, analysis->job.size - 1}, 1, 0};
     struct counterpart other;
-    const struct operation *need = words_find_near_miss(analysis, &unsure, &other);
+    const struct operation *need = words_find_near_miss(analysis, &all, &other);
     if (!need)
         return;
+    struct buffer text = {0};
+    AUTO_RANKSET rank = rankset_from_ranks(&need->rank, 1);
     buffer_puts(&text, "A near miss that may be the cause: ");
     phrase_near_miss(&text, analysis->job.session, need, other);
-    rankset_free(&unsure);
-    rankset_add(&unsure, need->rank);
-    words_add(findings, FINDING_EXPLANATION, &unsure, buffer_take(&text));
+    words_add(findings, FINDING_EXPLANATION, &rank, buffer_take(&text));
 }
 
 void words_add_explanations(const struct analysis *analysis, finding_list *findings)
@@ -438,5 +415,10 @@ void words_add_explanations(const struct analysis *analysis, finding_list *findi
     if (analysis->judgement.verdict == VERDICT_DEADLOCK)
         add_lesser_stall(analysis, findings);
     add_counts(analysis, findings);
-    add_remark(analysis, findings);
+    if (analysis->judgement.verdict == VERDICT_WAITING)
+        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.suspects,
+                  xstrdup("This is not a hang. It is a long serial phase or an endless loop, and "
+                          "only time can tell which."));
+    if (analysis->judgement.verdict == VERDICT_UNKNOWN && analysis->job.sample->observed_ms)
+        add_near_miss(analysis, findings);
 }

@@ -15,15 +15,13 @@ static void append_suspects(struct buffer *out, const struct analysis *analysis)
     buffer_puts(out, phrase_ranks(suspects).text);
     if (!first->host)
         return;
-    if (rankset_size(suspects) == 1) {
-        buffer_printf(out, " (%s", session_string(session, first->host));
-        if (first->pid)
-            buffer_printf(out, ", pid %u", first->pid);
-        buffer_putc(out, ')');
-        return;
-    }
+    const bool alone = rankset_size(suspects) == 1;
     AUTO_BUFFER hosts = {0};
-    if (session_format_hosts(&hosts, session, suspects) <= NAMED_HOSTS)
+    if (alone && first->pid)
+        buffer_printf(out, " (%s, pid %u)", session_string(session, first->host), first->pid);
+    else if (alone)
+        buffer_printf(out, " (%s)", session_string(session, first->host));
+    else if (session_format_hosts(&hosts, session, suspects) <= NAMED_HOSTS)
         buffer_printf(out, " (%s)", buffer_text(&hosts));
 }
 
@@ -38,18 +36,17 @@ static void summarise_deadlock(struct buffer *out, const struct analysis *analys
 {
     const struct rankset *suspects = &analysis->judgement.suspects;
     size_t causes = 0;
+    enum cause_kind first = CAUSE_MOTIONLESS;
     array_each (cause, &analysis->judgement.causes)
-        causes += cause->kind != CAUSE_MOTIONLESS;
-    const struct cause *first = analysis->judgement.causes.items;
-    while (first->kind == CAUSE_MOTIONLESS)
-        first++;
+        if (cause->kind != CAUSE_MOTIONLESS && causes++ == 0)
+            first = cause->kind;
 
     append_suspects(out, analysis);
     if (causes > 1)
         buffer_printf(out, " are caught in %zu separate deadlocks", causes);
-    else if (first->kind == CAUSE_LOCKS)
+    else if (first == CAUSE_LOCKS)
         buffer_puts(out, " is caught in a lock cycle");
-    else if (first->kind == CAUSE_CYCLE)
+    else if (first == CAUSE_CYCLE)
         buffer_puts(out, verb_for(suspects, " waits for itself", " wait for each other"));
     else if (analysis->judgement.victims)
         buffer_printf(out, " %s in a call that cannot match the others'",
@@ -82,14 +79,11 @@ static void summarise_stall(struct buffer *out, const struct analysis *analysis)
 static void summarise_crash(struct buffer *out, const struct analysis *analysis,
                             const struct rank_state *state)
 {
-    int number = state->process->fatal_signal;
     stack_id site = thread_position(&analysis->job, state->thread)->site;
-    buffer_printf(out, "rank %u was ended by signal %d (%s)", state->process->rank, number,
-                  strsignal(number));
-    if (site) {
-        buffer_puts(out, " in ");
-        phrase_site(out, analysis->job.session, site, true);
-    }
+    buffer_printf(out, "rank %u was ended by %s", state->process->rank,
+                  phrase_signal(state->process->fatal_signal).text);
+    if (site)
+        phrase_site(out, " in ", analysis->job.session, site, true);
 }
 
 static void summarise_unknown(struct buffer *out, const struct analysis *analysis)
@@ -109,18 +103,6 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
                      "wait, and no cause can be proved");
     else
         buffer_puts(out, "no rank waits for another, and most show no sign of life");
-}
-
-/* The others may go on for a while before they need such a rank. */
-static void append_halted(struct buffer *out, const struct analysis *analysis)
-{
-    AUTO_RANKSET halted = {0};
-    for (uint32_t rank = 0; rank < analysis->job.size; rank++)
-        if (analysis->ranks.states[rank].stopped)
-            rankset_add(&halted, rank);
-    if (halted.count)
-        buffer_printf(out, ", but %s %s stopped", phrase_ranks(&halted).text,
-                      verb_for(&halted, "is", "are"));
 }
 
 char *words_summary(const struct analysis *analysis)
@@ -145,8 +127,11 @@ char *words_summary(const struct analysis *analysis)
     } else {
         append_share(out, analysis, analysis->judgement.at_work, "is at work", "are at work");
     }
-    if (verdict == VERDICT_PROGRESSING || verdict == VERDICT_WAITING)
-        append_halted(out, analysis);
+    /* The others may go on for a while before they need such a rank. */
+    const struct rankset *stopped = &analysis->judgement.stopped;
+    if (stopped->count && (verdict == VERDICT_PROGRESSING || verdict == VERDICT_WAITING))
+        buffer_printf(out, ", but %s %s stopped", phrase_ranks(stopped).text,
+                      verb_for(stopped, "is", "are"));
     buffer_putc(out, '.');
     return buffer_take(out);
 }

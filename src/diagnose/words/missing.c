@@ -74,11 +74,11 @@ static void append_unclaimed(struct buffer *out, const struct analysis *analysis
     array_each (message, &analysis->messages.all) {
         if (message->kind != OPERATION_UNEXPECTED || !rankset_contains(ranks, message->rank))
             continue;
-        buffer_printf(out, " One lead: rank %u has not taken a message from ", message->rank);
-        phrase_peer(out, message->peer);
-        buffer_puts(out, " with ");
-        phrase_tag(out, message->tag);
-        buffer_puts(out, ", so check the tags of its receives.");
+        buffer_printf(out,
+                      " One lead: rank %u has not taken a message from %s with %s, so check the "
+                      "tags of its receives.",
+                      message->rank, phrase_peer(message->peer).text,
+                      phrase_tag(message->tag).text);
         return;
     }
 }
@@ -149,13 +149,6 @@ static void add_decisive_doubts(const struct analysis *analysis, finding_list *f
         AUTO_RANKSET ranks = doubted_ranks(analysis, notes[i].doubt, true);
         add_note(findings, notes[i].before, &ranks, notes[i].after);
     }
-}
-
-static void add_other_jobs(const struct analysis *analysis, finding_list *findings)
-{
-    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_OTHER_JOB, false);
-    add_note(findings, "Processes of another job, spawned or connected, are waited for by", &ranks,
-             ". They are not in this report; look at them with --processes.");
 }
 
 static void add_rare_calls(const struct analysis *analysis, finding_list *findings)
@@ -259,7 +252,9 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
              "continued. Watch for longer, with --observe.");
     add_uncompared_memory(analysis, findings);
     add_opaque_waits(analysis, findings);
-    add_other_jobs(analysis, findings);
+    AUTO_RANKSET connected = doubted_ranks(analysis, DOUBT_OTHER_JOB, false);
+    add_note(findings, "Processes of another job, spawned or connected, are waited for by",
+             &connected, ". They are not in this report; look at them with --processes.");
     add_unknown_peers(analysis, findings);
     add_unmeasured(analysis, findings);
     if (analysis->judgement.inferred)

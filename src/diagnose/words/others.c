@@ -7,7 +7,10 @@ enum { NOTABLE_RECURSION = 100 };
 struct subject {
     const struct analysis *analysis;
     const struct rankset *ranks;
-    const struct rank_state *state; /* of the first rank */
+    const struct session *session;
+    const struct rank_state *state;        /* of the first rank */
+    const struct thread_row *thread;       /* that state's; NULL only if it is dead or unseen */
+    const struct stack_position *position; /* that thread's */
     bool alone;
 };
 
@@ -19,7 +22,7 @@ static void say(struct buffer *out, const struct subject *subject, const char *o
 
 static const char *text_of(const struct subject *subject, string_id id)
 {
-    return session_string(subject->analysis->job.session, id);
+    return session_string(subject->session, id);
 }
 
 static void append_recursion(struct buffer *out, const struct session *session, stack_id stack)
@@ -39,41 +42,34 @@ static void append_recursion(struct buffer *out, const struct session *session, 
     map_free(&calls);
     if (most < NOTABLE_RECURSION)
         return;
-    buffer_puts(out, ", under ");
-    phrase_count(out, most);
-    buffer_puts(out, " folded calls of ");
-    phrase_site(out, session, deepest, false);
+    buffer_printf(out, ", under %s", phrase_count(most).text);
+    phrase_site(out, " folded calls of ", session, deepest, false);
 }
 
 static void append_thread(struct buffer *out, const struct subject *subject)
 {
-    const struct analysis *analysis = subject->analysis;
-    const struct thread_row *thread = subject->state->thread;
+    const struct sampled_job *job = &subject->analysis->job;
+    const struct thread_row *thread = subject->thread;
     if (!subject->alone || !thread->tid) {
         buffer_puts(out, "; this is not the main thread");
         return;
     }
     buffer_printf(out, "; this is its thread %u", thread->tid);
-    stack_id site =
-        thread_position(&analysis->job, sample_main_thread(analysis->job.sample, thread->rank))
-            ->site;
-    if (site) {
-        buffer_puts(out, ", and the main thread is in ");
-        phrase_site(out, analysis->job.session, site, true);
-    }
+    stack_id site = thread_position(job, sample_main_thread(job->sample, thread->rank))->site;
+    if (site)
+        phrase_site(out, ", and the main thread is in ", job->session, site, true);
 }
 
 static void append_where(struct buffer *out, const struct subject *subject)
 {
-    const struct session *session = subject->analysis->job.session;
-    const struct thread_row *thread = subject->state->thread;
-    const struct stack_position *position = thread_position(&subject->analysis->job, thread);
+    const struct session *session = subject->session;
+    const struct thread_row *thread = subject->thread;
+    const struct stack_position *position = subject->position;
     if (position->call && (!rank_is_at_work(subject->state) || !position->site)) {
         buffer_printf(out, " in %s", position->call->name);
         phrase_caller(out, session, position->site);
     } else if (thread->stack) {
-        buffer_puts(out, " in ");
-        phrase_site(out, session, position->site ? position->site : thread->stack,
+        phrase_site(out, " in ", session, position->site ? position->site : thread->stack,
                     subject->alone || !rank_is_at_work(subject->state));
     }
     if (subject->alone)
@@ -100,15 +96,12 @@ static bool is_one_of(const char *word, const char *words)
 /* Each rank has a pipe or a socket of its own, so a row of many gives only the kind. */
 static void append_target(struct buffer *out, const struct subject *subject, const char *before)
 {
-    const char *target = text_of(subject, subject->state->thread->waits_on);
-    const char *kind = text_starts_with(target, "pipe:")     ? "a pipe"
-                       : text_starts_with(target, "socket:") ? "a socket"
-                                                             : NULL;
+    const char *target = text_of(subject, subject->thread->waits_on);
     bool is_socket = target[0] != '/' && strstr(target, " socket");
     if (text_ends_with(target, " (standard input)") && target[0] != '/')
         buffer_printf(out, "%sstandard input", before);
-    else if (kind)
-        buffer_printf(out, "%s%s", before, kind);
+    else if (text_starts_with(target, "pipe:") || text_starts_with(target, "socket:"))
+        buffer_printf(out, "%sa %.*s", before, (int)strcspn(target, ":"), target);
     else if (*target)
         buffer_printf(out, "%s%s%s%s", before, is_socket ? "a " : "", target,
                       subject->alone ? "" : " or the like");
@@ -116,7 +109,7 @@ static void append_target(struct buffer *out, const struct subject *subject, con
 
 static void describe_lock_wait(struct buffer *out, const struct subject *subject)
 {
-    const struct thread_row *thread = subject->state->thread;
+    const struct thread_row *thread = subject->thread;
     say(out, subject, "waits", "wait");
     if (thread->flags & THREAD_AWAITS_GIL) {
         buffer_puts(out, " for Python's global interpreter lock");
@@ -142,7 +135,7 @@ static void describe_system_call(struct buffer *out, const struct subject *subje
         {" accept accept4 ", " listening on"},
         {" connect ", " connecting"},
     };
-    const struct thread_row *thread = subject->state->thread;
+    const struct thread_row *thread = subject->thread;
     const char *call = text_of(subject, thread->syscall);
     if (!*call ||
         is_one_of(call, " nanosleep clock_nanosleep restart_syscall pause rt_sigsuspend ")) {
@@ -184,9 +177,8 @@ static void describe_stop(struct buffer *out, const struct subject *subject)
 
 static void describe_disk_wait(struct buffer *out, const struct subject *subject)
 {
-    const struct thread_row *thread = subject->state->thread;
-    say(out, subject, "is", "are");
-    buffer_puts(out, " in uninterruptible sleep (state D");
+    const struct thread_row *thread = subject->thread;
+    buffer_printf(out, "%s in uninterruptible sleep (state D", subject->alone ? "is" : "are");
     if (thread->syscall)
         buffer_printf(out, ", system call %s", text_of(subject, thread->syscall));
     append_target(out, subject, " on ");
@@ -195,23 +187,16 @@ static void describe_disk_wait(struct buffer *out, const struct subject *subject
     buffer_putc(out, ')');
 }
 
-static void append_signal(struct buffer *out, int number)
-{
-    buffer_printf(out, " signal %d (%s)", number, strsignal(number));
-}
-
 static void describe_death(struct buffer *out, const struct subject *subject)
 {
     const struct process_row *process = subject->state->process;
     say(out, subject, "is dead", "are dead");
-    if (process->fatal_signal) {
-        buffer_puts(out, ", killed by");
-        append_signal(out, process->fatal_signal);
-    } else if (process->flags & PROCESS_EXITED) {
+    if (process->fatal_signal)
+        buffer_printf(out, ", killed by %s", phrase_signal(process->fatal_signal).text);
+    else if (process->flags & PROCESS_EXITED)
         buffer_printf(out, ", with exit status %u", process->exit_code);
-    } else {
+    else
         say(out, subject, ": the process has ended", ": the processes have ended");
-    }
 }
 
 static uint32_t shared_signs(const struct subject *subject)
@@ -230,22 +215,21 @@ static void describe_motionless(struct buffer *out, const struct subject *subjec
     const struct thread_row *thread = state->thread;
     const struct activity_row *activity = thread_activity(subject->analysis->job.sample, thread);
     bool runs = activity ? 2 * activity->asleep < activity->snapshots : thread->state == 'R';
-    if (state->process->fatal_signal) {
-        say(out, subject, "was killed by", "were killed by");
-        append_signal(out, state->process->fatal_signal);
-    } else if (state->stopped) {
+    if (state->process->fatal_signal)
+        buffer_printf(out, "%s killed by %s", subject->alone ? "was" : "were",
+                      phrase_signal(state->process->fatal_signal).text);
+    else if (state->stopped)
         describe_stop(out, subject);
-    } else if (thread->state == 'D') {
+    else if (thread->state == 'D')
         describe_disk_wait(out, subject);
-    } else if (thread->wait_kind || text_starts_with(text_of(subject, thread->syscall), "futex")) {
+    else if (thread->wait_kind || text_starts_with(text_of(subject, thread->syscall), "futex"))
         describe_lock_wait(out, subject);
-    } else if (runs) {
+    else if (runs)
         say(out, subject, "is running", "are running");
-    } else if (activity || thread->syscall) {
+    else if (activity || thread->syscall)
         describe_system_call(out, subject);
-    } else {
+    else
         say(out, subject, "is", "are");
-    }
     append_where(out, subject);
     if (!runs || state->kind != RANK_STILL || state->stopped || thread->state == 'D')
         return;
@@ -302,10 +286,9 @@ static void describe_work(struct buffer *out, const struct subject *subject)
     } else if (activity && activity->child) {
         buffer_printf(out, " through the child process %s,", text_of(subject, activity->child));
     } else if (activity && 2 * activity->in_mpi > activity->snapshots) {
-        const struct mpi_call *call =
-            thread_position(&subject->analysis->job, subject->state->thread)->call;
+        const struct mpi_call *call = subject->position->call;
         buffer_printf(out, " inside %s,", call ? call->name : "MPI");
-    } else if (subject->state->thread->state == 'R' && subject->state->thread->stack) {
+    } else if (subject->thread->state == 'R' && subject->thread->stack) {
         buffer_puts(out, ", computing");
     }
     append_where(out, subject);
@@ -328,7 +311,13 @@ void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks)
 {
     const struct rank_state *state = &analysis->ranks.states[rankset_first(ranks)];
-    const struct subject subject = {analysis, ranks, state, rankset_size(ranks) == 1};
+    const struct subject subject = {analysis,
+                                    ranks,
+                                    analysis->job.session,
+                                    state,
+                                    state->thread,
+                                    thread_position(&analysis->job, state->thread),
+                                    rankset_size(ranks) == 1};
     if (state->dead) {
         describe_death(out, &subject);
     } else if (state->kind == RANK_UNSEEN) {

@@ -7,45 +7,35 @@
 
 enum { RANK_LIST_WIDTH = 40 };
 
-struct rank_phrase phrase_ranks(const struct rankset *ranks)
+__attribute__((format(printf, 1, 2))) static struct phrase phrase_of(const char *format, ...)
 {
-    struct rank_phrase phrase;
+    struct phrase phrase;
+    AUTO_BUFFER text = {0};
+    buffer_print_arguments(&text, format);
+    snprintf(phrase.text, sizeof phrase.text, "%s", buffer_text(&text));
+    return phrase;
+}
+
+struct phrase phrase_ranks(const struct rankset *ranks)
+{
     AUTO_BUFFER list = {0};
     rankset_format(&list, ranks, RANK_LIST_WIDTH);
     if (text_ends_with(buffer_text(&list), "..."))
         buffer_printf(&list, " (%u in all)", rankset_size(ranks));
-    snprintf(phrase.text, sizeof phrase.text, "rank%s %s", verb_for(ranks, "", "s"),
-             buffer_text(&list));
-    return phrase;
+    return phrase_of("rank%s %s", verb_for(ranks, "", "s"), buffer_text(&list));
 }
 
-struct rank_phrase phrase_subject(const struct rankset *ranks)
+struct phrase phrase_subject(const struct rankset *ranks)
 {
-    struct rank_phrase phrase = phrase_ranks(ranks);
+    struct phrase phrase = phrase_ranks(ranks);
     phrase.text[0] = 'R';
     return phrase;
 }
 
-void phrase_count(struct buffer *out, uint64_t count)
+struct phrase phrase_count(uint64_t count)
 {
-    uint64_t unit = 1;
-    while (count / unit >= 1000)
-        unit *= 1000;
-    buffer_printf(out, "%" PRIu64, count / unit);
-    for (unit /= 1000; unit; unit /= 1000)
-        buffer_printf(out, ",%03" PRIu64, count / unit % 1000);
-}
-
-static void append_function(struct buffer *out, const struct session *session,
-                            const struct frame *frame)
-{
-    const char *path = session_string(session, session_module(session, frame->module)->path);
-    if (frame->function)
-        short_name_append(out, session_string(session, frame->function));
-    else if (*path)
-        buffer_printf(out, "%s+0x%" PRIx64, text_basename(path), frame->offset);
-    else
-        buffer_puts(out, "unknown code");
+    return count < 1000 ? phrase_of("%" PRIu64, count)
+                        : phrase_of("%s,%03" PRIu64, phrase_count(count / 1000).text, count % 1000);
 }
 
 static bool append_line(struct buffer *out, const struct session *session,
@@ -58,10 +48,18 @@ static bool append_line(struct buffer *out, const struct session *session,
     return true;
 }
 
-void phrase_site(struct buffer *out, const struct session *session, stack_id site, bool with_line)
+void phrase_site(struct buffer *out, const char *before, const struct session *session,
+                 stack_id site, bool with_line)
 {
     const struct frame *frame = session_stack_frame(session, site);
-    append_function(out, session, frame);
+    const char *path = session_string(session, session_module(session, frame->module)->path);
+    buffer_puts(out, before);
+    if (frame->function)
+        short_name_append(out, session_string(session, frame->function));
+    else if (*path)
+        buffer_printf(out, "%s+0x%" PRIx64, text_basename(path), frame->offset);
+    else
+        buffer_puts(out, "unknown code");
     if (with_line)
         append_line(out, session, frame);
 }
@@ -71,8 +69,7 @@ void phrase_caller(struct buffer *out, const struct session *session, stack_id s
     const struct frame *frame = session_stack_frame(session, site);
     if (append_line(out, session, frame) || !frame->function)
         return;
-    buffer_puts(out, " (from ");
-    append_function(out, session, frame);
+    phrase_site(out, " (from ", session, site, false);
     buffer_putc(out, ')');
 }
 
@@ -84,51 +81,44 @@ const char *comm_name(const struct session *session, comm_id id)
     return session_string(session, comm->name);
 }
 
-void phrase_comm(struct buffer *out, const struct session *session, comm_id id)
+void phrase_comm(struct buffer *out, const char *before, const struct session *session, comm_id id)
 {
     const struct comm *comm = session_comm(session, id);
     const char *name = comm_name(session, id);
     struct rankset members = session_rankset(session, comm->members);
-    if (text_starts_with(name, "MPI_COMM_")) {
+    buffer_puts(out, before);
+    if (text_starts_with(name, "MPI_COMM_"))
         buffer_puts(out, name);
-    } else if (*name) {
+    else if (*name)
         buffer_printf(out, "the communicator \"%s\"", name);
-    } else if (!members.count) {
+    else if (!members.count)
         buffer_puts(out, "an unknown communicator");
-    } else if (comm->flags & COMM_HAS_CONTEXT) {
+    else if (comm->flags & COMM_HAS_CONTEXT)
         buffer_printf(out, "communicator #%" PRIu64 " of %s", comm->context,
                       phrase_ranks(&members).text);
-    } else {
+    else
         buffer_printf(out, "the group of %s", phrase_ranks(&members).text);
-    }
 }
 
-void phrase_peer(struct buffer *out, struct mpi_value peer)
+struct phrase phrase_peer(struct mpi_value peer)
 {
     if (peer.state == VALUE_KNOWN)
-        buffer_printf(out, "rank %u", peer.number);
-    else if (peer.state == VALUE_NONE)
-        buffer_puts(out, "MPI_PROC_NULL");
-    else
-        buffer_puts(out, peer.state == VALUE_ANY ? "any rank" : "an unknown rank");
+        return phrase_of("rank %u", peer.number);
+    if (peer.state == VALUE_NONE)
+        return phrase_of("MPI_PROC_NULL");
+    return phrase_of(peer.state == VALUE_ANY ? "any rank" : "an unknown rank");
 }
 
-void phrase_tag(struct buffer *out, struct mpi_value tag)
+struct phrase phrase_tag(struct mpi_value tag)
 {
     if (tag.state == VALUE_KNOWN)
-        buffer_printf(out, "tag %u", tag.number);
-    else
-        buffer_puts(out, tag.state == VALUE_ANY ? "any tag" : "unknown tag");
+        return phrase_of("tag %u", tag.number);
+    return phrase_of(tag.state == VALUE_ANY ? "any tag" : "unknown tag");
 }
 
-static void append_envelope(struct buffer *out, const struct session *session,
-                            const struct operation *message, enum fit fit)
+struct phrase phrase_signal(int number)
 {
-    phrase_tag(out, message->tag);
-    if (fit == FIT_OTHER_TAG)
-        return;
-    buffer_puts(out, " on ");
-    phrase_comm(out, session, message->group);
+    return phrase_of("signal %d (%s)", number, strsignal(number));
 }
 
 void phrase_near_miss(struct buffer *out, const struct session *session,
@@ -137,12 +127,13 @@ void phrase_near_miss(struct buffer *out, const struct session *session,
     const struct operation *send = one->kind == OPERATION_RECEIVE ? other.message : one;
     const struct operation *receive = send == one ? other.message : one;
     bool arrived = send->kind == OPERATION_UNEXPECTED;
-    buffer_printf(out, "Rank %u %s ", arrived ? send->peer.number : send->rank,
-                  arrived ? "has sent" : "sends");
-    append_envelope(out, session, send, other.fit);
-    buffer_printf(out, " to rank %u, while rank %u receives ", receive->rank, receive->rank);
-    append_envelope(out, session, receive, other.fit);
-    buffer_puts(out, " from ");
-    phrase_peer(out, receive->peer);
-    buffer_putc(out, '.');
+    buffer_printf(out, "Rank %u %s %s", arrived ? send->peer.number : send->rank,
+                  arrived ? "has sent" : "sends", phrase_tag(send->tag).text);
+    if (other.fit != FIT_OTHER_TAG)
+        phrase_comm(out, " on ", session, send->group);
+    buffer_printf(out, " to rank %u, while rank %u receives %s", receive->rank, receive->rank,
+                  phrase_tag(receive->tag).text);
+    if (other.fit != FIT_OTHER_TAG)
+        phrase_comm(out, " on ", session, receive->group);
+    buffer_printf(out, " from %s.", phrase_peer(receive->peer).text);
 }

@@ -10,31 +10,36 @@ static inline const char *verb_for(const struct rankset *ranks, const char *one,
 }
 
 /* A value, so that it can be an argument of printf: phrase_ranks(set).text. */
-struct rank_phrase {
+struct phrase {
     char text[80];
 };
 
 /* "rank 1" or "ranks 0,3-7", shortened if the list is long; and the same to start a sentence. */
-struct rank_phrase phrase_ranks(const struct rankset *ranks);
-struct rank_phrase phrase_subject(const struct rankset *ranks);
+struct phrase phrase_ranks(const struct rankset *ranks);
+struct phrase phrase_subject(const struct rankset *ranks);
 
 /* "50,001" */
-void phrase_count(struct buffer *out, uint64_t count);
+struct phrase phrase_count(uint64_t count);
 
-/* "refine_cell (mesh.f90:403)", or as much of it as is known. */
-void phrase_site(struct buffer *out, const struct session *session, stack_id site, bool with_line);
+/* Appends `before` and "refine_cell (mesh.f90:403)", or as much of it as is known. */
+void phrase_site(struct buffer *out, const char *before, const struct session *session,
+                 stack_id site, bool with_line);
 
 /* " (halo.f90:141)" or " (from exchange)", to follow a call's name; nothing if neither is known. */
 void phrase_caller(struct buffer *out, const struct session *session, stack_id site);
 
-/* "MPI_COMM_WORLD", "the communicator \"row\"" or "a communicator of ranks 4-7". */
-void phrase_comm(struct buffer *out, const struct session *session, comm_id comm);
+/* Appends `before` and "MPI_COMM_WORLD", "the communicator \"row\"" or "the group of ranks 4-7". */
+void phrase_comm(struct buffer *out, const char *before, const struct session *session,
+                 comm_id comm);
 
 /* "rank 5", "any rank" or "an unknown rank". */
-void phrase_peer(struct buffer *out, struct mpi_value peer);
+struct phrase phrase_peer(struct mpi_value peer);
 
 /* "tag 42", "any tag" or "unknown tag". */
-void phrase_tag(struct buffer *out, struct mpi_value tag);
+struct phrase phrase_tag(struct mpi_value tag);
+
+/* "signal 11 (Segmentation fault)" */
+struct phrase phrase_signal(int number);
 
 /* A sentence on how a send and a receive differ, where `other` is a near miss of `one`. */
 void phrase_near_miss(struct buffer *out, const struct session *session,

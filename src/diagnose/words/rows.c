@@ -24,8 +24,7 @@ struct row_key {
 struct row {
     struct rankset ranks;
     uint32_t size;
-    int priority;
-    bool suspect;
+    int priority; /* 0 for suspects */
 };
 
 typedef ARRAY(struct row) row_list;
@@ -124,18 +123,16 @@ static void spell_out_small_rows(const struct analysis *analysis, row_list *rows
     }
 }
 
-static struct row new_row(const struct analysis *analysis, uint32_t rank)
+/* Suspects come first, then ranks that a signal has ended, then the rest by their state. */
+static int priority_of(const struct analysis *analysis, uint32_t rank)
 {
     static const int by_kind[RANK_STATE_COUNT] = {
         [RANK_LOCKED] = 2,  [RANK_STILL] = 3,     [RANK_UNCLEAR] = 4, [RANK_WAITING] = 5,
         [RANK_WORKING] = 6, [RANK_ADVANCING] = 7, [RANK_UNSEEN] = 8};
     const struct rank_state *state = &analysis->ranks.states[rank];
-    bool suspect = rankset_contains(&analysis->judgement.suspects, rank);
-    bool crashed = state->process && state->process->fatal_signal;
-    return (struct row){.priority = suspect   ? 0
-                                    : crashed ? 1
-                                              : by_kind[state->kind],
-                        .suspect = suspect};
+    if (rankset_contains(&analysis->judgement.suspects, rank))
+        return 0;
+    return state->process && state->process->fatal_signal ? 1 : by_kind[state->kind];
 }
 
 static row_list group_ranks(const struct analysis *analysis)
@@ -151,10 +148,10 @@ static row_list group_ranks(const struct analysis *analysis)
             continue;
         struct row_key key = row_key_of(analysis, rank);
         uint32_t id = intern_add(&keys, &key, sizeof key);
-        struct row *row =
-            id > rows.count ? array_push(&rows, new_row(analysis, rank)) : &rows.items[id - 1];
-        rankset_add(&row->ranks, rank);
-        row->size++;
+        if (id > rows.count)
+            array_push(&rows, (struct row){.priority = priority_of(analysis, rank)});
+        rankset_add(&rows.items[id - 1].ranks, rank);
+        rows.items[id - 1].size++;
     }
     intern_free(&keys);
     return rows;
@@ -168,12 +165,6 @@ static int compare_rows(const void *left, const void *right)
     if (a->size != b->size)
         return COMPARE(a->size, b->size);
     return COMPARE(rankset_first(&a->ranks), rankset_first(&b->ranks));
-}
-
-/* The first need of a wait outside a collective, else NULL. */
-static const struct operation *first_need(const struct wait *wait)
-{
-    return wait_collective(wait) ? NULL : wait->needs.items;
 }
 
 /* What the waits of a row have in common. */
@@ -213,7 +204,7 @@ static struct likeness compare_waits(const struct analysis *analysis, const stru
     struct likeness like = {
         .one_tag = true, .one_size = true, .one_comm = true, .one_distance = true};
     const struct wait *first = rank_wait(&analysis->ranks, rankset_first(ranks));
-    id_array peers = {0};
+    AUTO_ARRAY id_array peers = {0};
     struct map calls_seen = {0};
     rankset_each (rank, ranks) {
         const struct wait *wait = rank_wait(&analysis->ranks, rank);
@@ -229,7 +220,6 @@ static struct likeness compare_waits(const struct analysis *analysis, const stru
         }
     }
     like.awaited = rankset_from_ranks(peers.items, peers.count);
-    array_free(&peers);
     map_free(&calls_seen);
     return like;
 }
@@ -237,21 +227,22 @@ static struct likeness compare_waits(const struct analysis *analysis, const stru
 static void append_whom(struct buffer *out, const struct analysis *analysis,
                         const struct wait *wait, const struct likeness *like)
 {
-    const struct operation *need = first_need(wait);
-    bool several = rankset_size(&like->awaited) > 1;
+    const struct operation *need = wait->needs.items;
+    const bool several = rankset_size(&like->awaited) > 1;
+    const bool in_step = several && like->one_distance && !wait_collective(wait);
     if (wait->doubts & DOUBT_OTHER_JOB) {
         buffer_puts(out, " for another job");
-    } else if (need && several && like->one_distance && like->distance == 1) {
+    } else if (in_step && like->distance == 1) {
         buffer_puts(out, ", each for the next rank,");
-    } else if (need && several && like->one_distance && like->distance == analysis->job.size - 1) {
+    } else if (in_step && like->distance == analysis->job.size - 1) {
         buffer_puts(out, " in a chain, each for the rank before it,");
-    } else if (need && several && like->one_distance && like->distance == 0) {
+    } else if (in_step && like->distance == 0) {
         buffer_puts(out, ", each for itself,");
     } else if (like->awaited.count) {
         bool any = wait->flags & WAIT_ANY && wait->needs.count > 1 && several;
         buffer_printf(out, " for %s%s%s", any ? "any of " : "", phrase_ranks(&like->awaited).text,
                       wait->doubts & DOUBT_PEER ? " and perhaps others" : "");
-    } else if (need && need->peer.state == VALUE_ANY) {
+    } else if (need->peer.state == VALUE_ANY) {
         buffer_puts(out, " for any rank");
     }
 }
@@ -263,7 +254,7 @@ void words_append_call(struct buffer *out, const struct analysis *analysis, cons
     const struct stack_position *position = thread_position(&analysis->job, wait->thread);
     if (wait->doubts & DOUBT_OPAQUE) {
         buffer_printf(out, "%s, in ", position->at.opaque->name);
-        phrase_site(out, session, position->opaque_call, false);
+        phrase_site(out, "", session, position->opaque_call, false);
     } else {
         buffer_puts(out, wait->call ? wait->call : "MPI");
     }
@@ -272,10 +263,8 @@ void words_append_call(struct buffer *out, const struct analysis *analysis, cons
         buffer_puts(out, " on a non-blocking collective");
     if (wait->root)
         buffer_printf(out, " with root %u", wait->root - 1);
-    if (with_comm && wait_collective(wait) && wait->group) {
-        buffer_puts(out, " on ");
-        phrase_comm(out, session, wait->group);
-    }
+    if (with_comm && wait_collective(wait) && wait->group)
+        phrase_comm(out, " on ", session, wait->group);
 }
 
 static void append_transfer(struct buffer *out, const struct analysis *analysis,
@@ -288,13 +277,10 @@ static void append_transfer(struct buffer *out, const struct analysis *analysis,
         buffer_puts(out, " of ");
         text_append_bytes(out, need->bytes);
     }
-    buffer_puts(out, ", ");
-    phrase_tag(out, need->tag);
+    buffer_printf(out, ", %s", phrase_tag(need->tag).text);
     if (like->one_comm && need->group &&
-        !(session_comm(analysis->job.session, need->group)->flags & COMM_WORLD)) {
-        buffer_puts(out, ", on ");
-        phrase_comm(out, analysis->job.session, need->group);
-    }
+        !(session_comm(analysis->job.session, need->group)->flags & COMM_WORLD))
+        phrase_comm(out, ", on ", analysis->job.session, need->group);
 }
 
 static void append_other_threads(struct buffer *out, const struct analysis *analysis,
@@ -311,37 +297,33 @@ static void append_other_threads(struct buffer *out, const struct analysis *anal
     }
     buffer_puts(out, "; but another thread is at work");
     stack_id site = thread_position(&analysis->job, state->worker)->site;
-    if (site) {
-        buffer_puts(out, " in ");
-        phrase_site(out, analysis->job.session, site, rankset_size(ranks) == 1);
-    }
+    if (site)
+        phrase_site(out, " in ", analysis->job.session, site, rankset_size(ranks) == 1);
 }
 
 static void describe_waiting(struct buffer *out, const struct analysis *analysis,
                              const struct rankset *ranks)
 {
     const struct wait *wait = rank_wait(&analysis->ranks, rankset_first(ranks));
+    const struct sampled_job *job = &analysis->job;
     struct likeness like = compare_waits(analysis, ranks);
-    if (!analysis->job.sample->observed_ms && !like.awaited.count)
+    if (!job->sample->observed_ms && !like.awaited.count)
         buffer_puts(out, verb_for(ranks, "is", "are"));
     else
         buffer_puts(out, verb_for(ranks, "waits", "wait"));
     append_whom(out, analysis, wait, &like);
 
     if (wait->flags & WAIT_FOR_LOCK) {
-        const struct thread_row *thread = wait->thread;
-        buffer_printf(out, " to unlock %s, in ",
-                      thread->file_lock_holder
-                          ? session_string(analysis->job.session, thread->waits_on)
-                          : "a shared mutex");
-        phrase_site(out, analysis->job.session, thread_position(&analysis->job, wait->thread)->site,
-                    true);
+        const char *file = session_string(job->session, wait->thread->waits_on);
+        buffer_printf(out, " to unlock %s",
+                      wait->thread->file_lock_holder ? file : "a shared mutex");
+        phrase_site(out, ", in ", job->session, thread_position(job, wait->thread)->site, true);
     } else {
         buffer_puts(out, wait->doubts & DOUBT_POLLS ? " by polling with " : " in ");
         words_append_call(out, analysis, wait, like.one_comm);
     }
     append_transfer(out, analysis, wait->needs.items, &like);
-    if (wait->doubts & DOUBT_PEER && !like.awaited.count && analysis->job.sample->observed_ms &&
+    if (wait->doubts & DOUBT_PEER && !like.awaited.count && job->sample->observed_ms &&
         !(wait->doubts & (DOUBT_OPAQUE | DOUBT_OTHER_JOB)))
         buffer_puts(out, "; for whom is unknown");
     append_other_threads(out, analysis, ranks);
@@ -356,34 +338,30 @@ static void add_row(const struct analysis *analysis, finding_list *findings, con
     else
         words_describe_others(&text, analysis, &row->ranks);
     uint64_t unnamed = 0;
+    const struct rank_state *states = analysis->ranks.states;
     rankset_each (rank, &row->ranks)
-        unnamed += analysis->ranks.states[rank].thread
-                       ? analysis->ranks.states[rank].thread->unnamed_ranks
-                       : 0;
-    if (unnamed) {
-        buffer_puts(&text, "; the file counts ");
-        phrase_count(&text, unnamed);
-        buffer_puts(&text, " more there, without their numbers");
-    }
-    words_add(findings, row->suspect ? FINDING_SUSPECT : FINDING_STATE, &row->ranks,
+        unnamed += states[rank].thread ? states[rank].thread->unnamed_ranks : 0;
+    if (unnamed)
+        buffer_printf(&text, "; the file counts %s more there, without their numbers",
+                      phrase_count(unnamed).text);
+    words_add(findings, row->priority ? FINDING_STATE : FINDING_SUSPECT, &row->ranks,
               buffer_take(&text));
 }
 
 static void add_left_out(finding_list *findings, const struct row *rows, size_t count)
 {
-    id_array members = {0};
+    AUTO_ARRAY id_array members = {0};
     for (size_t i = 0; i < count; i++)
         rankset_each (rank, &rows[i].ranks)
             array_push(&members, rank);
     AUTO_RANKSET ranks = rankset_from_ranks(members.items, members.count);
     words_add(findings, FINDING_STATE, &ranks,
               xasprintf("are in %zu other states, which the tree shows", count));
-    array_free(&members);
 }
 
 void words_add_rows(const struct analysis *analysis, finding_list *findings)
 {
-    row_list rows = group_ranks(analysis);
+    AUTO_ARRAY row_list rows = group_ranks(analysis);
     spell_out_small_rows(analysis, &rows);
     array_sort(&rows, compare_rows);
     bool too_many = rows.count > LEADING_ROWS + TRAILING_ROWS + 1;
@@ -395,5 +373,4 @@ void words_add_rows(const struct analysis *analysis, finding_list *findings)
                      rows.count - LEADING_ROWS - TRAILING_ROWS);
     array_each (row, &rows)
         rankset_free(&row->ranks);
-    array_free(&rows);
 }
