@@ -1,15 +1,21 @@
 #include "diagnose/diagnose.h"
 
+#include "base/clock.h"
 #include "diagnose/words/words.h"
+
+static const struct {
+    const char *name, *label, *before_duration;
+} verdict_words[] = {
+    [VERDICT_UNKNOWN] = {"unknown", "UNKNOWN", " after watching for "},
+    [VERDICT_PROGRESSING] = {"progressing", "PROGRESSING", " when watched for "},
+    [VERDICT_WAITING] = {"waiting", "WAITING", " for at least "},
+    [VERDICT_STALLED] = {"stalled", "STALLED", " for at least "},
+    [VERDICT_DEADLOCK] = {"deadlock", "DEADLOCK", " for at least "},
+};
 
 const char *verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {
-        [VERDICT_UNKNOWN] = "unknown",   [VERDICT_PROGRESSING] = "progressing",
-        [VERDICT_WAITING] = "waiting",   [VERDICT_STALLED] = "stalled",
-        [VERDICT_DEADLOCK] = "deadlock",
-    };
-    return names[verdict];
+    return verdict_words[verdict].name;
 }
 
 /* Whether a rank is part of the hang and should look the same from one sample to the next. */
@@ -103,11 +109,17 @@ struct diagnosis diagnose(const struct session *session, const struct sample *sa
     AUTO_FREE struct stack_position *positions = positions_create(session);
     struct analysis analysis = analyse(session, sample, positions);
     const int64_t observed_ms = measure_duration(&analysis);
+    struct buffer label = {0};
+    buffer_puts(&label, verdict_words[analysis.judgement.verdict].label);
+    if (observed_ms) {
+        buffer_puts(&label, verdict_words[analysis.judgement.verdict].before_duration);
+        duration_format(&label, observed_ms);
+    }
     struct diagnosis diagnosis = {
         .verdict = analysis.judgement.verdict,
         .suspects = rankset_copy(&analysis.judgement.suspects),
         .observed_ms = observed_ms,
-        .label = words_label(analysis.judgement.verdict, observed_ms),
+        .label = buffer_take(&label),
         .summary = words_summary(&analysis),
         .next_command = words_next_command(&analysis),
         .may_be_alive = analysis.judgement.may_be_alive,

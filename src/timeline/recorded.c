@@ -25,12 +25,6 @@ const struct sample *recorded_sample(const struct session *session)
     return best;
 }
 
-static void add_to_cell(struct message_cell *cell, const struct traffic_row *row)
-{
-    cell->messages += row->messages;
-    cell->bytes += row->bytes;
-}
-
 struct message_profile message_profile_build(const struct session *session,
                                              const struct rankset *senders, uint32_t most_buckets)
 {
@@ -49,8 +43,10 @@ struct message_profile message_profile_build(const struct session *session,
         struct message_cell *cell =
             &profile.cells[(size_t)(row->rank / profile.bucket_size) * profile.buckets +
                            row->peer.number / profile.bucket_size];
-        add_to_cell(cell, row);
-        add_to_cell(&profile.total, row);
+        cell->messages += row->messages;
+        cell->bytes += row->bytes;
+        profile.total.messages += row->messages;
+        profile.total.bytes += row->bytes;
         if (cell->messages > profile.most.messages)
             profile.most.messages = cell->messages;
         if (cell->bytes > profile.most.bytes)

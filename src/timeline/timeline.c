@@ -58,7 +58,7 @@ static uint32_t add_activity(struct builder *builder, const struct stack_positio
     const uint32_t index = intern_add(&builder->activity_names, name.data, name.length) - 1;
     if (index == builder->timeline->activities.count)
         array_push(&builder->timeline->activities,
-                   (struct timeline_activity){xstrdup(name.data + 1), kind, ' ', 0});
+                   (struct timeline_activity){xstrdup(name.data + 1), kind, ' ', 0, index});
     return index;
 }
 
@@ -148,30 +148,20 @@ static void turn_times_into_shares(struct timeline *timeline, double total)
     array_sort(&timeline->routines, compare_routines);
 }
 
-struct numbered_activity {
-    struct timeline_activity activity;
-    uint32_t number;
-};
-
 static int compare_activities(const void *a, const void *b)
 {
-    const struct numbered_activity *left = a, *right = b;
-    const int order = COMPARE(right->activity.share, left->activity.share);
-    return order ? order : strcmp(left->activity.name, right->activity.name);
+    const struct timeline_activity *left = a, *right = b;
+    const int order = COMPARE(right->share, left->share);
+    return order ? order : strcmp(left->name, right->name);
 }
 
 static void sort_activities(struct timeline *timeline, struct grid *grid)
 {
-    const size_t count = timeline->activities.count;
-    AUTO_FREE struct numbered_activity *sorted = xcalloc(count, sizeof *sorted);
-    AUTO_FREE uint32_t *numbers = xcalloc(count, sizeof *numbers);
-    for (uint32_t i = 0; i < count; i++)
-        sorted[i] = (struct numbered_activity){timeline->activities.items[i], i};
-    qsort(sorted + 1, count - 1, sizeof *sorted, compare_activities);
-    for (uint32_t i = 0; i < count; i++) {
-        timeline->activities.items[i] = sorted[i].activity;
-        numbers[sorted[i].number] = i;
-    }
+    struct timeline_activity *all = timeline->activities.items;
+    AUTO_FREE uint32_t *numbers = xcalloc(timeline->activities.count, sizeof *numbers);
+    qsort(all + 1, timeline->activities.count - 1, sizeof *all, compare_activities);
+    for (uint32_t i = 0; i < timeline->activities.count; i++)
+        numbers[all[i].found_as] = i;
     for (size_t i = 0; i < timeline->ranks.count * grid->columns; i++)
         grid->cells[i] = numbers[grid->cells[i]];
 }

@@ -21,7 +21,8 @@ struct timeline_activity {
     /* A capital for an MPI call and a small letter for a routine; the rare ones share '#' and '.'.
      * A blank where nothing was seen. */
     char symbol;
-    double share; /* of all ranks' time */
+    double share;      /* of all ranks' time */
+    uint32_t found_as; /* private: its index before the activities were sorted */
 };
 
 struct timeline_column {

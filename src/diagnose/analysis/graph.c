@@ -176,16 +176,12 @@ static void visit_from(struct components *tarjan, uint32_t start)
 /* Renumbers the nodes whose `cycle` is not 0 by strongly connected component. */
 static uint32_t number_components(struct graph *graph)
 {
-    struct components tarjan = {
-        .graph = graph,
-        .order = xcalloc(graph->nodes.count + 1, sizeof *tarjan.order),
-        .lowest = xcalloc(graph->nodes.count + 1, sizeof *tarjan.lowest),
-    };
+    AUTO_FREE uint32_t *order = xcalloc(graph->nodes.count + 1, sizeof *order);
+    AUTO_FREE uint32_t *lowest = xcalloc(graph->nodes.count + 1, sizeof *lowest);
+    struct components tarjan = {.graph = graph, .order = order, .lowest = lowest};
     for (uint32_t i = 0; i < graph->nodes.count; i++)
         if (graph->nodes.items[i].cycle && !tarjan.order[i])
             visit_from(&tarjan, i);
-    free(tarjan.order);
-    free(tarjan.lowest);
     array_free(&tarjan.open);
     array_free(&tarjan.path);
     return tarjan.count;

@@ -124,10 +124,14 @@ static void blame_awaited(const struct facts *facts, struct judgement *out)
         else if (state->kind == RANK_STILL && node_at(facts, rank)->result == RESULT_STILL)
             out->blame[rank] = BLAME_AWAITED_STILL;
     }
-    array_each (cause, &out->causes)
-        if (cause->kind != CAUSE_MOTIONLESS)
-            rankset_each (rank, &cause->ranks)
+    array_each (cause, &out->causes) {
+        rankset_each (rank, &cause->ranks) {
+            const struct wait *wait = rank_wait(ranks, rank);
+            out->inferred |= wait && wait->flags & WAIT_INFERRED;
+            if (cause->kind != CAUSE_MOTIONLESS)
                 out->blame[rank] = BLAME_DEADLOCKED;
+        }
+    }
 }
 
 /* With nobody waiting in MPI, sleepers and readers may be waiting for the outside world, as they
@@ -188,6 +192,11 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
             rankset_add(&out->stopped, rank);
         dead += state->dead;
         debugged |= state->stopped && state->process->state == 't';
+        /* A fault comes before the signals by which the launcher then ends the other ranks. */
+        const int number = state->process && !state->dead ? state->process->fatal_signal : 0;
+        if (number && (!out->crashed || (signal_is_fault(number) &&
+                                         !signal_is_fault(out->crashed->process->fatal_signal))))
+            out->crashed = state;
     }
     const uint32_t stopped = rankset_size(&out->stopped);
     out->suspended = stopped && stopped + dead + in_state[RANK_UNSEEN] == facts->job->size;
@@ -196,21 +205,6 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
                         : in_state[RANK_UNCLEAR] ? "the signs of life of some ranks are unknown"
                         : debugged               ? "a rank is under a debugger"
                                                  : NULL;
-}
-
-/* A fault comes before the signals by which the launcher then ends the other ranks. */
-static const struct rank_state *find_crash(const struct facts *facts)
-{
-    const struct rank_state *first = NULL;
-    for (uint32_t rank = 0; rank < facts->job->size; rank++) {
-        const struct rank_state *state = &facts->ranks->states[rank];
-        int number = state->process && !state->dead ? state->process->fatal_signal : 0;
-        if (signal_is_fault(number))
-            return state;
-        if (number && !first)
-            first = state;
-    }
-    return first;
 }
 
 static bool most_wait_for_a_few(const struct facts *facts, const struct judgement *out)
@@ -236,20 +230,11 @@ static enum verdict judge_live_job(const struct facts *facts, struct judgement *
     return moves ? VERDICT_PROGRESSING : VERDICT_UNKNOWN;
 }
 
-static bool rests_on_inference(const struct ranks *ranks, const struct judgement *out)
-{
-    array_each (cause, &out->causes)
-        rankset_each (rank, &cause->ranks)
-            if (rank_wait(ranks, rank) && rank_wait(ranks, rank)->flags & WAIT_INFERRED)
-                return true;
-    return false;
-}
-
 struct judgement judge(const struct sampled_job *job, const struct ranks *ranks,
                        const struct groups *groups, const struct wait_graph *graph)
 {
     const struct facts facts = {job, ranks, groups, graph};
-    struct judgement out = {.blame = xcalloc(job->size, 1), .crashed = find_crash(&facts)};
+    struct judgement out = {.blame = xcalloc(job->size, 1)};
     survey_ranks(&facts, &out);
     find_cycles(&facts, &out);
     find_stuck_collectives(&facts, &out);
@@ -260,7 +245,6 @@ struct judgement judge(const struct sampled_job *job, const struct ranks *ranks,
 
     blame_awaited(&facts, &out);
     blame_idle_job(&facts, &out);
-    out.inferred = rests_on_inference(ranks, &out);
     array_each (wait, &ranks->waits.all)
         note_life(&out, hidden_work(&facts, wait));
     if (memchr(out.blame, BLAME_DEADLOCKED, job->size)) {

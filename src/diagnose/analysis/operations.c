@@ -1,5 +1,7 @@
 #include "diagnose/analysis/operations.h"
 
+#include "base/map.h"
+
 /* Two ranks can have any number of messages between them; only so many are tried for a match. */
 enum { MATCH_LIMIT = 512 };
 #define ANY_PEER UINT32_MAX
@@ -46,15 +48,17 @@ bool messages_may_be_one(const struct session *session, const struct operation *
            messages_fit(session, a, b) >= FIT_PERHAPS;
 }
 
-static uint32_t peer_key(const struct operation *message)
+/* What the messages are sorted by. */
+static uint64_t pair_key(const struct operation *message)
 {
-    return message->peer.state == VALUE_KNOWN ? message->peer.number : ANY_PEER;
+    return map_key(message->rank,
+                   message->peer.state == VALUE_KNOWN ? message->peer.number : ANY_PEER);
 }
 
 static int compare_by_peer(const void *left, const void *right)
 {
     const struct operation *a = left, *b = right;
-    return peer_key(a) != peer_key(b) ? COMPARE(peer_key(a), peer_key(b))
+    return pair_key(a) != pair_key(b) ? COMPARE(pair_key(a), pair_key(b))
                                       : COMPARE(a->sequence, b->sequence);
 }
 
@@ -62,18 +66,12 @@ struct messages messages_index(const struct session *session, operation_list lis
 {
     table_sort((struct table *)&list, sizeof *list.items);
     struct operation *all = list.items;
-    uint32_t count = (uint32_t)list.count, end = 0;
-    uint32_t rank_limit = count ? all[count - 1].rank + 1 : 0;
-    uint32_t *first_of_rank = xcalloc(rank_limit + 1, sizeof *first_of_rank);
-    for (uint32_t rank = 0; rank < rank_limit; rank++) {
-        uint32_t start = end;
-        for (; end < count && all[end].rank == rank; end++)
+    for (uint32_t start = 0, end = 0; start < list.count; start = end) {
+        for (; end < list.count && all[end].rank == all[start].rank; end++)
             all[end].sequence = end - start;
-        if (end - start > 1)
-            qsort(all + start, end - start, sizeof *all, compare_by_peer);
-        first_of_rank[rank + 1] = end;
+        qsort(all + start, end - start, sizeof *all, compare_by_peer);
     }
-    return (struct messages){session, list, rank_limit, first_of_rank};
+    return (struct messages){session, list};
 }
 
 static void consider(const struct messages *messages, const struct operation *one,
@@ -90,12 +88,10 @@ static void consider(const struct messages *messages, const struct operation *on
 static void match_pair(const struct messages *messages, const struct operation *one, uint32_t rank,
                        uint32_t peer, enum operation_kind kind, struct counterpart *best)
 {
-    if (rank >= messages->rank_limit)
-        return;
     const struct operation *all = messages->all.items;
-    const size_t first = messages->first_of_rank[rank], end = messages->first_of_rank[rank + 1];
-    const size_t start = first + binary_search(at, end - first, peer_key(&all[first + at]) < peer);
-    for (size_t i = start; i < end && peer_key(&all[i]) == peer; i++) {
+    const uint64_t key = map_key(rank, peer);
+    const size_t start = binary_search(at, messages->all.count, pair_key(&all[at]) < key);
+    for (size_t i = start; i < messages->all.count && pair_key(&all[i]) == key; i++) {
         if (i - start == MATCH_LIMIT) {
             if (best->fit < FIT_PERHAPS)
                 *best = (struct counterpart){&all[i], FIT_PERHAPS};
@@ -148,5 +144,4 @@ bool messages_is_unmatched(const struct messages *messages, const struct operati
 void messages_free(struct messages *messages)
 {
     array_free(&messages->all);
-    free(messages->first_of_rank);
 }

@@ -54,8 +54,6 @@ bool messages_may_be_one(const struct session *session, const struct operation *
 struct messages {
     const struct session *session;
     operation_list all; /* sorted by rank, then by peer */
-    uint32_t rank_limit;
-    uint32_t *first_of_rank; /* indexes into `all`, up to and with rank_limit */
 };
 
 /* Takes the list over, and numbers each rank's messages in the order that they have there. */

@@ -13,18 +13,11 @@ struct linker {
 
 static enum wait_result rank_own_result(const struct rank_state *state)
 {
-    switch (state->kind) {
-    case RANK_ADVANCING:
-    case RANK_WORKING:
+    if (rank_is_at_work(state) || state->busy)
         return RESULT_ALIVE;
-    case RANK_STILL:
-        return RESULT_STILL;
-    case RANK_WAITING:
-    case RANK_LOCKED:
-        return state->busy ? RESULT_ALIVE : RESULT_DEADLOCKED;
-    default:
-        return RESULT_UNSEEN;
-    }
+    if (state->kind == RANK_WAITING || state->kind == RANK_LOCKED)
+        return RESULT_DEADLOCKED;
+    return state->kind == RANK_STILL ? RESULT_STILL : RESULT_UNSEEN;
 }
 
 static enum wait_result wait_own_result(const struct wait *wait)

@@ -59,24 +59,20 @@ static uint32_t group_size(struct wait_builder *builder, comm_id group)
     return (uint32_t)*size;
 }
 
-/* A library that only waits copies nothing, touches no new pages and leaves its buffers alone. */
-static bool may_be_copying(const struct thread_rows *rows)
-{
-    const struct activity_row *thread = rows->activity, *rank = rows->rank_activity;
-    return (thread && (thread->copying || thread->page_faults >= MANY_PAGE_FAULTS)) ||
-           (rank && rank->flags & ACTIVITY_SHARED_MEMORY);
-}
-
 /* Whether a thread could still be busy with so much data. Time spent waiting for a core is lost. */
 static bool is_large(const struct sampled_job *job, const struct thread_rows *rows, uint64_t bytes,
                      uint32_t copies)
 {
     uint64_t window = job->sample->observed_ms, least = window / 8;
-    uint64_t lost = rows->activity ? rows->activity->queued_us / 1000 : 0;
+    const struct activity_row *thread = rows->activity, *rank = rows->rank_activity;
+    uint64_t lost = thread ? thread->queued_us / 1000 : 0;
     uint64_t usable = window > lost + least ? window - lost : least;
-    if (bytes >= BULK_BYTES && may_be_copying(rows))
-        return true;
-    return bytes > SLOWEST_TRANSFER * usable / copies;
+    /* A library that only waits copies nothing, touches no new pages and leaves its buffers alone.
+     */
+    bool may_be_copying =
+        (thread && (thread->copying || thread->page_faults >= MANY_PAGE_FAULTS)) ||
+        (rank && rank->flags & ACTIVITY_SHARED_MEMORY);
+    return (may_be_copying && bytes >= BULK_BYTES) || bytes > SLOWEST_TRANSFER * usable / copies;
 }
 
 static uint16_t transfer_doubts(const struct wait_builder *builder, const struct thread_rows *rows,

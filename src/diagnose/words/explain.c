@@ -21,8 +21,10 @@ static void append_lock_wait(struct buffer *out, const struct analysis *analysis
                       thread->waits_for_tid);
 }
 
-static void explain_locks(struct buffer *out, const struct analysis *analysis, uint32_t rank)
+static void explain_locks(struct buffer *out, const struct analysis *analysis,
+                          const struct cause *cause)
 {
+    const uint32_t rank = rankset_first(&cause->ranks);
     const struct thread_row *start = analysis->ranks.states[rank].thread;
     AUTO_BUFFER steps = {0};
     uint32_t count = 0;
@@ -139,8 +141,9 @@ static bool explain_held_lock(struct buffer *out, const struct analysis *analysi
 }
 
 static void explain_cycle(struct buffer *out, const struct analysis *analysis,
-                          const struct rankset *ranks)
+                          const struct cause *cause)
 {
+    const struct rankset *ranks = &cause->ranks;
     if (explain_held_lock(out, analysis, ranks) || explain_near_miss(out, analysis, ranks))
         return;
     struct cycle_waits waits = {.only_sends = true, .only_receives = true};
@@ -232,19 +235,6 @@ static void explain_motionless(struct buffer *out, const struct analysis *analys
         lacks_root |= rank_wait(&analysis->ranks, rank)->needs.items->peer.state == VALUE_UNKNOWN;
     if (lacks_root)
         buffer_puts(out, " Check first that all name the same root, which could not be read.");
-}
-
-static void explain_cause(struct buffer *out, const struct analysis *analysis,
-                          const struct cause *cause)
-{
-    if (cause->kind == CAUSE_LOCKS)
-        explain_locks(out, analysis, rankset_first(&cause->ranks));
-    else if (cause->kind == CAUSE_CYCLE)
-        explain_cycle(out, analysis, &cause->ranks);
-    else if (cause->kind == CAUSE_MISMATCH)
-        explain_mismatch(out, analysis, cause);
-    else
-        explain_motionless(out, analysis, cause);
 }
 
 struct call_count {
@@ -402,15 +392,21 @@ static void add_near_miss(const struct analysis *analysis, finding_list *finding
 
 void words_add_explanations(const struct analysis *analysis, finding_list *findings)
 {
+    static void (*const explainers[])(struct buffer *, const struct analysis *,
+                                      const struct cause *) = {[CAUSE_LOCKS] = explain_locks,
+                                                               [CAUSE_CYCLE] = explain_cycle,
+                                                               [CAUSE_MISMATCH] = explain_mismatch,
+                                                               [CAUSE_MOTIONLESS] =
+                                                                   explain_motionless};
     add_python_exits(analysis, findings);
     size_t count = analysis->judgement.causes.count;
     for (size_t i = 0; i < count && i < EXPLAINED_CAUSES; i++) {
         struct buffer text = {0};
-        explain_cause(&text, analysis, &analysis->judgement.causes.items[i]);
+        const struct cause *cause = &analysis->judgement.causes.items[i];
+        explainers[cause->kind](&text, analysis, cause);
         if (i + 1 == EXPLAINED_CAUSES && count > EXPLAINED_CAUSES)
             buffer_printf(&text, " The job has %zu separate causes in all.", count);
-        words_add(findings, FINDING_EXPLANATION, &analysis->judgement.causes.items[i].ranks,
-                  buffer_take(&text));
+        words_add(findings, FINDING_EXPLANATION, &cause->ranks, buffer_take(&text));
     }
     if (analysis->judgement.verdict == VERDICT_DEADLOCK)
         add_lesser_stall(analysis, findings);

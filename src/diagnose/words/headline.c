@@ -1,5 +1,4 @@
 /* The first and the last line of a report. */
-#include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "diagnose/words/words.h"
@@ -76,14 +75,14 @@ static void summarise_stall(struct buffer *out, const struct analysis *analysis)
     }
 }
 
-static void summarise_crash(struct buffer *out, const struct analysis *analysis,
+static void summarise_crash(struct buffer *out, const struct sampled_job *job,
                             const struct rank_state *state)
 {
-    stack_id site = thread_position(&analysis->job, state->thread)->site;
+    const stack_id site = thread_position(job, state->thread)->site;
     buffer_printf(out, "rank %u was ended by %s", state->process->rank,
                   phrase_signal(state->process->fatal_signal).text);
     if (site)
-        phrase_site(out, " in ", analysis->job.session, site, true);
+        phrase_site(out, " in ", job->session, site, true);
 }
 
 static void summarise_unknown(struct buffer *out, const struct analysis *analysis)
@@ -91,7 +90,7 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
     const uint32_t *counts = analysis->ranks.in_state;
     const struct rank_state *crashed = analysis->judgement.crashed;
     if (crashed)
-        summarise_crash(out, analysis, crashed);
+        summarise_crash(out, &analysis->job, crashed);
     else if (!analysis->job.sample->observed_ms)
         buffer_puts(out, "the job was not watched, so only its stacks are known");
     else if (analysis->judgement.suspended)
@@ -134,24 +133,6 @@ char *words_summary(const struct analysis *analysis)
                       verb_for(stopped, "is", "are"));
     buffer_putc(out, '.');
     return buffer_take(out);
-}
-
-char *words_label(enum verdict verdict, int64_t observed_ms)
-{
-    static const char *const labels[][2] = {
-        [VERDICT_UNKNOWN] = {"UNKNOWN", " after watching for "},
-        [VERDICT_PROGRESSING] = {"PROGRESSING", " when watched for "},
-        [VERDICT_WAITING] = {"WAITING", " for at least "},
-        [VERDICT_STALLED] = {"STALLED", " for at least "},
-        [VERDICT_DEADLOCK] = {"DEADLOCK", " for at least "},
-    };
-    struct buffer label = {0};
-    buffer_puts(&label, labels[verdict][0]);
-    if (observed_ms) {
-        buffer_puts(&label, labels[verdict][1]);
-        duration_format(&label, observed_ms);
-    }
-    return buffer_take(&label);
 }
 
 static char *command_on_rank(const struct session *session, uint32_t rank, const char *command)

@@ -253,8 +253,8 @@ void words_append_call(struct buffer *out, const struct analysis *analysis, cons
     const struct session *session = analysis->job.session;
     const struct stack_position *position = thread_position(&analysis->job, wait->thread);
     if (wait->doubts & DOUBT_OPAQUE) {
-        buffer_printf(out, "%s, in ", position->at.opaque->name);
-        phrase_site(out, "", session, position->opaque_call, false);
+        buffer_puts(out, position->at.opaque->name);
+        phrase_site(out, ", in ", session, position->opaque_call, false);
     } else {
         buffer_puts(out, wait->call ? wait->call : "MPI");
     }
@@ -289,14 +289,10 @@ static void append_other_threads(struct buffer *out, const struct analysis *anal
     const struct rank_state *state = &analysis->ranks.states[rankset_first(ranks)];
     if (!(state->thread->flags & THREAD_MAIN))
         buffer_puts(out, "; this is a thread for which the main thread waits");
-    if (!state->busy)
-        return;
-    if (!state->worker) {
-        buffer_puts(out, "; but a child process or a passing thread is at work");
-        return;
-    }
-    buffer_puts(out, "; but another thread is at work");
-    stack_id site = thread_position(&analysis->job, state->worker)->site;
+    if (state->busy)
+        buffer_printf(out, "; but %s is at work",
+                      state->worker ? "another thread" : "a child process or a passing thread");
+    const stack_id site = thread_position(&analysis->job, state->worker)->site;
     if (site)
         phrase_site(out, " in ", analysis->job.session, site, rankset_size(ranks) == 1);
 }

@@ -5,7 +5,6 @@
 #include "diagnose/words/phrases.h"
 
 /* The fields of struct diagnosis with these names. The caller frees them. */
-char *words_label(enum verdict verdict, int64_t observed_ms);
 char *words_summary(const struct analysis *analysis);
 char *words_next_command(const struct analysis *analysis);
 
