@@ -29,12 +29,10 @@ static const struct sample *sample_with_queues(const struct session *session)
 /* Returns whether to exit as for a hang. */
 static bool print_tree(struct target *target, bool is_report)
 {
-    const struct format *format = target->options->format;
     struct diagnosis diagnosis = {0};
     if (is_report)
         diagnosis = diagnose(target->session, diagnosis_sample(target->session));
-    target_write_tree(target, stdout, format, target_tree_options(target, format),
-                      is_report ? &diagnosis : NULL);
+    target_write_tree(target, stdout, target->options->format, is_report ? &diagnosis : NULL);
     const bool hangs = is_report && verdict_is_hang(diagnosis.verdict);
     diagnosis_free(&diagnosis);
     return target->options->check && hangs;
@@ -85,13 +83,9 @@ static int open_file(struct diff_file *file, const struct options *options, enum
 /* Paths are compared as the text shows them, since tools differ in their start-up frames. */
 static struct tree_diff compare(struct diff_file *files, enum detail detail)
 {
-    struct tree *trees[DIFF_SIDES];
-    for (enum diff_side which = 0; which < DIFF_SIDES; which++) {
-        struct tree_options chosen = target_tree_options(&files[which].target, &text_format);
-        chosen.detail = detail;
-        trees[which] = target_tree(&files[which].target, chosen);
-    }
-    return tree_diff(trees[DIFF_BEFORE], trees[DIFF_AFTER], !files->options.no_cut);
+    const struct tree *before = target_tree(&files[DIFF_BEFORE].target, &text_format, detail);
+    const struct tree *after = target_tree(&files[DIFF_AFTER].target, &text_format, detail);
+    return tree_diff(before, after, !files->options.no_cut);
 }
 
 static void release_diff(struct tree_diff *diff)
@@ -123,8 +117,13 @@ static struct rankset find_other_lines(struct diff_file *files, const struct tre
 static int print_diff(struct diff_file *files, const struct options *options)
 {
     struct tree_diff diff = compare(files, options->detail);
-    struct diff_report report = {
-        &diff, {options->files.items[0], options->files.items[1]}, find_other_lines(files, &diff)};
+    const int64_t from_ms = tree_last_sample(diff.trees[DIFF_BEFORE])->time_ms;
+    const int64_t to_ms = tree_last_sample(diff.trees[DIFF_AFTER])->time_ms;
+    struct diff_report report = {.diff = &diff,
+                                 .names = options->files.items,
+                                 .other_lines = find_other_lines(files, &diff),
+                                 .is_timed = from_ms && to_ms,
+                                 .between_ms = to_ms - from_ms};
     options->format->write[OUTPUT_DIFF](stdout, &(struct output){.diff = &report});
     rankset_free(&report.other_lines);
     release_diff(&diff);

@@ -27,47 +27,43 @@ struct option_spec {
     bool (*read)(struct options *options, const char *value, struct error *err);
 };
 
-static void list_choice(struct buffer *list, const char *name, size_t index, size_t count)
+/* "auto, always or never"; the caller frees it. */
+static char *list_choices(const char *const *names, size_t count)
 {
-    buffer_printf(list, "%s%s", index == 0 ? "" : index + 1 < count ? ", " : " or ", name);
+    struct buffer list = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&list, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", names[i]);
+    return buffer_take(&list);
 }
 
-static bool refuse_choice(const char *value, const char *list, struct error *err)
+/* Sets `chosen` to the index of the value among the names. */
+static bool choose(const char *value, const char *const *names, size_t count, unsigned *chosen,
+                   struct error *err)
 {
+    for (unsigned i = 0; i < count; i++) {
+        *chosen = i;
+        if (strcasecmp(value, names[i]) == 0)
+            return true;
+    }
+    AUTO_FREE char *list = list_choices(names, count);
     return error_set(err, ERROR_USAGE, "'%s' is not a choice; use %s", value, list);
 }
 
-/* The index of the value among the choices, or -1. */
-static int choose(const char *value, const char *const *choices, size_t count, struct error *err)
+static word_list format_names(void)
 {
-    AUTO_BUFFER list = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (strcasecmp(value, choices[i]) == 0)
-            return (int)i;
-        list_choice(&list, choices[i], i, count);
-    }
-    refuse_choice(value, list.data, err);
-    return -1;
-}
-
-/* "text, json, dot, folded or trace"; the caller frees it. */
-static char *format_names(void)
-{
-    struct buffer list = {0};
+    word_list names = {0};
     for (size_t i = 0; i < format_count; i++)
-        list_choice(&list, formats[i]->name, i, format_count);
-    return buffer_take(&list);
+        array_push(&names, formats[i]->name);
+    return names;
 }
 
 static bool read_format(struct options *options, const char *value, struct error *err)
 {
-    for (size_t i = 0; i < format_count; i++) {
-        options->format = formats[i];
-        if (strcasecmp(value, formats[i]->name) == 0)
-            return true;
-    }
-    AUTO_FREE char *list = format_names();
-    return refuse_choice(value, list, err);
+    AUTO_ARRAY word_list names = format_names();
+    unsigned chosen = 0;
+    const bool is_known = choose(value, names.items, names.count, &chosen, err);
+    options->format = formats[chosen];
+    return is_known;
 }
 
 static bool read_detail(struct options *options, const char *value, struct error *err)
@@ -75,19 +71,13 @@ static bool read_detail(struct options *options, const char *value, struct error
     const char *names[DETAIL_COUNT];
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
         names[detail] = detail_name(detail);
-    const int chosen = choose(value, names, DETAIL_COUNT, err);
-    if (chosen >= 0)
-        options->detail = (enum detail)chosen;
-    return chosen >= 0;
+    return choose(value, names, DETAIL_COUNT, &options->detail, err);
 }
 
 static bool read_color(struct options *options, const char *value, struct error *err)
 {
     static const char *const names[] = {"auto", "always", "never"};
-    const int chosen = choose(value, names, COUNT_OF(names), err);
-    if (chosen >= 0)
-        options->color = (enum color_choice)chosen;
-    return chosen >= 0;
+    return choose(value, names, COUNT_OF(names), &options->color, err);
 }
 
 static bool read_via(struct options *options, const char *value, struct error *err)
@@ -463,7 +453,9 @@ static void print_option(const struct option_spec *spec)
 {
     AUTO_FREE char *usage =
         xasprintf("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-    AUTO_FREE char *summary = spec->summary ? xstrdup(spec->summary) : format_names();
+    AUTO_ARRAY word_list names = format_names();
+    AUTO_FREE char *summary =
+        spec->summary ? xstrdup(spec->summary) : list_choices(names.items, names.count);
     printf("  %-*s %s\n", HELP_COLUMN - 1, usage, summary);
 }
 

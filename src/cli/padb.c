@@ -171,9 +171,9 @@ static int show_jobs(const struct options *options)
 
 static void announce(const char *name)
 {
-    fputs("\nCollecting information for job '", stdout);
-    text_print_safe(stdout, name);
-    fputs("'\n\n", stdout);
+    putchar('\n');
+    print_safe_line(stdout, "Collecting information for job '%s'", name);
+    putchar('\n');
 }
 
 static int worse(int status, int other)
@@ -189,8 +189,7 @@ static int report_all(const struct padb_command *command, struct target *target)
         return EXIT_USAGE;
     }
     int status = EXIT_DONE;
-    for (size_t i = 0; i < target->jobs.count; i++) {
-        const struct job *job = &target->jobs.items[i];
+    array_each (job, &target->jobs) {
         if (target->jobs.count > 1 || command->verbose)
             announce(job->id);
         const int attached = target_attach(target, job);

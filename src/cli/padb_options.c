@@ -411,35 +411,32 @@ void padb_command_free(struct padb_command *command)
     string_list_free(&command->texts);
 }
 
-static const char usage[] =
-    "Usage: padb MODE [OPTION...] JOB...        (ranktree, in padb's words)\n"
-    "       padb --show-jobs\n"
-    "       padb --full-report=JOB\n\n"
-    "Modes:\n"
-    "  -x --stack-trace    stacks; with --core-stack --core=FILE, those of a core\n"
-    "  -Q --mpi-queue      message queues\n"
-    "  -j --deadlock       who is in which collective, and the verdict\n"
-    "     --mpi-watch      a character for what each rank is doing\n"
-    "     --proc-summary   a row for each rank; --proc-format=KEY[=HEADING],...\n"
-    "     --list-threads   each rank's thread numbers\n\n"
-    "Options:\n"
-    "  -a --all            every job of the user\n"
-    "  -A --any            the user's only job\n"
-    "  -i --input-file F   a saved session, or any other file that ranktree reads\n"
-    "  -u --user NAME      for root: act as this user\n"
-    "  -r --rank RANKS     only these, as 3 or [0-3,7]; may be repeated\n"
-    "  -t --tree           merge stacks into a tree\n"
-    "  -c --compress       merge ranks whose output is equal\n"
-    "  -C --compress-long  a heading for each rank\n"
-    "     --watch          repeat until the job ends\n"
-    "     --[no-]strip-below-main, --[no-]strip-above-wait\n"
-    "  -O KEY=VALUE        see below; --norc and --config-file=FILE choose the files\n"
-    "ranktree's --job, --pid, --processes, --via, --timeout and --save work too.\n\n";
-
 void padb_print_help(void)
 {
-    fputs(usage, stdout);
-    puts("Keys for -O KEY=VALUE, ~/.padbrc and PADB_KEY, with their defaults:");
+    puts("Usage: padb MODE [OPTION...] JOB...        (ranktree, in padb's words)\n"
+         "       padb --show-jobs\n"
+         "       padb --full-report=JOB\n\n"
+         "Modes:\n"
+         "  -x --stack-trace    stacks; with --core-stack --core=FILE, those of a core\n"
+         "  -Q --mpi-queue      message queues\n"
+         "  -j --deadlock       who is in which collective, and the verdict\n"
+         "     --mpi-watch      a character for what each rank is doing\n"
+         "     --proc-summary   a row for each rank; --proc-format=KEY[=HEADING],...\n"
+         "     --list-threads   each rank's thread numbers\n\n"
+         "Options:\n"
+         "  -a --all            every job of the user\n"
+         "  -A --any            the user's only job\n"
+         "  -i --input-file F   a saved session, or any other file that ranktree reads\n"
+         "  -u --user NAME      for root: act as this user\n"
+         "  -r --rank RANKS     only these, as 3 or [0-3,7]; may be repeated\n"
+         "  -t --tree           merge stacks into a tree\n"
+         "  -c --compress       merge ranks whose output is equal\n"
+         "  -C --compress-long  a heading for each rank\n"
+         "     --watch          repeat until the job ends\n"
+         "     --[no-]strip-below-main, --[no-]strip-above-wait\n"
+         "  -O KEY=VALUE        see below; --norc and --config-file=FILE choose the files\n"
+         "ranktree's --job, --pid, --processes, --via, --timeout and --save work too.\n\n"
+         "Keys for -O KEY=VALUE, ~/.padbrc and PADB_KEY, with their defaults:");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         printf("  %s='%s'\n", keys[i].name, keys[i].usual);
 }

@@ -95,7 +95,7 @@ static int list_candidates(const struct job_list *jobs)
 {
     struct text_table table = {.alignment = "llllll"};
     message("%zu jobs match; add the words in the first column to choose one:", jobs->count);
-    for (const struct job *job = jobs->items; job < jobs->items + jobs->count; job++) {
+    array_each (job, jobs) {
         AUTO_FREE char *arguments = job_arguments(job);
         AUTO_FREE char *hosts = job_hosts_text(job);
         AUTO_FREE char *size = xasprintf("%u rank%s", job->size, text_plural(job->size));
@@ -232,39 +232,38 @@ static void explain_missing_variables(const struct tree *tree)
         message("no variables were found; compile the program with -g");
 }
 
-struct tree_options target_tree_options(const struct target *target, const struct format *format)
+struct tree *target_tree(struct target *target, const struct format *format, enum detail detail)
 {
     const struct options *options = target->options;
     const struct session *session = target->session;
+    AUTO_STRING_LIST runaways = {0};
+    AUTO_ARRAY frame_rules rules = models_rules(&target->models, NULL, session, &runaways);
+    message_each(&runaways);
     size_t merged = options->samples ? options->samples : session->job.merged_samples;
+    /* The watchdog reports on its last sample, whatever --samples says of when to stop. */
+    if (options->command == COMMAND_WATCH || options->command == COMMAND_RUN)
+        merged = 1;
     if (merged > session->samples.count)
         merged = session->samples.count;
-    return (struct tree_options){
-        .detail = options->detail,
+    const struct tree_options chosen = {
+        .detail = detail,
         .threads = options->threads,
         .without_startup = format == &text_format && !options->no_cut,
         .first_sample = session->samples.count - merged,
         .sample_count = merged,
+        .ranks = target_ranks(target),
+        .rules = &rules,
     };
-}
-
-struct tree *target_tree(struct target *target, struct tree_options chosen)
-{
-    AUTO_STRING_LIST runaways = {0};
-    AUTO_ARRAY frame_rules rules = models_rules(&target->models, NULL, target->session, &runaways);
-    message_each(&runaways);
-    chosen.ranks = target_ranks(target);
-    chosen.rules = &rules;
-    struct tree *tree = tree_build(target->session, &chosen);
-    if (target->options->locals)
+    struct tree *tree = tree_build(session, &chosen);
+    if (options->locals)
         explain_missing_variables(tree);
     return tree;
 }
 
 void target_write_tree(struct target *target, FILE *out, const struct format *format,
-                       struct tree_options chosen, const struct diagnosis *diagnosis)
+                       const struct diagnosis *diagnosis)
 {
-    struct tree *tree = target_tree(target, chosen);
+    struct tree *tree = target_tree(target, format, target->options->detail);
     const struct output output = {
         .session = target->session,
         .sample = diagnosis_sample(target->session),
@@ -274,8 +273,8 @@ void target_write_tree(struct target *target, FILE *out, const struct format *fo
         .suspects = diagnosis ? &diagnosis->suspects : NULL,
         .diagnosis = diagnosis,
     };
-    format->write[diagnosis && format->write[OUTPUT_REPORT] ? OUTPUT_REPORT : OUTPUT_TREE](out,
-                                                                                           &output);
+    const bool has_report = diagnosis && format->write[OUTPUT_REPORT];
+    format->write[has_report ? OUTPUT_REPORT : OUTPUT_TREE](out, &output);
     tree_destroy(tree);
 }
 

@@ -53,16 +53,13 @@ int target_collect(struct target *target, enum target_need need);
 /* The ranks that --ranks and --hosts choose from the session; NULL for all. */
 const struct rankset *target_ranks(struct target *target);
 
-/* What the options ask of a tree that is to be written in this format. */
-struct tree_options target_tree_options(const struct target *target, const struct format *format);
-
-/* That tree, of the chosen ranks and cut by the models. The caller destroys it. */
-struct tree *target_tree(struct target *target, struct tree_options chosen);
+/* The chosen ranks' tree, cut by the models, for output in this format. The caller destroys it. */
+struct tree *target_tree(struct target *target, const struct format *format, enum detail detail);
 
 /* Writes that tree; or a report, given the diagnosis of diagnosis_sample(). Write errors are left
  * in the stream. */
 void target_write_tree(struct target *target, FILE *out, const struct format *format,
-                       struct tree_options chosen, const struct diagnosis *diagnosis);
+                       const struct diagnosis *diagnosis);
 
 /* Prints the processes, the queues or the timeline, as --format asks. */
 void target_print(struct target *target, enum output_kind kind, const struct sample *sample);

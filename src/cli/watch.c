@@ -4,7 +4,6 @@
 #include "cli/target.h"
 #include "collectors/recorder/record.h"
 #include "formats/text.h"
-#include "watchdog/final_counts.h"
 #include "watchdog/run.h"
 
 #include <sys/signalfd.h>
@@ -19,12 +18,10 @@ static void print_report(void *context, struct session *session, const struct di
     const struct options *options = target->options;
     const struct format *format = options->command == COMMAND_RUN ? options->format : &text_format;
     target->session = session;
-    struct tree_options chosen = target_tree_options(target, format);
-    chosen.sample_count = 0;
     AUTO_FREE char *text = NULL;
     size_t length = 0;
     FILE *memory = open_memstream(&text, &length);
-    target_write_tree(target, memory ? memory : stderr, format, chosen, diagnosis);
+    target_write_tree(target, memory ? memory : stderr, format, diagnosis);
     if (memory && fclose(memory) == 0)
         fwrite(text, 1, length, stderr);
 }

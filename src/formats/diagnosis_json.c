@@ -151,12 +151,6 @@ static void write_message(struct json *json, const struct messages *messages,
     json_close(json);
 }
 
-static bool is_partial(const struct sample *sample, uint32_t rank, unsigned queue)
-{
-    const struct mpi_row *mpi = rows_find(&sample->mpi, rank);
-    return mpi && mpi->queue_state[queue] == QUEUE_PARTIAL;
-}
-
 static void write_unavailable(struct json *json, const struct session *session,
                               const struct sample *sample, const struct rankset *ranks,
                               unsigned queue)
@@ -169,10 +163,11 @@ static void write_unavailable(struct json *json, const struct session *session,
             add_under_key(&sets, intern_add(&reasons, reason, strlen(reason)), process->rank);
     }
     for (uint32_t i = 0; i < sets.count; i++) {
+        const struct mpi_row *mpi = rows_find(&sample->mpi, rankset_first(&sets.items[i]));
         json_object(json, NULL);
         json_rankset(json, "ranks", &sets.items[i]);
         json_string(json, "queue", queue_name(queue));
-        json_bool(json, "partial", is_partial(sample, rankset_first(&sets.items[i]), queue));
+        json_bool(json, "partial", mpi && mpi->queue_state[queue] == QUEUE_PARTIAL);
         json_string(json, "reason", intern_bytes(&reasons, i + 1));
         json_close(json);
         rankset_free(&sets.items[i]);

@@ -26,8 +26,10 @@ struct text_style {
 
 struct diff_report {
     const struct tree_diff *diff;
-    const char *names[DIFF_SIDES];
+    const char *const *names;   /* of the two files */
     struct rankset other_lines; /* unmoved ranks that a comparison by line would call moved */
+    bool is_timed;              /* both sides say when they were taken */
+    int64_t between_ms;
 };
 
 struct output {
@@ -68,12 +70,3 @@ struct export_source {
  * to `said`, unless that is NULL. Fails past the size limit of a session, or for want of memory. */
 bool export_render(const struct export_source *source, const char *path, struct buffer *bytes,
                    struct buffer *said, struct error *err);
-
-/* False if either side does not say when it was taken. */
-static inline bool diff_time_between(const struct tree_diff *diff, int64_t *ms)
-{
-    const int64_t before = tree_last_sample(diff->trees[DIFF_BEFORE])->time_ms;
-    const int64_t after = tree_last_sample(diff->trees[DIFF_AFTER])->time_ms;
-    *ms = after - before;
-    return before && after;
-}

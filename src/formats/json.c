@@ -23,19 +23,6 @@ static void write_notes(struct json *json, const char *key, const struct session
     json_close(json);
 }
 
-static void write_job(struct json *json, const struct session *session)
-{
-    json_object(json, "job");
-    json_number(json, "size", session_job_size(session));
-    write_text(json, "launcher", session, session->job.launcher);
-    write_text(json, "via", session, session->job.via);
-    write_text(json, "id", session, session->job.id);
-    write_text(json, "name", session, session->job.name);
-    json_close(json);
-    if (session->notes.count > 0)
-        write_notes(json, "notes", session);
-}
-
 static void write_rank(struct json *json, const struct session *session,
                        const struct rank_row *rank, const struct process_row *process)
 {
@@ -65,7 +52,15 @@ static struct json begin_session(FILE *out, const struct session *session,
                                  const struct sample *sample, const struct rankset *ranks)
 {
     struct json json = json_begin(out);
-    write_job(&json, session);
+    json_object(&json, "job");
+    json_number(&json, "size", session_job_size(session));
+    write_text(&json, "launcher", session, session->job.launcher);
+    write_text(&json, "via", session, session->job.via);
+    write_text(&json, "id", session, session->job.id);
+    write_text(&json, "name", session, session->job.name);
+    json_close(&json);
+    if (session->notes.count > 0)
+        write_notes(&json, "notes", session);
     json_array(&json, "ranks");
     for (size_t i = 0; sample && i < sample->processes.count; i++) {
         const struct process_row *process = &sample->processes.items[i];
@@ -92,8 +87,10 @@ static void write_frame(struct json *json, const struct tree *tree, const struct
     json_known(json, "module", text_basename(module));
     if (*path)
         json_string(json, "path", path);
-    if (frame->offset && (!frame->function || tree->options.detail >= DETAIL_PC))
-        json_address(json, "offset", frame->offset);
+    if (frame->offset && (!frame->function || tree->options.detail >= DETAIL_PC)) {
+        AUTO_FREE char *offset = xasprintf("0x%llx", (unsigned long long)frame->offset);
+        json_string(json, "offset", offset);
+    }
     if (frame->flags & FRAME_INLINED)
         json_bool(json, "inlined", true);
     if (frame->flags & FRAME_REGION)
@@ -325,15 +322,13 @@ static void print_diff(FILE *out, const struct output *output)
 {
     struct json json = json_begin(out);
     const struct tree_diff *diff = output->diff->diff;
-    int64_t ms = 0;
-    const bool timed = diff_time_between(diff, &ms);
     json_object(&json, "diff");
     json_rankset(&json, "moved", &diff->moved);
     json_rankset(&json, "unmoved", &diff->unmoved);
     json_rankset(&json, "other_lines", &output->diff->other_lines);
     json_rankset(&json, "only_in_first", &diff->only_in[DIFF_BEFORE]);
     json_rankset(&json, "only_in_second", &diff->only_in[DIFF_AFTER]);
-    json_number_if(&json, "milliseconds", timed, ms);
+    json_number_if(&json, "milliseconds", output->diff->is_timed, output->diff->between_ms);
     write_notes(&json, "notes_on_first", diff->trees[DIFF_BEFORE]->session);
     write_notes(&json, "notes_on_second", diff->trees[DIFF_AFTER]->session);
     json_array(&json, "groups");

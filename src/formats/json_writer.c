@@ -120,12 +120,6 @@ void json_real(struct json *json, const char *key, double value)
         fputs("null", json->out);
 }
 
-void json_address(struct json *json, const char *key, uint64_t address)
-{
-    begin_value(json, key);
-    fprintf(json->out, "\"0x%" PRIx64 "\"", address);
-}
-
 void json_rankset(struct json *json, const char *key, const struct rankset *ranks)
 {
     AUTO_FREE char *text = ranks ? rankset_text(ranks, 0) : NULL;

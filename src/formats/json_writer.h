@@ -28,7 +28,6 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_number(struct json *json, const char *key, int64_t value);
 void json_number_if(struct json *json, const char *key, bool known, int64_t value); /* or null */
 void json_real(struct json *json, const char *key, double value); /* null unless finite */
-void json_address(struct json *json, const char *key, uint64_t address);
 void json_rankset(struct json *json, const char *key, const struct rankset *ranks); /* or NULL */
 
 /* Invalid UTF-8 becomes U+FFFD. NULL is null; for json_known, so is "". */

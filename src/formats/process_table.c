@@ -21,40 +21,34 @@ const struct process_field_names process_fields[PROCESS_FIELD_COUNT] = {
     [PROCESS_FIELD_COMMAND] = {"cmdline", "args", "COMMAND", "COMMAND", "command"},
 };
 
-static struct process_value number_if(bool known, uint64_t number)
+static int64_t number_if(bool known, uint64_t number)
 {
-    return (struct process_value){.number = known ? (int64_t)number : -1};
+    return known ? (int64_t)number : -1;
 }
 
 struct process_value process_value(const struct session *session, const struct process_row *process,
                                    enum process_field field)
 {
-    const bool measured = process->flags & PROCESS_HAS_FIGURES;
-    switch (field) {
-    case PROCESS_FIELD_RANK:
-        return number_if(true, process->rank);
-    case PROCESS_FIELD_VIRTUAL:
-        return number_if(measured, process->virtual_kb);
-    case PROCESS_FIELD_RESIDENT:
-        return number_if(measured, process->resident_kb);
-    case PROCESS_FIELD_STATE:
-        return number_if(process->state, process->state);
-    case PROCESS_FIELD_LOAD:
-        return number_if(process->load_centi, process->load_centi - 1);
-    case PROCESS_FIELD_CPU:
-        return number_if(measured, ((uint64_t)process->cpu_permille + 5) / 10);
-    case PROCESS_FIELD_CORE:
-        return number_if(measured, process->core);
-    case PROCESS_FIELD_THREADS:
-        return number_if(measured, process->thread_count);
-    default:
-        break;
+    if (field == PROCESS_FIELD_HOST || field == PROCESS_FIELD_PROGRAM ||
+        field == PROCESS_FIELD_COMMAND) {
+        const struct rank_row *rank = session_rank(session, process->rank);
+        const string_id text = field == PROCESS_FIELD_HOST ? rank->host : rank->command;
+        return (struct process_value){.text = session_string(session, text)};
     }
-    const struct rank_row *rank = session_rank(session, process->rank);
-    if (field == PROCESS_FIELD_PID)
-        return number_if(rank->pid, rank->pid);
-    const string_id text = field == PROCESS_FIELD_HOST ? rank->host : rank->command;
-    return (struct process_value){.text = session_string(session, text)};
+    const bool measured = process->flags & PROCESS_HAS_FIGURES;
+    const uint32_t pid = field == PROCESS_FIELD_PID ? session_rank(session, process->rank)->pid : 0;
+    const int64_t numbers[PROCESS_FIELD_COUNT] = {
+        [PROCESS_FIELD_RANK] = process->rank,
+        [PROCESS_FIELD_PID] = number_if(pid, pid),
+        [PROCESS_FIELD_VIRTUAL] = number_if(measured, process->virtual_kb),
+        [PROCESS_FIELD_RESIDENT] = number_if(measured, process->resident_kb),
+        [PROCESS_FIELD_STATE] = number_if(process->state, process->state),
+        [PROCESS_FIELD_LOAD] = number_if(process->load_centi, process->load_centi - 1),
+        [PROCESS_FIELD_CPU] = number_if(measured, ((uint64_t)process->cpu_permille + 5) / 10),
+        [PROCESS_FIELD_CORE] = number_if(measured, process->core),
+        [PROCESS_FIELD_THREADS] = number_if(measured, process->thread_count),
+    };
+    return (struct process_value){.number = numbers[field]};
 }
 
 void process_append_cell(struct buffer *out, const struct session *session,

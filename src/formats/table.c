@@ -1,5 +1,6 @@
 #include "formats/table.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 void print_safe_line(FILE *out, const char *format, ...)

@@ -1,7 +1,6 @@
 /* Lines of text that may come from a job, and columns of it, each as wide as its widest cell. */
 #pragma once
 
-#include "base/array.h"
 #include "base/buffer.h"
 
 #include <stdio.h>

@@ -14,9 +14,7 @@ void diagnosis_text_write(FILE *out, const struct diagnosis *diagnosis,
 void queues_text_write(FILE *out, const struct session *session, const struct sample *sample,
                        const struct rankset *ranks);
 
-/* The rows, the legend, and where the time goes. */
-void timeline_text_write(FILE *out, const struct session *session, const struct rankset *ranks);
-
+/* Its writers for OUTPUT_DIFF and OUTPUT_PROCESSES. */
 void diff_text_write(FILE *out, const struct output *output);
 void process_table_write(FILE *out, const struct output *output);
 

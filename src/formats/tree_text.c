@@ -201,11 +201,10 @@ void diff_text_write(FILE *out, const struct output *output)
     const struct tree_diff *diff = report->diff;
     const uint32_t compared = rankset_size(&diff->moved) + rankset_size(&diff->unmoved);
     AUTO_BUFFER span = {0};
-    int64_t ms = 0;
-    if (diff_time_between(diff, &ms)) {
+    if (report->is_timed) {
         buffer_puts(&span, " in ");
-        duration_format(&span, llabs(ms));
-        buffer_puts(&span, ms < 0 ? " (the second file is the older)" : "");
+        duration_format(&span, llabs(report->between_ms));
+        buffer_puts(&span, report->between_ms < 0 ? " (the second file is the older)" : "");
     }
     if (compared == 0)
         fputs("No rank has a stack in both files.\n", out);

@@ -1,9 +1,8 @@
-#include "watchdog/final_counts.h"
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "collectors/recorder/record.h"
 #include "collectors/recorder/recorder.h"
+#include "watchdog/run.h"
 
 #include <dirent.h>
 #include <libgen.h>

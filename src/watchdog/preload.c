@@ -1,13 +1,12 @@
 /* srun and Hydra hand their whole environment to the ranks unless told otherwise. Open MPI hands
  * other hosts only what -x or mca_base_env_list names, and refuses to be given both. */
-#include "watchdog/preload.h"
-
 #include "base/argv.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "collectors/recorder/record.h"
 #include "runtimes/launchers/launcher.h"
+#include "watchdog/run.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,19 @@
 #pragma once
 
 #include "watchdog/monitor.h"
-#include "watchdog/preload.h"
+
+struct launch {
+    string_list words;         /* followed by NULL */
+    string_list settings;      /* "NAME=value", to be put into the environment */
+    const char *counts_folder; /* for the recorder's final counts; borrowed; may be NULL */
+};
+
+/* Gets `libraries`, a list for LD_PRELOAD, into the ranks on every host, ahead of the user's own;
+ * "" leaves the command as it is. Reads the environment and PATH, and changes neither. Release the
+ * result with launch_free. */
+struct launch launch_prepare(char *const *command, const char *libraries,
+                             const char *counts_folder);
+void launch_free(struct launch *launch);
 
 struct run_settings {
     struct watchdog_settings watchdog; /* with hang_after_ms set */
@@ -40,3 +52,15 @@ bool run_notify(int channel, enum run_notice notice);
  * writes --save, with what is in `counts_folder`, which may be NULL, and removes that folder. */
 void run_monitor(const struct run_settings *settings, pid_t command, int channel,
                  const char *counts_folder);
+
+/* The final counts: the message counts that the recorder leaves when a job ends by itself. */
+
+/* Makes a private folder beside the session's file, where every host is likely to reach it. NULL if
+ * that fails. The caller frees the path. */
+char *final_counts_make_folder(const char *save_path);
+
+/* Puts the counts into the session's last sample, if every rank of its job has left them. A job
+ * that was never sampled gets a sample of its ranks in MPI_Finalize, where they wrote them. */
+void final_counts_add(struct session *session, const char *folder);
+
+void final_counts_remove_folder(const char *folder); /* accepts NULL */

@@ -1,6 +1,5 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "watchdog/final_counts.h"
 #include "watchdog/run.h"
 
 #include <errno.h>

@@ -108,7 +108,7 @@ static int become_command(const struct watchdog_settings *settings, const struct
                           const struct inheritance *inherited)
 {
     array_each (setting, &launch->settings)
-        putenv(*setting);
+        putenv(xstrdup(*setting)); /* the launch is freed if we return */
     sigaction(SIGCHLD, &inherited->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
     execvp(launch->words.items[0], launch->words.items);

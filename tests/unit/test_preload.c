@@ -1,6 +1,6 @@
 #include "base/buffer.h"
 #include "support/unit.h"
-#include "watchdog/preload.h"
+#include "watchdog/run.h"
 
 #include <string.h>
 

@@ -18,29 +18,6 @@ char *padb_ranks(const struct rankset *ranks)
     return xasprintf("[%s]", text);
 }
 
-static void write_compressed(const struct padb_view *view, padb_rank_text *text, void *context)
-{
-    struct intern texts = {0};
-    AUTO_ARRAY ARRAY(struct rankset) groups = {0};
-    AUTO_BUFFER lines = {0};
-    rankset_each (rank, view->ranks) {
-        buffer_truncate(&lines, 0);
-        text(view, context, rank, &lines);
-        const uint32_t id = intern_add(&texts, buffer_text(&lines), lines.length);
-        if (id > groups.count)
-            array_push(&groups, (struct rankset){0});
-        if (id)
-            rankset_add(&groups.items[id - 1], rank);
-    }
-    for (uint32_t i = 0; i < groups.count; i++) {
-        AUTO_FREE char *ranks = padb_ranks(&groups.items[i]);
-        fprintf(view->out, "%s\n%s\n%s\n%s", rule, ranks, rule,
-                (const char *)intern_bytes(&texts, i + 1));
-        rankset_free(&groups.items[i]);
-    }
-    intern_free(&texts);
-}
-
 static void write_rank(const struct padb_view *view, uint32_t rank, const char *lines, bool alone)
 {
     const bool headed = view->settings->grouping == PADB_COMPRESS_LONG;
@@ -55,15 +32,27 @@ static void write_rank(const struct padb_view *view, uint32_t rank, const char *
 
 void padb_write_by_rank(const struct padb_view *view, padb_rank_text *text, void *context)
 {
-    if (view->settings->grouping == PADB_COMPRESS) {
-        write_compressed(view, text, context);
-        return;
-    }
     const bool alone = rankset_size(view->ranks) == 1;
+    struct intern texts = {0};
+    AUTO_ARRAY ARRAY(struct rankset) groups = {0}; /* of equal texts, under PADB_COMPRESS */
     AUTO_BUFFER lines = {0};
     rankset_each (rank, view->ranks) {
         buffer_truncate(&lines, 0);
         text(view, context, rank, &lines);
-        write_rank(view, rank, buffer_text(&lines), alone);
+        if (view->settings->grouping != PADB_COMPRESS) {
+            write_rank(view, rank, buffer_text(&lines), alone);
+        } else if (lines.length > 0) {
+            const uint32_t id = intern_add(&texts, lines.data, lines.length);
+            if (id > groups.count)
+                array_push(&groups, (struct rankset){0});
+            rankset_add(&groups.items[id - 1], rank);
+        }
     }
+    for (uint32_t i = 0; i < groups.count; i++) {
+        AUTO_FREE char *ranks = padb_ranks(&groups.items[i]);
+        fprintf(view->out, "%s\n%s\n%s\n%s", rule, ranks, rule,
+                (const char *)intern_bytes(&texts, i + 1));
+        rankset_free(&groups.items[i]);
+    }
+    intern_free(&texts);
 }

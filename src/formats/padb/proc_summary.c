@@ -64,10 +64,8 @@ static void format_free(struct summary_format *format)
 
 bool padb_check_proc_format(const struct padb_settings *settings, struct error *err)
 {
-    struct summary_format format;
-    const bool parsed = parse_format(settings, &format, err);
-    format_free(&format);
-    return parsed;
+    __attribute__((cleanup(format_free))) struct summary_format format = {0};
+    return parse_format(settings, &format, err);
 }
 
 static struct summary_row make_row(const struct session *session, const struct process_row *process)
@@ -108,7 +106,7 @@ static void write_line(const struct padb_view *view, const struct summary_format
 void padb_write_proc_summary(const struct padb_view *view)
 {
     const struct padb_settings *settings = view->settings;
-    struct summary_format format;
+    __attribute__((cleanup(format_free))) struct summary_format format = {0};
     parse_format(settings, &format, NULL);
     AUTO_ARRAY ARRAY(struct summary_row) rows = {0};
     array_each (process, &view->sample->processes) {
@@ -130,5 +128,4 @@ void padb_write_proc_summary(const struct padb_view *view)
     array_each (row, &rows)
         for (enum process_field field = 0; field < PROCESS_FIELD_COUNT; field++)
             free(row->cells[field]);
-    format_free(&format);
 }

@@ -44,22 +44,14 @@ static char letter_of_call(const struct mpi_call *call)
     for (size_t i = 0; i < COUNT_OF(collectives); i++)
         if (text_starts_with(call->name, collectives[i].start))
             return collectives[i].letter;
-    switch (call->kind) {
-    case CALL_SEND:
-    case CALL_SYNCHRONOUS_SEND:
-        return 's';
-    case CALL_RECEIVE:
-    case CALL_MATCHED_RECEIVE:
-        return 'r';
-    case CALL_SENDRECV:
-        return 'm';
-    case CALL_LOCAL:
-    case CALL_START:
-    case CALL_FILE:
+    static const char letters[] = {[CALL_SEND] = 's',
+                                   [CALL_SYNCHRONOUS_SEND] = 's',
+                                   [CALL_RECEIVE] = 'r',
+                                   [CALL_MATCHED_RECEIVE] = 'r',
+                                   [CALL_SENDRECV] = 'm'};
+    if (call->kind == CALL_LOCAL || call->kind == CALL_START || call->kind == CALL_FILE)
         return '\0';
-    default:
-        return 'w';
-    }
+    return call->kind < sizeof letters && letters[call->kind] ? letters[call->kind] : 'w';
 }
 
 static char letter_of_stacks(const struct sample *sample, const struct stack_position *positions,

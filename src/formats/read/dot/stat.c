@@ -185,17 +185,9 @@ static uint32_t node_named(struct graph *graph, const struct buffer *name)
     return id;
 }
 
-static void restore_flags(struct graph *graph, struct graph_node *node, const char *flags)
-{
-    struct session *session = graph->import.session;
-    struct frame frame = *session_frame(session, graph->frames.items[node->first_frame]);
-    frame.flags = (uint32_t)strtoul(flags, NULL, 10);
-    graph->frames.items[node->first_frame] = session_add_frame(session, &frame);
-    node->has_flags = true;
-}
-
 static bool read_node(struct graph *graph, struct dot_statement *statement, struct error *err)
 {
+    struct session *session = graph->import.session;
     const uint32_t id = node_named(graph, &statement->name);
     struct graph_node *node = &graph->nodes.items[id];
     if (node->declared)
@@ -203,13 +195,18 @@ static bool read_node(struct graph *graph, struct dot_statement *statement, stru
                          buffer_text(&statement->name));
     node->declared = true;
     node->first_frame = (uint32_t)graph->frames.count;
-    add_node_frames(graph->import.session, statement, &graph->frames);
+    add_node_frames(session, statement, &graph->frames);
     node->frame_count = (uint32_t)graph->frames.count - node->first_frame;
     if (value_of(statement, DOT_UNSAMPLED))
-        node->unsampled = session_add_string(graph->import.session,
-                                             unescape(statement->values[DOT_UNSAMPLED].data));
-    if (value_of(statement, DOT_FLAGS) && node->frame_count == 1)
-        restore_flags(graph, node, value_of(statement, DOT_FLAGS));
+        node->unsampled =
+            session_add_string(session, unescape(statement->values[DOT_UNSAMPLED].data));
+    if (value_of(statement, DOT_FLAGS) && node->frame_count == 1) {
+        frame_id *id_of_frame = array_last(&graph->frames);
+        struct frame frame = *session_frame(session, *id_of_frame);
+        frame.flags = (uint32_t)strtoul(value_of(statement, DOT_FLAGS), NULL, 10);
+        *id_of_frame = session_add_frame(session, &frame);
+        node->has_flags = true;
+    }
     return true;
 }
 

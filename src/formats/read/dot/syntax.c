@@ -1,6 +1,5 @@
 #include "formats/read/dot/syntax.h"
 
-#include "base/memory.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -151,7 +151,7 @@ static int main_score(const struct dump_process *process, const struct dump_thre
 /* NULL if the process has no thread. */
 static const struct dump_thread *dump_main_thread(const struct dump_process *process)
 {
-    const struct dump_thread *best = process->threads.count ? process->threads.items : NULL;
+    const struct dump_thread *best = NULL;
     array_each (thread, &process->threads)
         if (!best || main_score(process, thread) > main_score(process, best))
             best = thread;
@@ -298,14 +298,11 @@ static void give_ranks(struct dump *dump)
                          from_dump ? "stacks that name no rank are" : "ranks are", text);
 }
 
-static bool import_thread(struct dump *dump, size_t sample, const struct rankset *ranks,
-                          const struct dump_thread *thread, uint16_t flags, struct error *err)
+static struct thread_row row_of(const struct dump_thread *thread, uint16_t flags)
 {
-    const struct thread_row row = {.tid = thread->tid,
-                                   .stack = thread->stack,
-                                   .flags = flags | (thread->cut_short ? THREAD_CUT_SHORT : 0),
-                                   .name = thread->name};
-    return import_threads(&dump->import, sample, ranks, row, err);
+    flags |= thread->cut_short ? THREAD_CUT_SHORT : 0;
+    return (struct thread_row){
+        .tid = thread->tid, .stack = thread->stack, .flags = flags, .name = thread->name};
 }
 
 static bool import_process(struct dump *dump, const struct dump_process *process,
@@ -329,10 +326,11 @@ static bool import_process(struct dump *dump, const struct dump_process *process
     if (sample >= SESSION_MAX_SAMPLES)
         return error_set(err, ERROR_FORMAT, "rank %u has more than the limit of %d samples",
                          rankset_first(&ranks), SESSION_MAX_SAMPLES);
-    bool added = import_thread(dump, sample, &ranks, main_thread, THREAD_MAIN, err);
+    bool added =
+        import_threads(&dump->import, sample, &ranks, row_of(main_thread, THREAD_MAIN), err);
     array_each (thread, &process->threads)
-        added =
-            added && (thread == main_thread || import_thread(dump, sample, &ranks, thread, 0, err));
+        if (added && thread != main_thread)
+            added = import_threads(&dump->import, sample, &ranks, row_of(thread, 0), err);
     return added;
 }
 

@@ -1,9 +1,11 @@
-/* One numbered frame of gdb, pstack or eu-stack, which may be wrapped over several lines. */
+/* The frames in the lines of a dump. */
 #pragma once
 
 #include "formats/read/import.h"
+#include "formats/read/input.h"
 
-/* A zeroed one holds no frame. */
+/* One numbered frame of gdb, pstack or eu-stack, which may be wrapped over several lines.
+ * A zeroed one holds none. */
 struct frame_text {
     bool open;
     bool is_gdb;      /* else eu-stack's */
@@ -30,3 +32,19 @@ bool frame_text_continue(struct frame_text *text, const char *line);
 frame_id frame_text_finish(struct frame_text *text, struct session *session);
 
 void frame_text_free(struct frame_text *text);
+
+/* Takes from a dump's lines what was added on their way here: mail quoting, escapes, time stamps,
+ * line numbers, and any other text that stands before nearly every frame. Rank and host prefixes
+ * stay. */
+struct margin {
+    struct buffer shape; /* of that other text: no blanks, and 0 for each number */
+    bool counts_lines;   /* what looks like a rank prefix is from `grep -n` */
+    struct buffer line;
+};
+
+/* Looks ahead at the first lines, and skips nothing. */
+struct margin margin_learn(struct input *in);
+void margin_free(struct margin *margin);
+
+/* The result has no outer blanks, and is valid until the next call. */
+const char *margin_strip(struct margin *margin, const char *line);

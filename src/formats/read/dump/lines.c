@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "formats/read/dump/dump.h"
-#include "formats/read/dump/margin.h"
 #include "formats/read/dump/padb_text.h"
 #include "formats/read/dump/patterns.h"
 #include "formats/read/reader.h"

@@ -1,5 +1,4 @@
-#include "formats/read/dump/margin.h"
-
+/* Learns and strips the text that stands before a dump's frames. */
 #include "base/intern.h"
 #include "base/text.h"
 #include "formats/read/dump/frame_text.h"

@@ -1,9 +1,8 @@
 /* The shapes of the lines in a text dump. Each pattern's groups are listed in patterns.c. */
 #pragma once
 
-#include "base/buffer.h"
-
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum dump_pattern {

@@ -1,7 +1,6 @@
-#include "formats/read/dump/dump.h"
-
+/* Gathers frames into threads, and threads into processes. */
 #include "base/text.h"
-#include "formats/read/input.h"
+#include "formats/read/dump/dump.h"
 
 static struct dump_process *current_process(const struct dump_stream *stream)
 {
