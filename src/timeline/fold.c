@@ -2,11 +2,8 @@
  * ranks have the same cells, so if that leaves too many rows, ranks are grouped by how they spend
  * their time. Each new group starts from the rank least like any so far, so odd ones stand alone.
  */
-#include "base/hash.h"
-#include "base/map.h"
+#include "base/intern.h"
 #include "timeline/grid.h"
-
-#include <string.h>
 
 enum { FEATURES = 16, LEAST_SETTLED_COLUMNS = 3 };
 
@@ -18,16 +15,11 @@ struct profile {
 /* Returns the number of groups, or 0 if there would be more than `most`. */
 static size_t group_equal(const struct grid *grid, size_t count, size_t most, uint32_t *groups)
 {
-    struct map seen = {0};
-    for (size_t i = 0; i < count && seen.count <= most; i++) {
-        uint64_t *group =
-            map_slot(&seen, hash_bytes(0, grid_row(grid, i), grid->columns * sizeof *grid->cells));
-        if (!*group)
-            *group = seen.count;
-        groups[i] = (uint32_t)*group - 1;
-    }
-    const size_t found = seen.count;
-    map_free(&seen);
+    struct intern seen = {0};
+    for (size_t i = 0; i < count && seen.entries.count <= most; i++)
+        groups[i] = intern_add(&seen, grid_row(grid, i), grid->columns * sizeof *grid->cells) - 1;
+    const size_t found = seen.entries.count;
+    intern_free(&seen);
     return found <= most ? found : 0;
 }
 

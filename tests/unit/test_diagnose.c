@@ -546,6 +546,30 @@ TEST(messages_to_one_peer_stay_in_the_order_of_posting)
     messages_free(&messages);
 }
 
+/* The same stack, with Python's frames for the application's. */
+static stack_id as_python(struct session *job, stack_id stack)
+{
+    if (!stack)
+        return 0;
+    struct frame frame = *session_stack_frame(job, stack);
+    frame.flags |= frame_is_application(&frame) ? FRAME_PYTHON : 0;
+    const stack_id caller = as_python(job, session_stack(job, stack)->caller);
+    return session_add_stack(job, caller, session_add_frame(job, &frame));
+}
+
+TEST(causes_are_ordered_by_the_first_rank_in_the_collective_itself)
+{
+    AUTO_SESSION *job = stage_job(4);
+    const comm_id private = stage_comm(job, "0,3", 8, ""), row = stage_comm(job, "1-2", 9, "row");
+    stage_call(job, 0, "MPI_Recv", private, 3, 5);
+    stage_call(job, 1, "MPI_Barrier", row, 0, 0);
+    stage_call(job, 2, "MPI_Allreduce", row, 0, 0);
+    stage_call(job, 3, "MPI_Bcast", private, 0, 0);
+    array_each (thread, &session_last_sample(job)->threads)
+        thread->stack = as_python(job, thread->stack);
+    expect(job, "deadlock", "1-2", "skipped or reordered.\nRanks 0,3 are in MPI_Allreduce");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -588,6 +612,7 @@ int main(void)
         cmocka_unit_test(a_hang_reaches_back_until_something_moved),
         cmocka_unit_test(sequence_numbers_tell_collectives_apart_only_if_all_have_one),
         cmocka_unit_test(messages_to_one_peer_stay_in_the_order_of_posting),
+        cmocka_unit_test(causes_are_ordered_by_the_first_rank_in_the_collective_itself),
         cmocka_unit_test(many_causes_make_a_short_report),
         cmocka_unit_test(names_from_the_job_stay_text),
         cmocka_unit_test(queues_merge_over_ranks_and_show_near_misses),
