@@ -80,15 +80,7 @@ struct rankset rankset_union(const struct rankset *a, const struct rankset *b)
 /* The index of the first range that ends at or after the rank. */
 static size_t lower_bound(const struct rankset *set, uint32_t rank)
 {
-    size_t low = 0;
-    for (size_t high = set->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (set->items[middle].last < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return binary_search(i, set->count, set->items[i].last < rank);
 }
 
 struct rankset rankset_intersection(const struct rankset *a, const struct rankset *b)

@@ -65,10 +65,7 @@ string_id session_add_string(struct session *session, const char *text)
 string_id session_add_stringf(struct session *session, const char *format, ...)
 {
     AUTO_BUFFER text = {0};
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
+    buffer_print_arguments(&text, format);
     return session_add_string(session, text.data);
 }
 

@@ -8,25 +8,18 @@ enum { RADIX_BITS = 11, RADIX = 1 << RADIX_BITS };
 
 void *table_find(const struct table *table, size_t row_size, uint32_t rank)
 {
-    size_t low = 0;
-    size_t high = table->count;
+    const size_t count = table->count;
     /* Most tables hold the same number of rows for every rank, so a guess is usually right. */
-    if (high > 0) {
-        const size_t ranks = (size_t)table_rank_at(table, row_size, high - 1) + 1;
-        const size_t guess = rank * (high / ranks);
-        if (guess < high && table_rank_at(table, row_size, guess) == rank &&
+    if (count > 0) {
+        const size_t ranks = (size_t)table_rank_at(table, row_size, count - 1) + 1;
+        const size_t guess = rank * (count / ranks);
+        if (guess < count && table_rank_at(table, row_size, guess) == rank &&
             (guess == 0 || table_rank_at(table, row_size, guess - 1) < rank))
             return table->items + guess * row_size;
     }
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (table_rank_at(table, row_size, middle) < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const bool found = low < table->count && table_rank_at(table, row_size, low) == rank;
-    return found ? table->items + low * row_size : NULL;
+    const size_t at = binary_search(i, count, table_rank_at(table, row_size, i) < rank);
+    const bool found = at < count && table_rank_at(table, row_size, at) == rank;
+    return found ? table->items + at * row_size : NULL;
 }
 
 static bool is_sorted(const struct table *table, size_t row_size)

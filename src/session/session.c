@@ -77,10 +77,7 @@ struct sample *session_add_sample(struct session *session)
 void session_add_note(struct session *session, const char *format, ...)
 {
     AUTO_BUFFER text = {0};
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
+    buffer_print_arguments(&text, format);
     const string_id id = session_add_string(session, text.data);
     array_each (note, &session->notes)
         if (note->text == id)
