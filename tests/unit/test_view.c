@@ -360,6 +360,32 @@ TEST(any_text_is_a_usable_state)
     fixture_free(&fixture);
 }
 
+static void the_users_line_beats_a_headers_and_any_line_beats_none(void **state)
+{
+    (void)state;
+    static const char *const callers[] = {"main:5 solve:9", "main solve"};
+    static const char *const chosen[] = {"solve", "push_back"};
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
+        AUTO_SESSION *session = sketch_session((const char *const[]){callers[i], NULL});
+        struct thread_row *thread = session_last_sample(session)->threads.items;
+        struct frame inlined = *session_stack_frame(session, thread->stack);
+        frame_id without_line = session_stack(session, sketch_stack(session, "grow"))->frame;
+        inlined.function = session_add_string(session, "push_back");
+        inlined.file = session_add_string(session, "/usr/include/c++/12/vector");
+        inlined.line = 70;
+        thread->stack =
+            session_add_stack(session, thread->stack, session_add_frame(session, &inlined));
+        thread->stack = session_add_stack(session, thread->stack, without_line);
+
+        struct tree *tree = tree_build(session, &(struct tree_options){0});
+        uint32_t node = tree_application_node(tree, tree_node_of_rank(tree, 0));
+        const struct frame *frame = stack_application_frame(session, thread->stack);
+        assert_string_equal(session_string(session, frame->function), chosen[i]);
+        assert_ptr_equal(session_frame(session, tree->nodes.items[node].step.frame), frame);
+        tree_destroy(tree);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -370,6 +396,7 @@ int main(void)
         cmocka_unit_test(folds_and_the_cursor_survive_a_change_of_detail),
         cmocka_unit_test(a_search_visits_every_match_even_inside_folds),
         cmocka_unit_test(any_text_is_a_usable_state),
+        cmocka_unit_test(the_users_line_beats_a_headers_and_any_line_beats_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
