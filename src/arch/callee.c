@@ -29,8 +29,7 @@ struct analysis {
     struct map escaped; /* slots whose address was taken: any call may change them */
     uint64_t pc;
     bool in_call;
-    struct state result;
-    bool reached;
+    struct state result; /* at `pc`. Facts only shrink, so the last visit gives the answer */
 };
 
 static struct fact stack_address(int64_t where)
@@ -200,13 +199,6 @@ static void follow_jump(struct analysis *analysis, const struct operand *destina
             flow_into(analysis, instruction, state);
 }
 
-/* Facts only shrink, so the last visit gives the answer. */
-static void arrive(struct analysis *analysis, const struct state *state)
-{
-    analysis->result = *state;
-    analysis->reached = true;
-}
-
 static void run_block(struct analysis *analysis, size_t index)
 {
     const struct routine *routine = analysis->routine;
@@ -214,10 +206,10 @@ static void run_block(struct analysis *analysis, size_t index)
     for (const struct instruction *at = &routine->instructions.items[index];; at++) {
         uint64_t next = at->offset + at->length;
         if (!analysis->in_call && at->offset == analysis->pc)
-            arrive(analysis, &state);
+            analysis->result = state;
         execute(analysis, &state, at);
         if (analysis->in_call && at->opcode == OP_CALL && next == analysis->pc)
-            arrive(analysis, &state);
+            analysis->result = state;
         if (at->opcode == OP_JUMP || at->opcode == OP_BRANCH)
             follow_jump(analysis, &at->source, &state);
         if (at->opcode == OP_JUMP || at->opcode == OP_STOP ||
@@ -266,7 +258,7 @@ void callee_find_arguments(const struct routine *routine, uint64_t entry, uint64
     run_from(&analysis, entry); /* the first run only learns which slots escape */
     run_from(&analysis, entry);
     locations->count = 0;
-    for (int32_t number = 0; analysis.reached && number < GENERAL_REGISTERS; number++)
+    for (int32_t number = 0; number < GENERAL_REGISTERS; number++)
         add_location(locations, analysis.result.registers[number], false, number);
     for (size_t i = 0; i < analysis.result.slot_count; i++)
         add_location(locations, analysis.result.slots[i].fact, true,

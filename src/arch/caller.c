@@ -2,8 +2,6 @@
  * those after it, and values spread along these ties, both ways, from the state at the call. */
 #include "arch/code.h"
 
-#include <string.h>
-
 struct replay {
     const struct call_setup *setup;
     const struct caller_frame *frame;

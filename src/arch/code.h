@@ -90,8 +90,8 @@ void caller_find_setup(const struct routine *routine, uint64_t return_offset,
 struct caller_frame {
     struct registers registers;
     uint64_t bias; /* of its module */
-    bool (*read)(const void *context, uint64_t address, void *buffer,
-                 size_t size); /* all or false */
+    /* All `size` bytes, or false. */
+    bool (*read)(const void *context, uint64_t address, void *buffer, size_t size);
     const void *context;
 };
 

@@ -1,7 +1,5 @@
 #include "arch/code.h"
 
-#include <string.h>
-
 enum { MAX_FUNCTION_BYTES = 1 << 20, MAX_PARTS = 16, MAX_CASES = 4096 };
 
 /* NULL unless the file has all `size` of them. */
@@ -90,8 +88,7 @@ bool routine_decode(struct routine *routine, struct decoder *decoder, const stru
         if (landing && jumps_directly(instruction))
             landing->is_joined = true;
         mark_cases(routine, &instruction->source);
-        /* What follows such a call is another path's code, and must not seem to be reached from it.
-         */
+        /* What follows such a call is another path's code, and is not reached from it. */
         if (words_contain(&file->fatal_slots, slot_called(routine, instruction)))
             instruction->opcode = OP_STOP;
     }
@@ -131,7 +128,7 @@ static bool comes_round(const struct routine *routine, uint64_t return_offset,
                         const word_array *barred, uint64_t *first_met)
 {
     AUTO_FREE bool *visited = xcalloc(routine->instructions.count, sizeof *visited);
-    word_array pending = {0};
+    AUTO_ARRAY word_array pending = {0};
     array_push(&pending, return_offset);
     bool found = false;
     while (pending.count && !found) {
@@ -146,7 +143,6 @@ static bool comes_round(const struct routine *routine, uint64_t return_offset,
         else if (!*first_met)
             *first_met = slot;
     }
-    array_free(&pending);
     return found;
 }
 

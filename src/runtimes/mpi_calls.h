@@ -58,8 +58,7 @@ enum call_argument {
     ARGUMENT_FILE_POINTER = 'F',
     ARGUMENT_REQUESTS = 'q', /* a pointer to one request, or to an array */
     ARGUMENT_REQUEST_COUNT = 'N',
-    ARGUMENT_FLAG = 'g',       /* where a poll stores whether it succeeded */
-    ARGUMENT_DONE_COUNT = 'G', /* where MPI_Testsome stores how many did */
+    ARGUMENT_FLAG = 'g', /* where a poll stores whether it succeeded */
 };
 
 enum { CALL_MAX_ARGUMENTS = 13 };

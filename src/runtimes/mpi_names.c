@@ -1,9 +1,9 @@
 #include "runtimes/mpi_names.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
+#include "base/memory.h"
 #include "runtimes/libraries.h"
 
 enum { LONGEST_SYMBOL = 80 };
@@ -79,7 +79,7 @@ static struct mpi_symbol parse_public(const char *whole, char *stem, const char 
 
 static struct mpi_symbol parse_inner(char *stem, const char *module)
 {
-    for (size_t i = 0; i < sizeof tail_called / sizeof *tail_called; i++)
+    for (size_t i = 0; i < COUNT_OF(tail_called); i++)
         if (strcmp(stem, tail_called[i][0]) == 0)
             return (struct mpi_symbol){mpi_call_find(tail_called[i][1]), BINDING_INNER, false};
     if (cut_prefix(&stem, "ompi_")) {

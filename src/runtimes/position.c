@@ -9,8 +9,7 @@ bool position_enter(struct position *position, const struct runtime *owner)
     if (!position->entry)
         position->entry = owner;
     /* Among native frames, those of an interpreter and its modules stand for the script. */
-    if (owner->role == ROLE_APPLICATION || owner->role == ROLE_INTERPRETER ||
-        owner->role == ROLE_MPI_MODULE) {
+    if (runtime_holds_application_state(owner)) {
         /* What a call into a runtime leads to is the runtime's, until it calls back. */
         *position = (struct position){.entry = position->entry, .in_application = true};
         return true;

@@ -1,7 +1,6 @@
 #include "symbols/linkage.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 #include "base/map.h"
 #include "symbols/object.h"
@@ -67,24 +66,18 @@ static bool bounds_from_unwind_table(const struct object *object, uint64_t offse
         return false;
     struct {
         int32_t start, description;
-    } entry, best = {0};
-    for (uint32_t low = 0, high = header.count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        uint64_t position = segment->offset + sizeof header + middle * sizeof entry;
-        if (!read_at(object, position, &entry, sizeof entry))
-            return false;
-        if (segment->offset + (uint64_t)entry.start <= offset) {
-            best = entry;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    } best;
+    uint64_t table = segment->offset + sizeof header;
+    size_t after = binary_search(i, header.count,
+                                 read_at(object, table + i * sizeof best, &best, sizeof best) &&
+                                     segment->offset + (uint64_t)best.start <= offset);
+    if (!after || !read_at(object, table + (after - 1) * sizeof best, &best, sizeof best))
+        return false;
     struct {
         uint32_t length, common_entry, start, size;
     } description;
     uint64_t position = segment->offset + (uint64_t)best.description;
-    if (!best.description || !read_at(object, position, &description, sizeof description))
+    if (!read_at(object, position, &description, sizeof description))
         return false;
     *start = segment->offset + (uint64_t)best.start;
     *size = description.size;

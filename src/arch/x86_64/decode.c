@@ -174,8 +174,7 @@ static bool only_reads(const cs_insn *insn)
     return false;
 }
 
-/* Capstone's access flags have gaps, so the first operand counts as written unless we know better.
- */
+/* Capstone's access flags have gaps, so a first operand counts as written, if in doubt. */
 static uint32_t registers_written(const struct decoder *decoder, const cs_insn *insn, bool first)
 {
     cs_regs read, written;

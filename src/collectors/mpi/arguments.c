@@ -4,7 +4,6 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "sampler/unwind/unwind.h"
 
@@ -41,11 +40,6 @@ static bool is_integer(char letter)
     return strchr("nptPTrN", letter) != NULL;
 }
 
-static bool points_to_handle(char letter)
-{
-    return strchr("CWF", letter) != NULL;
-}
-
 /* The bytes that count in the C binding. */
 static size_t size_in_c(const struct recovery *recovery, char letter, bool large_count)
 {
@@ -60,13 +54,14 @@ static void add_candidate(struct recovery *recovery, const struct mpi_symbol *fu
     if (position >= strlen(recovery->call->signature))
         return;
     char letter = recovery->call->signature[position];
-    if (strchr(".gG", letter))
+    if (strchr(".g", letter))
         return;
     bool fortran = function->binding == BINDING_FORTRAN;
     size_t size = size_in_c(recovery, letter, function->large_count);
     if (fortran && !is_integer(letter) && letter != ARGUMENT_REQUESTS)
         size = 4;
-    bool indirect = letter != ARGUMENT_REQUESTS && (fortran || points_to_handle(letter));
+    bool points_to_handle = strchr("CWF", letter) != NULL;
+    bool indirect = letter != ARGUMENT_REQUESTS && (fortran || points_to_handle);
     uint64_t value = given.value;
     if (given.size < (indirect ? 8 : size) ||
         (indirect && !read_memory(recovery, given.value, &value, size)))
@@ -89,16 +84,14 @@ static void recover_held(struct recovery *recovery, const struct mpi_symbol *fun
     for (size_t i = 0; i < locations->count; i++) {
         const struct argument_location *location = &locations->items[i];
         struct partial_value held = {0, location->size};
-        if (location->on_stack) {
-            if (!cfa ||
-                !read_memory(recovery, cfa + (uint64_t)location->where, &held.value, held.size))
-                continue;
-        } else if (registers_has(&registers, (unsigned)location->where)) {
+        bool is_read = !location->on_stack && registers_has(&registers, (unsigned)location->where);
+        if (is_read)
             held.value = registers.value[location->where];
-        } else {
-            continue;
-        }
-        add_candidate(recovery, function, location->argument, held);
+        else if (location->on_stack && cfa)
+            is_read =
+                read_memory(recovery, cfa + (uint64_t)location->where, &held.value, held.size);
+        if (is_read)
+            add_candidate(recovery, function, location->argument, held);
     }
 }
 
@@ -307,23 +300,6 @@ void call_arguments_of_entry(struct call_arguments *arguments, const struct mpi_
     for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
         add_candidate(&recovery, &function, i, (struct partial_value){entry->arguments[i], 8});
     conclude(&recovery, arguments);
-}
-
-static word_array words_copy(const word_array *words)
-{
-    word_array copy = {0};
-    array_each (word, words)
-        array_push(&copy, *word);
-    return copy;
-}
-
-struct call_arguments call_arguments_copy(const struct call_arguments *arguments)
-{
-    struct call_arguments copy = *arguments;
-    copy.requests = words_copy(&arguments->requests);
-    copy.own_registers = words_copy(&arguments->own_registers);
-    copy.inner_registers = words_copy(&arguments->inner_registers);
-    return copy;
 }
 
 static void combine(struct argument *argument, const struct argument *earlier)

@@ -33,7 +33,6 @@ void call_arguments_read(struct call_arguments *arguments, struct code_cache *co
 void call_arguments_of_entry(struct call_arguments *arguments, const struct mpi_library *library,
                              struct process *process, const struct mpi_call *call,
                              const struct call_entry *entry);
-struct call_arguments call_arguments_copy(const struct call_arguments *arguments);
 void call_arguments_free(struct call_arguments *arguments);
 
 /* For two readings of one and the same call: what either knows, unless they disagree. */

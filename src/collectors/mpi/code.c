@@ -1,7 +1,5 @@
 #include "collectors/mpi/code.h"
 
-#include <string.h>
-
 #include "sampler/unwind/unwind.h"
 #include "symbols/object.h"
 
@@ -105,11 +103,10 @@ const struct code_file *code_file_of(struct code_cache *cache, struct object *ob
     if (known->has_slots)
         return file;
     known->has_slots = true;
-    import_list fatal = object_imports(object, never_returns);
+    AUTO_ARRAY import_list fatal = object_imports(object, never_returns);
     array_each (import, &fatal)
         if (import->slot)
             array_push(&file->fatal_slots, import->slot);
-    array_free(&fatal);
     array_each (import, &known->mpi_imports) {
         enum call_kind kind = mpi_symbol_parse(import->name, NULL).call->kind;
         word_array *slots = kind == CALL_POLL ? &file->poll_slots : &file->communication_slots;
@@ -158,10 +155,8 @@ static const struct analysis *analysis_of(struct code_cache *cache,
         if ((*known)->object == key.object && (*known)->kind == kind &&
             (*known)->entry == key.entry && (*known)->pc == key.pc && (*known)->in_call == in_call)
             return *known;
-    struct analysis *analysis = xmemdup(&key, sizeof key);
-    array_push(&cache->analyses, analysis);
-    analyse(cache, module->object, analysis);
-    return analysis;
+    analyse(cache, module->object, &key);
+    return *array_push(&cache->analyses, xmemdup(&key, sizeof key));
 }
 
 const struct argument_locations *code_arguments_in(struct code_cache *cache,
@@ -257,9 +252,4 @@ struct call_site call_site_find(struct code_cache *code, const struct snapshot *
     if (site.call && site.frame + 1 < snapshot->frame_count)
         site.return_address = snapshot->frames[site.frame + 1].pc;
     return site;
-}
-
-bool call_site_equal(const struct call_site *a, const struct call_site *b)
-{
-    return a->call == b->call && a->return_address == b->return_address && a->cfa == b->cfa;
 }

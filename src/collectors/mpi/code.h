@@ -47,9 +47,6 @@ struct call_site {
  * program's own code below an MPI frame, as in a callback or a signal handler. */
 struct call_site call_site_find(struct code_cache *code, const struct snapshot *snapshot);
 
-/* Whether both are the same call from the same address at the same depth. */
-bool call_site_equal(const struct call_site *a, const struct call_site *b);
-
 /* The MPI function that a frame is named after, and the one that starts at `address`. */
 struct mpi_symbol mpi_symbol_of_frame(const struct native_frame *frame);
 struct mpi_symbol mpi_symbol_starting_at(struct process *process, uint64_t address);

@@ -3,20 +3,15 @@
 #include "collectors/collectors.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 
 #include "collectors/mpi/rows.h"
 #include "sampler/collector.h"
-
-/* Each takes up to four descriptors, and a rank may have hundreds of OpenMP threads. */
-enum { MAX_THREADS_OUTSIDE_MPI = 4, MAX_THREADS_WITH_NAPPERS = 12 };
 
 /* Ranks that stand still are read during the observation, so that its end is not delayed. */
 enum { EARLY_READING_ROUND = 4 };
 
 struct tracked_rank {
-    struct rank_context context;
-    ARRAY(struct thread_tracker *) threads;
+    struct rank_tracker tracker;
     struct rank_reading reading;
     uint64_t fingerprint; /* of the library's state, taken when there are no breakpoints */
     bool has_posted_receives, has_posted_none;
@@ -34,9 +29,9 @@ static void begin(struct collection *collection)
     struct mpi_state *state = xcalloc(1, sizeof *state);
     state->code = code_cache_create();
     for (size_t i = 0; i < collection->count; i++) {
-        struct rank_context context = {
+        struct rank_tracker tracker = {
             .process = collection->processes[i], .library.abi = &unknown_abi, .code = state->code};
-        array_push(&state->ranks, (struct tracked_rank){.context = context});
+        array_push(&state->ranks, (struct tracked_rank){.tracker = tracker});
     }
     collection->state = state;
 }
@@ -52,76 +47,19 @@ static bool has_stacks(const struct process *process)
 static void identify_libraries(struct mpi_state *state)
 {
     array_each (rank, &state->ranks)
-        if (!rank->context.library.module && has_stacks(rank->context.process))
-            rank->context.library = mpi_library_find(rank->context.process);
-}
-
-static struct thread_tracker *tracker_of(const struct tracked_rank *rank, pid_t tid)
-{
-    array_each (tracker, &rank->threads)
-        if (tracker_tid(*tracker) == tid)
-            return *tracker;
-    return NULL;
-}
-
-/* A poller that naps is hardly ever caught inside MPI, so an idle pool must not take its room. */
-static size_t room_for(const struct snapshot *snapshot)
-{
-    enum { FUTEX_TIMEOUT = 3 };
-    bool may_nap = snapshot->syscall == SYS_futex ? snapshot->syscall_arguments[FUTEX_TIMEOUT] != 0
-                                                  : snapshot->syscall != NO_SYSCALL;
-    return may_nap ? MAX_THREADS_WITH_NAPPERS : MAX_THREADS_OUTSIDE_MPI;
-}
-
-static bool is_worth_tracking(const struct tracked_rank *rank, const struct snapshot *snapshot)
-{
-    if (call_site_find(rank->context.code, snapshot).call)
-        return true;
-    if (!rank->context.library.module || rank->threads.count >= room_for(snapshot))
-        return false;
-    for (size_t i = 0; !snapshot->is_main && i < snapshot->frame_count; i++)
-        if (module_is_mpi(snapshot->frames[i].module))
-            return false; /* one of the library's own threads */
-    return true;
-}
-
-static void track_rank(struct tracked_rank *rank, bool is_late, bool is_last)
-{
-    struct process *process = rank->context.process;
-    for (size_t i = 0; i < process_thread_count(process); i++) {
-        const struct snapshot *snapshot = process_thread(process, i);
-        struct thread_tracker *tracker = tracker_of(rank, snapshot->tid);
-        if (!tracker && is_worth_tracking(rank, snapshot))
-            tracker = *array_push(&rank->threads, tracker_create(snapshot->tid, is_late));
-        if (tracker)
-            tracker_round(tracker, &rank->context, snapshot, is_last);
-    }
-}
-
-/* A library may number probes as it does receives, so a loop of them would pass for progress. */
-static bool needs_fingerprint(struct tracked_rank *rank)
-{
-    if (!rank->context.refusal || !rank->threads.count)
-        return false;
-    array_each (tracker, &rank->threads) {
-        const struct mpi_call *call = tracker_lasting_call(*tracker);
-        if (call && call->kind != CALL_POLL)
-            return true;
-    }
-    array_each (point, &rank_context_entries(&rank->context)->polls)
-        if (mpi_call_argument(point->call, ARGUMENT_PEER) >= 0)
-            return false;
-    return true;
+        if (!rank->tracker.library.module && has_stacks(rank->tracker.process))
+            rank->tracker.library = mpi_library_find(rank->tracker.process);
 }
 
 static void take_fingerprints(struct mpi_state *state, bool is_first)
 {
-    query_list queries = {0};
-    ARRAY(struct tracked_rank *) asked = {0};
+    AUTO_ARRAY query_list queries = {0};
+    AUTO_ARRAY ARRAY(struct tracked_rank *) asked = {0};
     array_each (rank, &state->ranks) {
-        if (is_first ? needs_fingerprint(rank) : rank->fingerprint != 0) {
-            array_push(&queries, query_create(rank->context.process, &rank->context.library,
-                                              TASK_FINGERPRINT));
+        struct rank_tracker *tracker = &rank->tracker;
+        if (is_first ? tracker_needs_fingerprint(tracker) : rank->fingerprint != 0) {
+            array_push(&queries,
+                       query_create(tracker->process, &tracker->library, TASK_FINGERPRINT));
             array_push(&asked, rank);
         }
     }
@@ -135,20 +73,13 @@ static void take_fingerprints(struct mpi_state *state, bool is_first)
         rank->fingerprint = fingerprint;
         query_destroy(query);
     }
-    array_free(&queries);
-    array_free(&asked);
-}
-
-static int breakpoint_refusal(void)
-{
-    return getenv("RANKTREE_NO_BREAKPOINTS") ? ECANCELED : breakpoints_check();
 }
 
 /* Whether repeating the call would post receives, here or at its peer. */
 static bool works_by_messages(const struct tracked_rank *rank, const struct snapshot *snapshot,
                               enum call_kind kind)
 {
-    const char *const *patterns = rank->context.library.abi->algorithms.with_messages;
+    const char *const *patterns = rank->tracker.library.abi->algorithms.with_messages;
     if (kind != CALL_COLLECTIVE || !*patterns)
         return kind != CALL_WINDOW_COLLECTIVE && kind != CALL_WINDOW_SYNC &&
                kind != CALL_FILE_COLLECTIVE && kind != CALL_FILE && kind != CALL_START &&
@@ -164,9 +95,9 @@ static enum call_progress progress_by_fingerprint(const struct tracked_rank *ran
                                                   const struct snapshot *snapshot,
                                                   const struct thread_call *thread)
 {
-    if (thread->call && rank->has_posted_receives && thread->progress != PROGRESS_BLOCKED)
+    if (rank->has_posted_receives && thread->progress != PROGRESS_BLOCKED)
         return PROGRESS_MOVED;
-    if (thread->progress != PROGRESS_UNCHANGED || !thread->call)
+    if (thread->progress != PROGRESS_UNCHANGED)
         return thread->progress;
     enum call_kind kind = thread->call->kind;
     bool is_proved = kind == CALL_INIT || kind == CALL_FINALIZE ||
@@ -176,20 +107,18 @@ static enum call_progress progress_by_fingerprint(const struct tracked_rank *ran
 
 static struct rank_reading describe_rank(struct tracked_rank *rank)
 {
-    struct process *process = rank->context.process;
-    struct rank_reading reading = {.process = process, .library = &rank->context.library};
+    struct process *process = rank->tracker.process;
+    struct rank_reading reading = {.rank = &rank->tracker};
     for (size_t i = 0; i < process_thread_count(process); i++) {
         const struct snapshot *snapshot = process_thread(process, i);
-        struct thread_tracker *tracker = tracker_of(rank, snapshot->tid);
-        if (!tracker)
+        struct thread_call thread = tracker_describe(&rank->tracker, snapshot);
+        if (!thread.call)
             continue;
-        struct thread_call thread = tracker_describe(tracker, &rank->context, snapshot);
         thread.progress = progress_by_fingerprint(rank, snapshot, &thread);
-        if (thread.call)
-            array_push(&reading.calls, (struct asked_call){.thread = thread});
+        reading.has_moved |= thread.progress == PROGRESS_MOVED;
+        array_push(&reading.calls, (struct asked_call){.thread = thread});
     }
-    reading.breakpoint_refusal = rank->context.refusal;
-    reading.lacks_decoder = code_cache_lacks_decoder(rank->context.code);
+    reading.lacks_decoder = code_cache_lacks_decoder(rank->tracker.code);
     return reading;
 }
 
@@ -200,47 +129,39 @@ static int32_t ask_about(struct query *query, enum reader_subject subject,
                             : READER_NONE;
 }
 
-/* Returns how many were asked. */
-static int32_t ask_about_each(struct query *query, enum reader_subject subject,
-                              const word_array *handles, bool is_fortran, int32_t *first)
+static void ask_next(struct query *query, enum reader_subject subject, uint64_t handle,
+                     bool is_fortran, struct lookup_run *run)
 {
-    int32_t count = 0;
-    array_each (handle, handles) {
-        int32_t index = query_ask(query, subject, *handle, is_fortran);
-        if (index != READER_NONE && count++ == 0)
-            *first = index;
-    }
-    return count;
+    int32_t index = query_ask(query, subject, handle, is_fortran);
+    if (index != READER_NONE && run->count++ == 0)
+        run->first = index;
 }
 
 /* A library may trade the handle for a pointer to its own structure. */
 static void ask_about_comm_objects(const struct rank_reading *reading, struct asked_call *asked)
 {
-    word_array objects = {0};
     array_each (address, &asked->thread.arguments.own_registers) {
         uint32_t handle;
-        if (process_read(reading->process, *address, &handle, sizeof handle) &&
-            handle_matches(reading->library->abi->comm_object, handle))
-            array_push(&objects, *address);
+        if (process_read(reading->rank->process, *address, &handle, sizeof handle) &&
+            handle_matches(reading->rank->library.abi->comm_object, handle))
+            ask_next(reading->query, SUBJECT_COMM_OBJECT, *address, false, &asked->comm_objects);
     }
-    asked->comm_object_count = ask_about_each(reading->query, SUBJECT_COMM_OBJECT, &objects, false,
-                                              &asked->first_comm_object);
-    array_free(&objects);
 }
 
 /* Creates the query, with the lookups that the calls need. */
 static void rank_reading_ask(struct rank_reading *reading)
 {
-    struct query *query = query_create(reading->process, reading->library, TASK_QUEUES);
+    struct query *query =
+        query_create(reading->rank->process, &reading->rank->library, TASK_QUEUES);
     reading->query = query;
     array_each (asked, &reading->calls) {
         const struct call_arguments *arguments = &asked->thread.arguments;
         asked->object = ask_about(query, arguments->subject, &arguments->object);
         asked->datatype = ask_about(query, SUBJECT_DATATYPE, &arguments->datatype);
-        asked->request_count =
-            ask_about_each(query, SUBJECT_REQUEST, &arguments->requests,
-                           arguments->requests_are_fortran, &asked->first_request);
-        if (!arguments->object.is_known && reading->library->abi->comm_object.mask &&
+        array_each (request, &arguments->requests)
+            ask_next(query, SUBJECT_REQUEST, *request, arguments->requests_are_fortran,
+                     &asked->requests);
+        if (!arguments->object.is_known && reading->rank->library.abi->comm_object.mask &&
             mpi_call_argument(asked->thread.call, ARGUMENT_COMM) >= 0)
             ask_about_comm_objects(reading, asked);
     }
@@ -248,11 +169,8 @@ static void rank_reading_ask(struct rank_reading *reading)
 
 static void rank_reading_free(struct rank_reading *reading)
 {
-    array_each (asked, &reading->calls)
-        call_arguments_free(&asked->thread.arguments);
     array_free(&reading->calls);
     query_destroy(reading->query);
-    reading->query = NULL;
 }
 
 /* Replaces the rank's reading, and says whether that leaves its earlier answer as it was. */
@@ -260,11 +178,11 @@ static bool read_rank(struct tracked_rank *rank, bool is_last, query_list *to_ru
 {
     struct rank_reading earlier = rank->reading, *now = &rank->reading;
     *now = describe_rank(rank);
-    bool has_moved = rank_reading_has_moved(now);
-    if (has_stacks(now->process) && (is_last || !has_moved))
+    if (has_stacks(rank->tracker.process) && (is_last || !now->has_moved))
         rank_reading_ask(now);
     bool is_same = !earlier.query && !now->query;
-    if (earlier.query && now->query && !has_moved && query_answers(earlier.query, now->query)) {
+    if (earlier.query && now->query && !now->has_moved &&
+        query_answers(earlier.query, now->query)) {
         struct query *unneeded = now->query;
         now->query = earlier.query;
         earlier.query = unneeded;
@@ -279,7 +197,7 @@ static bool read_rank(struct tracked_rank *rank, bool is_last, query_list *to_ru
 
 static void read_ranks(struct mpi_state *state, bool is_last)
 {
-    query_list queries = {0};
+    AUTO_ARRAY query_list queries = {0};
     bool is_same = state->communicators != NULL;
     array_each (rank, &state->ranks)
         is_same &= read_rank(rank, is_last, &queries);
@@ -292,7 +210,6 @@ static void read_ranks(struct mpi_state *state, bool is_last)
         communicators_destroy(state->communicators);
         state->communicators = communicators_gather(&queries);
     }
-    array_free(&queries);
 }
 
 /* The first round sets the breakpoints. */
@@ -300,11 +217,13 @@ static void take_round(struct collection *collection, unsigned number)
 {
     struct mpi_state *state = collection->state;
     identify_libraries(state);
-    int refusal = number == 1 ? breakpoint_refusal() : 0;
+    int refusal = 0;
+    if (number == 1)
+        refusal = getenv("RANKTREE_NO_BREAKPOINTS") ? ECANCELED : breakpoints_check();
     array_each (rank, &state->ranks) {
         if (refusal)
-            rank->context.refusal = refusal;
-        track_rank(rank, number > 1, false);
+            rank->tracker.refusal = refusal;
+        tracker_round(&rank->tracker, number > 1, false);
     }
     if (number == 1)
         take_fingerprints(state, true);
@@ -314,22 +233,22 @@ static void take_round(struct collection *collection, unsigned number)
 }
 
 /* The breakpoints stay until now, so "blocked" also vouches for what was read in the meantime. */
-static void confirm_blocked(struct tracked_rank *rank)
+static void confirm_blocked(struct rank_reading *reading)
 {
-    array_each (asked, &rank->reading.calls)
-        if (asked->thread.progress == PROGRESS_BLOCKED &&
-            tracker_has_returned(tracker_of(rank, asked->thread.tid)))
-            asked->thread.progress = PROGRESS_MOVED;
+    array_each (asked, &reading->calls) {
+        struct thread_call *thread = &asked->thread;
+        if (thread->progress == PROGRESS_BLOCKED && breakpoint_hits(thread->on_return)) {
+            thread->progress = PROGRESS_MOVED;
+            reading->has_moved = true;
+        }
+    }
 }
 
 static void state_destroy(struct mpi_state *state)
 {
     array_each (rank, &state->ranks) {
-        array_each (tracker, &rank->threads)
-            tracker_destroy(*tracker);
-        array_free(&rank->threads);
         rank_reading_free(&rank->reading);
-        entry_points_free(&rank->context.entries);
+        tracker_free(&rank->tracker);
     }
     array_free(&state->ranks);
     communicators_destroy(state->communicators);
@@ -342,11 +261,11 @@ static void finish(struct collection *collection)
     struct mpi_state *state = collection->state;
     identify_libraries(state);
     array_each (rank, &state->ranks)
-        track_rank(rank, state->has_rounds, true);
+        tracker_round(&rank->tracker, state->has_rounds, true);
     take_fingerprints(state, false);
     read_ranks(state, true);
     array_each (rank, &state->ranks) {
-        confirm_blocked(rank);
+        confirm_blocked(&rank->reading);
         if (rank->reading.query)
             rank_reading_add_rows(&rank->reading, state->communicators, collection->session,
                                   collection->sample);

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "base/text.h"
 #include "runtimes/libraries.h"
 #include "symbols/object.h"
 
@@ -16,16 +16,6 @@ static uint64_t address_in(const struct loaded_module *module, const char *name)
     bool found = module->is_executable ? object_symbol_find(module->object, name, &symbol)
                                        : object_symbol_exported(module->object, name, &symbol);
     return found ? module->bias + symbol.start : 0;
-}
-
-static const struct loaded_module *implementation_of(struct process *process)
-{
-    size_t count;
-    const struct loaded_module *const *modules = process_modules(process, &count);
-    for (size_t i = count; i-- > 0;)
-        if (address_in(modules[i], MPI_IMPLEMENTATION_SYMBOL))
-            return modules[i];
-    return NULL;
 }
 
 static bool defines(void *library, const char *symbol)
@@ -43,24 +33,24 @@ static uint64_t handle_of(const struct mpi_library *library, struct process *pro
 
 struct mpi_library mpi_library_find(struct process *process)
 {
-    struct mpi_library library = {.module = implementation_of(process), .abi = &unknown_abi};
+    struct mpi_library library = {.abi = &unknown_abi};
+    size_t count;
+    const struct loaded_module *const *modules = process_modules(process, &count);
+    for (size_t i = count; !library.module && i-- > 0;)
+        if (address_in(modules[i], MPI_IMPLEMENTATION_SYMBOL))
+            library.module = modules[i];
     if (library.module)
         library.abi = mpi_abi_identify(library.module->name, defines, &library);
     library.world = handle_of(&library, process, HANDLE_WORLD);
     return library;
 }
 
-const char *mpi_library_name(const struct mpi_library *library)
-{
-    return library->abi->name || !library->module ? library->abi->name : library->module->name;
-}
-
 /* A profiler may stand in for a function, and the program may hold a variable's copy. */
 static uint64_t symbol_of(const struct mpi_library *library, struct process *process,
                           const char *name)
 {
-    bool is_mpi_function = strncmp(name, "PMPI_", strlen("PMPI_")) == 0;
-    uint64_t address = is_mpi_function ? 0 : process_symbol_address(process, NULL, name);
+    uint64_t address =
+        text_starts_with(name, "PMPI_") ? 0 : process_symbol_address(process, NULL, name);
     return address ? address : address_in(library->module, name);
 }
 
@@ -159,10 +149,4 @@ struct entry_points entry_points_find(struct code_cache *code, const struct mpi_
     array_sort(&points.polls, compare_entries);
     array_sort(&points.others, compare_entries);
     return points;
-}
-
-void entry_points_free(struct entry_points *points)
-{
-    array_free(&points->polls);
-    array_free(&points->others);
 }

@@ -12,9 +12,6 @@ struct mpi_library {
 
 struct mpi_library mpi_library_find(struct process *process);
 
-/* The ABI's name, else the file's, or NULL. */
-const char *mpi_library_name(const struct mpi_library *library);
-
 /* Fills in the ABI, symbols and handles of a query. */
 void mpi_library_describe(const struct mpi_library *library, struct process *process,
                           struct reader_exchange *exchange);
@@ -35,9 +32,9 @@ struct entry_points {
     entry_list polls, others;
 };
 
+/* The caller frees both lists. */
 struct entry_points entry_points_find(struct code_cache *code, const struct mpi_library *library,
                                       struct process *process);
 /* Adds one function, unless it is there already or needs no other rank. */
 void entry_points_add(struct entry_points *points, const struct mpi_library *library,
                       const struct mpi_call *call, bool large_count);
-void entry_points_free(struct entry_points *points);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/paths.h"
 
 enum {
@@ -46,7 +47,7 @@ static bool open_exchange(struct query *query)
     return query->exchange != NULL;
 }
 
-static const char *prepare(struct query *query, const struct mpi_library *library)
+static const char *prepare(struct query *query, const struct mpi_library *library, unsigned tasks)
 {
     char path[32];
     struct stat owner;
@@ -63,6 +64,7 @@ static const char *prepare(struct query *query, const struct mpi_library *librar
         return "ranktree ran out of memory or file descriptors";
     struct reader_exchange *exchange = query->exchange;
     exchange->version = READER_EXCHANGE_VERSION;
+    exchange->tasks = tasks;
     exchange->pid = process_pid(query->process);
     exchange->uid = owner.st_uid;
     exchange->gid = owner.st_gid;
@@ -79,9 +81,7 @@ struct query *query_create(struct process *process, const struct mpi_library *li
 {
     struct query *query = xmalloc(sizeof *query);
     *query = (struct query){.process = process, .fd = -1};
-    query->failure = prepare(query, library);
-    if (query->exchange)
-        query->exchange->tasks = tasks;
+    query->failure = prepare(query, library, tasks);
     return query;
 }
 
@@ -194,10 +194,9 @@ static bool start_reader(struct running *reader, const char *program)
 /* A reader can be stuck in the kernel on a page of a dead file server; that one is left behind. */
 static void end_reader(const struct running *reader, bool has_exited, int64_t reaping_deadline)
 {
-    struct pollfd lifeline = {.fd = reader->lifeline};
     if (!has_exited)
         kill(reader->pid, SIGKILL);
-    bool is_gone = has_exited || poll(&lifeline, 1, clock_remaining_ms(reaping_deadline)) == 1;
+    bool is_gone = has_exited || wait_for_descriptor(reader->lifeline, 0, reaping_deadline);
     while (is_gone && waitpid(reader->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     close(reader->lifeline);
@@ -253,6 +252,12 @@ const struct reader_lookup *query_lookup(const struct query *query, int32_t inde
     if (!query || query->failure || index < 0 || (uint32_t)index >= query->exchange->lookup_count)
         return NULL;
     return &query->exchange->lookups[index];
+}
+
+int64_t query_result(const struct query *query, int32_t index)
+{
+    const struct reader_lookup *lookup = query_lookup(query, index);
+    return lookup ? lookup->result : READER_NONE;
 }
 
 const struct reader_group *query_group(const struct query *query, int64_t index)

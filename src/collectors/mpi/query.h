@@ -28,6 +28,7 @@ bool query_answers(const struct query *answered, const struct query *fresh);
  * an answer whose counts and indices are in bounds; a reader that died may have left gaps. */
 void queries_run(const query_list *queries);
 
-/* NULL unless that lookup was made and the query has an answer. */
+/* These accept a NULL query and any index, and give NULL or READER_NONE if there is no answer. */
 const struct reader_lookup *query_lookup(const struct query *query, int32_t index);
+int64_t query_result(const struct query *query, int32_t index);
 const struct reader_group *query_group(const struct query *query, int64_t index);

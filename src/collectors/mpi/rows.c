@@ -2,7 +2,6 @@
 #include "collectors/mpi/rows.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "runtimes/launchers/launcher.h"
 
@@ -13,17 +12,18 @@ struct pending {
 
 struct row_builder {
     const struct rank_reading *reading;
+    const struct mpi_library *library;
+    const struct query *query;
+    const struct reader_exchange *answer; /* NULL if the query failed */
     struct communicators *communicators;
     struct session *session;
     struct mpi_row *summary;
     ARRAY(struct pending) operations;
 };
 
-static struct group_view view_of_lookup(struct row_builder *rows, int32_t index)
+static struct group_view view_of_group(struct row_builder *rows, int64_t index)
 {
-    const struct reader_lookup *lookup = query_lookup(rows->reading->query, index);
-    return communicators_view(rows->communicators, rows->session, rows->reading->query,
-                              lookup ? lookup->result : READER_NONE);
+    return communicators_view(rows->communicators, rows->session, rows->query, index);
 }
 
 static bool is_on_world(const struct mpi_library *library, const struct thread_call *thread)
@@ -38,11 +38,12 @@ static bool is_on_world(const struct mpi_library *library, const struct thread_c
 
 static struct group_view group_of_call(struct row_builder *rows, const struct asked_call *asked)
 {
-    struct group_view view = view_of_lookup(rows, asked->object);
-    if (!view.comm && is_on_world(rows->reading->library, &asked->thread))
+    struct group_view view = view_of_group(rows, query_result(rows->query, asked->object));
+    if (!view.comm && is_on_world(rows->library, &asked->thread))
         return communicators_world(rows->session, rows->summary->world_size);
-    for (int32_t i = 0; i < asked->comm_object_count; i++) {
-        struct group_view found = view_of_lookup(rows, asked->first_comm_object + i);
+    for (int32_t i = 0; i < asked->comm_objects.count; i++) {
+        struct group_view found =
+            view_of_group(rows, query_result(rows->query, asked->comm_objects.first + i));
         if (found.comm && view.comm)
             return (struct group_view){0};
         if (found.comm)
@@ -54,7 +55,7 @@ static struct group_view group_of_call(struct row_builder *rows, const struct as
 static struct mpi_value peer_of(const struct row_builder *rows, const struct group_view *view,
                                 const struct argument *peer)
 {
-    const struct mpi_abi *abi = rows->reading->library->abi;
+    const struct mpi_abi *abi = rows->library->abi;
     int64_t rank = (int64_t)peer->value;
     if (!peer->is_known)
         return (struct mpi_value){0};
@@ -70,14 +71,14 @@ static struct mpi_value root_of(const struct row_builder *rows, const struct gro
 {
     if (!root->is_known)
         return (struct mpi_value){0};
-    if (view->is_inter && (int64_t)root->value == rows->reading->library->abi->root)
+    if (view->is_inter && (int64_t)root->value == rows->library->abi->root)
         return rows->summary->world_rank;
     return group_view_world_rank(view, (int64_t)root->value);
 }
 
 static struct mpi_value tag_of(const struct row_builder *rows, const struct argument *tag)
 {
-    if (tag->is_known && (int64_t)tag->value == rows->reading->library->abi->any_tag)
+    if (tag->is_known && (int64_t)tag->value == rows->library->abi->any_tag)
         return (struct mpi_value){.state = VALUE_ANY};
     bool valid = tag->is_known && tag->value <= INT32_MAX;
     return valid ? mpi_value_of((uint32_t)tag->value) : (struct mpi_value){0};
@@ -87,10 +88,9 @@ static void add_size(const struct row_builder *rows, const struct asked_call *as
                      struct call_row *row)
 {
     const struct argument *count = &asked->thread.arguments.count;
-    const struct reader_lookup *type = query_lookup(rows->reading->query, asked->datatype);
-    int64_t bytes = 0;
-    row->has_bytes = count->is_known && (int64_t)count->value >= 0 && type && type->result >= 0 &&
-                     !__builtin_mul_overflow((int64_t)count->value, type->result, &bytes);
+    int64_t size = query_result(rows->query, asked->datatype), bytes = 0;
+    row->has_bytes = count->is_known && (int64_t)count->value >= 0 && size >= 0 &&
+                     !__builtin_mul_overflow((int64_t)count->value, size, &bytes);
     row->bytes = row->has_bytes ? (uint64_t)bytes : 0;
 }
 
@@ -186,13 +186,13 @@ static void settle_single_transfer(struct row_builder *rows, const struct asked_
 /* Whether the request is accounted for. */
 static bool await_request(struct row_builder *rows, int32_t index, const struct call_row *row)
 {
-    const struct reader_lookup *lookup = query_lookup(rows->reading->query, index);
+    const struct reader_lookup *lookup = query_lookup(rows->query, index);
     if (!lookup)
         return false;
     if (lookup->request_state == REQUEST_COLLECTIVE) {
         struct operation_row operation = {.rank = row->rank,
                                           .awaited_by = row->tid,
-                                          .comm = view_of_lookup(rows, index).comm,
+                                          .comm = view_of_group(rows, lookup->result).comm,
                                           .queue = QUEUE_COLLECTIVE};
         array_push(&rows->operations, (struct pending){.row = operation});
         return true;
@@ -229,9 +229,9 @@ static void settle_requests(struct row_builder *rows, const struct asked_call *a
 {
     const struct call_arguments *arguments = &asked->thread.arguments;
     bool complete =
-        arguments->has_all_requests && (size_t)asked->request_count == arguments->requests.count;
-    for (int32_t i = 0; i < asked->request_count; i++)
-        complete &= await_request(rows, asked->first_request + i, row);
+        arguments->has_all_requests && (size_t)asked->requests.count == arguments->requests.count;
+    for (int32_t i = 0; i < asked->requests.count; i++)
+        complete &= await_request(rows, asked->requests.first + i, row);
     array_each (pending, &rows->operations)
         if (is_waited_on(pending, arguments))
             pending->row.awaited_by = row->tid;
@@ -283,26 +283,11 @@ static struct call_row call_row_build(struct row_builder *rows, const struct ask
     return row;
 }
 
-bool rank_reading_has_moved(const struct rank_reading *reading)
+static uint32_t world_size_in_environment(const struct rank_tracker *rank)
 {
-    array_each (asked, &reading->calls)
-        if (asked->thread.progress == PROGRESS_MOVED)
-            return true;
-    return false;
-}
-
-static const struct reader_exchange *answer_of(const struct rank_reading *reading)
-{
-    return reading->query->failure ? NULL : reading->query->exchange;
-}
-
-static uint32_t world_size_of(const struct rank_reading *reading)
-{
-    if (answer_of(reading))
-        return (uint32_t)answer_of(reading)->world_size;
     const char *name;
-    for (size_t i = 0; reading->library->module && (name = launcher_size_variable(i)); i++) {
-        const char *text = process_environment(reading->process, name);
+    for (size_t i = 0; rank->library.module && (name = launcher_size_variable(i)); i++) {
+        const char *text = process_environment(rank->process, name);
         unsigned long size = text ? strtoul(text, NULL, 10) : 0;
         if (size)
             return size <= SESSION_MAX_RANKS ? (uint32_t)size : 0;
@@ -315,7 +300,7 @@ static const char *queue_reason(const struct rank_reading *reading, enum queue_k
 {
     switch (outcome) {
     case OUTCOME_COMPLETE:
-        if (rank_reading_has_moved(reading))
+        if (reading->has_moved)
             return "the rank was communicating while it was read";
         if (kind == QUEUE_UNEXPECTED && !reading->calls.count)
             return "the rank is outside MPI, so it has not taken in what was sent to it since";
@@ -323,7 +308,7 @@ static const char *queue_reason(const struct rank_reading *reading, enum queue_k
     case OUTCOME_TOO_MANY:
         return "only the first 1024 entries are read";
     case OUTCOME_UNSUPPORTED:
-        return reading->library->abi->why_no_requests;
+        return reading->rank->library.abi->why_no_requests;
     case OUTCOME_NOT_REACHED:
         return "reading the MPI library ended early";
     default:
@@ -341,16 +326,14 @@ static struct mpi_value listed_tag(int32_t tag)
 static void add_queue(struct row_builder *rows, enum queue_kind kind)
 {
     struct mpi_row *summary = rows->summary;
-    const struct rank_reading *reading = rows->reading;
-    if (!answer_of(reading)) {
-        summary->queue_reason[kind] = session_add_string(rows->session, reading->query->failure);
+    if (!rows->answer) {
+        summary->queue_reason[kind] = session_add_string(rows->session, rows->query->failure);
         return;
     }
-    const struct reader_queue *queue = &answer_of(reading)->queues[kind];
+    const struct reader_queue *queue = &rows->answer->queues[kind];
     for (uint32_t i = 0; i < queue->count; i++) {
         const struct reader_operation *from = &queue->operations[i];
-        struct group_view view =
-            communicators_view(rows->communicators, rows->session, reading->query, from->group);
+        struct group_view view = view_of_group(rows, from->group);
         struct operation_row row = {.rank = summary->rank,
                                     .queue = (uint8_t)kind,
                                     .comm = view.comm,
@@ -362,7 +345,7 @@ static void add_queue(struct row_builder *rows, enum queue_kind kind)
             row.peer.state = VALUE_ANY;
         array_push(&rows->operations, (struct pending){row, from->address, from->waiter});
     }
-    const char *reason = queue_reason(reading, kind, queue->outcome);
+    const char *reason = queue_reason(rows->reading, kind, queue->outcome);
     summary->queue_reason[kind] = session_add_string(rows->session, reason);
     if (queue->outcome == OUTCOME_COMPLETE || queue->count)
         summary->queue_state[kind] = reason ? QUEUE_PARTIAL : QUEUE_COMPLETE;
@@ -394,18 +377,22 @@ static string_id refusal_text(struct session *session, int cause)
 void rank_reading_add_rows(const struct rank_reading *reading, struct communicators *communicators,
                            struct session *session, struct sample *sample)
 {
-    struct mpi_row summary = {.rank = process_rank(reading->process),
-                              .library =
-                                  session_add_string(session, mpi_library_name(reading->library)),
-                              .world_size = world_size_of(reading),
+    const struct rank_tracker *rank = reading->rank;
+    const struct mpi_library *library = &rank->library;
+    const struct reader_exchange *answer =
+        reading->query->failure ? NULL : reading->query->exchange;
+    const char *name =
+        library->abi->name || !library->module ? library->abi->name : library->module->name;
+    struct mpi_row summary = {.rank = process_rank(rank->process),
+                              .library = session_add_string(session, name),
+                              .world_size = answer ? (uint32_t)answer->world_size
+                                                   : world_size_in_environment(rank),
                               .limitation = limitation_of(reading, session),
-                              .unwatched = refusal_text(session, reading->breakpoint_refusal)};
-    if (answer_of(reading))
-        summary.world_rank = mpi_value_of((uint32_t)answer_of(reading)->world_rank);
-    struct row_builder rows = {.reading = reading,
-                               .communicators = communicators,
-                               .session = session,
-                               .summary = &summary};
+                              .unwatched = refusal_text(session, rank->refusal)};
+    if (answer)
+        summary.world_rank = mpi_value_of((uint32_t)answer->world_rank);
+    struct row_builder rows = {reading,       library, reading->query, answer,
+                               communicators, session, &summary,       {0}};
     for (unsigned kind = 0; kind < MESSAGE_QUEUE_COUNT; kind++)
         add_queue(&rows, kind);
     array_each (asked, &reading->calls)

@@ -4,24 +4,25 @@
 #include "collectors/mpi/communicators.h"
 #include "collectors/mpi/progress.h"
 
+struct lookup_run {
+    int32_t first, count;
+};
+
 /* A thread's call, and the indices of the lookups made for it; READER_NONE where there is none. */
 struct asked_call {
     struct thread_call thread;
     int32_t object, datatype;
-    int32_t first_request, request_count;
-    int32_t first_comm_object, comm_object_count; /* for a communicator that the call has lost */
+    struct lookup_run requests;
+    struct lookup_run comm_objects; /* for a communicator that the call has lost */
 };
 
 struct rank_reading {
-    struct process *process;
-    const struct mpi_library *library;
+    const struct rank_tracker *rank;
     ARRAY(struct asked_call) calls;
     struct query *query; /* NULL if the rank was not asked about */
+    bool has_moved;      /* in any of its calls */
     bool lacks_decoder;
-    int breakpoint_refusal; /* an errno value, or 0 */
 };
-
-bool rank_reading_has_moved(const struct rank_reading *reading);
 
 /* Once the query has been run: adds the rank's mpi, call and operation rows. */
 void rank_reading_add_rows(const struct rank_reading *reading, struct communicators *communicators,

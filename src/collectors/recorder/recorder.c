@@ -20,8 +20,7 @@ struct record_copy {
     struct record_request *requests; /* NULL if there are none, or if they were changing */
 
     struct query *query; /* about its communicators; NULL if there is only the world */
-    int32_t *lookups;    /* by slot, as `comms` */
-    comm_id *comm_ids;
+    comm_id *comm_ids;   /* by slot, as `comms` */
 };
 
 typedef ARRAY(struct record_copy) copy_list;
@@ -63,7 +62,6 @@ static void record_copy_free(struct record_copy *copy)
     free(copy->comms);
     free(copy->peers);
     free(copy->requests);
-    free(copy->lookups);
     free(copy->comm_ids);
 }
 
@@ -92,7 +90,6 @@ static bool record_copy_take(struct record_copy *copy, struct process *process)
         free(copy->requests);
         copy->requests = NULL;
     }
-    copy->lookups = xcalloc(header->comm_limit, sizeof *copy->lookups);
     copy->comm_ids = xcalloc(header->comm_limit, sizeof *copy->comm_ids);
     return true;
 }
@@ -127,16 +124,19 @@ static struct mpi_value record_value(int32_t value)
     return (struct mpi_value){.state = value == RECORD_NOBODY ? VALUE_NONE : VALUE_UNKNOWN};
 }
 
-static void ask_about_comms(struct record_copy *copy)
+_Static_assert((int)RECORD_COMMS <= READER_MAX_LOOKUPS, "each communicator must get its lookup");
+
+/* One lookup for each slot in use, in their order. */
+static void ask_about_comms(struct record_copy *copy, query_list *queries)
 {
     for (uint32_t slot = 1; slot < copy->header.comm_limit; slot++) {
-        if (copy->comms[slot].serial && !copy->query) {
+        if (!copy->comms[slot].serial)
+            continue;
+        if (!copy->query) {
             const struct mpi_library library = mpi_library_find(copy->process);
-            copy->query = query_create(copy->process, &library, 0);
+            copy->query = *array_push(queries, query_create(copy->process, &library, 0));
         }
-        copy->lookups[slot] = copy->comms[slot].serial ? query_ask(copy->query, SUBJECT_COMM,
-                                                                   copy->comms[slot].handle, false)
-                                                       : READER_NONE;
+        query_ask(copy->query, SUBJECT_COMM, copy->comms[slot].handle, false);
     }
 }
 
@@ -144,26 +144,22 @@ static void ask_about_comms(struct record_copy *copy)
  * in the arguments of calls, so that the two kinds of row can be compared. */
 static void identify_comms(struct session *session, copy_list *copies, bool use_readers)
 {
-    query_list queries = {0};
-    array_each (copy, copies) {
+    AUTO_ARRAY query_list queries = {0};
+    array_each (copy, copies)
         if (use_readers)
-            ask_about_comms(copy);
-        if (copy->query)
-            array_push(&queries, copy->query);
-    }
+            ask_about_comms(copy, &queries);
     queries_run(&queries);
     struct communicators *all = communicators_gather(&queries);
     array_each (copy, copies) {
         copy->comm_ids[0] = communicators_world(session, copy->header.world_size).comm;
-        for (uint32_t slot = 1; copy->query && slot < copy->header.comm_limit; slot++) {
-            const struct reader_lookup *lookup = query_lookup(copy->query, copy->lookups[slot]);
-            if (lookup)
-                copy->comm_ids[slot] =
-                    communicators_view(all, session, copy->query, lookup->result).comm;
-        }
+        int32_t lookup = 0;
+        for (uint32_t slot = 1; slot < copy->header.comm_limit; slot++)
+            if (copy->comms[slot].serial)
+                copy->comm_ids[slot] = communicators_view(all, session, copy->query,
+                                                          query_result(copy->query, lookup++))
+                                           .comm;
     }
     communicators_destroy(all);
-    array_free(&queries);
 }
 
 static uint64_t capped(uint64_t count)
@@ -179,13 +175,6 @@ void recorder_add_traffic(struct sample *sample, uint32_t rank, const struct rec
         row.peer = mpi_value_of(peer->rank_plus_one - 1);
     if (row.messages)
         array_push(&sample->traffic, row);
-}
-
-static void add_traffic(struct sample *sample, const struct record_copy *copy)
-{
-    for (uint32_t i = 0; i < copy->header.peer_limit; i++)
-        recorder_add_traffic(sample, process_rank(copy->process), &copy->peers[i]);
-    recorder_add_traffic(sample, process_rank(copy->process), &copy->header.other_peers);
 }
 
 static void add_collectives(struct session *session, struct sample *sample,
@@ -320,9 +309,8 @@ static struct operation_row *claim_twin(const struct settling *settling,
                                         const struct operation_row *wanted)
 {
     struct operation_row *first = rows_find(&settling->sample->operations, wanted->rank);
-    size_t index = 0;
     rows_each (row, &settling->sample->operations, wanted->rank) {
-        const size_t at = index++;
+        const ptrdiff_t at = row - first;
         if (settling->claimed[at] || row->queue != wanted->queue ||
             (row->comm && wanted->comm && row->comm != wanted->comm) ||
             !may_be_equal(row->peer, wanted->peer) || !may_be_equal(row->tag, wanted->tag))
@@ -400,20 +388,19 @@ static void settle_call(const struct settling *settling, struct call_row *row,
         settle_requests(settling, row);
 }
 
-/* Completes the rank's call rows, and adds to `added` the operations that the sorted sample lacks.
- */
+/* Completes the rank's call rows, and gathers the operations that the sorted sample lacks. */
 static void settle_waits(const struct record_copy *copy, struct session *session,
                          struct sample *sample, operation_list *added)
 {
     const uint32_t rank = process_rank(copy->process);
+    struct mpi_row *summary = rows_find(&sample->mpi, rank);
+    if (!summary)
+        return;
     size_t operation_count = 0;
     rows_each (row, &sample->operations, rank)
         operation_count++;
     AUTO_FREE bool *claimed = xcalloc(operation_count + 1, sizeof *claimed);
-    const struct settling settling = {copy,  session, sample, rows_find(&sample->mpi, rank),
-                                      added, claimed};
-    if (!settling.summary)
-        return;
+    const struct settling settling = {copy, session, sample, summary, added, claimed};
     rows_each (row, &sample->calls, rank)
         for (uint32_t i = 0; i < copy->header.thread_limit; i++)
             if (copy->threads[i].tid == row->tid)
@@ -430,7 +417,7 @@ static void finish(struct collection *collection)
 {
     struct session *session = collection->session;
     struct sample *sample = collection->sample;
-    copy_list copies = {0};
+    AUTO_ARRAY copy_list copies = {0};
     for (size_t i = 0; i < collection->count; i++) {
         struct process *process = collection->processes[i];
         struct record_copy copy;
@@ -441,9 +428,11 @@ static void finish(struct collection *collection)
         return;
     identify_comms(session, &copies, sample->contents & (SAMPLE_CALLS | SAMPLE_QUEUES));
     sample_sort(sample);
-    operation_list added = {0};
+    AUTO_ARRAY operation_list added = {0};
     array_each (copy, &copies) {
-        add_traffic(sample, copy);
+        for (uint32_t i = 0; i < copy->header.peer_limit; i++)
+            recorder_add_traffic(sample, process_rank(copy->process), &copy->peers[i]);
+        recorder_add_traffic(sample, process_rank(copy->process), &copy->header.other_peers);
         add_collectives(session, sample, copy);
         for (uint32_t i = 0; i < copy->header.thread_limit; i++)
             add_history(session, sample, copy, &copy->threads[i]);
@@ -452,8 +441,6 @@ static void finish(struct collection *collection)
     }
     array_each (operation, &added)
         array_push(&sample->operations, *operation);
-    array_free(&added);
-    array_free(&copies);
     sample_sort(sample);
 }
 

@@ -23,7 +23,7 @@ bool library_start(void)
     for (size_t i = 0; i < COUNT_OF(comm_readers); i++)
         if (comm_readers[i]->abi == abi)
             internals = *comm_readers[i];
-    attempts_begin_with(internals.prepare);
+    prepare_attempt = internals.prepare;
     if (internals.learn)
         internals.learn();
     return attempt(ask_world, NULL);
@@ -46,13 +46,6 @@ uint64_t library_handle(const struct reader_lookup *lookup)
     return handle;
 }
 
-static int64_t context_of(uint64_t comm)
-{
-    if (comm == HANDLE(WORLD))
-        return 0;
-    return internals.context ? internals.context(comm) : READER_NONE;
-}
-
 bool library_each_comm(bool (*visit)(uint64_t comm))
 {
     if (!internals.comm_at_index)
@@ -64,17 +57,12 @@ bool library_each_comm(bool (*visit)(uint64_t comm))
     return true;
 }
 
-static uint64_t local_group(uint64_t comm)
+/* `getter` is a function such as MPI_Comm_group. */
+static uint64_t get_group(enum reader_symbol getter, uint64_t owner)
 {
     uint64_t group = 0;
-    CALL(PMPI_Comm_group, comm, ADDRESS(&group));
-    return group;
-}
-
-static uint64_t remote_group(uint64_t comm)
-{
-    uint64_t group = 0;
-    CALL(PMPI_Comm_remote_group, comm, ADDRESS(&group));
+    if ((int)rank_call(getter, (const uint64_t[7]){owner, ADDRESS(&group)}) != 0)
+        attempt_abandon();
     return group;
 }
 
@@ -90,7 +78,7 @@ static int32_t size_of(uint64_t group)
 /* The world ranks of the first `count` members. */
 static void translate(uint64_t group, int32_t count, int32_t *world_ranks)
 {
-    uint64_t world = local_group(HANDLE(WORLD));
+    uint64_t world = get_group(SYMBOL_PMPI_Comm_group, HANDLE(WORLD));
     for (int32_t done = 0; done < count; done += BATCH) {
         int32_t ranks[BATCH], batch = count - done < BATCH ? count - done : BATCH;
         for (int32_t i = 0; i < batch; i++)
@@ -117,7 +105,7 @@ static struct reader_group describe(uint64_t handle, uint64_t group)
                                  .context = READER_NONE,
                                  .size = size_of(group),
                                  .first_member = READER_NONE};
-    entry.is_world_order = group == local_group(HANDLE(WORLD));
+    entry.is_world_order = group == get_group(SYMBOL_PMPI_Comm_group, HANDLE(WORLD));
     translate(group, 1, &entry.leader);
     return entry;
 }
@@ -144,47 +132,53 @@ int32_t group_of_comm(uint64_t comm)
     for (uint32_t i = 0; i < exchange->group_count; i++)
         if (exchange->groups[i].handle == comm)
             return (int32_t)i;
-    struct reader_group entry = describe(comm, local_group(comm));
+    struct reader_group entry = describe(comm, get_group(SYMBOL_PMPI_Comm_group, comm));
     int32_t is_inter = 0;
     CALL(PMPI_Comm_test_inter, comm, ADDRESS(&is_inter));
     if (is_inter) {
-        entry.remote_size = size_of(remote_group(comm));
+        entry.remote_size = size_of(get_group(SYMBOL_PMPI_Comm_remote_group, comm));
         entry.is_world_order = false;
     }
     read_name(&entry, SYMBOL_PMPI_Comm_get_name);
-    entry.context = context_of(comm);
+    if (comm == HANDLE(WORLD))
+        entry.context = 0;
+    else if (internals.context)
+        entry.context = internals.context(comm);
     return add(&entry);
 }
 
-static struct reader_group describe_owner(uint64_t handle, enum reader_symbol getter)
+static int32_t group_of_window_or_file(uint64_t handle, bool is_window)
 {
-    uint64_t group = 0;
-    if ((int)rank_call(getter, (const uint64_t[7]){handle, ADDRESS(&group)}) != 0)
-        attempt_abandon();
+    uint64_t group =
+        get_group(is_window ? SYMBOL_PMPI_Win_get_group : SYMBOL_PMPI_File_get_group, handle);
     struct reader_group entry = describe(handle, group);
     if (!entry.is_world_order)
         list_members(&entry, group, 0);
-    return entry;
-}
-
-int32_t group_of_window(uint64_t window)
-{
-    struct reader_group entry = describe_owner(window, SYMBOL_PMPI_Win_get_group);
-    read_name(&entry, SYMBOL_PMPI_Win_get_name);
+    if (is_window)
+        read_name(&entry, SYMBOL_PMPI_Win_get_name);
     return add(&entry);
 }
 
-int32_t group_of_file(uint64_t file)
+void library_look_up(void *argument)
 {
-    struct reader_group entry = describe_owner(file, SYMBOL_PMPI_File_get_group);
-    return add(&entry);
+    struct reader_lookup *lookup = argument;
+    uint64_t handle = library_handle(lookup);
+    if (lookup->subject == SUBJECT_DATATYPE) {
+        int64_t size;
+        CALL(PMPI_Type_size_x, handle, ADDRESS(&size));
+        lookup->result = size;
+    } else if (lookup->subject == SUBJECT_WINDOW || lookup->subject == SUBJECT_FILE) {
+        lookup->result = group_of_window_or_file(handle, lookup->subject == SUBJECT_WINDOW);
+    } else {
+        lookup->result = group_of_comm(handle);
+    }
 }
 
 static void list_comm_members(void *argument)
 {
     struct reader_group *entry = argument;
-    list_members(entry, local_group(entry->handle),
-                 entry->remote_size ? remote_group(entry->handle) : 0);
+    list_members(entry, get_group(SYMBOL_PMPI_Comm_group, entry->handle),
+                 entry->remote_size ? get_group(SYMBOL_PMPI_Comm_remote_group, entry->handle) : 0);
 }
 
 /* One list serves all members that know the communicator by the same context id. */

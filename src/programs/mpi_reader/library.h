@@ -57,10 +57,10 @@ uint64_t library_handle(const struct reader_lookup *lookup);
  * False, with no call, if this library's communicators cannot be listed. */
 bool library_each_comm(bool (*visit)(uint64_t comm));
 
-/* In a step: these return an index into exchange->groups. */
+/* A step that answers a struct reader_lookup about anything but a request. */
+void library_look_up(void *lookup);
+/* In a step: an index into exchange->groups. */
 int32_t group_of_comm(uint64_t comm);
-int32_t group_of_window(uint64_t window);
-int32_t group_of_file(uint64_t file);
 /* Lists the members of the communicators met so far, where that falls to this rank. */
 void groups_list_members(void);
 
@@ -68,7 +68,8 @@ void groups_list_members(void);
 
 /* Call this before the other two. */
 void requests_learn(void);
-void request_look_up(struct reader_lookup *lookup); /* in a step */
+void request_look_up(void *lookup); /* a step, as library_look_up */
 void queues_list(void);
 
+/* Sets the fingerprint, unless the library does not number its receives. */
 void fingerprint_take(void);

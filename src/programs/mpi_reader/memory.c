@@ -82,17 +82,9 @@ void memory_reset(void)
 
 static const struct reader_range *range_at(uint64_t address)
 {
-    for (uint32_t low = 0, high = exchange->range_count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        const struct reader_range *range = &exchange->ranges[middle];
-        if (address < range->start)
-            high = middle;
-        else if (address >= range->end)
-            low = middle + 1;
-        else
-            return range;
-    }
-    return NULL;
+    const struct reader_range *ranges = exchange->ranges;
+    size_t found = binary_search(i, exchange->range_count, ranges[i].end <= address);
+    return found < exchange->range_count && ranges[found].start <= address ? &ranges[found] : NULL;
 }
 
 /* A sum over words, so that words which have not changed cancel in a difference. */

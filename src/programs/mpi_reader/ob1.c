@@ -32,17 +32,13 @@ enum {
 static struct layout {
     bool head_is_known, is_ob1;
     uint64_t classes[2]; /* of sends and of receives */
-    uint64_t count, datatype, tag;
+    uint64_t count, datatype, peer, tag;
 } layout;
 
-static bool class_is_named(uint64_t class, const char *name)
+/* An object starts with its class, and a class with its name. */
+static const char *class_name(uint64_t object)
 {
-    return names_equal(name, pointer_to(AT(uint64_t, class)));
-}
-
-static uint64_t peer_offset(void)
-{
-    return layout.tag - sizeof(int32_t);
+    return pointer_to(AT(uint64_t, AT(uint64_t, object)));
 }
 
 static void learn_layout(void *unused)
@@ -54,8 +50,7 @@ static void learn_layout(void *unused)
                            AT(int32_t, null + AT_STATE) == STATE_INACTIVE;
     CALL(PMPI_Recv_init, ADDRESS(&send), TELLTALE_COUNT, HANDLE(BYTE), (uint64_t)abi->any_source,
          TELLTALE_TAG, HANDLE(SELF), ADDRESS(&receive));
-    if (!layout.head_is_known ||
-        !class_is_named(AT(uint64_t, receive), "mca_pml_ob1_recv_request_t"))
+    if (!layout.head_is_known || !names_equal("mca_pml_ob1_recv_request_t", class_name(receive)))
         return;
     CALL(PMPI_Send_init, ADDRESS(&send), TELLTALE_COUNT, HANDLE(BYTE), 0, TELLTALE_TAG,
          HANDLE(SELF), ADDRESS(&send));
@@ -67,12 +62,13 @@ static void learn_layout(void *unused)
         if (layout.count && AT(int32_t, receive + at) == TELLTALE_TAG)
             layout.tag = at;
     }
+    layout.peer = layout.tag - sizeof(int32_t);
     layout.classes[QUEUE_SEND] = AT(uint64_t, send);
     layout.classes[QUEUE_RECEIVE] = AT(uint64_t, receive);
     layout.is_ob1 = layout.tag && layout.datatype && AT(uint64_t, send + AT_COMM) == HANDLE(SELF) &&
                     AT(int32_t, send + layout.tag) == TELLTALE_TAG &&
-                    AT(int32_t, send + peer_offset()) == 0 &&
-                    AT(int32_t, receive + peer_offset()) == abi->any_source;
+                    AT(int32_t, send + layout.peer) == 0 &&
+                    AT(int32_t, receive + layout.peer) == abi->any_source;
 }
 
 static bool learn(void)
@@ -96,10 +92,9 @@ static int32_t group_of_request(uint64_t request)
 
 static void add_request(struct reader_queue *queue, uint64_t request)
 {
-    int32_t peer = AT(int32_t, request + peer_offset()), tag = AT(int32_t, request + layout.tag);
-    if (!is_pending(request) || tag < abi->any_tag) /* collectives use the negative tags */
-        return;
-    if (!queue_has_room(queue))
+    int32_t peer = AT(int32_t, request + layout.peer), tag = AT(int32_t, request + layout.tag);
+    /* Collectives use the negative tags. */
+    if (!is_pending(request) || tag < abi->any_tag || !queue_has_room(queue))
         return;
     int64_t count = AT(int64_t, request + layout.count), size = 0;
     if (count)

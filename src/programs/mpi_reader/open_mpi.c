@@ -39,7 +39,7 @@ static void learn(void)
     attempt(find_context_offset, NULL);
 }
 
-/* Each object starts with its class. */
+/* With its checks off, Open MPI would take any address. Each object starts with its class. */
 static bool is_comm(uint64_t comm)
 {
     return AT(uint64_t, comm) == AT(uint64_t, HANDLE(WORLD));
@@ -55,22 +55,17 @@ static int64_t context_of(uint64_t comm)
     return AT(uint32_t, comm + context_offset);
 }
 
-struct conversion {
-    uint64_t index, comm;
-};
-
+/* Turns an index into its communicator, or into 0. */
 static void convert_index(void *argument)
 {
-    struct conversion *conversion = argument;
-    uint64_t comm = TRY(PMPI_Comm_f2c, conversion->index);
+    uint64_t *value = argument, comm = TRY(PMPI_Comm_f2c, *value);
     bool is_being_made = comm && context_offset && AT(int32_t, comm + context_offset) == UNDEFINED;
-    conversion->comm = is_being_made || comm == HANDLE(NULL_COMM) ? 0 : comm;
+    *value = is_being_made || comm == HANDLE(NULL_COMM) ? 0 : comm;
 }
 
 static uint64_t comm_at_index(uint64_t index)
 {
-    struct conversion conversion = {.index = index};
-    return attempt(convert_index, &conversion) ? conversion.comm : 0;
+    return attempt(convert_index, &index) ? index : 0;
 }
 
 const struct comm_reader open_mpi_comm_reader = {

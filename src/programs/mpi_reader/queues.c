@@ -16,8 +16,9 @@ void requests_learn(void)
     }
 }
 
-void request_look_up(struct reader_lookup *lookup)
+void request_look_up(void *argument)
 {
+    struct reader_lookup *lookup = argument;
     for (size_t i = 0; i < readers_tried && lookup->request_state == REQUEST_UNREADABLE; i++)
         if (request_readers[i]->abi == abi)
             request_readers[i]->look_up(lookup);
@@ -121,7 +122,7 @@ static bool try_to_post(uint64_t comm)
 static void require_numbering(void *unused)
 {
     (void)unused;
-    uint64_t changes[TRIALS], status[8];
+    uint64_t changes[TRIALS], status[MPI_STATUS_WORDS];
     for (size_t i = 0; i < TRIALS; i++) {
         uint64_t before = memory_changes();
         post_receive(HANDLE(WORLD), exchange->world_rank); /* the path for ranks of this host */

@@ -17,7 +17,7 @@ enum { STEP_MICROSECONDS = 250000, MEMBERS_STEP_SECONDS = 2, CPU_LIMIT_SECONDS =
 
 static void *recovery[5];
 static volatile bool attempting;
-static void (*prepare_attempt)(void);
+void (*prepare_attempt)(void);
 
 _Noreturn void sandbox_exit(void)
 {
@@ -48,12 +48,11 @@ static void on_timer(int signal, void *information, void *context)
         attempt_abandon();
 }
 
-static long pretend_mmap(const void *context)
+static long pretend_mmap(uint64_t size, uint64_t flags)
 {
-    uint64_t flags = trapped_call_argument(context, 3);
     if (!(flags & MAP_ANONYMOUS) || flags & MAP_FIXED)
         return -ENOMEM;
-    uint64_t address = memory_allocate(trapped_call_argument(context, 1));
+    uint64_t address = memory_allocate(size);
     if (!address)
         attempt_abandon();
     return (long)address;
@@ -63,7 +62,7 @@ static long pretend_system_call(int number, const void *context)
 {
     switch (number) {
     case SYS_mmap:
-        return pretend_mmap(context);
+        return pretend_mmap(trapped_call_argument(context, 1), trapped_call_argument(context, 3));
     case SYS_getpid:
     case SYS_gettid:
         return exchange->pid;
@@ -172,12 +171,11 @@ static bool confine(void)
 
 bool sandbox_enter(void)
 {
-    return catch_signals() && standalone_set_thread_pointer(exchange->thread_pointer) && confine();
-}
-
-void attempts_begin_with(void (*prepare)(void))
-{
-    prepare_attempt = prepare;
+    exchange->stage = STAGE_NOT_CONFINED;
+    if (!catch_signals() || !standalone_set_thread_pointer(exchange->thread_pointer) || !confine())
+        return false;
+    exchange->stage = STAGE_CONFINED;
+    return true;
 }
 
 bool attempt(void (*step)(void *), void *argument)

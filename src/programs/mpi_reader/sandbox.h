@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/standalone.h"
-#include "base/memory.h"
+#include "base/array.h"
 #include "collectors/mpi/exchange.h"
 
 /* The reader's image ends below the lowest address that linkers give a program. */
@@ -49,12 +49,13 @@ uint64_t memory_changes(void);
 
 /* ---- sandbox.c ---- */
 
-/* Confines the reader. False if any part fails, and then no code of the rank's may run. */
+/* Confines the reader, and sets the stage. False if any part fails, and then no code of the rank's
+ * may run. */
 bool sandbox_enter(void);
 _Noreturn void sandbox_exit(void);
 
-/* From now on, `prepare` runs at the start of each attempt. It may be NULL. */
-void attempts_begin_with(void (*prepare)(void));
+/* Runs at the start of each attempt, unless it is NULL. */
+extern void (*prepare_attempt)(void);
 /* Runs a step. If it faults, blocks or spins, the memory is reset and the result is false. */
 bool attempt(void (*step)(void *), void *argument);
 _Noreturn void attempt_abandon(void);

@@ -75,7 +75,7 @@ static int32_t tag_at(const struct invocation *invocation, int position)
 
 static int64_t bytes_of(const struct invocation *invocation, const struct shape *shape)
 {
-    /* A rank that only looks on in a collective between two groups need not give a valid type. */
+    /* A rank that takes no part in a collective between two groups need not give a valid type. */
     if (shape->count < 0 || shape->type < 0 ||
         (shape->root >= 0 && int_at(invocation, shape->root) < 0))
         return RECORD_UNKNOWN;

@@ -18,7 +18,7 @@ static bool is_ours(const void *address)
     return dladdr(address, &theirs) && dladdr(&mpi, &ours) && theirs.dli_fbase == ours.dli_fbase;
 }
 
-/* Looks in a loaded file and in what it depends on. */
+/* Seeks the name in a loaded file and in what it depends on. */
 static void *find_from(const char *path, const char *name)
 {
     void *handle = path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -188,7 +188,8 @@ bool library_poll_request(word request, int *done)
         return false;
     if (!*done || !mpi.abi.status_in_request)
         return true;
-    /* That the rest of the request's own status agrees shows that it is where we expect it. */
+    /* The failure is in the request's own status. That the rest of it agrees shows that it is
+     * where we expect it. */
     const struct mpi_status given = mpi.abi.read_status(status);
     const struct mpi_status own =
         mpi.abi.read_status(word_pointer(request + mpi.abi.status_in_request));

@@ -1,3 +1,4 @@
+/* The record's tables of threads, communicators and peers, and the final counts. */
 #include "programs/recorder/recorder.h"
 
 #include <errno.h>
