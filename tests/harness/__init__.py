@@ -4,7 +4,7 @@ from .cluster import Cluster
 from .conda import conda_environment
 from .host import Host, Result
 from .job import Job, Jobs, Rank
-from .mpi import MPI_NAMES, Mpi, get_mpi
+from .mpi import MPI_NAMES, STACKS, Mpi, get_mpi
 from .process import Process
 from .programs import compile_program
 from .screen import Screen
@@ -13,6 +13,6 @@ from .workspace import Workspace
 
 __all__ = [
     "Cluster", "Host", "Job", "Jobs", "MPI_NAMES", "Mpi", "Process", "ROOT", "Rank", "Result",
-    "Screen", "Unavailable", "Workspace", "compile_program", "conda_environment", "expand_ranks",
-    "get_mpi", "require_program", "wait_until",
+    "STACKS", "Screen", "Unavailable", "Workspace", "compile_program", "conda_environment",
+    "expand_ranks", "get_mpi", "require_program", "wait_until",
 ]

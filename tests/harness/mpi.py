@@ -1,7 +1,8 @@
-"""The three MPIs: how to compile for each, and how to start its jobs."""
+"""The MPIs: how to compile for each, and how to start its jobs."""
 
 import functools
-from dataclasses import dataclass
+import sysconfig
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Mapping, Sequence
 
@@ -11,6 +12,32 @@ from .util import Word, require_program
 
 MPI_NAMES = ("openmpi4", "openmpi5", "mpich")
 
+OB1 = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_osc": "^ucx"}
+# Without the last two, Open MPI takes UCX only on a host with a fast network.
+UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_osc": "^ucx",
+       "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
+# With NOLOCAL, the ranks of one host talk as those of two hosts would.
+NETWORK = {"MPIR_CVAR_NOLOCAL": "1", "FI_PROVIDER": "tcp"}
+
+# Each stack's library, and the variables that choose its messaging layer.
+STACKS = {
+    "openmpi4": ("openmpi4", {**OB1, "OMPI_MCA_btl": "self,vader,tcp"}),
+    "openmpi5": ("openmpi5", {**OB1, "OMPI_MCA_btl": "self,sm,tcp"}),
+    "openmpi4-ucx": ("openmpi4", UCX),
+    "openmpi5-ucx": ("openmpi5", UCX),
+    "mpich": ("mpich", {}),
+    "mpich5": ("mpich5", {}),
+    "mpich5-ucx": ("mpich5", {**NETWORK, "MPIR_CVAR_CH4_NETMOD": "ucx"}),
+    "mpich5-ofi": ("mpich5", {**NETWORK, "MPIR_CVAR_CH4_NETMOD": "ofi"}),
+    "mvapich": ("mvapich", {}),
+    "mvapich-ofi": ("mvapich", {**NETWORK, "MPIR_CVAR_CH4_NETMOD": "ofi"}),
+    "intel": ("intel", {"I_MPI_FABRICS": "shm"}),
+    "intel-ofi": ("intel", {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp"}),
+}
+DEBIAN_TOOLS = {"openmpi4": "{}.openmpi", "mpich": "{}.mpich"}
+CONDA_PACKAGES = {"openmpi5": "openmpi=5", "mpich5": "mpich=5", "mvapich": "mvapich=4",
+                  "intel": "impi_rt"}
+
 WRAPPERS = {"c": ("mpicc", "CC"), "c++": ("mpicxx", "CXX"), "fortran": ("mpifort", "FC")}
 
 
@@ -18,10 +45,12 @@ WRAPPERS = {"c": ("mpicc", "CC"), "c++": ("mpicxx", "CXX"), "fortran": ("mpifort
 class Mpi:
     name: str
     tool_pattern: str
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    prefix: str = ""  # of a library from conda-forge
 
     @property
     def is_open_mpi(self) -> bool:
-        return self.name != "mpich"
+        return self.name.startswith("openmpi")
 
     @property
     def launcher(self) -> str:
@@ -34,6 +63,12 @@ class Mpi:
                 name: str = "") -> Path:
         """compile_program through this MPI's wrapper; `compiler` is what the wrapper runs."""
         language = language_of(sources[0])
+        if self.prefix and not self.is_open_mpi:
+            flags += f" -Wl,-rpath,{self.prefix}/lib -Wl,--allow-shlib-undefined"
+        if self.name.startswith("intel"):  # it comes without headers, and has MPICH's ABI
+            headers = f"-I/usr/include/{sysconfig.get_config_var('MULTIARCH')}/mpich"
+            return compile_program(*sources, compiler=compiler, name=name,
+                                   flags=f"{flags} {headers} {self.prefix}/lib/libmpi.so.12")
         wrapper, variable = WRAPPERS[language]
         prefix = "OMPI" if self.is_open_mpi else "MPICH"
         env = {f"{prefix}_{variable}": require_program(compiler or COMPILERS[language])}
@@ -41,12 +76,8 @@ class Mpi:
                                env=env)
 
     def settings(self) -> dict[str, str]:
-        """Variables that keep a job on shared memory and TCP, where it starts fastest."""
-        if not self.is_open_mpi:
-            return {}
-        shared_memory = "vader" if self.name == "openmpi4" else "sm"
-        return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": f"self,{shared_memory},tcp",
-                "OMPI_MCA_osc": "^ucx"}
+        """The launcher's variables."""
+        return dict(self.variables)
 
     def launch_words(self, ranks: int, hosts: Sequence[str],
                      env: Mapping[str, Word]) -> list[Word]:
@@ -65,6 +96,11 @@ class Mpi:
 
 @functools.cache
 def get_mpi(name: str) -> Mpi:
-    if name == "openmpi5":
-        return Mpi(name, f"{conda_environment(name, 'openmpi=5')}/bin/{{}}")
-    return Mpi(name, {"openmpi4": "{}.openmpi", "mpich": "{}.mpich"}[name])
+    library, variables = STACKS[name]
+    if library in DEBIAN_TOOLS:
+        return Mpi(name, DEBIAN_TOOLS[library], variables)
+    prefix = conda_environment(library, CONDA_PACKAGES[library])
+    if library == "intel":
+        variables = {**variables, "I_MPI_ROOT": str(prefix), "FI_PROVIDER_PATH": f"{prefix}/lib",
+                     "I_MPI_PIN": "0"}
+    return Mpi(name, f"{prefix}/bin/{{}}", variables, str(prefix))
