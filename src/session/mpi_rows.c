@@ -18,6 +18,8 @@ static const struct column mpi_columns[] = {
     COLUMN_STRING(struct mpi_row, 11, queue_reason[QUEUE_SEND]),
     COLUMN_STRING(struct mpi_row, 12, queue_reason[QUEUE_RECEIVE]),
     COLUMN_STRING(struct mpi_row, 13, queue_reason[QUEUE_UNEXPECTED]),
+    COLUMN_UP_TO(struct mpi_row, 14, thread_level, LEVEL_MULTIPLE),
+    COLUMN_BOOL(struct mpi_row, 15, has_all_steps),
 };
 const struct schema mpi_schema = SCHEMA("mpi", struct mpi_row, mpi_columns);
 
@@ -37,6 +39,8 @@ static const struct column call_columns[] = {
     COLUMN_NUMBER(struct call_row, 18, flags),
     COLUMN_NUMBER(struct call_row, 19, polls),
     COLUMN_NUMBER(struct call_row, 20, poll_gap_us),
+    COLUMN_ID(struct call_row, 21, partners, POOL_RANKSET),
+    COLUMN_STRING(struct call_row, 22, datatype),
 };
 const struct schema call_schema = SCHEMA("calls", struct call_row, call_columns);
 
@@ -52,6 +56,7 @@ static const struct column operation_columns[] = {
 };
 const struct schema operation_schema =
     SCHEMA("operations", struct operation_row, operation_columns);
+const struct schema step_schema = SCHEMA("steps", struct operation_row, operation_columns);
 
 static const struct column traffic_columns[] = {
     COLUMN_RANK(struct traffic_row, 1, rank),

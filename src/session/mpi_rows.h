@@ -26,6 +26,9 @@ enum queue_state {
     QUEUE_COMPLETE,
 };
 
+/* What MPI_Query_thread gives. */
+enum thread_level { LEVEL_UNKNOWN, LEVEL_SINGLE, LEVEL_FUNNELED, LEVEL_SERIALIZED, LEVEL_MULTIPLE };
+
 /* One for each readable rank, in a sample that asks for calls or queues. */
 struct mpi_row {
     uint32_t rank;
@@ -38,6 +41,8 @@ struct mpi_row {
     string_id unwatched;  /* why there were no hardware breakpoints in an observation */
     uint8_t queue_state[MESSAGE_QUEUE_COUNT];    /* enum queue_state, by enum queue_kind */
     string_id queue_reason[MESSAGE_QUEUE_COUNT]; /* unless complete; follows "because" */
+    uint8_t thread_level;                        /* enum thread_level */
+    bool has_all_steps; /* the sample lists every step of its blocking collectives */
 };
 
 extern const struct schema mpi_schema;
@@ -49,8 +54,10 @@ enum call_progress {
     /* Without breakpoints: the same call and stack from first to last, and the library's own count
      * shows that the rank posted no receive. */
     PROGRESS_UNCHANGED,
-    PROGRESS_ONLY_POLLS, /* polls were entered, and no other communication was seen */
-    PROGRESS_MOVED,      /* a call returned, or one that is not a poll was entered */
+    /* Polls were entered, and no other communication was seen. Reads of a window that always give
+     * the same are polls too. */
+    PROGRESS_ONLY_POLLS,
+    PROGRESS_MOVED, /* a call returned, or one that is not a poll was entered */
 };
 
 enum call_flags {
@@ -59,6 +66,8 @@ enum call_flags {
     /* With PROGRESS_ONLY_POLLS: the program has more communication calls than the processor has
      * breakpoints, so each was watched for only part of the time and a rare one may be missed. */
     CALL_WATCHED_IN_TURNS = 1 << 2,
+    /* Its loop tests requests, and also probes: on `comm`, for `source` and `source_tag`. */
+    CALL_ALSO_PROBES = 1 << 3,
 };
 
 /* One for each thread that is inside an MPI call, or that was seen to poll or to make one. */
@@ -69,7 +78,12 @@ struct call_row {
     comm_id comm;                        /* for a window or a file, its group, without a context */
     struct mpi_value peer, tag;          /* for MPI_Sendrecv, those of the send */
     struct mpi_value source, source_tag; /* the receive of MPI_Sendrecv */
+    /* Of MPI_Intercomm_create: the local leader. Its peer, the remote one, is only a leader's. */
     struct mpi_value root;
+    /* Whom it can be waiting for, where that is not all of `comm`: the group that it was given, or
+     * the neighbours that it receives from. */
+    rankset_id partners;
+    string_id datatype; /* "MPI_DOUBLE" */
     uint64_t bytes;
     bool has_bytes;
     uint8_t progress; /* enum call_progress */
@@ -92,7 +106,10 @@ struct operation_row {
     uint8_t queue; /* enum queue_kind */
 };
 
-extern const struct schema operation_schema;
+/* A *step* is such a row for a send or receive that the library made to carry out a collective, or
+ * for the unexpected message of one. Its tag is the library's own, made positive. Its communicator
+ * may be 0, as the library has hidden ones. */
+extern const struct schema operation_schema, step_schema;
 
 static inline struct mpi_value mpi_value_of(uint32_t number)
 {

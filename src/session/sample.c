@@ -21,6 +21,7 @@ const struct table_kind sample_tables[] = {
     {9, offsetof(struct sample, history), &history_schema},
     {10, offsetof(struct sample, collectives), &collective_schema},
     {11, offsetof(struct sample, proofs), &proof_schema},
+    {12, offsetof(struct sample, steps), &step_schema},
 };
 const size_t sample_table_count = COUNT_OF(sample_tables);
 

@@ -34,6 +34,7 @@ struct sample {
     ARRAY(struct history_row) history;
     ARRAY(struct collective_row) collectives;
     ARRAY(struct proof_row) proofs;
+    ARRAY(struct operation_row) steps;
 };
 
 /* The tables of a sample or of a session, for code that treats them all alike. */
