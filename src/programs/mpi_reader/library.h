@@ -70,6 +70,10 @@ void groups_list_members(void);
 void requests_learn(void);
 void request_look_up(void *lookup); /* a step, as library_look_up */
 void queues_list(void);
+/* In a step. */
+bool comm_exists(uint64_t comm);
+
+/* ---- fingerprint.c ---- */
 
 /* Sets the fingerprint, unless the library does not number its receives. */
 void fingerprint_take(void);
