@@ -52,6 +52,8 @@ enum call_argument {
     ARGUMENT_ROOT = 'r',
     ARGUMENT_COMM = 'c',
     ARGUMENT_COMM_POINTER = 'C',
+    ARGUMENT_PEER_COMM = 'b', /* in which the peer has its number, if that is not the call's own */
+    ARGUMENT_GROUP = 'u',
     ARGUMENT_WINDOW = 'w',
     ARGUMENT_WINDOW_POINTER = 'W',
     ARGUMENT_FILE = 'f',

@@ -45,7 +45,7 @@ static size_t size_in_c(const struct recovery *recovery, char letter, bool large
 {
     if (is_integer(letter))
         return letter == ARGUMENT_COUNT && large_count ? 8 : 4;
-    return recovery->abi->int_handles && strchr("ycCwW", letter) ? 4 : 8;
+    return recovery->abi->int_handles && strchr("ycCbuwW", letter) ? 4 : 8;
 }
 
 static void add_candidate(struct recovery *recovery, const struct mpi_symbol *function,
@@ -242,6 +242,8 @@ static void conclude(const struct recovery *recovery, struct call_arguments *arg
     arguments->root = agreed_value(recovery, ARGUMENT_ROOT);
     arguments->count = agreed_value(recovery, ARGUMENT_COUNT);
     arguments->datatype = agreed_value(recovery, ARGUMENT_DATATYPE);
+    arguments->peer_comm = agreed_value(recovery, ARGUMENT_PEER_COMM);
+    arguments->group = agreed_value(recovery, ARGUMENT_GROUP);
     for (size_t i = 0; i < COUNT_OF(objects); i++) {
         if (mpi_call_argument(recovery->call, objects[i].argument) >= 0) {
             arguments->object = agreed_value(recovery, objects[i].argument);
@@ -319,6 +321,8 @@ void call_arguments_combine(struct call_arguments *arguments, const struct call_
     combine(&arguments->root, &earlier->root);
     combine(&arguments->count, &earlier->count);
     combine(&arguments->datatype, &earlier->datatype);
+    combine(&arguments->peer_comm, &earlier->peer_comm);
+    combine(&arguments->group, &earlier->group);
     combine(&arguments->object, &earlier->object);
 }
 

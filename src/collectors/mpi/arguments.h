@@ -11,7 +11,7 @@ struct argument {
 };
 
 struct call_arguments {
-    struct argument peer, tag, source, source_tag, root, count, datatype;
+    struct argument peer, tag, source, source_tag, root, count, datatype, peer_comm, group;
     struct argument object;      /* the communicator, window or file */
     enum reader_subject subject; /* which of them */
 

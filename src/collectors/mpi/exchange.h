@@ -16,6 +16,7 @@
     X(PMPI_Comm_set_errhandler) X(PMPI_Comm_f2c) X(PMPI_Group_size) X(PMPI_Group_rank) \
     X(PMPI_Group_translate_ranks) X(PMPI_Win_get_group) X(PMPI_Win_get_name) X(PMPI_Win_f2c) \
     X(PMPI_File_get_group) X(PMPI_File_f2c) X(PMPI_Type_size_x) X(PMPI_Type_f2c) \
+    X(PMPI_Type_get_name) X(PMPI_Group_f2c) \
     X(PMPI_Request_f2c) X(PMPI_Improbe) X(PMPI_Irecv) X(PMPI_Recv_init) X(PMPI_Send_init) \
     X(PMPI_Query_thread) X(PMPI_Session_init) X(PMPI_Cancel) X(PMPI_Wait) X(ucp_worker_progress) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_unlock) X(pthread_spin_lock)
@@ -44,6 +45,7 @@ struct reader_range {
 enum reader_subject {
     SUBJECT_COMM,
     SUBJECT_COMM_OBJECT, /* an address that may be the library's structure for a communicator */
+    SUBJECT_GROUP,
     SUBJECT_WINDOW,
     SUBJECT_FILE,
     SUBJECT_DATATYPE,
@@ -64,6 +66,7 @@ struct reader_lookup {
     /* Answers. */
     int64_t result; /* a group's index or a datatype's size; starts as READER_NONE */
     uint32_t request_state;
+    char name[READER_NAME_SIZE]; /* of a datatype */
 };
 
 /* A communicator, or the group of a window or file. */
@@ -124,7 +127,8 @@ struct reader_exchange {
     /* The answer. */
     uint32_t stage;
     int32_t world_rank, world_size;
-    uint64_t fingerprint; /* changes when the rank posts a receive; 0 if it could not be had */
+    uint32_t thread_level; /* enum thread_level */
+    uint64_t fingerprint;  /* changes when the rank posts a receive; 0 if it could not be had */
     uint32_t group_count, member_count;
 
     struct reader_lookup lookups[READER_MAX_LOOKUPS];

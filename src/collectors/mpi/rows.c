@@ -92,6 +92,9 @@ static void add_size(const struct row_builder *rows, const struct asked_call *as
     row->has_bytes = count->is_known && (int64_t)count->value >= 0 && size >= 0 &&
                      !__builtin_mul_overflow((int64_t)count->value, size, &bytes);
     row->bytes = row->has_bytes ? (uint64_t)bytes : 0;
+    if (row->has_bytes)
+        row->datatype = session_add_stringf(rows->session, "%.*s", READER_NAME_SIZE,
+                                            query_lookup(rows->query, asked->datatype)->name);
 }
 
 static bool is_waited_on(const struct pending *pending, const struct call_arguments *arguments)
@@ -263,15 +266,21 @@ static struct call_row call_row_build(struct row_builder *rows, const struct ask
     const struct thread_call *thread = &asked->thread;
     const struct call_arguments *arguments = &thread->arguments;
     struct group_view view = group_of_call(rows, asked);
+    struct group_view peers =
+        mpi_call_argument(thread->call, ARGUMENT_PEER_COMM) < 0
+            ? view
+            : view_of_group(rows, query_result(rows->query, asked->peer_comm));
+    comm_id partners = view_of_group(rows, query_result(rows->query, asked->group)).comm;
     struct call_row row = {.rank = rows->summary->rank,
                            .tid = (uint32_t)thread->tid,
                            .name = session_add_string(rows->session, thread->call->name),
                            .comm = view.comm,
-                           .peer = peer_of(rows, &view, &arguments->peer),
+                           .peer = peer_of(rows, &peers, &arguments->peer),
                            .tag = tag_of(rows, &arguments->tag),
                            .source = peer_of(rows, &view, &arguments->source),
                            .source_tag = tag_of(rows, &arguments->source_tag),
                            .root = root_of(rows, &view, &arguments->root),
+                           .partners = session_comm(rows->session, partners)->members,
                            .progress = (uint8_t)thread->progress,
                            .flags = (uint8_t)thread->flags,
                            .polls = thread->polls,
@@ -391,6 +400,8 @@ void rank_reading_add_rows(const struct rank_reading *reading, struct communicat
                               .unwatched = refusal_text(session, rank->refusal)};
     if (answer)
         summary.world_rank = mpi_value_of((uint32_t)answer->world_rank);
+    if (answer && answer->thread_level <= LEVEL_MULTIPLE)
+        summary.thread_level = (uint8_t)answer->thread_level;
     struct row_builder rows = {reading,       library, reading->query, answer,
                                communicators, session, &summary,       {0}};
     for (unsigned kind = 0; kind < MESSAGE_QUEUE_COUNT; kind++)

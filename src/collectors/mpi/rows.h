@@ -11,7 +11,7 @@ struct lookup_run {
 /* A thread's call, and the indices of the lookups made for it; READER_NONE where there is none. */
 struct asked_call {
     struct thread_call thread;
-    int32_t object, datatype;
+    int32_t object, datatype, peer_comm, group;
     struct lookup_run requests;
     struct lookup_run comm_objects; /* for a communicator that the call has lost */
 };

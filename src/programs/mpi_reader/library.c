@@ -18,6 +18,15 @@ static void ask_world(void *unused)
     exchange->world_size = size;
 }
 
+/* The four levels have consecutive numbers in every ABI that we know. */
+static void ask_thread_level(void *unused)
+{
+    (void)unused;
+    int32_t level = -1;
+    CALL(PMPI_Query_thread, ADDRESS(&level));
+    exchange->thread_level = (uint32_t)(LEVEL_MULTIPLE + level - abi->thread_multiple);
+}
+
 bool library_start(void)
 {
     for (size_t i = 0; i < COUNT_OF(comm_readers); i++)
@@ -26,16 +35,16 @@ bool library_start(void)
     prepare_attempt = internals.prepare;
     if (internals.learn)
         internals.learn();
+    attempt(ask_thread_level, NULL);
     return attempt(ask_world, NULL);
 }
 
 uint64_t library_handle(const struct reader_lookup *lookup)
 {
-    static const enum reader_symbol converters[] = {[SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,
-                                                    [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,
-                                                    [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
-                                                    [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c,
-                                                    [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
+    static const enum reader_symbol converters[] = {
+        [SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,     [SUBJECT_GROUP] = SYMBOL_PMPI_Group_f2c,
+        [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,    [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
+        [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c, [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
     if (lookup->subject == SUBJECT_COMM_OBJECT)
         return internals.comm_at(lookup->handle);
     uint64_t handle = lookup->handle;
@@ -110,13 +119,13 @@ static struct reader_group describe(uint64_t handle, uint64_t group)
     return entry;
 }
 
-static void read_name(struct reader_group *entry, enum reader_symbol getter)
+static void read_name(enum reader_symbol getter, uint64_t handle, char name[READER_NAME_SIZE])
 {
-    char name[LONGEST_NAME] = "";
+    char whole[LONGEST_NAME] = "";
     int length;
-    rank_call(getter, (const uint64_t[7]){entry->handle, ADDRESS(name), ADDRESS(&length)});
-    for (size_t i = 0; i + 1 < sizeof entry->name && name[i]; i++)
-        entry->name[i] = name[i];
+    rank_call(getter, (const uint64_t[7]){handle, ADDRESS(whole), ADDRESS(&length)});
+    for (size_t i = 0; i + 1 < READER_NAME_SIZE && whole[i]; i++)
+        name[i] = whole[i];
 }
 
 static int32_t add(const struct reader_group *entry)
@@ -139,7 +148,7 @@ int32_t group_of_comm(uint64_t comm)
         entry.remote_size = size_of(get_group(SYMBOL_PMPI_Comm_remote_group, comm));
         entry.is_world_order = false;
     }
-    read_name(&entry, SYMBOL_PMPI_Comm_get_name);
+    read_name(SYMBOL_PMPI_Comm_get_name, comm, entry.name);
     if (comm == HANDLE(WORLD))
         entry.context = 0;
     else if (internals.context)
@@ -147,15 +156,17 @@ int32_t group_of_comm(uint64_t comm)
     return add(&entry);
 }
 
-static int32_t group_of_window_or_file(uint64_t handle, bool is_window)
+/* Of a window, a file or an MPI_Group. */
+static int32_t group_of_other(enum reader_subject subject, uint64_t handle)
 {
-    uint64_t group =
-        get_group(is_window ? SYMBOL_PMPI_Win_get_group : SYMBOL_PMPI_File_get_group, handle);
+    const uint64_t group = subject == SUBJECT_WINDOW ? get_group(SYMBOL_PMPI_Win_get_group, handle)
+                           : subject == SUBJECT_FILE ? get_group(SYMBOL_PMPI_File_get_group, handle)
+                                                     : handle;
     struct reader_group entry = describe(handle, group);
     if (!entry.is_world_order)
         list_members(&entry, group, 0);
-    if (is_window)
-        read_name(&entry, SYMBOL_PMPI_Win_get_name);
+    if (subject == SUBJECT_WINDOW)
+        read_name(SYMBOL_PMPI_Win_get_name, handle, entry.name);
     return add(&entry);
 }
 
@@ -167,10 +178,11 @@ void library_look_up(void *argument)
         int64_t size;
         CALL(PMPI_Type_size_x, handle, ADDRESS(&size));
         lookup->result = size;
-    } else if (lookup->subject == SUBJECT_WINDOW || lookup->subject == SUBJECT_FILE) {
-        lookup->result = group_of_window_or_file(handle, lookup->subject == SUBJECT_WINDOW);
-    } else {
+        read_name(SYMBOL_PMPI_Type_get_name, handle, lookup->name);
+    } else if (lookup->subject == SUBJECT_COMM || lookup->subject == SUBJECT_COMM_OBJECT) {
         lookup->result = group_of_comm(handle);
+    } else {
+        lookup->result = group_of_other(lookup->subject, handle);
     }
 }
 
