@@ -36,7 +36,12 @@ class Figure:
 
 
 def render(figures: Sequence[Figure]) -> str:
-    rows = [["Figure", "Median", "Spread", "Target", "Met"], *(each.cells() for each in figures)]
+    return markdown(["Figure", "Median", "Spread", "Target", "Met"],
+                    [each.cells() for each in figures])
+
+
+def markdown(headings: list[str], body: Sequence[list[str]]) -> str:
+    rows = [headings, *body]
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

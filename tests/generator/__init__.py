@@ -1,0 +1,1 @@
+"""Seeded MPI programs whose right diagnosis is known by construction. See tests/README.md."""
