@@ -43,8 +43,9 @@ def wait_graphs(end: Simulation) -> tuple[Graph, Graph]:
         possible[rank] = set().union(*map(peers_of, pending))
         needed = [peers if len(peers) == 1 or operation.call.name in COLLECTIVES else set()
                   for operation in pending for peers in [peers_of(operation)]]
-        combine = set.intersection if call.name in WAITS_FOR_ANY else set.union
-        certain[rank] = combine(*needed) if needed else set()
+        certain[rank] = set().union(*needed)
+        if call.name in WAITS_FOR_ANY:
+            certain[rank].intersection_update(*needed)
     return possible, certain
 
 

@@ -2,7 +2,7 @@
  *
  *   mpicc -O1 -g FILE.c -o generated && mpirun -n RANKS ./generated SEED [PLACES]
  *
- * PLACES is a file of one int for each rank, in which the rank keeps the number of its statement. */
+ * PLACES is a file of one int for each rank, where it keeps the number of its statement. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>

@@ -73,7 +73,7 @@ class Simulation:
         self.awaited = {rank: [] for rank in ranks}
         while ready := [rank for rank in ranks if not self.pending(rank)]:
             rank = self.random.choice(ready)
-            self.awaited[rank] = next(ranks[rank], None) or []
+            self.awaited[rank] = next(ranks[rank], [])
             if rank not in self.calls or self.calls[rank].name in (*STUCK, "MPI_Finalize"):
                 del ranks[rank]
 

@@ -55,8 +55,9 @@ class Trial:
                     if self.hangs else "no hang")
         actual = (f"{said['verdict']}, {said.get('cause')}, suspects {said['suspects'] or 'none'}"
                   if "verdict" in said else said.get("failure"))
-        return (f"seed {case.seed}, {case.kind} ({case.program.size} ranks; {case.bug}): expected "
-                f"{expected}; " + (f"not marked: {self.astray}" if self.astray else f"got {actual}"))
+        outcome = f"not marked: {self.astray}" if self.astray else f"got {actual}"
+        return (f"seed {case.seed}, {case.kind} ({case.program.size} ranks; {case.bug}): "
+                f"expected {expected}; {outcome}")
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

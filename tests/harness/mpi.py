@@ -20,7 +20,7 @@ UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_osc": "^ucx",
 NETWORK = {"MPIR_CVAR_NOLOCAL": "1", "FI_PROVIDER": "tcp"}
 
 # Each stack's library, and the variables that choose its messaging layer.
-STACKS = {
+STACKS: dict[str, tuple[str, dict[str, str]]] = {
     "openmpi4": ("openmpi4", {**OB1, "OMPI_MCA_btl": "self,vader,tcp"}),
     "openmpi5": ("openmpi5", {**OB1, "OMPI_MCA_btl": "self,sm,tcp"}),
     "openmpi4-ucx": ("openmpi4", UCX),
