@@ -2,22 +2,11 @@
 import pytest
 
 from harness import MPI_NAMES, get_mpi
-from known_hangs import (FIRST_CASES, HANGS, MORE_CASES, Case, batches, examine,
-                         examine_together)
+from known_hangs import (FIRST_CASES, HANGS, MORE_CASES, NO_BREAKPOINTS, Case, batches, examine,
+                         examine_together, names, rotated)
 
 FIRST_BATCHES = batches(FIRST_CASES.values(), 6)
 MORE_BATCHES = batches(MORE_CASES.values(), 15)
-
-
-def names(batch):
-    return "+".join(case.name for case in batch)
-
-
-def on_each_mpi(all_batches):
-    """CI runs each batch on one MPI; the other two are extended."""
-    return [pytest.param(name, batch, id=f"{name}-{names(batch)}",
-                         marks=[] if (index - turn) % 3 == 0 else [pytest.mark.extended])
-            for index, batch in enumerate(all_batches) for turn, name in enumerate(MPI_NAMES)]
 
 
 @pytest.mark.parametrize("batch", FIRST_BATCHES, ids=names)
@@ -34,7 +23,7 @@ def test_the_first_cases_across_hosts(cluster, jobs, openmpi5, scratch, batch):
         assert len({rank["host"] for rank in report["ranks"]}) == 2
 
 
-@pytest.mark.parametrize("name, batch", on_each_mpi(MORE_BATCHES))
+@pytest.mark.parametrize("name, batch", rotated(MORE_BATCHES, MPI_NAMES))
 def test_more_cases(host, jobs, scratch, name, batch):
     examine_together(host, jobs, get_mpi(name), batch, scratch)
 
@@ -80,7 +69,7 @@ def test_without_hardware_breakpoints(host, jobs, scratch, name):
     mpi = get_mpi(name)
     for case in FIRST_CASES["recv-cycle"], FIRST_CASES["healthy"], MORE_CASES["ping-pong"]:
         job = jobs.start(mpi, case.program(mpi), case.name, ranks=case.ranks)
-        examine(host, job, case, scratch / "saved", env={"RANKTREE_NO_BREAKPOINTS": "1"})
+        examine(host, job, case, scratch / "saved", env=NO_BREAKPOINTS)
         job.close()
 
 
