@@ -6,6 +6,7 @@ extern const struct collector python_collector;
 extern const struct collector waits_collector;
 extern const struct collector mpi_collector;
 extern const struct collector life_collector;
+extern const struct collector network_collector;
 extern const struct collector recorder_collector;
 
 /* Ends with NULL. For sampler_create and cores_read. */

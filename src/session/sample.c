@@ -22,6 +22,9 @@ const struct table_kind sample_tables[] = {
     {10, offsetof(struct sample, collectives), &collective_schema},
     {11, offsetof(struct sample, proofs), &proof_schema},
     {12, offsetof(struct sample, steps), &step_schema},
+    {13, offsetof(struct sample, endpoints), &endpoint_schema},
+    {14, offsetof(struct sample, connections), &connection_schema},
+    {15, offsetof(struct sample, rdma_ports), &rdma_port_schema},
 };
 const size_t sample_table_count = COUNT_OF(sample_tables);
 

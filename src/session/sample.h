@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "session/mpi_rows.h"
+#include "session/network_rows.h"
 #include "session/process_rows.h"
 #include "session/rows.h"
 #include "session/variable_rows.h"
@@ -35,6 +36,9 @@ struct sample {
     ARRAY(struct collective_row) collectives;
     ARRAY(struct proof_row) proofs;
     ARRAY(struct operation_row) steps;
+    ARRAY(struct endpoint_row) endpoints;
+    ARRAY(struct connection_row) connections;
+    ARRAY(struct rdma_port_row) rdma_ports;
 };
 
 /* The tables of a sample or of a session, for code that treats them all alike. */

@@ -26,6 +26,11 @@ class ClusterHost(Host):
         self.init_pid = int((cluster.path / "hosts" / name).read_text().split()[0])
         self.pid_namespace = procfs.pid_namespace(self.init_pid)
 
+    @property
+    def address(self) -> str:
+        lines = (self.cluster.path / "etc/hosts").read_text().splitlines()
+        return next(address for address, name in map(str.split, lines) if name == self.name)
+
     def path(self, path: Union[str, Path]) -> Path:
         return Path(f"/proc/{self.init_pid}/root{path}")
 
@@ -92,6 +97,26 @@ class Cluster:
             self._set_link(host, "master", "br0")
             for each in self.hosts:
                 each.run("ip", "neighbour", "flush", "all", user="root")
+
+    @contextlib.contextmanager
+    def dropping(self, *links: tuple[str, str], only: str = "",
+                 hook: str = "input") -> Iterator[None]:
+        """Within the block, packets vanish on each link, which is (from, to) and has one direction.
+        `only` is a further nftables condition. With hook="output" they never leave the sender."""
+        rules: dict[str, str] = {}
+        for source, target in links:
+            host = target if hook == "input" else source
+            rules[host] = rules.get(host, "") + (f"ip saddr {self[source].address} "
+                                                 f"ip daddr {self[target].address} {only} drop\n")
+        nft = require_program("nft")
+        try:
+            for host, text in rules.items():
+                self[host].run(nft, "-f", "-", user="root", input="table ip faults { chain drops {"
+                               f" type filter hook {hook} priority 0\n{text} }}\n}}\n")
+            yield
+        finally:
+            for host in rules:
+                self[host].run(nft, "delete", "table", "ip", "faults", user="root", expect=None)
 
     @contextlib.contextmanager
     def slowed(self, *hosts: Union[str, Host], rate: str) -> Iterator[None]:

@@ -6,14 +6,8 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/inet_diag.h>
-#include <linux/rtnetlink.h>
-#include <linux/sock_diag.h>
 #include <linux/tcp.h>
-#include <netinet/in.h>
-#include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { MOST_DESCRIPTORS = 4096 };
@@ -133,101 +127,30 @@ void files_describe(struct session *session, const struct process *process, cons
 
 /* Newer than the oldest headers that we build with. */
 enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
-enum { TCP_STATE_TIME_WAIT = 6 };
-
-static struct tcp_bytes bytes_in(const void *bytes, size_t size)
-{
-    struct tcp_info info = {0};
-    memcpy(&info, bytes, MIN(size, sizeof info));
-    return (struct tcp_bytes){info.tcpi_bytes_acked, info.tcpi_bytes_received};
-}
-
-static void add_socket(struct tcp_table *table, struct nlmsghdr *message)
-{
-    struct inet_diag_msg *socket = NLMSG_DATA(message);
-    int left = (int)(message->nlmsg_len - NLMSG_LENGTH(sizeof *socket));
-    for (struct rtattr *at = (struct rtattr *)(socket + 1); RTA_OK(at, left);
-         at = RTA_NEXT(at, left)) {
-        if (at->rta_type == INET_DIAG_INFO) {
-            *map_slot(&table->index_by_inode, socket->idiag_inode) = table->sockets.count;
-            array_push(&table->sockets, bytes_in(RTA_DATA(at), RTA_PAYLOAD(at)));
-        }
-    }
-}
-
-/* See sock_diag(7). The kernel answers within each call, so none of them waits. */
-static bool add_family(struct tcp_table *table, int netlink, uint8_t family)
-{
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_req_v2 body;
-    } request = {
-        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
-        {.sdiag_family = family,
-         .sdiag_protocol = IPPROTO_TCP,
-         .idiag_ext = 1 << (INET_DIAG_INFO - 1),
-         .idiag_states = ~(1U << TCP_STATE_TIME_WAIT)},
-    };
-    if (send(netlink, &request, sizeof request, 0) < 0)
-        return false;
-    struct nlmsghdr reply[(32 << 10) / sizeof(struct nlmsghdr)];
-    for (ssize_t left; (left = recv(netlink, reply, sizeof reply, MSG_DONTWAIT)) > 0;) {
-        for (struct nlmsghdr *at = reply; NLMSG_OK(at, (size_t)left); at = NLMSG_NEXT(at, left)) {
-            if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
-                return at->nlmsg_type == NLMSG_DONE && *(const int *)NLMSG_DATA(at) == 0;
-            add_socket(table, at);
-        }
-    }
-    return false;
-}
-
-struct tcp_table tcp_table_read(void)
-{
-    struct tcp_table table = {0};
-    AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    table.is_read = add_family(&table, netlink, AF_INET) && add_family(&table, netlink, AF_INET6);
-    return table;
-}
-
-void tcp_table_free(struct tcp_table *table)
-{
-    array_free(&table->sockets);
-    map_free(&table->index_by_inode);
-}
 
 /* From a copy of the descriptor, which takes Linux 5.6. True also for other kinds of socket. */
 static bool ask_socket(const struct process *process, int descriptor, struct tcp_bytes *bytes)
 {
-    char path[PROC_PATH_SIZE];
-    char protocol[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", process_reader(process), descriptor);
-    if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0)
+    char protocol[PROTOCOL_NAME_SIZE];
+    if (!socket_protocol(process_reader(process), descriptor, protocol))
         return false;
     if (!text_starts_with(protocol, "TCP"))
         return true;
     AUTO_CLOSE int handle = (int)syscall(PIDFD_OPEN, process_pid(process), 0);
     AUTO_CLOSE int copy = (int)syscall(PIDFD_GETFD, handle, descriptor, 0);
-    struct tcp_info info;
+    struct tcp_info info = {0};
     socklen_t size = sizeof info;
     if (getsockopt(copy, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
         return false;
-    *bytes = bytes_in(&info, size);
+    *bytes = (struct tcp_bytes){info.tcpi_bytes_acked, info.tcpi_bytes_received};
     return true;
-}
-
-static bool shares_our_network(const struct process *process)
-{
-    char theirs[64];
-    char ours[64];
-    proc_read_link(process_reader(process), 0, "ns/net", theirs, sizeof theirs);
-    proc_read_link(getpid(), 0, "ns/net", ours, sizeof ours);
-    return text_equal(theirs, ours);
 }
 
 bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
                   struct tcp_bytes *sum)
 {
-    bool is_in_table = table->is_read && shares_our_network(process);
+    bool is_in_table =
+        table->is_read && network_namespace(process_reader(process)) == network_namespace(getpid());
     AUTO_ARRAY id_array descriptors = {0};
     bool is_whole = proc_numbers(process_reader(process), "fd", &descriptors);
     *sum = (struct tcp_bytes){0};
@@ -238,11 +161,11 @@ bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
         if (!inode)
             continue;
         struct tcp_bytes bytes = {0};
-        const uint64_t *index = map_find(&table->index_by_inode, inode);
+        const struct tcp_socket *socket = tcp_table_find(table, inode);
         if (!is_in_table)
             is_whole &= ask_socket(process, (int)*descriptor, &bytes);
-        else if (index)
-            bytes = table->sockets.items[*index];
+        else if (socket)
+            bytes = (struct tcp_bytes){socket->bytes_acknowledged, socket->bytes_received};
         sum->sent += bytes.sent;
         sum->received += bytes.received;
     }
