@@ -63,6 +63,11 @@ bool decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t si
  * that it jumps through. Else 0. */
 uint64_t linkage_stub_slot(const unsigned char code[LINKAGE_STUB_BYTES], uint64_t address);
 
+/* Whether the function whose `size` bytes lie at `address` has a jump straight to `destination`.
+ * This needs no decoder. */
+bool function_jumps_to(const unsigned char *code, size_t size, uint64_t address,
+                       uint64_t destination);
+
 /* From `start` on, every `stride` bytes, 32 signed bits give a case's distance from `base`. */
 struct jump_table {
     uint64_t start, stride, base;

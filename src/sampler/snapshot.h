@@ -14,8 +14,9 @@ struct native_frame {
     uint64_t sp;
     uint64_t cfa;                       /* the caller's sp; 0 when the unwind ended here early */
     const struct loaded_module *module; /* NULL in generated code */
-    const char *symbol;                 /* as in the file; NULL in stripped code */
-    uint64_t symbol_start;              /* a run-time address */
+    /* As in the file; NULL in stripped code. It may be an MPI function's that jumped here. */
+    const char *symbol;
+    uint64_t symbol_start; /* a run-time address */
     uint64_t symbol_size;
 };
 

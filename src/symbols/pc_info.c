@@ -1,15 +1,23 @@
 #include "symbols/pc_info.h"
 
 #include "arch/abi.h"
+#include "arch/decode.h"
 #include "base/array.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "runtimes/mpi_names.h"
+#include "symbols/linkage.h"
 #include "symbols/object_private.h"
 
 #include <dwarf.h>
+#include <stdio.h>
 
 enum { CACHED_MAX = 8192 };
+
+struct jump_target {
+    uint64_t start;
+    struct object_symbol from;
+};
 
 struct pc_cache {
     struct object *object;
@@ -21,6 +29,7 @@ struct pc_cache {
     bool sought_debug_frames;
     struct map index_by_offset;
     ARRAY(struct pc_info *) infos;
+    ARRAY(struct jump_target) jump_targets;
 };
 
 static Dwarf_CFI *exception_frames(struct pc_cache *cache)
@@ -157,6 +166,48 @@ struct pc_info *pc_cache_find(struct pc_cache *cache, uint64_t offset)
     return cache->infos.items[*number - 1];
 }
 
+static bool exports_jump(struct object *object, const char *name, uint64_t destination,
+                         struct object_symbol *symbol)
+{
+    size_t size;
+    if (!object_symbol_exported(object, name, symbol))
+        return false;
+    const unsigned char *code = object_bytes_at(object, symbol->start, &size);
+    return code && size >= symbol->size &&
+           function_jumps_to(code, symbol->size, symbol->start, destination);
+}
+
+static struct object_symbol only_call_that_jumps_to(struct object *object, uint64_t destination)
+{
+    struct object_symbol only = {0}, symbol;
+    size_t count;
+    const struct mpi_call *calls = mpi_calls(&count);
+    for (size_t i = 0; i < count; i++) {
+        char name[64], large_name[64];
+        snprintf(name, sizeof name, "P%s", calls[i].name);
+        snprintf(large_name, sizeof large_name, "P%s_c", calls[i].name);
+        if (!exports_jump(object, name, destination, &symbol) &&
+            !exports_jump(object, large_name, destination, &symbol))
+            continue;
+        if (only.name)
+            return (struct object_symbol){0};
+        only = symbol;
+    }
+    return only;
+}
+
+struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset)
+{
+    uint64_t start, size;
+    if (!cache->object || !object_function_around(cache->object, offset, &start, &size))
+        return (struct object_symbol){0};
+    array_each (known, &cache->jump_targets)
+        if (known->start == start)
+            return known->from;
+    struct jump_target target = {start, only_call_that_jumps_to(cache->object, start)};
+    return array_push(&cache->jump_targets, target)->from;
+}
+
 static void cache_clear(struct pc_cache *cache)
 {
     array_each (info, &cache->infos) {
@@ -182,6 +233,7 @@ void pc_cache_free(struct pc_cache *cache)
     if (!cache)
         return;
     cache_clear(cache);
+    array_free(&cache->jump_targets);
     if (cache->exception_frames)
         dwarf_cfi_end(cache->exception_frames);
     dwarf_end(cache->dwarf);

@@ -48,3 +48,7 @@ void pc_cache_free(struct pc_cache *cache);
 
 /* Never NULL. Valid until pc_cache_begin_sample. */
 struct pc_info *pc_cache_find(struct pc_cache *cache, uint64_t offset);
+
+/* The public MPI function that jumps to the function around `offset`, and so leaves no frame of its
+ * own. Its name is NULL unless there is exactly one. */
+struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset);

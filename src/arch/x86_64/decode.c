@@ -14,6 +14,21 @@ uint64_t linkage_stub_slot(const unsigned char code[LINKAGE_STUB_BYTES], uint64_
     return address + at + 6 + (uint64_t)distance;
 }
 
+/* Other bytes hardly ever spell the right 32-bit distance. They do spell an 8-bit one, so a short
+ * jump counts only as the last instruction. */
+bool function_jumps_to(const unsigned char *code, size_t size, uint64_t address,
+                       uint64_t destination)
+{
+    for (size_t end = 5; end <= size; end++) {
+        int32_t distance;
+        memcpy(&distance, &code[end - 4], sizeof distance);
+        if (address + end + (uint64_t)distance == destination && code[end - 5] == 0xe9)
+            return true;
+    }
+    return size >= 2 && code[size - 2] == 0xeb &&
+           address + size + (uint64_t)(int8_t)code[size - 1] == destination;
+}
+
 bool jump_table_at(const struct operand *operand, struct jump_table *table)
 {
     uint64_t start = (uint64_t)operand->value;

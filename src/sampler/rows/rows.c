@@ -32,7 +32,8 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     bool is_exact = native->pc == native->lookup_pc;
     if (info && info->is_signal_return)
         return add_marker(session, SIGNAL_HANDLER_MARKER);
-    if (info && info->session_id && !is_exact)
+    bool is_plain = info && !is_exact && native->symbol == info->symbol.name;
+    if (is_plain && info->session_id)
         return info->session_id;
     struct frame frame = {.offset = native->pc, .flags = is_exact ? FRAME_EXACT : 0};
     if (native->module) {
@@ -41,12 +42,13 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     }
     if (native->symbol) {
         frame.function = session_add_string(session, native->symbol);
-        frame.function_offset = (uint32_t)(native->pc - native->symbol_start);
+        if (native->pc >= native->symbol_start)
+            frame.function_offset = (uint32_t)(native->pc - native->symbol_start);
     }
     /* The pc of a call through NULL would otherwise give the empty frame. */
     frame_id id = native->pc ? session_add_frame(session, &frame)
                              : add_marker(session, "<call through a null pointer>");
-    if (info && !is_exact)
+    if (is_plain)
         info->session_id = id;
     return id;
 }

@@ -2,6 +2,7 @@
 
 #include "arch/abi.h"
 #include "arch/recover.h"
+#include "runtimes/mpi_names.h"
 #include "runtimes/position.h"
 #include "symbols/expression.h"
 
@@ -78,17 +79,18 @@ static struct frame_recovery recovery_of(const struct snapshot *snapshot,
 {
     size_t stored = 0;
     const unsigned char *code = NULL;
-    if (frame->symbol)
-        code = object_bytes_at(frame->module->object, frame->symbol_start - frame->module->bias,
-                               &stored);
+    const struct pc_info *info = frame_pc_info(frame);
+    const struct object_symbol own = info ? info->symbol : (struct object_symbol){0};
+    if (own.name)
+        code = object_bytes_at(frame->module->object, own.start, &stored);
     return (struct frame_recovery){
         .pc = frame->pc,
         .lookup_pc = frame->lookup_pc,
         .sp = frame->sp,
         .is_generated = !frame->module,
-        .function_start = frame->symbol_start,
+        .function_start = own.name ? frame->module->bias + own.start : 0,
         .code = code,
-        .code_size = stored < frame->symbol_size ? stored : frame->symbol_size,
+        .code_size = stored < own.size ? stored : own.size,
         .stack_copy_end = snapshot->stack_start + snapshot->stack_size,
         .context = snapshot,
         .read = read_some,
@@ -167,6 +169,15 @@ static enum step unwind_step(struct walk *walk, const struct native_frame *frame
     return recover_caller(&recovery, registers) ? STEP_MADE : STEP_FAILED;
 }
 
+static void frame_name(struct native_frame *frame, struct object_symbol symbol)
+{
+    if (!symbol.name)
+        return;
+    frame->symbol = symbol.name;
+    frame->symbol_start = frame->module->bias + symbol.start;
+    frame->symbol_size = symbol.size;
+}
+
 /* False when the address is no code: the tables were wrong, or the stack is corrupt. */
 static bool frame_locate(const struct snapshot *snapshot, struct native_frame *frame,
                          const struct pc_info **info)
@@ -181,12 +192,22 @@ static bool frame_locate(const struct snapshot *snapshot, struct native_frame *f
         frame->lookup_pc = frame->pc;
         *info = frame_pc_info(frame);
     }
-    if (*info && (*info)->symbol.name) {
-        frame->symbol = (*info)->symbol.name;
-        frame->symbol_start = frame->module->bias + (*info)->symbol.start;
-        frame->symbol_size = (*info)->symbol.size;
-    }
+    if (*info)
+        frame_name(frame, (*info)->symbol);
     return true;
+}
+
+/* A public MPI function that ends in a jump lends its name to the frame that took its place: the
+ * first one in the library. Further in, the same code may be serving another call. */
+static void name_mpi_entry(struct native_frame *frame, const struct native_frame *caller)
+{
+    const struct loaded_module *module = frame->module;
+    if (!module || module->runtime->role != ROLE_MPI || caller->module == module ||
+        (caller->module && caller->module->runtime->role == ROLE_TRANSPORT))
+        return;
+    struct mpi_symbol own = mpi_symbol_parse(frame->symbol, module->path);
+    if (!own.call || own.binding == BINDING_INNER)
+        frame_name(frame, pc_cache_mpi_entry(module->pc_cache, frame->lookup_pc - module->bias));
 }
 
 /* A thread's first function may lack the mark that the tables should give it. */
@@ -217,6 +238,8 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
                                       snapshot->frame_count + 1, sizeof found);
         struct native_frame *frame = &snapshot->frames[snapshot->frame_count++];
         *frame = found;
+        if (snapshot->frame_count > 1)
+            name_mpi_entry(frame - 1, frame);
         enum step step =
             is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
         snapshot->is_complete = step == STEP_OUTERMOST;
