@@ -115,24 +115,6 @@ struct stack_position *positions_create(const struct session *session)
     return positions;
 }
 
-struct stack_position position_of_stack(const struct session *session, stack_id stack)
-{
-    id_array path = {0};
-    for (; stack; stack = session_stack(session, stack)->caller)
-        array_push(&path, stack);
-    struct stack_position position = {0};
-    enum familiarity of_site = FRAME_FOREIGN;
-    for (size_t i = path.count; i-- > 0;) {
-        stack = path.items[i];
-        struct frame_facts frame = frame_examine(session, session_stack_frame(session, stack));
-        descend(&position, session, stack, &frame, of_site);
-        if (position.site == stack)
-            of_site = frame.familiarity;
-    }
-    array_free(&path);
-    return position;
-}
-
 stack_id sample_rank_stack(const struct sample *sample, uint32_t rank)
 {
     const struct thread_row *first = sample_main_thread(sample, rank);

@@ -27,8 +27,6 @@ struct stack_position {
 
 /* The position of every stack, by its id. The caller frees the array. */
 struct stack_position *positions_create(const struct session *session);
-/* Of one stack. It costs as much as the stack is deep: for many, use the array. */
-struct stack_position position_of_stack(const struct session *session, stack_id stack);
 
 /* The stack that speaks for a rank: its main thread's, or that of the thread which the main one
  * only waits to join. 0 if the rank was not sampled. */

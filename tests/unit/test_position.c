@@ -75,6 +75,12 @@ static stack_id add_stack(struct session *session, const char *frames)
     return stack;
 }
 
+static struct stack_position position_of(const struct session *session, stack_id stack)
+{
+    AUTO_FREE struct stack_position *all = positions_create(session);
+    return all[stack];
+}
+
 static char *describe(const struct session *session, const struct stack_position *position)
 {
     const struct frame *site = session_stack_frame(session, position->site);
@@ -100,12 +106,9 @@ TEST(a_stack_gives_one_position)
     AUTO_SESSION *session = session_create();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const stack_id stack = add_stack(session, cases[i][0]);
-        AUTO_FREE struct stack_position *all = positions_create(session);
-        const struct stack_position alone = position_of_stack(session, stack);
-        AUTO_FREE char *from_all = describe(session, &all[stack]);
-        AUTO_FREE char *from_alone = describe(session, &alone);
-        assert_string_equal(from_all, cases[i][1]);
-        assert_string_equal(from_alone, cases[i][1]);
+        const struct stack_position position = position_of(session, stack);
+        AUTO_FREE char *text = describe(session, &position);
+        assert_string_equal(text, cases[i][1]);
     }
 }
 
@@ -113,7 +116,7 @@ TEST(a_label_passes_over_stripped_code)
 {
     AUTO_SESSION *session = session_create();
     const stack_id stack = add_stack(session, "app:main app: libmpi.so:MPI_Recv libvendor.so:");
-    const struct stack_position position = position_of_stack(session, stack);
+    const struct stack_position position = position_of(session, stack);
     assert_int_equal(position.routine, add_stack(session, "app:main"));
     assert_int_equal(position.routine_call, session_stack(session, stack)->caller);
 }
@@ -122,8 +125,8 @@ TEST(a_thread_that_a_runtime_started_is_a_helper)
 {
     AUTO_SESSION *session = session_create();
     const struct stack_position progress =
-        position_of_stack(session, add_stack(session, "libc.so.6:clone libpmix.so:progress"));
-    const struct stack_position worker = position_of_stack(
+        position_of(session, add_stack(session, "libc.so.6:clone libpmix.so:progress"));
+    const struct stack_position worker = position_of(
         session, add_stack(session, "libc.so.6:clone libgomp.so:start libmpi.so:MPI_Recv"));
     assert_true(position_is_helper(&progress.at));
     assert_false(position_is_helper(&worker.at));
