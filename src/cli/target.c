@@ -167,10 +167,8 @@ int target_collect(struct target *target, enum target_need need)
     struct sample_request request = target_request(options, need);
     if (!request.observe_ms && options->hosts.count > 0)
         request.hosts = &options->hosts;
-    const struct sample_request quick = {.contents = request.contents & SAMPLE_SYSTEM_LINES,
-                                         .no_stop = request.no_stop,
-                                         .ranks = request.ranks,
-                                         .hosts = request.hosts};
+    struct sample_request quick = request; /* borrows its ranks */
+    request_make_quick(&quick);
     struct error err;
     uint32_t taken = 0;
     for (int64_t due = 0; taken < wanted; taken++) {

@@ -14,6 +14,13 @@ void request_free(struct sample_request *request)
     rankset_free(&request->suspects);
 }
 
+void request_make_quick(struct sample_request *request)
+{
+    request->contents &= SAMPLE_SYSTEM_LINES;
+    request->observe_ms = 0;
+    request->measure_cpu = false;
+}
+
 bool request_wants_rank(const struct sample_request *request, uint32_t rank)
 {
     return rankset_is_empty(&request->ranks) || rankset_contains(&request->ranks, rank);

@@ -21,6 +21,9 @@ struct sample_request {
 struct sample_request request_copy(const struct sample_request *request);
 void request_free(struct sample_request *request);
 
+/* Turns it into a request for a quick sample: the same ranks' stacks, and no other evidence. */
+void request_make_quick(struct sample_request *request);
+
 bool request_wants_rank(const struct sample_request *request, uint32_t rank);
 
 void request_encode(const struct sample_request *request, struct buffer *out);

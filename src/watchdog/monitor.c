@@ -74,10 +74,8 @@ static void drop_old_recordings(struct session *session)
 static struct sample_request request_for(struct monitor *monitor, bool observes)
 {
     struct sample_request request = request_copy(&monitor->settings->observation);
-    if (!observes) {
-        request.observe_ms = 0;
-        request.contents &= SAMPLE_SYSTEM_LINES;
-    }
+    if (!observes)
+        request_make_quick(&request);
     request.seeks_proof = observes && !rankset_is_empty(&monitor->suspects);
     request.suspects = rankset_copy(&monitor->suspects);
     if (observes || clock_ms() >= monitor->recorder_due_ms) {

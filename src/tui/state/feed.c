@@ -67,11 +67,8 @@ bool feed_job_may_be_gone(const struct feed *feed)
 static void submit(struct feed *feed, enum request_kind kind)
 {
     struct sample_request request = feed->options.request;
-    if (kind != ASK_OBSERVATION) {
-        request.observe_ms = 0;
-        request.measure_cpu = false;
-        request.contents &= SAMPLE_SYSTEM_LINES;
-    }
+    if (kind != ASK_OBSERVATION)
+        request_make_quick(&request);
     if (kind == ASK_SERIES)
         request.contents |= SAMPLE_RECORDER;
     if (kind == ASK_VARIABLES) {
