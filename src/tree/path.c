@@ -213,7 +213,7 @@ static void fold_cycles(struct path_maker *maker)
 }
 
 /* Between the first and the last call of a much repeated frame, keeps each frame once. */
-static void fold_tangles(struct path_maker *maker)
+static void fold_irregular_recursion(struct path_maker *maker)
 {
     struct path_step *path = maker->path.items;
     const size_t keys = intern_limit(&maker->keys);
@@ -225,15 +225,15 @@ static void fold_tangles(struct path_maker *maker)
         uses[path[i].key].last = (uint32_t)i;
     }
     size_t kept = 0;
-    size_t tangle_start = 0; /* in the kept steps */
-    size_t tangle_end = 0;   /* in the original steps */
+    size_t recursion_start = 0; /* in the kept steps */
+    size_t recursion_end = 0;   /* in the original steps */
     for (size_t i = 0; i < maker->path.count; i++) {
         __typeof__(uses) use = &uses[path[i].key];
-        if (i >= tangle_end)
-            tangle_start = kept;
-        if (use->calls >= LEAST_FOLDED_CALLS && use->last >= tangle_end)
-            tangle_end = use->last + 1;
-        if (use->folded_at > tangle_start) {
+        if (i >= recursion_end)
+            recursion_start = kept;
+        if (use->calls >= LEAST_FOLDED_CALLS && use->last >= recursion_end)
+            recursion_end = use->last + 1;
+        if (use->folded_at > recursion_start) {
             fold_into(maker, &path[use->folded_at - 1].step, &path[i].step);
         } else {
             path[kept++] = path[i];
@@ -250,7 +250,7 @@ void path_make(struct path_maker *maker, stack_id stack, bool cut_short)
                 maker->options->without_startup && !cut_short ? count_startup_frames(maker) : 0);
     fold_cycles(maker);
     if (maker->path.count > LONGEST_UNFOLDED_PATH)
-        fold_tangles(maker);
+        fold_irregular_recursion(maker);
 }
 
 void path_maker_free(struct path_maker *maker)

@@ -313,7 +313,7 @@ static void show_row_in_tree(struct ui *ui)
     if (row.row_rank != NO_RANK)
         ui_show_rank(ui, row.row_rank);
     else if (row.node)
-        ui_show_node(ui, tree_telling_node(content->tree, row.node));
+        ui_show_node(ui, tree_distinguishing_node(content->tree, row.node));
 }
 
 static void act(struct ui *ui, struct files *files, enum action action)

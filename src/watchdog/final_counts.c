@@ -13,7 +13,7 @@ char *final_counts_make_folder(const char *save_path)
 {
     AUTO_FREE char *copy = xstrdup(save_path);
     AUTO_FREE char *parent = realpath(dirname(copy), NULL);
-    char *folder = parent ? xasprintf("%s/.ranktree-tallies-XXXXXX", parent) : NULL;
+    char *folder = parent ? xasprintf("%s/.ranktree-counts-XXXXXX", parent) : NULL;
     if (folder && mkdtemp(folder))
         return folder;
     free(folder);

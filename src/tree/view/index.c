@@ -202,7 +202,7 @@ uint32_t tree_application_node(const struct tree *tree, uint32_t node)
     return node;
 }
 
-uint32_t tree_telling_node(const struct tree *tree, uint32_t end)
+uint32_t tree_distinguishing_node(const struct tree *tree, uint32_t end)
 {
     const struct tree_node *nodes = tree->nodes.items;
     uint32_t application = tree_application_node(tree, end);

@@ -43,4 +43,4 @@ uint32_t tree_application_node(const struct tree *tree, uint32_t node);
 
 /* The node that says most of the path that ends at `end`: its application node, unless other paths
  * share that one. Then it is the first node that they do not share. */
-uint32_t tree_telling_node(const struct tree *tree, uint32_t end);
+uint32_t tree_distinguishing_node(const struct tree *tree, uint32_t end);

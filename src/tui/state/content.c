@@ -12,7 +12,7 @@ uint32_t content_representative(const struct content *content, const struct rank
 }
 
 /* The thread that the verdict speaks of, else the main one. NULL if the rank has neither. */
-static const struct thread_row *telling_thread(const struct content *content, uint32_t rank)
+static const struct thread_row *verdict_thread(const struct content *content, uint32_t rank)
 {
     const struct sample *sample = tree_last_sample(content->tree);
     uint32_t tid = diagnosis_telling_thread(&content->diagnosis, rank);
@@ -26,7 +26,7 @@ static const struct thread_row *telling_thread(const struct content *content, ui
 
 bool content_leaves_out_thread(const struct content *content, uint32_t rank)
 {
-    const struct thread_row *thread = telling_thread(content, rank);
+    const struct thread_row *thread = verdict_thread(content, rank);
     return thread && !(thread->flags & THREAD_MAIN) && !content->view.state.threads;
 }
 
@@ -35,7 +35,7 @@ uint32_t content_path_end(const struct content *content, uint32_t rank)
     const struct tree *tree = content->tree;
     uint32_t main_end = tree_node_of_rank(tree, rank);
     const struct thread_row *thread =
-        main_end && tree->options.threads ? telling_thread(content, rank) : NULL;
+        main_end && tree->options.threads ? verdict_thread(content, rank) : NULL;
     uint32_t end = thread ? tree_node_of_thread(tree, thread) : 0;
     return end ? end : main_end;
 }
@@ -49,7 +49,7 @@ void content_follow_verdict(struct content *content)
     AUTO_RANKSET suspects = rankset_intersection(all, chosen ? chosen : all);
     uint32_t node = suspects.count ? content_path_end(content, rankset_first(&suspects)) : 0;
     if (node)
-        view_reveal(&content->view, tree_telling_node(content->tree, node));
+        view_reveal(&content->view, tree_distinguishing_node(content->tree, node));
 }
 
 void content_choose_view(struct content *content, const char *saved)
@@ -94,10 +94,10 @@ static uint32_t rank_of_node(const struct content *content, enum row_subject sub
 static stack_id stack_at(const struct content *content, uint32_t rank, uint32_t node)
 {
     const struct tree *tree = content->tree;
-    const struct thread_row *telling = telling_thread(content, rank);
-    bool shown = telling && (tree->options.threads || (telling->flags & THREAD_MAIN));
-    stack_id stack = shown ? tree_stack_at(tree, telling, node) : 0;
-    if (telling)
+    const struct thread_row *preferred = verdict_thread(content, rank);
+    bool shown = preferred && (tree->options.threads || (preferred->flags & THREAD_MAIN));
+    stack_id stack = shown ? tree_stack_at(tree, preferred, node) : 0;
+    if (preferred)
         rows_each (thread, &tree_last_sample(tree)->threads, rank)
             if (!stack && (tree->options.threads || (thread->flags & THREAD_MAIN)))
                 stack = tree_stack_at(tree, thread, node);
@@ -113,7 +113,7 @@ struct selection content_select(const struct content *content, enum row_subject 
     else if (node)
         rank = rank_of_node(content, subject, node);
     const struct thread_row *thread =
-        subject == ROWS_FINDINGS ? telling_thread(content, rank) : NULL;
+        subject == ROWS_FINDINGS ? verdict_thread(content, rank) : NULL;
     stack_id stack = thread ? thread->stack : stack_at(content, rank, node);
     const struct frame *frame = session_stack_frame(content->session, stack);
     /* Other rows stand for whole paths, whose ends may lie in a library. */

@@ -431,7 +431,7 @@ void ui_show_rank(struct ui *ui, uint32_t rank)
         return;
     }
     content->sought.rank = rank;
-    content->sought.node = tree_telling_node(content->tree, end);
+    content->sought.node = tree_distinguishing_node(content->tree, end);
     content->sought.generation = content->generation;
     ui_show_node(ui, content->sought.node);
 }
