@@ -15,6 +15,7 @@ static const struct column job_columns[] = {
     COLUMN_STRING(struct job_info, 7, front_host),
     COLUMN_STRING(struct job_info, 8, view),
     COLUMN_NUMBER(struct job_info, 9, merged_samples),
+    COLUMN_STRING(struct job_info, 10, scheduler),
 };
 const struct schema job_schema = SCHEMA("job", struct job_info, job_columns);
 

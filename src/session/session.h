@@ -16,6 +16,7 @@ struct job_info {
     string_id id;
     string_id name;
     string_id launcher;      /* "openmpi5", "hydra", "srun"... */
+    string_id scheduler;     /* "slurm", "pbs", "lsf"; 0 outside a batch job */
     string_id via;           /* "local", "pmix", "slurm", "ssh" */
     string_id arguments;     /* that name this job on a command line, as "--job 81734.0" */
     string_id front_host;    /* where ranktree ran */

@@ -2,6 +2,7 @@
  * reported gets a row that says why. */
 #include "attach/live/connection.h"
 
+#include "attach/schedulers/batch.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -224,6 +225,7 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
     session->job.name =
         session_add_string(session, *job->name ? job->name : text_basename(program));
     session->job.launcher = session_add_string(session, job_launcher_name(job));
+    session->job.scheduler = job->scheduler ? session_add_string(session, job->scheduler->name) : 0;
     session->job.via = via ? session_add_string(session, via->name) : 0;
     session->job.arguments = session_add_string(session, arguments);
     session->job.front_host = session_add_string(session, this_host());
