@@ -18,12 +18,22 @@ const char *verdict_name(enum verdict verdict)
     return verdict_words[verdict].name;
 }
 
+const char *cause_name(enum cause_kind cause)
+{
+    static const char *const names[] = {
+        [CAUSE_RANK] = "rank",   [CAUSE_LEFT] = "left",
+        [CAUSE_CYCLE] = "cycle", [CAUSE_MISMATCH] = "mismatch",
+        [CAUSE_LOCKS] = "locks", [CAUSE_NETWORK] = "network",
+        [CAUSE_HOST] = "host",   [CAUSE_UNDETERMINED] = "undetermined"};
+    return names[cause];
+}
+
 /* Whether a rank is part of the hang and should look the same from one sample to the next. */
 static bool should_be_frozen(const struct analysis *analysis, uint32_t rank)
 {
     const struct wait *wait = rank_wait(&analysis->ranks, rank);
     const struct rank_state *state = &analysis->ranks.states[rank];
-    if (state->busy)
+    if (state->busy || state->ticks)
         return false;
     if (!wait)
         return analysis->judgement.blame[rank] >= BLAME_AWAITED_STILL;
@@ -52,10 +62,15 @@ static bool was_the_same(const struct analysis *analysis, const struct sample *e
 
 static bool hung_already(const struct analysis *analysis, const struct sample *earlier)
 {
-    for (uint32_t rank = 0; rank < analysis->job.size; rank++)
-        if (should_be_frozen(analysis, rank) && !was_the_same(analysis, earlier, rank))
+    bool is_compared = false;
+    for (uint32_t rank = 0; rank < analysis->job.size; rank++) {
+        if (!should_be_frozen(analysis, rank))
+            continue;
+        if (!was_the_same(analysis, earlier, rank))
             return false;
-    return true;
+        is_compared = true;
+    }
+    return is_compared;
 }
 
 /* A hang reaches back through the observed samples in which its ranks were just as they are now. */
@@ -117,16 +132,24 @@ struct diagnosis diagnose(const struct session *session, const struct sample *sa
     }
     struct diagnosis diagnosis = {
         .verdict = analysis.judgement.verdict,
+        .cause = analysis.judgement.cause,
         .suspects = rankset_copy(&analysis.judgement.suspects),
+        .first_suspect = analysis.judgement.first_suspect,
         .observed_ms = observed_ms,
         .label = buffer_take(&label),
         .summary = words_summary(&analysis),
         .next_command = words_next_command(&analysis),
         .may_be_alive = analysis.judgement.may_be_alive,
     };
+    if (analysis.judgement.on_hosts.count) {
+        struct buffer hosts = {0};
+        session_format_hosts(&hosts, session, &analysis.judgement.on_hosts);
+        diagnosis.hosts = buffer_take(&hosts);
+    }
     keep_awaited(&analysis, &diagnosis);
     words_add_rows(&analysis, &diagnosis.findings);
     words_add_explanations(&analysis, &diagnosis.findings);
+    words_add_network(&analysis, &diagnosis.findings);
     words_add_missing(&analysis, &diagnosis.findings);
     analysis_free(&analysis);
     return diagnosis;
@@ -162,6 +185,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
     array_free(&diagnosis->findings);
     array_free(&diagnosis->awaited_sets);
     rankset_free(&diagnosis->suspects);
+    free(diagnosis->hosts);
     free(diagnosis->label);
     free(diagnosis->summary);
     free(diagnosis->next_command);

@@ -15,6 +15,19 @@ enum verdict {
     VERDICT_DEADLOCK,
 };
 
+/* Why a job hangs. */
+enum cause_kind {
+    CAUSE_NONE,
+    CAUSE_RANK, /* one outside MPI is stuck */
+    CAUSE_LEFT,
+    CAUSE_CYCLE,
+    CAUSE_MISMATCH,
+    CAUSE_LOCKS,
+    CAUSE_NETWORK,
+    CAUSE_HOST, /* it does not answer; the only cause that VERDICT_UNKNOWN can have */
+    CAUSE_UNDETERMINED,
+};
+
 enum finding_kind {
     FINDING_SUSPECT,     /* what suspects do; the text follows the ranks: "sleeps in f (a.c:3)" */
     FINDING_STATE,       /* the same for other ranks: "wait for rank 1 in MPI_Barrier (a.c:9)" */
@@ -32,8 +45,11 @@ typedef ARRAY(struct finding) finding_list;
 
 struct diagnosis {
     enum verdict verdict;
+    enum cause_kind cause;
     struct rankset suspects;
-    int64_t observed_ms; /* how long this has been seen to hold; 0 if the job was not observed */
+    uint32_t first_suspect; /* the one to look at first, if there is any */
+    char *hosts;            /* "node[3-4]", with CAUSE_NETWORK or CAUSE_HOST; else NULL */
+    int64_t observed_ms;    /* how long this has been seen to hold; 0 if the job was not observed */
 
     /* The headline is `label`, ": " and `summary`. */
     char *label;   /* "STALLED for at least 1.0 s" */
@@ -73,6 +89,8 @@ void diagnosis_free(struct diagnosis *diagnosis);
 
 /* "stalled", as in JSON. */
 const char *verdict_name(enum verdict verdict);
+/* "cycle", as in JSON; NULL for CAUSE_NONE. */
+const char *cause_name(enum cause_kind cause);
 
 static inline bool verdict_is_hang(enum verdict verdict)
 {

@@ -41,6 +41,8 @@ static void write_diagnosis(struct json *json, const struct diagnosis *diagnosis
     json_object(json, "diagnosis");
     json_string(json, "verdict", verdict_name(diagnosis->verdict));
     json_rankset(json, "suspects", &diagnosis->suspects);
+    json_string(json, "cause", cause_name(diagnosis->cause));
+    json_string(json, "hosts", diagnosis->hosts);
     json_real(json, "observed_seconds", (double)diagnosis->observed_ms / 1000);
     json_string(json, "headline", headline);
     json_array(json, "findings");

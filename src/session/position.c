@@ -6,7 +6,7 @@ struct frame_facts {
     const struct runtime *owner;
     const struct mpi_call *call;
     enum familiarity familiarity;
-    bool enters_handler;
+    bool enters_handler, exits;
 };
 
 /* A frame's flags say only whether it is MPI's or the system's. Its names tell which runtime's. */
@@ -40,6 +40,7 @@ static struct frame_facts frame_examine(const struct session *session, const str
         .enters_handler =
             frame->flags & FRAME_MARKER && text_equal(function, SIGNAL_HANDLER_MARKER),
     };
+    facts.exits = facts.owner->role == ROLE_SYSTEM && text_equal(function, "exit");
     if (facts.owner->role == ROLE_APPLICATION) {
         bool has_source = is_users_source(session_string(session, frame->file));
         facts.familiarity = !*function   ? FRAME_NAMELESS
@@ -82,6 +83,7 @@ static void descend(struct stack_position *position, const struct session *sessi
 {
     follow_routine(position, session, stack);
     position->in_handler |= frame->enters_handler;
+    position->is_exiting |= frame->exits;
     if (position->at.is_final)
         return;
     if (position_enter(&position->at, frame->owner)) {

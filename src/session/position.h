@@ -17,6 +17,7 @@ struct stack_position {
     stack_id opaque_call;             /* the frame by which it entered `at.opaque` */
     stack_id site;                    /* the innermost of its most familiar frames */
     bool in_handler;                  /* of a signal */
+    bool is_exiting;                  /* it runs the handlers and destructors of exit() */
 
     /* For a label of one word, which passes over stripped code: */
     stack_id routine;      /* the application's innermost function that has a name; failing that

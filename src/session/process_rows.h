@@ -107,6 +107,7 @@ enum activity_flags {
     ACTIVITY_STARVED = 1 << 10,      /* why life is unknown: runnable, but short of CPU */
     ACTIVITY_SAME_MEMORY = 1 << 11,  /* outside MPI: all its memory was compared, and is the same */
     ACTIVITY_SHARED_MEMORY = 1 << 12, /* memory that it shares with other processes changed */
+    ACTIVITY_CHILD_TICKS = 1 << 13, /* with ACTIVITY_CHILD: none did more than wake now and then */
 };
 
 /*

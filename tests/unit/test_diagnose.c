@@ -7,28 +7,6 @@
 
 #include <signal.h>
 
-/* Checks the verdict, the suspects and a piece of the text. Returns whether the job may be ended.
- */
-static bool expect(struct session *session, const char *verdict, const char *suspects,
-                   const char *words)
-{
-    struct diagnosis diagnosis = stage_diagnose(session);
-    AUTO_FREE char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    diagnosis_text_write(out, &diagnosis, NULL);
-    array_each (finding, &diagnosis.findings)
-        fprintf(out, "%s\n", finding->kind > FINDING_STATE ? finding->text : "");
-    fclose(out);
-    AUTO_FREE char *named = rankset_text(&diagnosis.suspects, 0);
-    if (!text_equal(verdict_name(diagnosis.verdict), verdict) || !text_equal(named, suspects) ||
-        !strstr(text, words))
-        fail_msg("expected %s of \"%s\" with \"%s\", but got:\n%s", verdict, suspects, words, text);
-    bool may_end = !diagnosis.may_be_alive;
-    diagnosis_free(&diagnosis);
-    return may_end;
-}
-
 /* Ranks 0 and 1 receive from each other, and 2 and 3 are in a barrier. */
 static struct session *crossed_receives(void)
 {
@@ -51,7 +29,7 @@ TEST(a_report_reads_as_documented)
     stage_call(job, 2, "MPI_Waitall", 0, 0, 0);
     stage_operation(job, 2, QUEUE_RECEIVE, 1, 11, true);
     stage_collective(job, "0,3-511", "MPI_Allreduce", stage_world(job), 0);
-    assert_true(expect(
+    assert_true(stage_expect(
         job, "stalled", "1",
         "STALLED for at least 1.0 s: 511 of 512 ranks wait for rank 1 (node0, pid 101).\n\n"
         "  rank 1          sleeps in doze (app.c:2), outside MPI\n"
@@ -63,27 +41,29 @@ TEST(a_report_reads_as_documented)
 TEST(a_cycle_needs_calls_that_were_seen_not_to_return)
 {
     AUTO_SESSION *job = crossed_receives();
-    assert_true(expect(job, "deadlock", "0-1", "receive from each other"));
+    assert_true(stage_expect(job, "deadlock", "0-1", "receive from each other"));
     first_call(job)->progress = PROGRESS_UNCHANGED;
-    assert_true(expect(job, "deadlock", "0-1", "less certain than a breakpoint"));
+    assert_true(stage_expect(job, "deadlock", "0-1", "less certain than a breakpoint"));
     first_call(job)->progress = PROGRESS_NOT_MEASURED;
-    expect(job, "unknown", "", "could not be watched");
+    stage_expect(job, "stalled", "0-1", "could not be watched");
     first_call(job)->progress = PROGRESS_ONLY_POLLS;
-    expect(job, "unknown", "", "not proof of a deadlock");
+    assert_false(stage_expect(job, "deadlock", "0-1", "by polling"));
+    stage_activity(job, 0)[1].life = LIFE_ALIVE;
+    stage_expect(job, "stalled", "0-1", "not proof of a deadlock");
 }
 
 TEST(a_cycle_needs_one_moment)
 {
     AUTO_SESSION *job = crossed_receives();
     stage_activity(job, 1)->began_ms += 5000;
-    expect(job, "unknown", "", "did not overlap");
+    stage_expect(job, "unknown", "", "did not overlap");
 }
 
 TEST(a_cycle_needs_ranks_that_got_to_run)
 {
     AUTO_SESSION *job = crossed_receives();
     stage_activity(job, 0)[1].cpu_us = 0;
-    expect(job, "unknown", "", "too little CPU");
+    stage_expect(job, "unknown", "", "too little CPU");
 }
 
 TEST(a_quick_sample_gives_no_verdict)
@@ -91,7 +71,7 @@ TEST(a_quick_sample_gives_no_verdict)
     AUTO_SESSION *job = crossed_receives();
     session_last_sample(job)->observed_ms = 0;
     session_last_sample(job)->activity.count = 0;
-    expect(job, "unknown", "", "waits for rank 1 in MPI_Recv");
+    stage_expect(job, "unknown", "", "waits for rank 1 in MPI_Recv");
 }
 
 TEST(a_silent_host_hides_a_mismatch_but_not_a_cycle_or_a_sleeper)
@@ -100,19 +80,19 @@ TEST(a_silent_host_hides_a_mismatch_but_not_a_cycle_or_a_sleeper)
     stage_collective(mismatch, "0", "MPI_Barrier", stage_world(mismatch), 0);
     stage_collective(mismatch, "1-2", "MPI_Allreduce", stage_world(mismatch), 0);
     stage_unread(mismatch, 3, PROBLEM_SILENT);
-    expect(mismatch, "unknown", "", "did not answer");
+    stage_expect(mismatch, "unknown", "", "did not answer");
 
     AUTO_SESSION *cycle = stage_job(3);
     stage_call(cycle, 0, "MPI_Recv", stage_world(cycle), 1, 5);
     stage_call(cycle, 1, "MPI_Recv", stage_world(cycle), 0, 5);
     stage_unread(cycle, 2, PROBLEM_SILENT);
-    assert_false(expect(cycle, "deadlock", "0-1", "Nothing is known of rank 2"));
+    assert_false(stage_expect(cycle, "deadlock", "0-1", "Nothing is known of rank 2"));
 
     AUTO_SESSION *sleeper = stage_job(3);
     stage_collective(sleeper, "0", "MPI_Barrier", stage_world(sleeper), 0);
     stage_sleeper(sleeper, 1);
     stage_unread(sleeper, 2, PROBLEM_SILENT);
-    assert_false(expect(sleeper, "stalled", "1", "rank 2          was not sampled"));
+    assert_false(stage_expect(sleeper, "stalled", "1", "rank 2          was not sampled"));
 }
 
 TEST(a_dead_rank_is_blamed_only_if_it_is_waited_for)
@@ -120,12 +100,12 @@ TEST(a_dead_rank_is_blamed_only_if_it_is_waited_for)
     AUTO_SESSION *job = stage_job(3);
     stage_collective(job, "0-1", "MPI_Barrier", stage_world(job), 0);
     stage_unread(job, 2, PROBLEM_GONE);
-    expect(job, "stalled", "2", "is dead");
+    stage_expect(job, "stalled", "2", "is dead");
 
     AUTO_SESSION *ending = stage_job(2);
     stage_worker(ending, 0);
     stage_unread(ending, 1, PROBLEM_GONE);
-    expect(ending, "progressing", "", "is dead");
+    stage_expect(ending, "progressing", "", "is dead");
 }
 
 TEST(a_rank_stopped_inside_a_collective_is_the_cause_of_what_looks_like_a_cycle)
@@ -134,7 +114,7 @@ TEST(a_rank_stopped_inside_a_collective_is_the_cause_of_what_looks_like_a_cycle)
     stage_collective(job, "0,2", "MPI_Allreduce", stage_world(job), 0);
     stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 1);
     stage_stop(job, 2);
-    expect(job, "stalled", "2", "Next: ssh -t node0 kill -CONT 102");
+    stage_expect(job, "stalled", "2", "Next: ssh -t node0 kill -CONT 102");
 }
 
 TEST(a_suspended_or_paused_job_is_not_hung)
@@ -142,19 +122,19 @@ TEST(a_suspended_or_paused_job_is_not_hung)
     AUTO_SESSION *job = crossed_receives();
     for (uint32_t rank = 0; rank < 4; rank++)
         stage_stop(job, rank);
-    assert_false(expect(job, "unknown", "", "suspended"));
+    assert_false(stage_expect(job, "unknown", "", "suspended"));
     for (uint32_t rank = 0; rank < 4; rank++)
         stage_process(job, rank)->flags = PROCESS_PAUSED;
-    assert_false(expect(job, "unknown", "", "Resume it first"));
+    assert_false(stage_expect(job, "unknown", "", "Resume it first"));
 }
 
 TEST(one_motionless_collective_blames_no_rank)
 {
     AUTO_SESSION *job = stage_job(4);
     stage_collective(job, "0-3", "MPI_Allreduce", stage_world(job), 0);
-    assert_true(expect(job, "stalled", "", "the network or the MPI library"));
+    assert_true(stage_expect(job, "stalled", "", "A fault of the MPI library"));
     first_call(job)->bytes = 4000000000;
-    expect(job, "unknown", "", "on its way");
+    stage_expect(job, "unknown", "", "on its way");
 }
 
 TEST(a_matched_transfer_is_not_a_cycle)
@@ -162,7 +142,7 @@ TEST(a_matched_transfer_is_not_a_cycle)
     AUTO_SESSION *job = stage_job(2);
     stage_call(job, 0, "MPI_Send", stage_world(job), 1, 5);
     stage_call(job, 1, "MPI_Recv", stage_world(job), STAGE_ANY, STAGE_ANY);
-    expect(job, "unknown", "", "A matching call is there");
+    stage_expect(job, "stalled", "", "A matching call is there");
 }
 
 TEST(a_huge_send_is_stuck_only_once_it_is_known_to_be_unmatched)
@@ -171,10 +151,10 @@ TEST(a_huge_send_is_stuck_only_once_it_is_known_to_be_unmatched)
     for (int rank = 0; rank < 2; rank++)
         stage_call(job, (uint32_t)rank, "MPI_Send", stage_world(job), 1 - rank, 5)->bytes = 1U
                                                                                             << 31;
-    expect(job, "unknown", "", "on its way");
+    stage_expect(job, "unknown", "", "on its way");
     for (int rank = 0; rank < 2; rank++)
         stage_operation(job, (uint32_t)rank, QUEUE_UNEXPECTED, 1 - rank, 5, false);
-    expect(job, "deadlock", "0-1", "send cycle");
+    stage_expect(job, "deadlock", "0-1", "send cycle");
 }
 
 TEST(a_tied_mismatch_blames_both_call_groups)
@@ -182,7 +162,7 @@ TEST(a_tied_mismatch_blames_both_call_groups)
     AUTO_SESSION *job = stage_job(4);
     stage_collective(job, "0-1", "MPI_Bcast", stage_world(job), 2);
     stage_collective(job, "2-3", "MPI_Bcast", stage_world(job), 0);
-    expect(job, "deadlock", "0-3", "root mismatch");
+    stage_expect(job, "deadlock", "0-3", "root mismatch");
 }
 
 TEST(no_mismatch_is_claimed_while_a_member_can_still_arrive)
@@ -192,7 +172,7 @@ TEST(no_mismatch_is_claimed_while_a_member_can_still_arrive)
     stage_collective(job, "1", "MPI_Reduce", stage_world(job), 1);
     stage_collective(job, "2-3", "MPI_Barrier", stage_comm(job, "0-4", 9, "copy"), 0);
     stage_worker(job, 4);
-    expect(job, "waiting", "4", "not a hang");
+    stage_expect(job, "waiting", "4", "not a hang");
 }
 
 TEST(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too)
@@ -201,8 +181,8 @@ TEST(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too)
     stage_collective(job, "0,4-7", "MPI_Finalize", 0, 0);
     stage_collective(job, "1-3", "MPI_Allreduce", stage_comm(job, "0-3", 9, "row"), 0);
     stage_process(job, 0)->flags = PROCESS_PYTHON_EXITING;
-    expect(job, "deadlock", "0", "early MPI_Finalize");
-    expect(job, "deadlock", "0", "uncaught exception");
+    stage_expect(job, "deadlock", "0", "Look for an early exit on rank 0");
+    stage_expect(job, "deadlock", "0", "uncaught exception");
 }
 
 TEST(a_broadcast_that_holds_most_members_waits_for_its_root)
@@ -211,7 +191,7 @@ TEST(a_broadcast_that_holds_most_members_waits_for_its_root)
     stage_sleeper(job, 0);
     stage_worker(job, 7);
     stage_collective(job, "1-6", "MPI_Bcast", stage_world(job), 0);
-    assert_false(expect(job, "stalled", "0", "with root 0"));
+    assert_false(stage_expect(job, "stalled", "0", "with root 0"));
 }
 
 TEST(waitall_needs_every_request_and_waitany_one)
@@ -225,16 +205,8 @@ TEST(waitall_needs_every_request_and_waitany_one)
         stage_operation(job, 0, QUEUE_RECEIVE, 2, 5, true);
         stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 5);
         stage_worker(job, 2);
-        expect(job, expected[i][1], expected[i][2], "ranks 1-2");
+        stage_expect(job, expected[i][1], expected[i][2], "ranks 1-2");
     }
-}
-
-TEST(unreadable_peers_ask_for_the_recorder)
-{
-    AUTO_SESSION *job = stage_job(2);
-    stage_call(job, 0, "MPI_Waitall", 0, 0, 0)->flags = CALL_IS_CURRENT;
-    stage_call(job, 1, "MPI_Waitall", 0, 0, 0)->flags = CALL_IS_CURRENT;
-    expect(job, "unknown", "", "ranktree run --record");
 }
 
 TEST(the_recorder_counts_collectives)
@@ -248,8 +220,8 @@ TEST(the_recorder_counts_collectives)
         array_push(&sample->collectives,
                    (struct collective_row){rank, stage_world(job), rank == 3 ? 17 : 18, 0});
     }
-    expect(job, "deadlock", "3",
-           "Rank 3 has made 17 collective calls on MPI_COMM_WORLD, the others 18.");
+    stage_expect(job, "deadlock", "3",
+                 "Rank 3 has made 17 collective calls on MPI_COMM_WORLD, the others 18.");
 }
 
 TEST(peers_are_not_used_when_processes_are_numbered_otherwise)
@@ -257,7 +229,7 @@ TEST(peers_are_not_used_when_processes_are_numbered_otherwise)
     AUTO_SESSION *job = crossed_receives();
     array_push(&session_last_sample(job)->mpi,
                (struct mpi_row){.rank = 0, .world_rank = mpi_value_of(3), .world_size = 4});
-    expect(job, "unknown", "", "not numbered as MPI numbers them");
+    stage_expect(job, "stalled", "", "not numbered as MPI numbers them");
 }
 
 TEST(a_gpu_wait_points_elsewhere_but_never_ends_a_job)
@@ -265,7 +237,7 @@ TEST(a_gpu_wait_points_elsewhere_but_never_ends_a_job)
     AUTO_SESSION *job = stage_job(2);
     stage_thread(job, 0, "main:1 cudaDeviceSynchronize inner", LIFE_STILL);
     stage_sleeper(job, 1);
-    assert_false(expect(job, "stalled", "1", "Rank 1 is elsewhere: look there first"));
+    assert_false(stage_expect(job, "stalled", "1", "Rank 1 is elsewhere: look there first"));
 }
 
 TEST(a_wait_for_spawned_processes_blames_nobody_here)
@@ -275,7 +247,7 @@ TEST(a_wait_for_spawned_processes_blames_nobody_here)
     children.flags |= COMM_INTER;
     stage_collective(job, "0", "MPI_Reduce", session_add_comm(job, &children), STAGE_UNKNOWN);
     stage_sleeper(job, 1);
-    assert_false(expect(job, "unknown", "", "waits for another job in MPI_Reduce"));
+    assert_false(stage_expect(job, "unknown", "", "waits for another job in MPI_Reduce"));
 }
 
 TEST(a_job_is_not_ended_while_a_wait_may_be_work)
@@ -284,16 +256,16 @@ TEST(a_job_is_not_ended_while_a_wait_may_be_work)
     stage_call(kernel, 0, "MPI_Recv", stage_world(kernel), STAGE_ANY, 1);
     stage_thread(kernel, 1, "main:1 cudaDeviceSynchronize", LIFE_STILL);
     stage_sleeper(kernel, 2);
-    assert_false(expect(kernel, "stalled", "2", "not visible"));
+    assert_false(stage_expect(kernel, "stalled", "2", "not visible"));
 
     AUTO_SESSION *search = stage_job(2);
     stage_sleeper(search, 0);
     stage_call(search, 1, "MPI_Iprobe", stage_world(search), 0, 1)->poll_gap_us = 10;
-    assert_true(expect(search, "stalled", "0", "by polling"));
+    assert_true(stage_expect(search, "stalled", "0", "by polling"));
     struct activity_row *thread = &stage_activity(search, 1)[1];
     thread->life = LIFE_ALIVE;
     thread->running_outside_mpi = thread->snapshots;
-    assert_false(expect(search, "stalled", "0", "by polling"));
+    assert_false(stage_expect(search, "stalled", "0", "by polling"));
 }
 
 TEST(a_worker_that_is_mostly_caught_in_its_poll_is_at_work)
@@ -301,9 +273,9 @@ TEST(a_worker_that_is_mostly_caught_in_its_poll_is_at_work)
     AUTO_SESSION *job = stage_job(2);
     stage_sleeper(job, 0);
     stage_call(job, 1, "MPI_Iprobe", stage_world(job), 0, 1)->poll_gap_us = 10000;
-    expect(job, "stalled", "0", "by polling");
+    stage_expect(job, "stalled", "0", "by polling");
     stage_activity(job, 1)[1].running_outside_mpi = 2;
-    expect(job, "progressing", "", "at work");
+    stage_expect(job, "progressing", "", "at work");
 }
 
 TEST(ranks_that_a_file_only_counts_are_not_called_unsampled)
@@ -311,7 +283,8 @@ TEST(ranks_that_a_file_only_counts_are_not_called_unsampled)
     AUTO_SESSION *job = stage_job(8);
     stage_thread(job, 0, "main:1 solve:2", LIFE_UNKNOWN)->unnamed_ranks = 7;
     session_last_sample(job)->observed_ms = 0;
-    expect(job, "unknown", "", "the file counts 7 more there, without their numbers\n\nNot known");
+    stage_expect(job, "unknown", "",
+                 "the file counts 7 more there, without their numbers\n\nNot known");
 }
 
 TEST(a_rank_that_is_slow_to_leave_init_or_a_file_call_makes_no_mismatch)
@@ -324,9 +297,9 @@ TEST(a_rank_that_is_slow_to_leave_init_or_a_file_call_makes_no_mismatch)
         struct thread_row *thread = session_last_sample(job)->threads.items;
         thread->syscall = session_add_string(job, "fsync");
         thread->state = 'S';
-        expect(job, "unknown", "", "could not be judged in rank 0");
+        stage_expect(job, "unknown", "", "could not be judged in rank 0");
         stage_activity(job, 0)[1].asleep = stage_activity(job, 0)[1].snapshots;
-        expect(job, "stalled", "0", "blocked by the system call fsync");
+        stage_expect(job, "stalled", "0", "blocked by the system call fsync");
     }
 }
 
@@ -339,8 +312,9 @@ TEST(core_files_lead_with_the_fault)
     stage_process(job, 1)->fatal_signal = SIGSEGV;
     session_last_sample(job)->observed_ms = 0;
     session_last_sample(job)->activity.count = 0;
-    expect(job, "unknown", "",
-           "UNKNOWN: rank 1 was ended by signal 11 (Segmentation fault) in integrate (app.c:3).");
+    stage_expect(
+        job, "unknown", "",
+        "UNKNOWN: rank 1 was ended by signal 11 (Segmentation fault) in integrate (app.c:3).");
 }
 
 TEST(a_shared_mutex_is_followed_to_another_rank)
@@ -350,7 +324,7 @@ TEST(a_shared_mutex_is_followed_to_another_rank)
     thread->wait_kind = THREAD_WAIT_MUTEX;
     thread->waits_for_tid = 101;
     stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 5);
-    expect(job, "deadlock", "0-1", "waits for rank 1 to unlock a shared mutex");
+    stage_expect(job, "deadlock", "0-1", "waits for rank 1 to unlock a shared mutex");
 }
 
 TEST(a_lock_with_a_timeout_makes_no_cycle)
@@ -359,9 +333,9 @@ TEST(a_lock_with_a_timeout_makes_no_cycle)
     struct thread_row *thread = stage_thread(job, 0, "main:1 update:7 _lock", LIFE_STILL);
     thread->wait_kind = THREAD_WAIT_MUTEX;
     thread->waits_for_tid = thread->tid;
-    expect(job, "deadlock", "0", "already holds");
+    stage_expect(job, "deadlock", "0", "already holds");
     thread->flags |= THREAD_TIMED_WAIT;
-    expect(job, "unknown", "", "waits for a mutex");
+    stage_expect(job, "unknown", "", "waits for a mutex");
 }
 
 TEST(a_job_that_only_sleeps_is_unknown_and_one_that_only_spins_is_stalled)
@@ -369,15 +343,15 @@ TEST(a_job_that_only_sleeps_is_unknown_and_one_that_only_spins_is_stalled)
     AUTO_SESSION *job = stage_job(2);
     stage_sleeper(job, 0);
     stage_sleeper(job, 1);
-    expect(job, "unknown", "", "waiting for input");
+    stage_expect(job, "unknown", "", "waiting for input");
     session_last_sample(job)->threads.items[1].state = 'R';
     stage_activity(job, 1)[1].asleep = 0;
-    expect(job, "stalled", "1", "with the same registers and stack at each turn");
-    expect(job, "stalled", "1", "Not all the memory of rank 1 could be shown");
+    stage_expect(job, "stalled", "1", "with the same registers and stack at each turn");
+    stage_expect(job, "stalled", "1", "Not all the memory of rank 1 could be shown");
     stage_activity(job, 1)->flags = ACTIVITY_SAME_MEMORY;
-    expect(job, "stalled", "1", "spins in place");
+    stage_expect(job, "stalled", "1", "spins in place");
     stage_activity(job, 1)->flags = ACTIVITY_MEMORY;
-    expect(job, "progressing", "", "data in memory changes");
+    stage_expect(job, "progressing", "", "data in memory changes");
 }
 
 TEST(a_rank_that_ran_between_stops_is_not_stalled)
@@ -386,7 +360,7 @@ TEST(a_rank_that_ran_between_stops_is_not_stalled)
     stage_collective(job, "0", "MPI_Barrier", stage_world(job), 0);
     stage_thread(job, 1, "main:1 integrate:3", LIFE_UNKNOWN);
     stage_process(job, 1)->state = 'T';
-    expect(job, "unknown", "", "stopped and continued");
+    stage_expect(job, "unknown", "", "stopped and continued");
 }
 
 TEST(a_collective_of_unknown_size_is_not_motionless_while_shared_memory_changes)
@@ -395,9 +369,9 @@ TEST(a_collective_of_unknown_size_is_not_motionless_while_shared_memory_changes)
     stage_collective(job, "0-1", "MPI_Alltoallv", stage_world(job), 0);
     array_each (call, &session_last_sample(job)->calls)
         call->has_bytes = false;
-    expect(job, "stalled", "", "no data was seen to move");
+    stage_expect(job, "stalled", "", "no data was seen to move");
     stage_activity(job, 1)->flags = ACTIVITY_SHARED_MEMORY;
-    expect(job, "unknown", "", "on its way");
+    stage_expect(job, "unknown", "", "on its way");
 }
 
 TEST(a_rank_that_moves_data_is_at_work_even_without_a_stack)
@@ -406,9 +380,9 @@ TEST(a_rank_that_moves_data_is_at_work_even_without_a_stack)
     stage_collective(job, "0", "MPI_Barrier", stage_world(job), 0);
     stage_thread(job, 1, "main:1", LIFE_ALIVE)->stack = 0;
     stage_process(job, 1)->problem = PROBLEM_IN_KERNEL;
-    expect(job, "waiting", "1", "is at work");
+    stage_expect(job, "waiting", "1", "is at work");
     stage_activity(job, 1)->life = LIFE_UNKNOWN;
-    expect(job, "unknown", "", "could have disturbed");
+    stage_expect(job, "unknown", "", "could have disturbed");
 }
 
 TEST(calls_that_return_on_one_rank_alone_are_serial_work)
@@ -416,7 +390,7 @@ TEST(calls_that_return_on_one_rank_alone_are_serial_work)
     AUTO_SESSION *job = stage_job(4);
     stage_call(job, 0, "MPI_File_write_at", 0, 0, 0)->progress = PROGRESS_MOVED;
     stage_collective(job, "1-3", "MPI_Barrier", stage_world(job), 0);
-    expect(job, "waiting", "0", "inside MPI_File_write_at");
+    stage_expect(job, "waiting", "0", "inside MPI_File_write_at");
 }
 
 static void stage_stall(struct session *job)
@@ -434,7 +408,7 @@ TEST(a_hang_reaches_back_until_something_moved)
         stage_later(job, seconds);
         stage_stall(job);
     }
-    expect(job, "stalled", "0", "STALLED for at least 41 s");
+    stage_expect(job, "stalled", "0", "STALLED for at least 41 s");
 }
 
 TEST(many_causes_make_a_short_report)
@@ -443,7 +417,7 @@ TEST(many_causes_make_a_short_report)
     AUTO_SESSION *job = stage_job(SIZE);
     for (uint32_t rank = 0; rank < SIZE; rank++)
         stage_call(job, rank, "MPI_Recv", stage_world(job), (int)(rank ^ 1), 5);
-    expect(job, "deadlock", "0-199", "100 separate deadlocks");
+    stage_expect(job, "deadlock", "0-199", "100 separate deadlocks");
     struct diagnosis diagnosis = stage_diagnose(job);
     assert_true(diagnosis.findings.count < 10);
     assert_int_equal(rankset_first(diagnosis_waits_for(&diagnosis, 7)), 6);
@@ -456,8 +430,8 @@ TEST(names_from_the_job_stay_text)
     stage_sleeper(job, 0);
     stage_collective(job, "1", "MPI_Barrier", stage_comm(job, "0-1", 3, "a\033[2Jb"), 0);
     job->ranks.items[0].host = session_add_string(job, "x; rm y");
-    expect(job, "stalled", "0", "\"a\\x1b[2Jb\"");
-    expect(job, "stalled", "0", "Next: ssh -t 'x; rm y' gdb -p 100");
+    stage_expect(job, "stalled", "0", "\"a\\x1b[2Jb\"");
+    stage_expect(job, "stalled", "0", "Next: ssh -t 'x; rm y' gdb -p 100");
 }
 
 static void expect_queues(struct session *job, const char *words)
@@ -510,14 +484,15 @@ static bool numbered_barriers_mismatch(const uint32_t sequences[3])
     array_each (need, &analysis.ranks.waits.needs)
         need->sequence = sequences[need->rank];
     analysis.groups = groups_gather(&analysis.job, &analysis.ranks);
-    analysis.graph = wait_graph_build(&analysis.job, &analysis.ranks, &analysis.groups);
-    analysis.judgement = judge(&analysis.job, &analysis.ranks, &analysis.groups, &analysis.graph);
+    analysis.graph = wait_graph_build(&analysis.job, &analysis.ranks, &analysis.groups, 0);
+    analysis.judgement = judge(&(struct facts){&analysis.job, &analysis.ranks, &analysis.groups,
+                                               &analysis.network, &analysis.graph});
 
     const bool mismatch = analysis.judgement.verdict == VERDICT_DEADLOCK;
     struct diagnosis words = {0};
     words_add_explanations(&analysis, &words.findings);
-    assert_non_null(strstr(words.findings.items->text,
-                           mismatch ? "one was skipped or reordered" : "Every member is there"));
+    assert_non_null(
+        strstr(words.findings.items->text, mismatch ? "left one out" : "Every member is there"));
     assert_int_equal(rankset_first(&words.findings.items->ranks), mismatch ? 2 : 0);
     diagnosis_free(&words);
     analysis_free(&analysis);
@@ -567,7 +542,7 @@ TEST(causes_are_ordered_by_the_first_rank_in_the_collective_itself)
     stage_call(job, 3, "MPI_Bcast", private, 0, 0);
     array_each (thread, &session_last_sample(job)->threads)
         thread->stack = as_python(job, thread->stack);
-    expect(job, "deadlock", "1-2", "skipped or reordered.\nRanks 0,3 are in MPI_Allreduce");
+    stage_expect(job, "deadlock", "1-2", "counts differ.\nRanks 0,3 are in MPI_Allreduce");
 }
 
 int main(void)
@@ -591,7 +566,6 @@ int main(void)
         cmocka_unit_test(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too),
         cmocka_unit_test(a_broadcast_that_holds_most_members_waits_for_its_root),
         cmocka_unit_test(waitall_needs_every_request_and_waitany_one),
-        cmocka_unit_test(unreadable_peers_ask_for_the_recorder),
         cmocka_unit_test(the_recorder_counts_collectives),
         cmocka_unit_test(peers_are_not_used_when_processes_are_numbered_otherwise),
         cmocka_unit_test(a_gpu_wait_points_elsewhere_but_never_ends_a_job),

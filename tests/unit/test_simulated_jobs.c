@@ -254,7 +254,7 @@ static void check_is_sound(const struct job *job, const struct diagnosis *diagno
     if (count_at(&worked, FINALIZE) == job->size)
         assert_false(verdict_is_hang(diagnosis->verdict));
     rankset_each (rank, &diagnosis->suspects) {
-        if (diagnosis->verdict == VERDICT_DEADLOCK) {
+        if (verdict_is_hang(diagnosis->verdict) && diagnosis->cause != CAUSE_RANK) {
             assert_int_equal(woken.at[rank], job->at[rank]);
             assert_true(count_at(&woken, FINALIZE) < job->size);
         } else {

@@ -90,6 +90,24 @@ const struct descendant *descendants_most_active(const descendant_list *before,
     return best;
 }
 
+bool descendants_only_tick(const descendant_list *before, const descendant_list *after,
+                           uint32_t window_ms)
+{
+    enum { TICK_SHARE = 10, TICK_BYTES = 1 << 20 }; /* starting a command reads its libraries */
+    uint64_t ticks = 0, bytes = 0;
+    array_each (now, after) {
+        const struct descendant *then = find_descendant(before, now->pid);
+        if (then && then->stat.state == 'R' && now->stat.state == 'R')
+            return false;
+        ticks += now->stat.user_ticks + now->stat.system_ticks + now->stat.reaped_ticks;
+        ticks -=
+            then ? then->stat.user_ticks + then->stat.system_ticks + then->stat.reaped_ticks : 0;
+        bytes += now->io_bytes - (then ? then->io_bytes : 0);
+    }
+    return after->count && bytes < TICK_BYTES &&
+           TICK_SHARE * ticks * 1000 < (uint64_t)sysconf(_SC_CLK_TCK) * window_ms;
+}
+
 uint64_t descendants_fingerprint(const struct process *process)
 {
     AUTO_ARRAY descendant_list listed = {0};

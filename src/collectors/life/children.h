@@ -17,6 +17,9 @@ descendant_list descendants_list(const struct process *process, descendant_list 
 /* The one that did most between the two lists, began or ended; NULL if none did anything. */
 const struct descendant *descendants_most_active(const descendant_list *before,
                                                  const descendant_list *after);
+/* Whether, in so much time, they did no more than a heartbeat does. */
+bool descendants_only_tick(const descendant_list *before, const descendant_list *after,
+                           uint32_t window_ms);
 
 /* It changes whenever a descendant runs at all, begins or ends. */
 uint64_t descendants_fingerprint(const struct process *process);

@@ -221,6 +221,9 @@ static void add_process_signs(struct host_life *host, const struct rank_life *ra
         summary->child = session_add_string(session, child->stat.name);
     if (child || process_stat(process)->reaped_faults != rank->reaped_faults)
         summary->flags |= ACTIVITY_CHILD;
+    if (process_stat(process)->reaped_faults == rank->reaped_faults && child &&
+        descendants_only_tick(&rank->descendants, &now, summary->window_ms))
+        summary->flags |= ACTIVITY_CHILD_TICKS;
     if (summary->fingerprint)
         summary->fingerprint = hash_mix(summary->fingerprint, process_stat(process)->reaped_faults);
     if (rank->threads_changed)

@@ -30,9 +30,17 @@ struct analysis analyse(const struct session *session, const struct sample *samp
     const struct messages messages = messages_of_sample(session, sample);
     const struct ranks ranks = ranks_read(&job, &messages);
     const struct groups groups = groups_gather(&job, &ranks);
-    const struct wait_graph graph = wait_graph_build(&job, &ranks, &groups);
-    const struct judgement judgement = judge(&job, &ranks, &groups, &graph);
-    return (struct analysis){job, messages, ranks, groups, graph, judgement};
+    const struct network network = network_read(&job, &ranks);
+    struct wait_graph graph = wait_graph_build(&job, &ranks, &groups, 0);
+    const struct facts facts = {&job, &ranks, &groups, &network, &graph};
+    struct judgement judgement = judge(&facts);
+    if (!verdict_is_hang(judgement.verdict) && ranks_are_motionless(&job, &ranks)) {
+        judgement_free(&judgement);
+        graph_free(&graph.graph);
+        graph = wait_graph_build(&job, &ranks, &groups, DOUBTS_OF_PROOF);
+        judgement = judge(&facts);
+    }
+    return (struct analysis){job, messages, ranks, groups, network, graph, judgement};
 }
 
 void analysis_free(struct analysis *analysis)
@@ -56,12 +64,7 @@ void analysis_free(struct analysis *analysis)
     array_free(&analysis->groups.calls);
     free(analysis->groups.call_of_wait);
 
+    network_free(&analysis->network);
     graph_free(&analysis->graph.graph);
-
-    array_each (cause, &analysis->judgement.causes)
-        rankset_free(&cause->ranks);
-    array_free(&analysis->judgement.causes);
-    rankset_free(&analysis->judgement.suspects);
-    rankset_free(&analysis->judgement.stopped);
-    free(analysis->judgement.blame);
+    judgement_free(&analysis->judgement);
 }

@@ -4,74 +4,17 @@
  *   messages_of_sample()   waits.c        the pending messages
  *   ranks_read()           ranks.c        what each rank does, and what its threads wait for
  *   groups_gather()        groups.c       who is in which collective, and who is missing
+ *   network_read()         network.c      whether messages are being lost
  *   wait_graph_build()     wait_graph.c   the wait-for graph, solved
- *   judge()                judge.c        causes, verdict and suspects
+ *   judge()                judge.c        verdict and suspects, from the causes of causes.c
  *
+ * If that proves no hang and yet nothing moves, the last two run again with some doubts overlooked.
  * None can fail. analysis_free() frees all their results. */
 #pragma once
 
 #include "diagnose/analysis/graph.h"
-#include "diagnose/analysis/waits.h"
+#include "diagnose/analysis/network.h"
 #include "diagnose/diagnose.h"
-
-enum rank_state_kind {
-    RANK_UNSEEN,    /* not sampled, not readable, or paused by us */
-    RANK_UNCLEAR,   /* outside MPI, but not observed or short of CPU */
-    RANK_ADVANCING, /* its MPI calls return */
-    RANK_WORKING,   /* it shows signs of life */
-    RANK_WAITING,   /* for other ranks */
-    RANK_STILL,     /* it waits for no rank and shows no sign of life */
-    RANK_LOCKED,    /* its threads wait for each other */
-    RANK_STATE_COUNT,
-};
-
-struct rank_state {
-    const struct process_row *process;   /* NULL if it was not sampled */
-    const struct activity_row *activity; /* the rank's summary; NULL if it was not observed */
-    const struct thread_row *thread;     /* the one that tells most; may be NULL */
-    const struct thread_row *worker;     /* with `busy`: the thread at work; NULL for a child */
-    uint32_t first_wait, wait_count;     /* the first is that of `thread`, if the rank waits */
-    uint8_t kind;
-    bool busy;    /* it waits, but another thread or a child is at work */
-    bool stopped; /* by a signal, a debugger or its cgroup */
-    bool dead;
-    bool may_be_in_call; /* so it may have stopped in a collective, after others got out of it */
-    bool exchanges;      /* it is at work, and mostly inside a collective */
-};
-
-struct ranks {
-    struct rank_state *states; /* for each rank of the job */
-    uint32_t in_state[RANK_STATE_COUNT];
-    struct waits waits;
-};
-
-struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages);
-
-/* The wait that stands for a rank, or NULL if the rank does not wait. */
-static inline const struct wait *rank_wait(const struct ranks *ranks, uint32_t rank)
-{
-    const struct rank_state *state = &ranks->states[rank];
-    return state->kind == RANK_WAITING ? &ranks->waits.all.items[state->first_wait] : NULL;
-}
-
-static inline bool rank_is_at_work(const struct rank_state *state)
-{
-    return state->kind == RANK_WORKING || state->kind == RANK_ADVANCING;
-}
-
-/* The thread of the same rank that this one has waited for all the time, or NULL. */
-const struct thread_row *thread_awaited_by(const struct sample *sample,
-                                           const struct thread_row *thread);
-
-/* NULL if the thread was not observed. */
-const struct activity_row *thread_activity(const struct sample *sample,
-                                           const struct thread_row *thread);
-
-static inline bool thread_stays_in_disk_wait(const struct thread_row *thread,
-                                             const struct activity_row *activity)
-{
-    return thread->state == 'D' && activity->asleep == activity->snapshots;
-}
 
 /* The ranks that are in the same collective call on the same communicator. */
 struct call_group {
@@ -121,10 +64,11 @@ struct wait_graph {
     struct graph graph;
     const struct wait *waits;
     uint32_t first_wait_node, first_group_node;
+    uint16_t overlooked; /* doubts that keep no wait from being part of a deadlock here */
 };
 
 struct wait_graph wait_graph_build(const struct sampled_job *job, const struct ranks *ranks,
-                                   const struct groups *groups);
+                                   const struct groups *groups, uint16_t overlooked);
 
 static inline uint32_t wait_node(const struct wait_graph *graph, const struct wait *wait)
 {
@@ -142,24 +86,58 @@ static inline enum wait_result wait_result(const struct wait_graph *graph, const
     return graph->graph.nodes.items[wait_node(graph, wait)].result;
 }
 
-enum cause_kind { CAUSE_LOCKS, CAUSE_CYCLE, CAUSE_MISMATCH, CAUSE_MOTIONLESS };
+/* What the passes before the judgement made. */
+struct facts {
+    const struct sampled_job *job;
+    const struct ranks *ranks;
+    const struct groups *groups;
+    const struct network *network;
+    const struct wait_graph *graph;
+};
 
+static inline const struct graph_node *facts_node(const struct facts *facts, uint32_t node)
+{
+    return &facts->graph->graph.nodes.items[node];
+}
+
+/* What the library's own sends and receives show of a collective that all members are in. */
+enum steps_finding {
+    STEPS_UNREAD,
+    STEPS_MATCH,      /* a send has its receive, and yet does not end */
+    STEPS_FORM_CYCLE, /* each rank waits for a step that another has not made */
+};
+
+/* With STEPS_FORM_CYCLE, it adds the ranks on the cycle to an empty `on_cycle`. */
+enum steps_finding steps_examine(const struct sampled_job *job, const struct rankset *members,
+                                 struct rankset *on_cycle);
+
+/* One thing that keeps ranks waiting for good. */
 struct cause {
     enum cause_kind kind;
-    struct rankset ranks;
-    uint32_t collective_group; /* for a mismatch or a motionless collective */
+    struct rankset ranks;                 /* the cycle, or the members of the group */
+    struct rankset suspects;              /* none with CAUSE_UNDETERMINED */
+    const struct collective_group *group; /* if all its members have arrived; NULL for a cycle */
+    enum steps_finding steps;
 };
+
+typedef ARRAY(struct cause) cause_list;
+
+cause_list causes_find(const struct facts *facts);
+void causes_free(cause_list *causes);
 
 /* What a rank has to do with the verdict. */
 enum blame { BLAME_NONE, BLAME_AWAITED_WORKER, BLAME_AWAITED_STILL, BLAME_DEADLOCKED };
 
 struct judgement {
     enum verdict verdict;
-    ARRAY(struct cause) causes;
+    enum cause_kind cause;
+    struct rankset on_hosts; /* the ranks on the hosts that the cause names */
+    cause_list causes;
     uint8_t *blame; /* for each rank */
     struct rankset suspects;
-    uint32_t victims; /* how many other ranks wait for the suspects, in the end */
-    uint32_t at_work; /* ranks with any sign of life */
+    uint32_t first_suspect; /* see struct diagnosis */
+    uint32_t victims;       /* how many other ranks wait for the suspects, in the end */
+    uint32_t at_work;       /* ranks with a sign of life that is more than a tick */
     struct rankset stopped;
     bool suspended; /* every rank that we can see is stopped */
     bool inferred;  /* the verdict rests on waits with WAIT_INFERRED */
@@ -168,14 +146,15 @@ struct judgement {
     const char *may_be_alive; /* see struct diagnosis */
 };
 
-struct judgement judge(const struct sampled_job *job, const struct ranks *ranks,
-                       const struct groups *groups, const struct wait_graph *graph);
+struct judgement judge(const struct facts *facts);
+void judgement_free(struct judgement *judgement);
 
 struct analysis {
     struct sampled_job job;
     struct messages messages;
     struct ranks ranks;
     struct groups groups;
+    struct network network;
     struct wait_graph graph;
     struct judgement judgement;
 };

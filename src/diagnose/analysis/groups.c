@@ -2,7 +2,7 @@
 #include "diagnose/analysis/analysis.h"
 
 /* What some member of a group could not tell us, and so must not tell its calls apart. */
-enum gap { GAP_CONTEXT = 1 << 0, GAP_ROOT = 1 << 1, GAP_SEQUENCE = 1 << 2 };
+enum gap { GAP_CONTEXT = 1 << 0, GAP_ROOT = 1 << 1, GAP_SEQUENCE = 1 << 2, GAP_BYTES = 1 << 3 };
 
 struct gatherer {
     const struct sampled_job *job;
@@ -28,19 +28,22 @@ static uint32_t find_collective_group(struct gatherer *gatherer, comm_id group)
     return (uint32_t)*id - 1;
 }
 
-static void note_gaps(struct gatherer *gatherer, const struct operation *collective)
+static void note_gaps(struct gatherer *gatherer, const struct wait *wait)
 {
+    const struct operation *collective = wait_collective(wait);
     const struct comm *comm = session_comm(gatherer->job->session, collective->group);
     uint32_t index = find_collective_group(gatherer, collective->group);
     uint8_t *gaps = &gatherer->groups.collectives.items[index].gaps;
     if (comm->flags & COMM_INTER)
-        *gaps |= GAP_CONTEXT | GAP_ROOT;
+        *gaps |= GAP_CONTEXT | GAP_ROOT | GAP_BYTES;
     if (collective->group && !(comm->flags & COMM_HAS_CONTEXT))
         *gaps |= GAP_CONTEXT;
     if (collective->peer.state == VALUE_UNKNOWN)
         *gaps |= GAP_ROOT;
     if (!collective->sequence)
         *gaps |= GAP_SEQUENCE;
+    if (!collective->has_bytes)
+        *gaps |= GAP_BYTES;
 }
 
 /* Returns the call group, from 1. */
@@ -56,6 +59,7 @@ static uint32_t join_call_group(struct gatherer *gatherer, const struct wait *wa
         gaps & GAP_CONTEXT ? 0 : comm->context,
         gaps & GAP_CONTEXT ? 0 : comm->order,
         gaps & GAP_SEQUENCE ? 0 : collective->sequence,
+        gaps & GAP_BYTES ? 0 : collective->bytes,
     };
     struct groups *groups = &gatherer->groups;
     const uint32_t id = intern_add(&gatherer->call_ids, key, sizeof key);
@@ -66,10 +70,10 @@ static uint32_t join_call_group(struct gatherer *gatherer, const struct wait *wa
     struct call_group *call = &groups->calls.items[id - 1];
     rankset_add(&call->ranks, collective->rank);
     call->size++;
-    /* Only the wait that stands for a rank makes it arrive: other threads may be elsewhere. */
+    /* Only the wait that stands for a rank makes it arrive: other threads may have their match. */
     bool stands_for_rank = rank_wait(gatherer->ranks, collective->rank) == wait;
     groups->collectives.items[index].call_doubts |=
-        wait->doubts | (stands_for_rank ? 0 : DOUBT_PEER);
+        wait->doubts | (stands_for_rank ? 0 : DOUBT_MATCHED);
     return id;
 }
 
@@ -93,7 +97,7 @@ static void find_absent(struct gatherer *gatherer, uint32_t index)
             group->doubts |= wait->doubts;
             if (!is_here)
                 rankset_add(&group->finalizing, rank);
-            if (state->busy || state->wait_count > 1)
+            if (rank_is_busy(state) || state->wait_count > 1)
                 array_push(&group->threaded, rank);
         }
     }
@@ -113,7 +117,7 @@ struct groups groups_gather(const struct sampled_job *job, const struct ranks *r
     /* This numbers the groups, and so orders the causes: by the first rank in the call itself. */
     array_each (wait, &waits->all)
         if (wait_collective(wait) && !(wait->flags & WAIT_JOINED))
-            note_gaps(&gatherer, wait_collective(wait));
+            note_gaps(&gatherer, wait);
     array_each (wait, &waits->all)
         if (wait_collective(wait))
             call_of_wait[wait - waits->all.items] = join_call_group(&gatherer, wait);

@@ -1,68 +1,5 @@
-/* Reads the causes, the verdict and the suspects from the solved graph. */
+/* Reads the verdict and the suspects from the solved graph and its causes. */
 #include "diagnose/analysis/analysis.h"
-
-/* What the earlier passes made. */
-struct facts {
-    const struct sampled_job *job;
-    const struct ranks *ranks;
-    const struct groups *groups;
-    const struct wait_graph *graph;
-};
-
-static const struct graph_node *node_at(const struct facts *facts, uint32_t node)
-{
-    return &facts->graph->graph.nodes.items[node];
-}
-
-/* All members but the largest call group, or all on a tie. The finalizing ones are a group too. */
-static struct rankset minority(const struct groups *groups, const struct collective_group *group)
-{
-    const struct rankset *largest = &group->finalizing;
-    uint32_t most = rankset_size(largest);
-    bool tie = false;
-    array_each (index, &group->call_groups) {
-        const struct rankset *ranks = &groups->calls.items[*index].ranks;
-        uint32_t size = rankset_size(ranks);
-        tie = size == most || (tie && size < most);
-        if (size > most) {
-            largest = ranks;
-            most = size;
-        }
-    }
-    return tie ? rankset_copy(&group->members) : rankset_difference(&group->members, largest);
-}
-
-static void find_stuck_collectives(const struct facts *facts, struct judgement *out)
-{
-    for (uint32_t i = 0; i < facts->groups->collectives.count; i++) {
-        const struct collective_group *group = &facts->groups->collectives.items[i];
-        const struct graph_node *node = node_at(facts, group_node(facts->graph, i));
-        if (group->absent.count)
-            continue;
-        if (node->result == RESULT_DEADLOCKED && !node->cycle)
-            array_push(&out->causes,
-                       (struct cause){CAUSE_MISMATCH, minority(facts->groups, group), i});
-        else if (node->result == RESULT_STILL && node->own == RESULT_STILL)
-            array_push(&out->causes,
-                       (struct cause){CAUSE_MOTIONLESS, rankset_copy(&group->members), i});
-    }
-}
-
-static void find_cycles(const struct facts *facts, struct judgement *out)
-{
-    AUTO_FREE uint32_t *cause_of = xcalloc(facts->graph->graph.cycle_count + 1, sizeof *cause_of);
-    for (uint32_t rank = 0; rank < facts->job->size; rank++) {
-        uint32_t cycle = node_at(facts, rank)->cycle;
-        bool locked = facts->ranks->states[rank].kind == RANK_LOCKED;
-        if (!cycle && !locked)
-            continue;
-        if (locked || !cause_of[cycle]) {
-            array_push(&out->causes, (struct cause){.kind = locked ? CAUSE_LOCKS : CAUSE_CYCLE});
-            cause_of[cycle] = (uint32_t)out->causes.count;
-        }
-        rankset_add(&out->causes.items[cause_of[cycle] - 1].ranks, rank);
-    }
-}
 
 /* A wait that we could not time and that names nobody, or one in a group whose members may be
  * another job's, is enough to point at a still rank but not to end the job. */
@@ -119,18 +56,20 @@ static void blame_awaited(const struct facts *facts, struct judgement *out)
             continue;
         /* Calls that return on one rank alone, as in a checkpoint by MPI-IO, are serial work. */
         bool alone = rank_is_at_work(state) && ranks->in_state[RANK_ADVANCING] <= 1;
-        if (state->kind == RANK_WORKING || state->busy || alone)
+        if (state->kind == RANK_WORKING || rank_is_busy(state) || alone)
             out->blame[rank] = BLAME_AWAITED_WORKER;
-        else if (state->kind == RANK_STILL && node_at(facts, rank)->result == RESULT_STILL)
+        else if (state->kind == RANK_STILL && facts_node(facts, rank)->result == RESULT_STILL)
             out->blame[rank] = BLAME_AWAITED_STILL;
+        else if (state->process && state->process->problem == PROBLEM_SILENT)
+            rankset_add(&out->on_hosts, rank);
     }
     array_each (cause, &out->causes) {
         rankset_each (rank, &cause->ranks) {
             const struct wait *wait = rank_wait(ranks, rank);
             out->inferred |= wait && wait->flags & WAIT_INFERRED;
-            if (cause->kind != CAUSE_MOTIONLESS)
-                out->blame[rank] = BLAME_DEADLOCKED;
         }
+        rankset_each (rank, &cause->suspects)
+            out->blame[rank] = BLAME_DEADLOCKED;
     }
 }
 
@@ -162,9 +101,11 @@ static bool accuse(const struct facts *facts, struct judgement *out, enum blame 
         rankset_add(&out->suspects, rank);
     }
     array_each (cause, &out->causes) {
-        uint32_t node = group_node(facts->graph, cause->collective_group);
-        if (cause->kind == CAUSE_MISMATCH && blame == BLAME_DEADLOCKED)
-            ends[node] = node + 1;
+        if (!cause->group || !cause->suspects.count || blame != BLAME_DEADLOCKED)
+            continue;
+        uint32_t node =
+            group_node(facts->graph, (uint32_t)(cause->group - facts->groups->collectives.items));
+        ends[node] = node + 1;
     }
     graph_trace_ends(&facts->graph->graph, ends);
 
@@ -184,10 +125,11 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
 {
     const uint32_t *in_state = facts->ranks->in_state;
     uint32_t dead = 0;
-    bool debugged = false;
+    bool debugged = false, ticks = false;
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
         const struct rank_state *state = &facts->ranks->states[rank];
-        out->at_work += rank_is_at_work(state) || state->busy;
+        out->at_work += (rank_is_at_work(state) && !state->ticks) || state->busy;
+        ticks |= state->ticks;
         if (state->stopped)
             rankset_add(&out->stopped, rank);
         dead += state->dead;
@@ -200,7 +142,8 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
     }
     const uint32_t stopped = rankset_size(&out->stopped);
     out->suspended = stopped && stopped + dead + in_state[RANK_UNSEEN] == facts->job->size;
-    out->may_be_alive = out->at_work             ? "some ranks are at work"
+    out->may_be_alive = out->at_work ? "some ranks are at work"
+                        : ticks      ? "a thread or a child of some rank shows signs of life"
                         : in_state[RANK_UNSEEN]  ? "some ranks are out of sight"
                         : in_state[RANK_UNCLEAR] ? "the signs of life of some ranks are unknown"
                         : debugged               ? "a rank is under a debugger"
@@ -216,49 +159,121 @@ static bool most_wait_for_a_few(const struct facts *facts, const struct judgemen
     return !facts->ranks->in_state[RANK_ADVANCING] && 2 * out->victims > facts->job->size;
 }
 
+static void acquit_all(const struct facts *facts, struct judgement *out)
+{
+    rankset_free(&out->suspects);
+    memset(out->blame, BLAME_NONE, facts->job->size);
+    out->victims = 0;
+}
+
 static enum verdict judge_live_job(const struct facts *facts, struct judgement *out)
 {
     accuse(facts, out, BLAME_AWAITED_WORKER);
     if (most_wait_for_a_few(facts, out))
         return VERDICT_WAITING;
-    rankset_free(&out->suspects);
-    memset(out->blame, BLAME_NONE, facts->job->size);
-    out->victims = 0;
+    acquit_all(facts, out);
     bool moves = facts->ranks->in_state[RANK_ADVANCING] || 2 * out->at_work >= facts->job->size;
     for (uint32_t rank = 0; !moves && rank < facts->job->size; rank++)
         moves = works_in_large_exchange(facts->ranks, rank);
     return moves ? VERDICT_PROGRESSING : VERDICT_UNKNOWN;
 }
 
-struct judgement judge(const struct sampled_job *job, const struct ranks *ranks,
-                       const struct groups *groups, const struct wait_graph *graph)
+/* Of the doubts that can be overlooked, only that of a loop which changes nothing is no doubt. */
+static bool is_proved(const struct facts *facts)
 {
-    const struct facts facts = {job, ranks, groups, graph};
-    struct judgement out = {.blame = xcalloc(job->size, 1)};
-    survey_ranks(&facts, &out);
-    find_cycles(&facts, &out);
-    find_stuck_collectives(&facts, &out);
-    if (!job->sample->observed_ms || out.suspended) {
+    array_each (wait, &facts->ranks->waits.all)
+        if (wait->doubts & facts->graph->overlooked &
+            ~(wait->flags & WAIT_REPEATS ? DOUBT_POLLS : 0))
+            return false;
+    return true;
+}
+
+/* The first cause that has suspects. */
+static enum cause_kind first_cause(const struct judgement *out)
+{
+    array_each (cause, &out->causes)
+        if (cause->suspects.count)
+            return cause->kind;
+    return CAUSE_UNDETERMINED;
+}
+
+/* If most ranks have left, they are not the ones to look at. */
+static uint32_t choose_first_suspect(const struct facts *facts, const struct judgement *out)
+{
+    rankset_each (rank, &out->suspects)
+        if (facts->ranks->states[rank].has_left == (out->cause == CAUSE_LEFT))
+            return rank;
+    return out->suspects.count ? rankset_first(&out->suspects) : 0;
+}
+
+/* Lost messages make any wait between ranks look endless, but explain no cycle of locks. */
+static bool blames_network(const struct facts *facts)
+{
+    return facts->network->at_fault.count && !facts->ranks->in_state[RANK_LOCKED];
+}
+
+static void judge_network(const struct facts *facts, struct judgement *out)
+{
+    acquit_all(facts, out);
+    causes_free(&out->causes);
+    out->verdict = VERDICT_STALLED;
+    out->cause = out->on_hosts.count ? CAUSE_HOST : CAUSE_NETWORK;
+    if (out->cause == CAUSE_NETWORK)
+        out->on_hosts = rankset_copy(&facts->network->at_fault);
+    note_life(out, "the network may yet deliver the data");
+}
+
+static void decide(const struct facts *facts, struct judgement *out)
+{
+    if (blames_network(facts)) {
+        judge_network(facts, out);
+    } else if (memchr(out->blame, BLAME_DEADLOCKED, facts->job->size)) {
+        out->verdict = is_proved(facts) ? VERDICT_DEADLOCK : VERDICT_STALLED;
+        out->cause = first_cause(out);
+        accuse(facts, out, BLAME_DEADLOCKED);
+    } else if (memchr(out->blame, BLAME_AWAITED_STILL, facts->job->size)) {
+        out->verdict = VERDICT_STALLED;
+        if (!accuse(facts, out, BLAME_AWAITED_STILL) && out->victims)
+            note_life(out, "it is not certain whom the other ranks wait for");
+        out->cause =
+            out->victims && ranks_have_left(facts->ranks, &out->suspects) ? CAUSE_LEFT : CAUSE_RANK;
+    } else if (out->causes.count || facts->graph->overlooked) {
+        out->verdict = VERDICT_STALLED;
+        out->cause = CAUSE_UNDETERMINED;
+    } else {
+        out->verdict = judge_live_job(facts, out);
+        if (out->verdict == VERDICT_UNKNOWN && out->on_hosts.count)
+            out->cause = CAUSE_HOST;
+        note_life(out, "the job is not hung");
+    }
+}
+
+struct judgement judge(const struct facts *facts)
+{
+    struct judgement out = {.blame = xcalloc(facts->job->size, 1), .causes = causes_find(facts)};
+    survey_ranks(facts, &out);
+    if (!facts->job->sample->observed_ms || out.suspended) {
         note_life(&out, "the job was not seen running");
         return out;
     }
-
-    blame_awaited(&facts, &out);
-    blame_idle_job(&facts, &out);
-    array_each (wait, &ranks->waits.all)
-        note_life(&out, hidden_work(&facts, wait));
-    if (memchr(out.blame, BLAME_DEADLOCKED, job->size)) {
-        out.verdict = VERDICT_DEADLOCK;
-        accuse(&facts, &out, BLAME_DEADLOCKED);
-    } else if (memchr(out.blame, BLAME_AWAITED_STILL, job->size)) {
-        out.verdict = VERDICT_STALLED;
-        if (!accuse(&facts, &out, BLAME_AWAITED_STILL) && out.victims)
-            note_life(&out, "it is not certain whom the other ranks wait for");
-    } else if (out.causes.count) {
-        out.verdict = VERDICT_STALLED;
-    } else {
-        out.verdict = judge_live_job(&facts, &out);
-        note_life(&out, "the job is not hung");
-    }
+    blame_awaited(facts, &out);
+    blame_idle_job(facts, &out);
+    array_each (wait, &facts->ranks->waits.all)
+        note_life(&out, hidden_work(facts, wait));
+    if (facts->graph->overlooked)
+        note_life(&out, "it is not proved that no MPI call can return");
+    decide(facts, &out);
+    if (out.cause != CAUSE_HOST && out.cause != CAUSE_NETWORK)
+        rankset_free(&out.on_hosts);
+    out.first_suspect = choose_first_suspect(facts, &out);
     return out;
+}
+
+void judgement_free(struct judgement *judgement)
+{
+    causes_free(&judgement->causes);
+    rankset_free(&judgement->on_hosts);
+    rankset_free(&judgement->suspects);
+    rankset_free(&judgement->stopped);
+    free(judgement->blame);
 }

@@ -147,6 +147,10 @@ static struct operation enter_collective(const struct sampled_job *job, struct w
         wait->flags |= WAIT_MAY_LEAVE_EARLY;
     if (call->flow == FLOW_FROM_ROOT)
         wait->flags |= WAIT_FOR_ROOT;
+    if (call->kind == CALL_COLLECTIVE && !text_equal(call->name, "MPI_Barrier"))
+        wait->flags |= WAIT_HAS_DATA;
+    if (text_starts_with(call->name, "MPI_Neighbor_"))
+        wait->flags |= WAIT_NEIGHBOURS;
     return collective;
 }
 
@@ -166,6 +170,7 @@ static void add_collective(const struct translation *from)
     struct operation *collective = array_push(from->needs, enter_collective(from->job, wait, call));
     if (from->row->has_bytes) {
         collective->bytes = from->row->bytes;
+        wait->datatype = from->row->datatype;
         if (strcasestr(call->name, "gather") || strcasestr(call->name, "scatter") ||
             strcasestr(call->name, "alltoall"))
             wait->flags |= WAIT_IN_PARTS;
@@ -233,6 +238,13 @@ static void add_transfers(const struct translation *from)
         !(wait->doubts & DOUBT_OTHER_JOB) && is_member(from->job, need->group, rank)) {
         wait->group = need->group;
         *need = enter_collective(from->job, wait, call);
+    } else if (from->row->flags & CALL_ALSO_PROBES) {
+        wait->flags |= WAIT_ANY;
+        add_need(from, (struct operation){.rank = rank,
+                                          .kind = OPERATION_RECEIVE,
+                                          .group = from->row->comm,
+                                          .peer = from->row->source,
+                                          .tag = from->row->source_tag});
     }
 }
 
@@ -281,7 +293,9 @@ static bool describe(const struct sampled_job *job, const struct thread_rows *ro
 
     if (wait->doubts & DOUBT_OTHER_JOB)
         return true;
-    if (call->kind == CALL_GROUP_CREATE || call->kind == CALL_NONBLOCKING_COLLECTIVE)
+    if (mpi_follow_partners(job, call, row, wait, needs))
+        return true;
+    if (call->kind == CALL_NONBLOCKING_COLLECTIVE)
         wait->group = 0;
     else if (mpi_call_is_collective(call))
         add_collective(&from);

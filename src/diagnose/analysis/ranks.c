@@ -1,6 +1,6 @@
 /* Decides what each rank is doing, from what its threads do. */
+#include "diagnose/analysis/ranks.h"
 #include "base/text.h"
-#include "diagnose/analysis/analysis.h"
 
 enum thread_state {
     THREAD_IS_HELPER,  /* a runtime's own thread */
@@ -21,6 +21,8 @@ enum {
     /* A poller that naps uses less CPU than this between naps. */
     NAP_TURN_US = 300,
     LEAST_SNAPSHOTS_AT_WORK = 2,
+    /* A heartbeat uses less than this share of a core. */
+    TICK_PERCENT = 5,
 };
 
 struct thread_view {
@@ -266,6 +268,44 @@ static void add_waits(struct rank_reader *reader, struct rank_state *state,
     state->wait_count = (uint32_t)builder->waits.all.count - state->first_wait;
 }
 
+/* A thread that wakes now and then to count or to log, as a heartbeat does. */
+static bool only_ticks(const struct rank_reader *reader, const struct thread_view *view)
+{
+    const struct activity_row *activity = view->rows.activity, *rank = view->rows.rank_activity;
+    return view->state == THREAD_IS_WORKING && activity && rank && !moves_data(activity) &&
+           !thread_position(reader->job, view->rows.thread)->at.opaque &&
+           2 * activity->asleep > activity->snapshots &&
+           activity->cpu_us < 10ULL * TICK_PERCENT * rank->window_ms;
+}
+
+/* Whether anything but the focus does more than tick. */
+static bool works_aside(const struct rank_reader *reader, const struct rank_state *state,
+                        const struct thread_view *focus)
+{
+    array_each (view, &reader->views)
+        if (view != focus && view->state >= THREAD_IS_WORKING && !only_ticks(reader, view))
+            return true;
+    const uint32_t signs = state->activity ? state->activity->flags : 0;
+    return signs & ACTIVITY_THREADS || (signs & ACTIVITY_CHILD && !(signs & ACTIVITY_CHILD_TICKS));
+}
+
+/* Only an MPI call can end a blocking one, and below MPI_THREAD_MULTIPLE no thread may make it. */
+static bool may_be_freed(const struct rank_reader *reader, const struct rank_state *state,
+                         const struct thread_view *focus, bool has_live_thread)
+{
+    const struct call_row *call = focus->rows.call;
+    if (!call || !(call->flags & CALL_IS_CURRENT) || call->progress == PROGRESS_ONLY_POLLS ||
+        focus->rows.lock_holder)
+        return true;
+    const struct mpi_row *mpi = rows_find(&reader->job->sample->mpi, state->process->rank);
+    bool may_call =
+        !mpi || mpi->thread_level == LEVEL_UNKNOWN || mpi->thread_level == LEVEL_MULTIPLE;
+    /* A program may break the rule. */
+    array_each (view, &reader->views)
+        may_call |= view->rows.call && !(view->rows.thread->flags & THREAD_MAIN);
+    return may_call && has_live_thread;
+}
+
 static void combine_threads(struct rank_reader *reader, struct rank_state *state)
 {
     const thread_views *views = &reader->views;
@@ -279,13 +319,17 @@ static void combine_threads(struct rank_reader *reader, struct rank_state *state
     uint32_t signs = state->activity ? state->activity->flags : 0;
     bool alive = worker || signs & (ACTIVITY_CHILD | ACTIVITY_THREADS);
     state->thread = focus->rows.thread;
+    state->ticks = alive && focus->state < THREAD_IS_WORKING && !works_aside(reader, state, focus);
 
     if (focus->state == THREAD_IS_WAITING) {
         state->kind = RANK_WAITING;
-        state->busy = alive;
+        state->busy = alive && !state->ticks;
         state->worker = worker ? worker->rows.thread : NULL;
+        state->may_be_freed =
+            alive && may_be_freed(reader, state, focus, worker || signs & ACTIVITY_THREADS);
         add_waits(reader, state, focus,
-                  first[THREAD_IS_UNCLEAR] && state->activity ? DOUBT_STARVED : 0);
+                  (first[THREAD_IS_UNCLEAR] && state->activity ? DOUBT_STARVED : 0) |
+                      (state->ticks && state->may_be_freed ? DOUBT_THREAD : 0));
     } else if (alive) {
         state->kind = first[THREAD_IS_ADVANCING] ? RANK_ADVANCING : RANK_WORKING;
         if (worker && focus->state < THREAD_IS_WORKING)
@@ -340,7 +384,8 @@ static void read_rank(struct rank_reader *reader, struct rank_state *state)
         state->kind = RANK_LOCKED;
         state->thread = locked->rows.thread;
         array_each (view, views)
-            state->busy |= view->state >= THREAD_IS_WORKING;
+            state->busy |= view->state >= THREAD_IS_WORKING && !only_ticks(reader, view);
+        state->may_be_freed = state->busy;
     } else if (is_stopped(state, views)) {
         state->stopped = true;
         state->kind = RANK_STILL;
@@ -389,6 +434,9 @@ static void note_position(const struct sampled_job *job, struct rank_state *stat
     state->may_be_in_call =
         state->kind == RANK_UNSEEN || state->dead ||
         (state->kind != RANK_ADVANCING && (position->at.in_mpi || position->enclosing));
+    state->has_left = state->dead || position->is_exiting ||
+                      (position->call && position->call->kind == CALL_FINALIZE) ||
+                      (state->process && state->process->flags & PROCESS_PYTHON_EXITING);
     state->exchanges = rank_is_at_work(state) && position->call &&
                        position->call->kind == CALL_COLLECTIVE && state->activity &&
                        2 * state->activity->in_mpi > state->activity->snapshots;
@@ -415,4 +463,28 @@ struct ranks ranks_read(const struct sampled_job *job, const struct messages *me
     array_free(&reader.views);
     map_free(&reader.owners);
     return ranks;
+}
+
+bool ranks_are_motionless(const struct sampled_job *job, const struct ranks *ranks)
+{
+    const uint32_t waiting = ranks->in_state[RANK_WAITING];
+    if (!job->sample->observed_ms || !waiting ||
+        waiting + ranks->in_state[RANK_STILL] < job->size ||
+        ranks->waits.doubts & ~(DOUBTS_OF_PROOF | DOUBT_MATCHED))
+        return false;
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        const struct wait *wait = rank_wait(ranks, rank);
+        const struct rank_state *state = &ranks->states[rank];
+        if (wait && (rank_is_busy(state) || !state->activity || wait->flags & WAIT_MAY_COMPUTE))
+            return false;
+    }
+    return true;
+}
+
+bool ranks_have_left(const struct ranks *ranks, const struct rankset *all_of)
+{
+    rankset_each (rank, all_of)
+        if (!ranks->states[rank].has_left)
+            return false;
+    return true;
 }

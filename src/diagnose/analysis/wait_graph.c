@@ -7,35 +7,43 @@ struct linker {
     const struct sampled_job *job;
     const struct ranks *ranks;
     const struct groups *groups;
-    struct map wildcard_nodes; /* by group_members_key() */
+    struct map wildcard_nodes[2]; /* of unknown peers and of wildcards, by group_members_key() */
     struct wait_graph made;
 };
 
 static enum wait_result rank_own_result(const struct rank_state *state)
 {
-    if (rank_is_at_work(state) || state->busy)
+    if (rank_is_at_work(state) || rank_is_busy(state))
         return RESULT_ALIVE;
     if (state->kind == RANK_WAITING || state->kind == RANK_LOCKED)
         return RESULT_DEADLOCKED;
     return state->kind == RANK_STILL ? RESULT_STILL : RESULT_UNSEEN;
 }
 
-static enum wait_result wait_own_result(const struct wait *wait)
+static enum wait_result result_with_doubts(const struct linker *linker, uint16_t doubts)
+{
+    return doubts & ~linker->made.overlooked ? RESULT_UNSURE : RESULT_DEADLOCKED;
+}
+
+/* An unknown peer is a doubt of that one need, as the others can hold the wait by themselves. */
+static enum wait_result wait_own_result(const struct linker *linker, const struct wait *wait)
 {
     if (wait->doubts & DOUBT_OTHER_JOB)
         return RESULT_UNSEEN;
-    return wait->doubts ? RESULT_UNSURE : RESULT_DEADLOCKED;
+    return result_with_doubts(linker, wait->doubts & ~DOUBT_PEER);
 }
 
 /* Every member is there, and nothing returns. */
-static enum wait_result all_arrived_result(const struct ranks *ranks,
+static enum wait_result all_arrived_result(const struct linker *linker,
                                            const struct collective_group *group)
 {
-    bool job_shows_life = ranks->in_state[RANK_ADVANCING] || ranks->in_state[RANK_WORKING];
+    const uint32_t *in_state = linker->ranks->in_state;
+    bool job_shows_life = in_state[RANK_ADVANCING] || in_state[RANK_WORKING];
     bool calls_differ = group->call_groups.count > 1 || group->finalizing.count;
-    if (group->doubts || group->call_doubts || (!calls_differ && job_shows_life))
-        return RESULT_UNSURE;
-    return calls_differ ? RESULT_DEADLOCKED : RESULT_STILL;
+    if (calls_differ)
+        return result_with_doubts(linker, group->doubts | group->call_doubts);
+    bool is_doubted = (group->doubts | group->call_doubts) & ~linker->made.overlooked;
+    return is_doubted || job_shows_life ? RESULT_UNSURE : RESULT_STILL;
 }
 
 static uint32_t add_node_for_ranks(struct graph *graph, enum wait_result own, bool any,
@@ -59,7 +67,7 @@ static void link_group(struct linker *linker, const struct collective_group *gro
         add_node_for_ranks(graph, own, false, &group->absent);
         add_node_for_ranks(graph, own, true, &group->absent);
     } else {
-        uint32_t node = graph_add_node(graph, all_arrived_result(linker->ranks, group));
+        uint32_t node = graph_add_node(graph, all_arrived_result(linker, group));
         graph_set_targets(graph, node, true, group->threaded.items, group->threaded.count);
         graph_add_node(graph, RESULT_ALIVE); /* nothing waits for it */
     }
@@ -86,29 +94,32 @@ static uint32_t need_target(struct linker *linker, const struct wait *wait,
         return collective_target(linker, wait);
     if (need->peer.state == VALUE_KNOWN)
         return need->peer.number;
-    bool remote_only = need->peer.state == VALUE_ANY;
-    uint64_t *node =
-        map_slot(&linker->wildcard_nodes, group_members_key(linker->job, need->group, remote_only));
+    const bool is_wildcard = need->peer.state == VALUE_ANY;
+    uint64_t *node = map_slot(&linker->wildcard_nodes[is_wildcard],
+                              group_members_key(linker->job, need->group, is_wildcard));
     if (!*node) {
-        AUTO_RANKSET members = group_members(linker->job, need->group, remote_only);
-        *node = add_node_for_ranks(&linker->made.graph, RESULT_DEADLOCKED, true, &members);
+        AUTO_RANKSET members = group_members(linker->job, need->group, is_wildcard);
+        *node = add_node_for_ranks(&linker->made.graph,
+                                   result_with_doubts(linker, is_wildcard ? 0 : DOUBT_PEER), true,
+                                   &members);
     }
     return (uint32_t)*node;
 }
 
 struct wait_graph wait_graph_build(const struct sampled_job *job, const struct ranks *ranks,
-                                   const struct groups *groups)
+                                   const struct groups *groups, uint16_t overlooked)
 {
     const struct waits *waits = &ranks->waits;
     struct linker linker = {.job = job, .ranks = ranks, .groups = groups};
     linker.made = (struct wait_graph){.waits = waits->all.items,
                                       .first_wait_node = job->size,
-                                      .first_group_node = job->size + (uint32_t)waits->all.count};
+                                      .first_group_node = job->size + (uint32_t)waits->all.count,
+                                      .overlooked = overlooked};
     struct graph *graph = &linker.made.graph;
     for (uint32_t rank = 0; rank < job->size; rank++)
         graph_add_node(graph, rank_own_result(&ranks->states[rank]));
     array_each (wait, &waits->all)
-        graph_add_node(graph, wait_own_result(wait));
+        graph_add_node(graph, wait_own_result(&linker, wait));
     array_each (group, &groups->collectives)
         link_group(&linker, group);
 
@@ -127,7 +138,8 @@ struct wait_graph wait_graph_build(const struct sampled_job *job, const struct r
             array_push(&targets, linker.made.first_wait_node + state->first_wait + i);
         graph_set_targets(graph, rank, true, targets.items, targets.count);
     }
-    map_free(&linker.wildcard_nodes);
+    map_free(&linker.wildcard_nodes[0]);
+    map_free(&linker.wildcard_nodes[1]);
     graph_solve(graph);
     graph_find_cycles(graph);
     return linker.made;

@@ -78,12 +78,11 @@ static bool is_large(const struct sampled_job *job, const struct thread_rows *ro
 static uint16_t transfer_doubts(const struct wait_builder *builder, const struct thread_rows *rows,
                                 const struct operation *need)
 {
-    enum fit fit = messages_counterpart(builder->messages, need).fit;
-    if (fit == FIT_MATCH)
-        return DOUBT_MATCHED;
-    bool large = need->has_bytes && is_large(builder->job, rows, need->bytes, 1);
-    if (fit == FIT_PERHAPS)
-        return large || !need->has_bytes ? DOUBT_MATCHED : 0;
+    const struct counterpart other = messages_counterpart(builder->messages, need);
+    const bool large = need->has_bytes && is_large(builder->job, rows, need->bytes, 1);
+    const bool may_be_large = need->has_bytes ? large : is_large(builder->job, rows, BULK_BYTES, 1);
+    if (other.fit == FIT_MATCH || (other.fit == FIT_PERHAPS && (large || !need->has_bytes)))
+        return DOUBT_MATCHED | (may_be_large ? DOUBT_LARGE : 0);
     /* However large it is, nothing is under way if the peer is known to have no counterpart. */
     if (!large || need->peer_is_listed || messages_is_unmatched(builder->messages, need))
         return 0;
@@ -93,12 +92,13 @@ static uint16_t transfer_doubts(const struct wait_builder *builder, const struct
 static uint16_t need_doubts(struct wait_builder *builder, const struct thread_rows *rows,
                             const struct wait *wait, const struct operation *need)
 {
-    if (need->kind != OPERATION_COLLECTIVE)
-        return need->peer.state == VALUE_UNKNOWN ? DOUBT_PEER
-                                                 : transfer_doubts(builder, rows, need);
+    const bool is_collective = need->kind == OPERATION_COLLECTIVE;
+    if (!is_collective && need->peer.state != VALUE_UNKNOWN)
+        return transfer_doubts(builder, rows, need);
     uint32_t copies = wait->flags & WAIT_IN_PARTS ? group_size(builder, need->group) : 1;
     uint64_t bytes = need->has_bytes ? need->bytes : BULK_BYTES;
-    return is_large(builder->job, rows, bytes, copies) ? DOUBT_LARGE : 0;
+    return (is_large(builder->job, rows, bytes, copies) ? DOUBT_LARGE : 0) |
+           (is_collective ? 0 : DOUBT_PEER);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -161,6 +161,8 @@ static void describe_library_wait(struct wait_builder *builder, const struct thr
         wait->doubts |= DOUBT_STARVED;
     if (activity && wait->doubts & DOUBT_POLLS && activity_computes_outside_mpi(activity))
         wait->flags |= WAIT_MAY_COMPUTE;
+    if (activity && wait->doubts & DOUBT_POLLS && activity->life == LIFE_STILL)
+        wait->flags |= WAIT_REPEATS;
 }
 
 struct wait_builder waits_begin(const struct sampled_job *job, const struct messages *messages)

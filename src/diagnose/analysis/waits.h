@@ -40,6 +40,10 @@ enum doubt {
     DOUBT_STARVED = 1 << 6,
     DOUBT_OFF_WINDOW = 1 << 7, /* it was not observed at the same time as the rest */
     DOUBT_OTHER_JOB = 1 << 8,  /* it waits for processes that are no ranks of this job */
+    DOUBT_THREAD = 1 << 9,     /* a thread that ticks beside it could make the call that frees it */
+
+    /* These leave open whether the wait can end, but not that it is motionless. */
+    DOUBTS_OF_PROOF = DOUBT_POLLS | DOUBT_PEER | DOUBT_UNMEASURED | DOUBT_THREAD,
 };
 
 enum wait_flags {
@@ -56,6 +60,11 @@ enum wait_flags {
     WAIT_NONBLOCKING = 1 << 9,     /* another call began it */
     WAIT_IN_PARTS = 1 << 10,       /* its bytes count once for each member */
     WAIT_JOINED = 1 << 11,         /* it is a step of the collective that another wait is in */
+    WAIT_NEIGHBOURS = 1 << 12,     /* only the rank's neighbours send to it */
+    WAIT_HAS_DATA = 1 << 13,       /* it has counts, and so more than its name to match */
+    /* Elsewhere: */
+    WAIT_REPEATS = 1 << 14,   /* its loop of polls changes nothing, so it has no timeout */
+    WAIT_ON_WINDOW = 1 << 15, /* for a member of a window that its call does not name */
 };
 
 /* One thread's wait for other ranks: in a library, or for a lock. */
@@ -68,6 +77,7 @@ struct wait {
     } needs;       /* at least one; a collective is the only one */
     uint32_t root; /* that the call names, plus 1; or 0 */
     comm_id group; /* that the call names, or 0 */
+    string_id datatype;
     uint16_t doubts, flags;
     uint8_t producer;
 };
@@ -128,6 +138,11 @@ static inline bool call_is_shown(const struct call_row *call)
  * `known` is the function that the row names, or NULL. */
 size_t mpi_call_messages(const struct mpi_call *known, const struct call_row *call,
                          struct operation out[2]);
+
+/* Adds the needs of a call on a window, or of one that makes a communicator from groups. False,
+ * with nothing changed, for any other call. `row` may be NULL. */
+bool mpi_follow_partners(const struct sampled_job *job, const struct mpi_call *call,
+                         const struct call_row *row, struct wait *wait, operation_list *needs);
 
 /* The messages of every library. Free them with messages_free(). */
 struct messages messages_of_sample(const struct session *session, const struct sample *sample);

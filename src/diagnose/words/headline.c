@@ -31,47 +31,86 @@ static void append_share(struct buffer *out, const struct analysis *analysis, ui
                   text_plural(analysis->job.size), count == 1 ? one : many);
 }
 
-static void summarise_deadlock(struct buffer *out, const struct analysis *analysis)
+static void append_victims(struct buffer *out, const struct judgement *judgement)
 {
-    const struct rankset *suspects = &analysis->judgement.suspects;
+    if (judgement->victims)
+        buffer_printf(out, "; %u more %s for %s", judgement->victims,
+                      judgement->victims == 1 ? "rank waits" : "ranks wait",
+                      verb_for(&judgement->suspects, "it", "them"));
+}
+
+/* Of suspects that wait themselves. */
+static void summarise_causes(struct buffer *out, const struct analysis *analysis)
+{
+    const struct judgement *judgement = &analysis->judgement;
+    const struct rankset *suspects = &judgement->suspects;
+    const struct wait *wait = rank_wait(&analysis->ranks, judgement->first_suspect);
     size_t causes = 0;
-    enum cause_kind first = CAUSE_MOTIONLESS;
-    array_each (cause, &analysis->judgement.causes)
-        if (cause->kind != CAUSE_MOTIONLESS && causes++ == 0)
-            first = cause->kind;
+    array_each (cause, &judgement->causes)
+        causes += cause->suspects.count > 0;
 
     append_suspects(out, analysis);
     if (causes > 1)
-        buffer_printf(out, " are caught in %zu separate deadlocks", causes);
-    else if (first == CAUSE_LOCKS)
+        buffer_printf(out, " are caught in %zu separate %s", causes,
+                      judgement->verdict == VERDICT_DEADLOCK ? "deadlocks" : "hangs");
+    else if (judgement->cause == CAUSE_LOCKS)
         buffer_puts(out, " is caught in a lock cycle");
-    else if (first == CAUSE_CYCLE)
+    else if (judgement->cause == CAUSE_LEFT)
+        buffer_printf(out, " %s %s", verb_for(suspects, "has", "have"),
+                      wait && wait->flags & WAIT_FINALIZES ? "gone on to MPI_Finalize"
+                                                           : "begun to exit");
+    else if (judgement->cause == CAUSE_CYCLE && wait->flags & WAIT_ON_WINDOW)
+        buffer_printf(out, " %s on a window for ranks that wait too",
+                      verb_for(suspects, "waits", "wait"));
+    else if (judgement->cause == CAUSE_CYCLE)
         buffer_puts(out, verb_for(suspects, " waits for itself", " wait for each other"));
-    else if (analysis->judgement.victims)
+    else if (judgement->victims)
         buffer_printf(out, " %s in a call that cannot match the others'",
                       verb_for(suspects, "is", "are"));
     else
         buffer_puts(out, " are in calls that cannot match");
-    if (analysis->judgement.victims)
-        buffer_printf(out, "; %u more %s for %s", analysis->judgement.victims,
-                      analysis->judgement.victims == 1 ? "rank waits" : "ranks wait",
-                      verb_for(suspects, "it", "them"));
+    append_victims(out, judgement);
 }
 
-static void summarise_stall(struct buffer *out, const struct analysis *analysis)
+static void summarise_motionless(struct buffer *out, const struct analysis *analysis)
 {
-    if (!analysis->judgement.suspects.count) {
-        const struct rankset *ranks = &analysis->judgement.causes.items[0].ranks;
-        buffer_printf(out, "%s %s motionless in %s; no rank is to blame", phrase_ranks(ranks).text,
+    const cause_list *causes = &analysis->judgement.causes;
+    if (causes->count && causes->items->group) {
+        const struct rankset *ranks = &causes->items->ranks;
+        buffer_printf(out, "%s %s motionless in %s", phrase_ranks(ranks).text,
                       verb_for(ranks, "is", "are"),
                       rank_wait(&analysis->ranks, rankset_first(ranks))->call);
-    } else if (analysis->judgement.victims) {
-        append_share(out, analysis, analysis->judgement.victims, "waits for ", "wait for ");
+    } else {
+        append_share(out, analysis, analysis->ranks.in_state[RANK_WAITING], "is", "are");
+        buffer_puts(out, " motionless in MPI");
+    }
+    buffer_puts(out, "; no rank is shown to be at fault");
+}
+
+static void summarise_silent_host(struct buffer *out, const struct analysis *analysis)
+{
+    const struct rankset *silent = &analysis->judgement.on_hosts;
+    const size_t hosts = session_format_hosts(out, analysis->job.session, silent);
+    buffer_printf(out, " %s not answer, and other ranks wait for %s there",
+                  hosts == 1 ? "does" : "do", phrase_ranks(silent).text);
+}
+
+static void summarise_hang(struct buffer *out, const struct analysis *analysis)
+{
+    const struct judgement *judgement = &analysis->judgement;
+    if (judgement->cause == CAUSE_NETWORK) {
+        words_summarise_network(out, analysis);
+    } else if (!judgement->suspects.count) {
+        summarise_motionless(out, analysis);
+    } else if (judgement->blame[judgement->first_suspect] == BLAME_DEADLOCKED) {
+        summarise_causes(out, analysis);
+    } else if (judgement->victims) {
+        append_share(out, analysis, judgement->victims, "waits for ", "wait for ");
         append_suspects(out, analysis);
     } else {
         buffer_puts(out, "no rank shows a sign of life; ");
         append_suspects(out, analysis);
-        buffer_printf(out, " %s stuck", verb_for(&analysis->judgement.suspects, "is", "are"));
+        buffer_printf(out, " %s stuck", verb_for(&judgement->suspects, "is", "are"));
     }
 }
 
@@ -100,6 +139,8 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
     else if (counts[RANK_WAITING])
         append_share(out, analysis, counts[RANK_WAITING], "waits, and no cause can be proved",
                      "wait, and no cause can be proved");
+    else if (counts[RANK_WORKING] > analysis->judgement.at_work)
+        buffer_puts(out, "no rank waits for another, and most show no more life than a heartbeat");
     else
         buffer_puts(out, "no rank waits for another, and most show no sign of life");
 }
@@ -109,10 +150,10 @@ char *words_summary(const struct analysis *analysis)
     struct buffer text = {0}, *out = &text;
     const enum verdict verdict = analysis->judgement.verdict;
     const uint32_t *counts = analysis->ranks.in_state;
-    if (verdict == VERDICT_DEADLOCK) {
-        summarise_deadlock(out, analysis);
-    } else if (verdict == VERDICT_STALLED) {
-        summarise_stall(out, analysis);
+    if (analysis->judgement.cause == CAUSE_HOST) {
+        summarise_silent_host(out, analysis);
+    } else if (verdict_is_hang(verdict)) {
+        summarise_hang(out, analysis);
     } else if (verdict == VERDICT_WAITING) {
         append_share(out, analysis, analysis->judgement.victims, "waits for ", "wait for ");
         append_suspects(out, analysis);
@@ -161,24 +202,46 @@ static char *own_command(const struct session *session, const char *command, con
     return xasprintf("ranktree %s %s%s", command, job, options);
 }
 
+/* A rank that cannot be read, or a job that is stopped, is the same however long we watch. */
+static bool time_may_tell(const struct analysis *analysis)
+{
+    const struct ranks *ranks = &analysis->ranks;
+    if (analysis->judgement.suspended)
+        return false;
+    if (ranks->in_state[RANK_UNCLEAR] ||
+        ranks->waits.doubts & (DOUBT_LARGE | DOUBT_STARVED | DOUBT_OFF_WINDOW))
+        return true;
+    return !ranks->in_state[RANK_UNSEEN] && !(ranks->waits.doubts & DOUBT_OTHER_JOB);
+}
+
+static char *next_after_unknown(const struct analysis *analysis)
+{
+    const struct session *session = analysis->job.session;
+    if (!analysis->job.sample->observed_ms)
+        return own_command(session, "report", "");
+    return time_may_tell(analysis) ? own_command(session, "report", " --observe 30s") : NULL;
+}
+
 char *words_next_command(const struct analysis *analysis)
 {
-    const enum verdict verdict = analysis->judgement.verdict;
+    const struct judgement *judgement = &analysis->judgement;
     const struct session *session = analysis->job.session;
     struct counterpart other;
-    if (verdict == VERDICT_PROGRESSING)
+    if (judgement->on_hosts.count)
+        return words_host_check(analysis);
+    if (judgement->verdict == VERDICT_PROGRESSING)
         return NULL;
-    if (verdict == VERDICT_WAITING)
+    if (judgement->verdict == VERDICT_WAITING)
         return own_command(session, "watch", "");
-    if (verdict == VERDICT_UNKNOWN)
-        return own_command(session, "report",
-                           analysis->job.sample->observed_ms ? " --observe 30s" : "");
-    if (!analysis->judgement.suspects.count)
+    if (judgement->verdict == VERDICT_UNKNOWN)
+        return next_after_unknown(analysis);
+    if (!judgement->suspects.count)
         return own_command(session, "tree", " --no-cut");
-    if (words_find_near_miss(analysis, &analysis->judgement.suspects, &other))
+    if (judgement->cause != CAUSE_LEFT &&
+        words_find_near_miss(analysis, &judgement->suspects, &other))
         return own_command(session, "queues", "");
 
-    uint32_t rank = rankset_first(&analysis->judgement.suspects);
+    const uint32_t rank = judgement->first_suspect;
     const struct rank_state *state = &analysis->ranks.states[rank];
     if (state->stopped && state->process->state == 'T')
         return command_on_rank(session, rank, "kill -CONT");

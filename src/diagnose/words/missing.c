@@ -1,5 +1,7 @@
 /* Says what the verdict had to do without, and how to get it. */
+#include "base/text.h"
 #include "diagnose/words/words.h"
+#include "runtimes/mpi_abi.h"
 
 /* The ranks that wait with this doubt; with `decisive`, only where it kept us from a verdict. */
 static struct rankset doubted_ranks(const struct analysis *analysis, enum doubt doubt,
@@ -12,7 +14,10 @@ static struct rankset doubted_ranks(const struct analysis *analysis, enum doubt 
         if (!wait || !(wait->doubts & doubt) ||
             wait->doubts & ~doubt & (DOUBT_OPAQUE | DOUBT_OTHER_JOB))
             continue;
-        if (!decisive || wait_result(&analysis->graph, wait) == RESULT_UNSURE)
+        if (doubt == DOUBT_POLLS && analysis->graph.overlooked && wait->flags & WAIT_REPEATS)
+            continue;
+        if (!decisive || wait_result(&analysis->graph, wait) == RESULT_UNSURE ||
+            doubt & analysis->graph.overlooked)
             rankset_add(&ranks, rank);
     }
     return ranks;
@@ -34,15 +39,6 @@ static void add_note(finding_list *findings, const char *before, const struct ra
     if (ranks->count)
         words_add(findings, FINDING_MISSING, ranks,
                   xasprintf("%s %s%s", before, phrase_ranks(ranks).text, after));
-}
-
-/* Ends a sentence, and says what the recorder would add if the job lacks it. */
-static void append_recorder_advice(struct buffer *out, const struct analysis *analysis,
-                                   const char *gain)
-{
-    buffer_putc(out, '.');
-    if (!analysis->job.sample->history.count)
-        buffer_printf(out, " A job started as `ranktree run --record -- mpirun ...` %s.", gain);
 }
 
 static void add_opaque_waits(const struct analysis *analysis, finding_list *findings)
@@ -67,20 +63,54 @@ static void add_opaque_waits(const struct analysis *analysis, finding_list *find
     words_add(findings, FINDING_MISSING, &ranks, buffer_take(&text));
 }
 
-/* A message that lies unclaimed at a rank that waits is the best lead to a wrong tag. */
+/* A message that lies unclaimed at a rank that waits is a lead, though it may only be early. */
 static void append_unclaimed(struct buffer *out, const struct analysis *analysis,
                              const struct rankset *ranks)
 {
     array_each (message, &analysis->messages.all) {
         if (message->kind != OPERATION_UNEXPECTED || !rankset_contains(ranks, message->rank))
             continue;
-        buffer_printf(out,
-                      " One lead: rank %u has not taken a message from %s with %s, so check the "
-                      "tags of its receives.",
+        buffer_printf(out, " One lead: rank %u has not taken a message from %s with %s.",
                       message->rank, phrase_peer(message->peer).text,
                       phrase_tag(message->tag).text);
         return;
     }
+}
+
+static bool is_known_mpi(const char *library)
+{
+    for (uint32_t i = 0; mpi_abi_at(i); i++)
+        if (text_equal(mpi_abi_at(i)->name, library))
+            return true;
+    return false;
+}
+
+/* The recorder follows messages and collectives, but not windows, files or groups. Of a
+ * non-blocking collective it knows only the communicator. */
+static bool recorder_follows(const struct analysis *analysis, const struct rankset *ranks)
+{
+    rankset_each (rank, ranks) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        const struct mpi_call *call = mpi_call_find(wait->call);
+        const struct mpi_row *mpi = rows_find(&analysis->job.sample->mpi, rank);
+        if (!call || call->kind > CALL_COLLECTIVE || call->kind == CALL_START ||
+            mpi_call_argument(call, ARGUMENT_WINDOW) >= 0 || !mpi ||
+            !is_known_mpi(session_string(analysis->job.session, mpi->library)))
+            return false;
+        rows_each (row, &analysis->job.sample->operations, rank)
+            if (row->queue == QUEUE_COLLECTIVE && wait->doubts & DOUBT_PEER)
+                return false;
+    }
+    return true;
+}
+
+/* Ends a sentence, and says what the recorder would add if the job lacks it. */
+static void append_recorder_advice(struct buffer *out, const struct analysis *analysis,
+                                   const struct rankset *ranks, const char *gain)
+{
+    buffer_putc(out, '.');
+    if (!analysis->job.sample->history.count && recorder_follows(analysis, ranks))
+        buffer_printf(out, " A job started as `ranktree run --record -- mpirun ...` %s.", gain);
 }
 
 static void add_unknown_peers(const struct analysis *analysis, finding_list *findings)
@@ -97,14 +127,13 @@ static void add_unknown_peers(const struct analysis *analysis, finding_list *fin
     } else {
         if (mpi && mpi->limitation)
             buffer_printf(&rest, " (%s)", session_string(analysis->job.session, mpi->limitation));
-        if (analysis->judgement.verdict == VERDICT_STALLED ||
-            analysis->judgement.verdict == VERDICT_WAITING)
+        const struct judgement *judgement = &analysis->judgement;
+        if (judgement->cause == CAUSE_RANK || judgement->verdict == VERDICT_WAITING)
             buffer_puts(&rest, ", so the wait is put down to the ranks outside MPI");
-        else if (analysis->ranks.in_state[RANK_WAITING] == analysis->job.size)
-            buffer_puts(&rest,
-                        ". Every rank waits, so if this lasts it is a deadlock through there");
-        append_recorder_advice(&rest, analysis, "shows the exact peers");
-        if (analysis->judgement.verdict == VERDICT_UNKNOWN)
+        else if (judgement->cause == CAUSE_LEFT && judgement->verdict == VERDICT_STALLED)
+            buffer_puts(&rest, ", so the wait is put down to the ranks that have left");
+        append_recorder_advice(&rest, analysis, &ranks, "shows the exact peers");
+        if (!judgement->suspects.count)
             append_unclaimed(&rest, analysis, &ranks);
     }
     add_note(findings, "Whom", &ranks, buffer_text(&rest));
@@ -121,7 +150,7 @@ static void add_unmeasured(const struct analysis *analysis, finding_list *findin
     if (mpi && mpi->unwatched)
         buffer_printf(&rest, " (%s)", session_string(analysis->job.session, mpi->unwatched));
     buffer_puts(&rest, ", and a fast loop can look like a call that never ends");
-    append_recorder_advice(&rest, analysis, "counts its calls");
+    append_recorder_advice(&rest, analysis, &ranks, "counts its calls");
     add_note(findings, "Whether the MPI calls of", &ranks, buffer_text(&rest));
 }
 
@@ -131,13 +160,15 @@ static void add_decisive_doubts(const struct analysis *analysis, finding_list *f
         enum doubt doubt;
         const char *before, *after;
     } notes[] = {
-        {DOUBT_POLLS, "The waits seem to lead back to the polling of",
-         ". A rank that polls may give up or turn to other work, so this is not proof of a "
-         "deadlock. If it lasts, treat it as one."},
+        {DOUBT_POLLS, "The polling of",
+         " may end by itself, as after a timeout, so this is not proof of a deadlock."},
+        {DOUBT_THREAD, "Another thread of",
+         " wakes now and then, and may be allowed to call MPI, so this is not proof of a "
+         "deadlock."},
         {DOUBT_LARGE, "There is so much data in the calls of",
          " that it may still be on its way. Watch for longer, with --observe."},
         {DOUBT_MATCHED, "A matching call is there for the messages of",
-         ", so data may be on its way. If this lasts, suspect the network or the MPI library."},
+         ", so data may be on its way."},
         {DOUBT_STARVED, "A thread of",
          " got too little CPU time to show whether it can go on. Watch for longer, with "
          "--observe."},
@@ -174,8 +205,9 @@ static void add_unseen(const struct analysis *analysis, finding_list *findings)
     else if (first->flags & PROCESS_PAUSED)
         after = " while the job is paused. Resume it first.";
     else if (first->problem == PROBLEM_SILENT)
-        after = ", whose host did not answer. A host that is down would explain a hang; check it, "
-                "or try a longer --timeout.";
+        after = analysis->judgement.cause == CAUSE_HOST
+                    ? ", whose host did not answer."
+                    : ", whose host did not answer. Check it, or try a longer --timeout.";
     else if (first->problem == PROBLEM_NOT_STOPPED)
         after = " without a brief stop. Leave out --no-stop.";
     else if (first->problem == PROBLEM_IN_KERNEL)
@@ -244,7 +276,8 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
         return;
     }
     add_unseen(analysis, findings);
-    if (analysis->judgement.verdict == VERDICT_PROGRESSING)
+    /* The other doubts are about a cause in the program. */
+    if (analysis->judgement.verdict == VERDICT_PROGRESSING || analysis->judgement.on_hosts.count)
         return;
     AUTO_RANKSET unclear = ranks_in_state(analysis, RANK_UNCLEAR);
     add_note(findings, "Signs of life could not be judged in", &unclear,

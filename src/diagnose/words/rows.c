@@ -75,7 +75,7 @@ static struct row_key row_key_of(const struct analysis *analysis, uint32_t rank)
         return key;
     }
     key_add_position(&key, analysis, state);
-    key.traits |= state->busy << 1 | state->stopped << 2;
+    key.traits |= state->busy << 1 | state->stopped << 2 | state->ticks << 4;
     if (state->kind == RANK_WAITING) {
         key_add_wait(&key, analysis, rank_wait(&analysis->ranks, rank));
     } else if (state->kind == RANK_WORKING) {
@@ -243,7 +243,8 @@ static void append_whom(struct buffer *out, const struct analysis *analysis,
         buffer_printf(out, " for %s%s%s", any ? "any of " : "", phrase_ranks(&like->awaited).text,
                       wait->doubts & DOUBT_PEER ? " and perhaps others" : "");
     } else if (need->peer.state == VALUE_ANY) {
-        buffer_puts(out, " for any rank");
+        buffer_puts(out, wait->flags & WAIT_ON_WINDOW ? " for some member of a window"
+                                                      : " for any rank");
     }
 }
 
@@ -289,9 +290,10 @@ static void append_other_threads(struct buffer *out, const struct analysis *anal
     const struct rank_state *state = &analysis->ranks.states[rankset_first(ranks)];
     if (!(state->thread->flags & THREAD_MAIN))
         buffer_puts(out, "; this is a thread for which the main thread waits");
-    if (state->busy)
-        buffer_printf(out, "; but %s is at work",
-                      state->worker ? "another thread" : "a child process or a passing thread");
+    if (state->busy || state->ticks)
+        buffer_printf(out, "; %s%s %s", state->busy && state->may_be_freed ? "but " : "",
+                      state->worker ? "another thread" : "a child process or a passing thread",
+                      state->busy ? "is at work" : "wakes now and then");
     const stack_id site = thread_position(&analysis->job, state->worker)->site;
     if (site)
         phrase_site(out, " in ", analysis->job.session, site, rankset_size(ranks) == 1);

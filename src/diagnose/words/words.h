@@ -13,6 +13,28 @@ void words_add_rows(const struct analysis *analysis, finding_list *findings);
 void words_add_explanations(const struct analysis *analysis, finding_list *findings);
 void words_add_missing(const struct analysis *analysis, finding_list *findings);
 
+/* Each appends whole sentences about one cause. The last two need a cause with a group. */
+void words_explain_cycle(struct buffer *out, const struct analysis *analysis,
+                         const struct cause *cause);
+void words_explain_leaving(struct buffer *out, const struct analysis *analysis,
+                           const struct cause *cause);
+void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
+                            const struct cause *cause);
+void words_explain_motionless(struct buffer *out, const struct analysis *analysis,
+                              const struct cause *cause);
+
+/* Clues to a skipped or extra collective: where the ranks came from, and how many they made. */
+void words_add_call_sites(const struct analysis *analysis, finding_list *findings);
+void words_add_call_counts(const struct analysis *analysis, finding_list *findings);
+
+/* The headline's summary with CAUSE_NETWORK, without its full stop. */
+void words_summarise_network(struct buffer *out, const struct analysis *analysis);
+/* What the network shows or hides, whatever the cause. */
+void words_add_network(const struct analysis *analysis, finding_list *findings);
+/* With CAUSE_NETWORK or CAUSE_HOST: a command that checks the host, or NULL. The caller frees it.
+ */
+char *words_host_check(const struct analysis *analysis);
+
 /* What like ranks do that wait for no rank, to follow their numbers: "sleeps in f (a.c:3)". */
 void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks);

@@ -165,6 +165,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         .reaped_faults = fields[11] + fields[13],
         .user_ticks = fields[14],
         .system_ticks = fields[15],
+        .reaped_ticks = fields[16] + fields[17],
         .threads = (uint32_t)fields[20],
         .start_ticks = fields[22],
         .virtual_bytes = fields[23],

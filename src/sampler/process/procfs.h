@@ -46,7 +46,7 @@ struct proc_stat {
     uint64_t faults;
     uint64_t user_ticks;
     uint64_t system_ticks;
-    uint64_t reaped_faults; /* of the children that it has waited for */
+    uint64_t reaped_faults, reaped_ticks; /* of the children that it has waited for */
     uint32_t threads;
     uint64_t start_ticks;
     uint64_t virtual_bytes;

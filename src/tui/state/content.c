@@ -5,6 +5,8 @@
 uint32_t content_representative(const struct content *content, const struct rankset *ranks)
 {
     const struct rankset *suspects = &content->diagnosis.suspects;
+    if (suspects->count && rankset_contains(ranks, content->diagnosis.first_suspect))
+        return content->diagnosis.first_suspect;
     if (rankset_contains(suspects, rankset_first(ranks)) || !rankset_overlaps(ranks, suspects))
         return rankset_first(ranks);
     AUTO_RANKSET both = rankset_intersection(ranks, suspects);
@@ -47,7 +49,8 @@ void content_follow_verdict(struct content *content)
     if (content->view.cursor_is_users || content->tree_is_stale)
         return;
     AUTO_RANKSET suspects = rankset_intersection(all, chosen ? chosen : all);
-    uint32_t node = suspects.count ? content_path_end(content, rankset_first(&suspects)) : 0;
+    uint32_t node =
+        suspects.count ? content_path_end(content, content_representative(content, &suspects)) : 0;
     if (node)
         view_reveal(&content->view, tree_distinguishing_node(content->tree, node));
 }

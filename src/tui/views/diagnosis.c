@@ -43,7 +43,7 @@ static void refresh(struct pane *pane, struct ui *ui)
     struct pager_line *headline = pager_add(pager, verdict_style(diagnosis->verdict), "%s: %s",
                                             diagnosis->label, diagnosis->summary);
     if (diagnosis->suspects.count)
-        headline->rank = rankset_first(&diagnosis->suspects);
+        headline->rank = diagnosis->first_suspect;
     add_findings(pager, diagnosis);
     if (diagnosis->next_command) {
         pager_add_gap(pager);

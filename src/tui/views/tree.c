@@ -467,7 +467,7 @@ static void status(const struct pane *pane, const struct content *content, struc
     const struct rankset *suspects = &content->diagnosis.suspects;
     add_word(text,
              !text->length && suspects->count &&
-                 content_leaves_out_thread(content, rankset_first(suspects)),
+                 content_leaves_out_thread(content, content->diagnosis.first_suspect),
              "the suspect is another thread (t shows it)");
     array_each (mark, &state->marks)
         hides |= mark->kind == MARK_HIDE;

@@ -1,8 +1,10 @@
 #include "support/stage.h"
 
 #include "base/text.h"
+#include "formats/text.h"
 #include "runtimes/mpi_calls.h"
 #include "support/sketch.h"
+#include "support/unit.h"
 
 enum { WINDOW_MS = 1000, SNAPSHOTS = 9, FIRST_TID = 100, START_MS = 1000000 };
 
@@ -179,4 +181,24 @@ struct diagnosis stage_diagnose(struct session *session)
     array_each (sample, &session->samples)
         sample_sort(sample);
     return diagnose(session, session_last_sample(session));
+}
+
+bool stage_expect(struct session *session, const char *verdict, const char *suspects,
+                  const char *words)
+{
+    struct diagnosis diagnosis = stage_diagnose(session);
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    diagnosis_text_write(out, &diagnosis, NULL);
+    array_each (finding, &diagnosis.findings)
+        fprintf(out, "%s\n", finding->kind > FINDING_STATE ? finding->text : "");
+    fclose(out);
+    AUTO_FREE char *named = rankset_text(&diagnosis.suspects, 0);
+    if (!text_equal(verdict_name(diagnosis.verdict), verdict) || !text_equal(named, suspects) ||
+        !strstr(text, words))
+        fail_msg("expected %s of \"%s\" with \"%s\", but got:\n%s", verdict, suspects, words, text);
+    bool may_end = !diagnosis.may_be_alive;
+    diagnosis_free(&diagnosis);
+    return may_end;
 }

@@ -45,3 +45,8 @@ struct process_row *stage_process(struct session *session, uint32_t rank);
 
 /* Sorts the rows and judges the last sample. */
 struct diagnosis stage_diagnose(struct session *session);
+
+/* Fails the test unless the verdict, the suspects and a piece of the report are these. Returns
+ * whether the job may be ended. */
+bool stage_expect(struct session *session, const char *verdict, const char *suspects,
+                  const char *words);

@@ -1,0 +1,150 @@
+/* Finds in the solved graph what keeps ranks waiting for good, and narrows each cause to the ranks
+ * that are at fault. */
+#include "diagnose/analysis/analysis.h"
+
+/* All members but the largest call group, or all on a tie. The finalizing ones are a group too. */
+static struct rankset minority(const struct groups *groups, const struct collective_group *group)
+{
+    const struct rankset *largest = &group->finalizing;
+    uint32_t most = rankset_size(largest);
+    bool tie = false;
+    array_each (index, &group->call_groups) {
+        const struct rankset *ranks = &groups->calls.items[*index].ranks;
+        uint32_t size = rankset_size(ranks);
+        tie = size == most || (tie && size < most);
+        if (size > most) {
+            largest = ranks;
+            most = size;
+        }
+    }
+    return tie ? rankset_copy(&group->members) : rankset_difference(&group->members, largest);
+}
+
+/* All are in one call. Its steps may form a cycle, which holds if no message can be missing. */
+static void judge_motionless(const struct facts *facts, const struct collective_group *group,
+                             struct cause *cause)
+{
+    cause->steps = steps_examine(facts->job, &group->members, &cause->suspects);
+    if (cause->steps == STEPS_FORM_CYCLE && facts->network->is_seen)
+        cause->kind = CAUSE_CYCLE;
+    else
+        rankset_free(&cause->suspects);
+}
+
+static void find_stuck_collectives(const struct facts *facts, cause_list *causes)
+{
+    for (uint32_t i = 0; i < facts->groups->collectives.count; i++) {
+        const struct collective_group *group = &facts->groups->collectives.items[i];
+        const struct graph_node *node = facts_node(facts, group_node(facts->graph, i));
+        const bool differ = node->result == RESULT_DEADLOCKED && !node->cycle;
+        const bool agree = node->result == RESULT_STILL && node->own == RESULT_STILL;
+        if (group->absent.count || (!differ && !agree))
+            continue;
+        struct cause *cause =
+            array_push(causes, (struct cause){.kind = differ ? CAUSE_MISMATCH : CAUSE_UNDETERMINED,
+                                              .ranks = rankset_copy(&group->members),
+                                              .group = group});
+        if (agree) {
+            judge_motionless(facts, group, cause);
+            continue;
+        }
+        cause->suspects = minority(facts->groups, group);
+        if (ranks_have_left(facts->ranks, &cause->suspects))
+            cause->kind = CAUSE_LEFT;
+    }
+}
+
+static void find_cycles(const struct facts *facts, cause_list *causes)
+{
+    AUTO_FREE uint32_t *cause_of = xcalloc(facts->graph->graph.cycle_count + 1, sizeof *cause_of);
+    for (uint32_t rank = 0; rank < facts->job->size; rank++) {
+        uint32_t cycle = facts_node(facts, rank)->cycle;
+        bool locked = facts->ranks->states[rank].kind == RANK_LOCKED;
+        if (!cycle && !locked)
+            continue;
+        if (locked || !cause_of[cycle]) {
+            array_push(causes, (struct cause){.kind = locked ? CAUSE_LOCKS : CAUSE_CYCLE});
+            cause_of[cycle] = (uint32_t)causes->count;
+        }
+        rankset_add(&causes->items[cause_of[cycle] - 1].ranks, rank);
+    }
+}
+
+/* A wait that does not name its peer puts all who could be that peer on the cycle. */
+static void narrow_cycle(const struct facts *facts, struct cause *cause)
+{
+    uint16_t doubts = 0, flags = 0;
+    rankset_each (rank, &cause->ranks) {
+        const struct wait *wait = rank_wait(facts->ranks, rank);
+        doubts |= wait ? wait->doubts : 0;
+        flags |= wait ? wait->flags : 0;
+    }
+    if (doubts & facts->graph->overlooked & DOUBT_PEER) {
+        cause->kind = CAUSE_UNDETERMINED;
+        return;
+    }
+    rankset_each (rank, &cause->ranks)
+        if (!(flags & WAIT_ON_WINDOW) || !wait_collective(rank_wait(facts->ranks, rank)))
+            rankset_add(&cause->suspects, rank);
+}
+
+/* Whether a rank that has not left is in a call that no member can get through alone. */
+static bool holds_everyone(const struct facts *facts, const struct collective_group *group)
+{
+    array_each (index, &group->call_groups) {
+        const struct wait *wait = facts->groups->calls.items[*index].example;
+        if (!(wait->flags & WAIT_MAY_LEAVE_EARLY) &&
+            !facts->ranks->states[wait->thread->rank].has_left)
+            return true;
+    }
+    return false;
+}
+
+/* Where a few ranks have left and others wait for them, the others are only victims. */
+static void blame_leavers(const struct facts *facts, cause_list *causes)
+{
+    AUTO_RANKSET left = {0};
+    for (uint32_t rank = 0; rank < facts->job->size; rank++)
+        if (facts->ranks->states[rank].has_left)
+            rankset_add(&left, rank);
+    if (!left.count || 2 * (uint64_t)rankset_size(&left) >= facts->job->size)
+        return;
+    struct cause *first = NULL;
+    array_each (cause, causes) {
+        AUTO_RANKSET among = rankset_intersection(&cause->ranks, &left);
+        if (!among.count || rankset_equal(&among, &cause->ranks) || cause->steps)
+            continue;
+        rankset_free(&cause->suspects);
+        cause->suspects = rankset_copy(&among);
+        cause->kind = CAUSE_LEFT;
+        first = first || cause->group ? first : cause;
+    }
+    /* A collective does not wait for a rank in MPI_Finalize while it lacks others too. */
+    for (size_t i = 0; first && i < facts->groups->collectives.count; i++) {
+        const struct collective_group *group = &facts->groups->collectives.items[i];
+        if (!holds_everyone(facts, group) || !rankset_overlaps(&group->absent, &first->ranks))
+            continue;
+        AUTO_RANKSET missed = rankset_intersection(&group->members, &left);
+        rankset_add_set(&first->suspects, &missed);
+    }
+}
+
+cause_list causes_find(const struct facts *facts)
+{
+    cause_list causes = {0};
+    find_cycles(facts, &causes);
+    array_each (cause, &causes)
+        narrow_cycle(facts, cause);
+    find_stuck_collectives(facts, &causes);
+    blame_leavers(facts, &causes);
+    return causes;
+}
+
+void causes_free(cause_list *causes)
+{
+    array_each (cause, causes) {
+        rankset_free(&cause->ranks);
+        rankset_free(&cause->suspects);
+    }
+    array_free(causes);
+}
