@@ -17,7 +17,7 @@
 
 /* As in PNG: a transfer that strips the high bit or changes line ends damages the magic. */
 static const char magic[12] = {'\x89', 'R', 'A', 'N', 'K', 'T', 'R', 'E', 'E', '\r', '\n', '\x1a'};
-enum { CONTAINER_VERSION = 3, MAGIC_NAME_BYTES = 9, CHUNK = 1 << 16 };
+enum { CONTAINER_VERSION = 2, MAGIC_NAME_BYTES = 9, CHUNK = 1 << 16 };
 
 /* Little-endian. The magic and the version keep their offsets in every future version. */
 struct header {

@@ -135,7 +135,7 @@ def test_damage_anywhere_is_refused(ranktree):
 def test_newer_and_oversized_files_are_refused(ranktree):
     content = content_of(FROZEN)
     assert tree(ranktree, "-", input=container(content)) == tree(ranktree, FROZEN)
-    assert "newer" in refusal(ranktree, container(content, version=4))
+    assert "newer" in refusal(ranktree, container(content, version=3))
     assert "limit" in refusal(ranktree, container(content, length=1 << 40), limits=memory_cap(256))
     assert "corrupt" in refusal(ranktree, container(bytes(8 << 20), length=100))
 

@@ -8,7 +8,7 @@
 
 /* The numbers of HELLO and its first two fields never change, so that any two versions can tell
  * that they differ. */
-enum { PROTOCOL_VERSION = 3 };
+enum { PROTOCOL_VERSION = 2 };
 
 enum message_type {
     MESSAGE_HELLO = 1, /* from the agent: struct hello */
