@@ -124,12 +124,12 @@ def check_cause_and_next(report, case, context):
     diagnosis = report["diagnosis"]
     cause = diagnosis.get("cause", "missing")
     if diagnosis["verdict"] not in HANG_VERDICTS:
-        assert cause is None, context
+        assert cause is None, f"the cause is {cause}: {context}"
         return
     assert cause in case.causes or (case.causes == ("any",) and cause not in (None, "missing")), \
-        f"the cause is {cause}: {context}"
+        f"the cause is {cause}, not {case.causes}: {context}"
     command = diagnosis["next"]
-    assert command, context
+    assert command, f"no Next: {context}"
     pids = {str(report["ranks"][rank]["pid"]) for rank in expand_ranks(diagnosis["suspects"])}
     if cause in ("rank", "left") or (pids and "gdb" in command):
         assert pids & set(re.findall(r"\d+", command)), f"Next: goes to no suspect: {context}"
@@ -141,11 +141,13 @@ def examine(host, job, case, saved, env=None):
     report = host.ranktree_json("report", *job.target, "--save", saved, env=env, expect=(0, 3))
     diagnosis = report["diagnosis"]
     text = host.ranktree("report", saved, expect=(0, 3)).stdout
-    context = f"{case}\n{saved}\n{text}"
-    assert diagnosis["verdict"] in case.verdicts, context
-    assert case.suspects in ("any", diagnosis["suspects"]), context
-    assert re.search(case.says, one_line(text)), context
-    assert not (case.never_says and re.search(case.never_says, one_line(text))), context
+    context = f"{case.name}\n{saved}\n{text}"
+    assert diagnosis["verdict"] in case.verdicts, f"not {case.verdicts}: {context}"
+    assert case.suspects in ("any", diagnosis["suspects"]), \
+        f"the suspects are {diagnosis['suspects']!r}, not {case.suspects!r}: {context}"
+    assert re.search(case.says, one_line(text)), f"no match for {case.says}: {context}"
+    assert not (case.never_says and re.search(case.never_says, one_line(text))), \
+        f"a match for {case.never_says}: {context}"
     if case.causes:
         check_cause_and_next(report, case, context)
     assert text.startswith(diagnosis["headline"])
