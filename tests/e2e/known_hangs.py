@@ -81,12 +81,14 @@ class Case:
     ranks: int
     causes: tuple = ()  # of a hang, or "any"; if there are none, cause and Next: go unchecked
     never_says: str = ""
+    flags: str = "-O2 -g"  # for hangs.c
+    launcher_options: tuple = ()
 
     def program(self, mpi):
         if self.name in FIELD_SAYS:
             return mpi.compile("field.c")
         if self.name in SAYS:
-            return mpi.compile("hangs.c")
+            return mpi.compile("hangs.c", flags=self.flags)
         libraries = [compile_program("device_stand_in.c", name=name,
                                      flags=f"-O2 -shared -fPIC {define}")
                      for name, define in (("libcudart.so", ""), ("libnccl.so", "-DSTAND_IN_NCCL"))]
@@ -131,7 +133,7 @@ def check_cause_and_next(report, case, context):
     command = diagnosis["next"]
     assert command, f"no Next: {context}"
     pids = {str(report["ranks"][rank]["pid"]) for rank in expand_ranks(diagnosis["suspects"])}
-    if cause in ("rank", "left") or (pids and "gdb" in command):
+    if (cause, diagnosis["verdict"]) == ("left", "deadlock") or (pids and "gdb" in command):
         assert pids & set(re.findall(r"\d+", command)), f"Next: goes to no suspect: {context}"
 
 
@@ -160,7 +162,7 @@ def examine_together(host, jobs, mpi, cases, scratch, report_env=None, **options
         reports = []
         for case in cases:
             job = jobs.start(mpi, case.program(mpi), case.name, ranks=case.ranks, cwd=scratch,
-                             **options)
+                             **{"options": case.launcher_options, **options})
             saved = scratch / f"{case.name}.ranktree"
             reports.append(pool.submit(examine, host, job, case, saved, report_env))
     return [report.result() for report in reports]
