@@ -169,7 +169,7 @@ const struct rankset *diagnosis_waits_for(const struct diagnosis *diagnosis, uin
     return set ? &diagnosis->awaited_sets.items[set - 1] : NULL;
 }
 
-uint32_t diagnosis_telling_thread(const struct diagnosis *diagnosis, uint32_t rank)
+uint32_t diagnosis_thread(const struct diagnosis *diagnosis, uint32_t rank)
 {
     return rank < diagnosis->rank_count ? diagnosis->awaited_by_rank[rank].tid : 0;
 }

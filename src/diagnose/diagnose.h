@@ -82,7 +82,7 @@ const struct sample *diagnosis_sample(const struct session *session);
 const struct rankset *diagnosis_waits_for(const struct diagnosis *diagnosis, uint32_t rank);
 
 /* The thread that a rank's findings and its wait speak of; 0 if there is none. */
-uint32_t diagnosis_telling_thread(const struct diagnosis *diagnosis, uint32_t rank);
+uint32_t diagnosis_thread(const struct diagnosis *diagnosis, uint32_t rank);
 
 /* Accepts a zeroed diagnosis, and leaves one. */
 void diagnosis_free(struct diagnosis *diagnosis);

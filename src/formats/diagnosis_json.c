@@ -126,7 +126,7 @@ void json_write_calls(struct json *json, const struct session *session, const st
     array_each (call, &sample->calls) {
         if (!call_is_shown(call) || !is_chosen(ranks, call->rank))
             continue;
-        bool stands_for_rank = call->tid == diagnosis_telling_thread(diagnosis, call->rank);
+        bool stands_for_rank = call->tid == diagnosis_thread(diagnosis, call->rank);
         write_call(json, session, call,
                    stands_for_rank ? diagnosis_waits_for(diagnosis, call->rank) : NULL);
     }

@@ -1,5 +1,5 @@
-"""The rows of docs/internals/faults.md. Each route has one job, which meets every fault in turn and must
-then end as if nothing had happened."""
+"""The rows of docs/internals/faults.md. Each route has one job, which meets every fault in turn and
+must then end as if nothing had happened."""
 
 import contextlib
 import json

@@ -34,12 +34,13 @@ static void write_all(FILE *out, const struct session *session, const struct sam
                                                    .sample_count = session->samples.count});
     struct diagnosis diagnosis = diagnose(session, sample);
     struct tree_diff diff = tree_diff(tree, all, true);
-    struct output output = {.session = session,
-                            .sample = sample,
-                            .style.locals = true,
-                            .suspects = &diagnosis.suspects,
-                            .diagnosis = &diagnosis,
-                            .diff = &(struct diff_report){.diff = &diff, .names = {"a", "b"}}};
+    struct output output = {
+        .session = session,
+        .sample = sample,
+        .style.locals = true,
+        .suspects = &diagnosis.suspects,
+        .diagnosis = &diagnosis,
+        .diff = &(struct diff_report){.diff = &diff, .names = (const char *[]){"a", "b"}}};
     for (size_t i = 0; i < format_count; i++) {
         output.tree = formats[i] == &text_format ? tree : all;
         for (enum output_kind kind = 0; kind < OUTPUT_KIND_COUNT; kind++)

@@ -17,7 +17,7 @@ uint32_t content_representative(const struct content *content, const struct rank
 static const struct thread_row *verdict_thread(const struct content *content, uint32_t rank)
 {
     const struct sample *sample = tree_last_sample(content->tree);
-    uint32_t tid = diagnosis_telling_thread(&content->diagnosis, rank);
+    uint32_t tid = diagnosis_thread(&content->diagnosis, rank);
     if (!sample)
         return NULL;
     rows_each (thread, &sample->threads, rank)
