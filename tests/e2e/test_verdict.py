@@ -58,9 +58,8 @@ def test_mpi4py(host, jobs, openmpi4, scratch, case):
     examine(host, job, case, scratch / "saved")
 
 
-def test_waitall_needs_the_recorder_on_mpich_only(host, jobs, mpi, scratch):
-    case = (Case("waitall-cycle", ("deadlock",), "0-1", "tag mismatch", 4) if mpi.is_open_mpi else
-            Case("waitall-cycle", ("unknown",), "", "ranktree run --record.*One lead: rank", 4))
+def test_a_cycle_of_waitalls(host, jobs, mpi, scratch):
+    case = Case("waitall-cycle", ("deadlock",), "0-1", "tag mismatch", 4)
     examine_together(host, jobs, mpi, [case], scratch)
 
 
