@@ -62,12 +62,16 @@ static struct partial_value address_at(const struct replay *replay, size_t step,
                  index.size);
 }
 
+static struct operand store_of(const struct instruction *instruction)
+{
+    return instruction->opcode == OP_PUSH
+               ? (struct operand){OPERAND_MEMORY, 8, REGISTER_SP, BASE_NONE, 1, -8}
+               : instruction->target;
+}
+
 static bool may_overwrite(const struct replay *replay, size_t step, uint64_t address, unsigned size)
 {
-    const struct instruction *instruction = &replay->setup->instructions[step];
-    struct operand store = instruction->target;
-    if (instruction->opcode == OP_PUSH)
-        store = (struct operand){OPERAND_MEMORY, 8, REGISTER_SP, BASE_NONE, 1, -8};
+    struct operand store = store_of(&replay->setup->instructions[step]);
     if (store.kind != OPERAND_MEMORY)
         return false;
     struct partial_value start = address_at(replay, step, &store);
@@ -198,6 +202,26 @@ static uint64_t past_linkage_stub(const struct caller_frame *frame, uint64_t add
     return address;
 }
 
+/* What the set-up has pushed or stored at `address`. The callee may since have changed that word.
+ */
+static struct partial_value stack_argument(const struct replay *replay, uint64_t address)
+{
+    for (size_t step = replay->setup->count - 1; step-- > 0;) {
+        const struct instruction *instruction = &replay->setup->instructions[step];
+        struct operand store = store_of(instruction);
+        if (store.kind != OPERAND_MEMORY || store.base != REGISTER_SP ||
+            !may_overwrite(replay, step, address, 8))
+            continue;
+        struct partial_value start = address_at(replay, step, &store);
+        if (start.size < 8 || start.value != address ||
+            (instruction->opcode != OP_PUSH && instruction->opcode != OP_MOVE))
+            return unknown;
+        struct partial_value stored = operand_at(replay, step, &instruction->source);
+        return sized(stored.value, stored.size, store.size);
+    }
+    return unknown;
+}
+
 struct passed_values caller_replay(const struct call_setup *setup, const struct caller_frame *frame)
 {
     struct replay replay = {.setup = setup, .frame = frame};
@@ -212,6 +236,9 @@ struct passed_values caller_replay(const struct call_setup *setup, const struct 
     struct passed_values passed = {0};
     for (unsigned i = 0; i < REGISTER_ARGUMENTS; i++)
         passed.arguments[i] = replay.before[last][argument_register(i)];
+    struct partial_value top = replay.before[last][REGISTER_SP];
+    for (size_t i = REGISTER_ARGUMENTS; top.size == 8 && i < MAX_FOLLOWED_ARGUMENTS; i++)
+        passed.arguments[i] = stack_argument(&replay, top.value + (i - REGISTER_ARGUMENTS) * 8);
 
     const struct operand *called = &setup->instructions[last].source;
     struct partial_value destination = operand_at(&replay, last, called);

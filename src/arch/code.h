@@ -26,6 +26,7 @@ struct code_file {
     word_array fatal_slots;         /* of the imported functions that never return */
     word_array poll_slots;          /* of those that poll */
     word_array communication_slots; /* of those that communicate in any other way */
+    word_array clock_slots;         /* of those that tell the time */
 };
 
 /* The instructions of a function, and of the parts that it jumps to (cold paths and tail calls),
@@ -45,13 +46,32 @@ void routine_free(struct routine *routine);
 /* The instruction that starts at `offset`, or NULL. */
 struct instruction *routine_at(const struct routine *routine, uint64_t offset);
 
-struct loop {
-    bool exists; /* the call can be reached again without leaving the function */
-    /* Set if each time round passes a poll, and it can go round with no other communication. */
-    uint64_t poll_slot;
+/* The slot of the imported function that the instruction calls or jumps to, or 0. */
+uint64_t routine_slot_called(const struct routine *routine, const struct instruction *instruction);
+
+/* ---- loop.c: the loop around a call ---- */
+
+struct loop_call {
+    uint64_t slot, return_offset;
+    bool is_in_inner_loop; /* a poll that can be repeated before the loop comes round */
 };
 
-struct loop routine_loop_around(const struct routine *routine, uint64_t return_offset);
+/* Only `exists` is set unless the loop can go round without communicating. The rest describes the
+ * ways in which it can. */
+struct loop {
+    bool exists;                   /* the call can be reached again without leaving the function */
+    uint64_t poll_slot;            /* set if each time round passes a poll */
+    uint32_t written;              /* a bit for each general register that it may change */
+    ARRAY(struct loop_call) calls; /* of imported functions */
+    word_array callee_slots;       /* those that the first few of its other functions may call */
+    /* What it or they may write: static data, or memory at a register that calls preserve. */
+    ARRAY(struct operand) variables;
+};
+
+/* Free the result with loop_free. */
+struct loop loop_around(const struct routine *routine, struct decoder *decoder,
+                        uint64_t return_offset);
+void loop_free(struct loop *loop);
 
 /* ---- callee.c: where a function still keeps its arguments ---- */
 
@@ -101,7 +121,7 @@ struct partial_value {
 };
 
 struct passed_values {
-    struct partial_value arguments[REGISTER_ARGUMENTS];
+    struct partial_value arguments[MAX_FOLLOWED_ARGUMENTS];
     uint64_t destination; /* the function that was called, past any linkage stub; 0 if unknown */
 };
 

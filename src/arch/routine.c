@@ -51,20 +51,20 @@ static void mark_cases(struct routine *routine, const struct operand *operand)
     }
 }
 
-/* The slot of the imported function that the instruction calls, or 0. */
-static uint64_t slot_called(const struct routine *routine, const struct instruction *instruction)
-{
-    if (instruction->opcode != OP_CALL || instruction->source.kind != OPERAND_CONSTANT)
-        return 0;
-    uint64_t destination = (uint64_t)instruction->source.value;
-    const unsigned char *stub = bytes_at(routine->file, destination, LINKAGE_STUB_BYTES);
-    return stub ? linkage_stub_slot(stub, destination) : 0;
-}
-
 static bool jumps_directly(const struct instruction *instruction)
 {
     return (instruction->opcode == OP_JUMP || instruction->opcode == OP_BRANCH) &&
            instruction->source.kind == OPERAND_CONSTANT;
+}
+
+uint64_t routine_slot_called(const struct routine *routine, const struct instruction *instruction)
+{
+    if ((instruction->opcode != OP_CALL && instruction->opcode != OP_JUMP) ||
+        instruction->source.kind != OPERAND_CONSTANT)
+        return 0;
+    uint64_t destination = (uint64_t)instruction->source.value;
+    const unsigned char *stub = bytes_at(routine->file, destination, LINKAGE_STUB_BYTES);
+    return stub ? linkage_stub_slot(stub, destination) : 0;
 }
 
 bool routine_decode(struct routine *routine, struct decoder *decoder, const struct code_file *file,
@@ -89,7 +89,7 @@ bool routine_decode(struct routine *routine, struct decoder *decoder, const stru
             landing->is_joined = true;
         mark_cases(routine, &instruction->source);
         /* What follows such a call is another path's code, and is not reached from it. */
-        if (words_contain(&file->fatal_slots, slot_called(routine, instruction)))
+        if (words_contain(&file->fatal_slots, routine_slot_called(routine, instruction)))
             instruction->opcode = OP_STOP;
     }
     return true;
@@ -105,54 +105,4 @@ struct instruction *routine_at(const struct routine *routine, uint64_t offset)
 {
     const uint64_t *index = map_find(&routine->by_offset, offset);
     return index ? &routine->instructions.items[*index] : NULL;
-}
-
-static void add_successors(const struct routine *routine, const struct instruction *at,
-                           word_array *pending)
-{
-    bool jumps = at->opcode == OP_JUMP || at->opcode == OP_BRANCH;
-    if (at->opcode != OP_JUMP && at->opcode != OP_STOP)
-        array_push(pending, at->offset + at->length);
-    if (jumps && at->source.kind == OPERAND_CONSTANT) {
-        array_push(pending, (uint64_t)at->source.value);
-    } else if (jumps) {
-        array_each (landing, &routine->instructions)
-            if (landing->is_case)
-                array_push(pending, landing->offset);
-    }
-}
-
-/* Whether a path leads from a call's return back to the call, without a call through any slot of
- * `barred`. `first_met`, if it is 0, gets the first such slot that stood in the way. */
-static bool comes_round(const struct routine *routine, uint64_t return_offset,
-                        const word_array *barred, uint64_t *first_met)
-{
-    AUTO_FREE bool *visited = xcalloc(routine->instructions.count, sizeof *visited);
-    AUTO_ARRAY word_array pending = {0};
-    array_push(&pending, return_offset);
-    bool found = false;
-    while (pending.count && !found) {
-        const struct instruction *at = routine_at(routine, pending.items[--pending.count]);
-        if (!at || visited[at - routine->instructions.items])
-            continue;
-        visited[at - routine->instructions.items] = true;
-        found = at->opcode == OP_CALL && at->offset + at->length == return_offset;
-        uint64_t slot = slot_called(routine, at);
-        if (!words_contain(barred, slot))
-            add_successors(routine, at, &pending);
-        else if (!*first_met)
-            *first_met = slot;
-    }
-    return found;
-}
-
-struct loop routine_loop_around(const struct routine *routine, uint64_t return_offset)
-{
-    const struct code_file *file = routine->file;
-    uint64_t poll = 0, other = 0;
-    struct loop loop = {.exists = comes_round(routine, return_offset, &(word_array){0}, &other)};
-    if (loop.exists && !comes_round(routine, return_offset, &file->poll_slots, &poll) &&
-        comes_round(routine, return_offset, &file->communication_slots, &other))
-        loop.poll_slot = poll;
-    return loop;
 }

@@ -16,6 +16,7 @@ enum mpi_handle {
     HANDLE_BYTE,
     HANDLE_NULL_TYPE,
     HANDLE_NULL_REQUEST,
+    HANDLE_NO_OP,
     HANDLE_FINISHED_REQUEST, /* given out for an operation that is over at once; optional */
     HANDLE_COUNT,
 };

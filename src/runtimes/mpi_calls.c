@@ -25,9 +25,13 @@ static const struct call_family {
     {CALL_START, FLOW_NONE, ".nypt...PTc", "MPI_Isendrecv"},
     {CALL_START, FLOW_NONE, ".nyptPTc", "MPI_Isendrecv_replace"},
     {CALL_START, FLOW_NONE, "",
-     "MPI_Imrecv MPI_Start MPI_Startall MPI_Pready MPI_Put MPI_Get MPI_Accumulate "
-     "MPI_Get_accumulate MPI_Fetch_and_op MPI_Compare_and_swap MPI_Rput MPI_Rget MPI_Raccumulate "
-     "MPI_Rget_accumulate"},
+     "MPI_Imrecv MPI_Start MPI_Startall MPI_Pready MPI_Put MPI_Accumulate MPI_Rput "
+     "MPI_Raccumulate"},
+    {CALL_START, FLOW_NONE, "onyed..w", "MPI_Get MPI_Rget"},
+    {CALL_START, FLOW_NONE, "...onyed..xw", "MPI_Get_accumulate MPI_Rget_accumulate"},
+    {CALL_START, FLOW_NONE, ".o.edxw", "MPI_Fetch_and_op"},
+    {CALL_START, FLOW_NONE, "..o.edw", "MPI_Compare_and_swap"},
+    {CALL_LOCAL, FLOW_NONE, "w", "MPI_Win_sync"},
     {CALL_POLL, FLOW_NONE, "ptcg", "MPI_Iprobe MPI_Improbe"},
     {CALL_POLL, FLOW_NONE, "qg", "MPI_Test"},
     {CALL_POLL, FLOW_NONE, "Nqg", "MPI_Testall MPI_Request_get_status_all"},
@@ -196,7 +200,7 @@ static const struct call_family {
      "MPI_Win_c2f MPI_Win_call_errhandler MPI_Win_create_errhandler MPI_Win_create_keyval "
      "MPI_Win_delete_attr MPI_Win_detach MPI_Win_f2c MPI_Win_free_keyval MPI_Win_get_attr "
      "MPI_Win_get_errhandler MPI_Win_get_group MPI_Win_get_info MPI_Win_get_name MPI_Win_set_attr "
-     "MPI_Win_set_errhandler MPI_Win_set_name MPI_Win_shared_query MPI_Win_sync MPI_Wtick "
+     "MPI_Win_set_errhandler MPI_Win_set_name MPI_Win_shared_query MPI_Wtick "
      "MPI_Wtime"},
 };
 
@@ -259,4 +263,27 @@ bool mpi_call_is_rooted(const struct mpi_call *call)
 bool mpi_call_is_collective(const struct mpi_call *call)
 {
     return call->flow != FLOW_NONE;
+}
+
+bool mpi_call_reads_window(const struct mpi_call *call)
+{
+    return (call->kind == CALL_START || call->kind == CALL_LOCAL) &&
+           mpi_call_argument(call, ARGUMENT_WINDOW) >= 0;
+}
+
+bool mpi_call_reads_by_request(const struct mpi_call *call)
+{
+    return strncmp(call->name, "MPI_Rget", strlen("MPI_Rget")) == 0;
+}
+
+bool mpi_call_completes_reads(const struct mpi_call *call, bool by_request)
+{
+    if (call->kind == CALL_WINDOW_SYNC)
+        return strstr(call->name, "lock") || strstr(call->name, "flush");
+    return by_request && call->kind == CALL_WAIT_ALL;
+}
+
+bool mpi_call_can_poll(const struct mpi_call *call)
+{
+    return call && (call->kind == CALL_POLL || mpi_call_reads_window(call));
 }

@@ -61,6 +61,11 @@ enum call_argument {
     ARGUMENT_REQUESTS = 'q', /* a pointer to one request, or to an array */
     ARGUMENT_REQUEST_COUNT = 'N',
     ARGUMENT_FLAG = 'g', /* where a poll stores whether it succeeded */
+    /* Of a read of a window. */
+    ARGUMENT_RESULT = 'o',
+    ARGUMENT_TARGET = 'e',
+    ARGUMENT_DISPLACEMENT = 'd',
+    ARGUMENT_OPERATION = 'x',
 };
 
 enum { CALL_MAX_ARGUMENTS = 13 };
@@ -82,6 +87,14 @@ bool mpi_call_is_rooted(const struct mpi_call *call);
 
 /* Whether all members of a group must make this call, in the same order. */
 bool mpi_call_is_collective(const struct mpi_call *call);
+
+/* MPI_Get, the atomic calls that fetch, and MPI_Win_sync, after which a plain load reads. */
+bool mpi_call_reads_window(const struct mpi_call *call);
+bool mpi_call_reads_by_request(const struct mpi_call *call);
+/* The locks, unlocks and flushes that go with such a read; and the waits, if it is `by_request`. */
+bool mpi_call_completes_reads(const struct mpi_call *call, bool by_request);
+/* Whether a loop of it can be a wait: a poll, or a read of a window. Accepts NULL. */
+bool mpi_call_can_poll(const struct mpi_call *call);
 
 /* All functions, sorted by name without regard to case. */
 const struct mpi_call *mpi_calls(size_t *count);

@@ -99,7 +99,8 @@ enum activity_flags {
     ACTIVITY_WRITES = 1 << 4,
     ACTIVITY_CHILD = 1 << 5,   /* a descendant used CPU, did I/O, began or ended */
     ACTIVITY_THREADS = 1 << 6, /* an application thread began or ended */
-    ACTIVITY_SIGNS = (1 << 7) - 1,
+    ACTIVITY_LOOP = 1 << 7, /* its polling loop reads a clock, or changes data outside its stack */
+    ACTIVITY_SIGNS = (1 << 8) - 1,
 
     /* Not signs of life by themselves. */
     ACTIVITY_SEVERAL_PATHS = 1 << 8, /* it was seen on more than one call path */

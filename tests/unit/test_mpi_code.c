@@ -126,9 +126,10 @@ static void a_loop_is_told_from_straight_code(void **state)
     static const char *const names[] = {"keeps", "changes_in_a_loop"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct routine routine = decoded(names[i]);
-        struct loop loop = routine_loop_around(&routine, offset_of(names[i], "_return"));
+        struct loop loop = loop_around(&routine, decoder, offset_of(names[i], "_return"));
         assert_int_equal(loop.exists, i == 1);
         assert_int_equal(loop.poll_slot, 0);
+        loop_free(&loop);
         routine_free(&routine);
     }
 }

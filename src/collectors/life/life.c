@@ -102,6 +102,13 @@ const struct thread_life *life_of(const struct snapshot *snapshot)
     return slot_get(&snapshot->slots, &life_key);
 }
 
+void life_add_sign(const struct snapshot *snapshot, enum activity_flags sign)
+{
+    struct thread_life *life = slot_get(&snapshot->slots, &life_key);
+    if (life)
+        life->row.flags |= sign;
+}
+
 void life_forget(struct snapshot *snapshot)
 {
     slot_set(&snapshot->slots, &life_key, NULL, NULL);

@@ -35,6 +35,8 @@ struct thread_life {
 const struct thread_life *life_observe(struct snapshot *snapshot);
 /* NULL outside an observation. */
 const struct thread_life *life_of(const struct snapshot *snapshot);
+/* Adds a sign of life that another collector has found. Does nothing outside an observation. */
+void life_add_sign(const struct snapshot *snapshot, enum activity_flags sign);
 /* Ends the thread's observation. */
 void life_forget(struct snapshot *snapshot);
 

@@ -23,11 +23,6 @@ enum {
     RSEQ_AREA_SIZE = 32,
 };
 
-/* In an entry of /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
-#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
-#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
-
 /* Ranges that start together become one, so that a list that is kept for long stays short. */
 static void add_range(range_list *list, uint64_t start, uint64_t end)
 {

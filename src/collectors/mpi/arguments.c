@@ -37,7 +37,7 @@ static bool read_memory(const struct recovery *recovery, uint64_t address, void 
 
 static bool is_integer(char letter)
 {
-    return strchr("nptPTrN", letter) != NULL;
+    return strchr("nptPTrNed", letter) != NULL;
 }
 
 /* The bytes that count in the C binding. */
@@ -45,7 +45,7 @@ static size_t size_in_c(const struct recovery *recovery, char letter, bool large
 {
     if (is_integer(letter))
         return letter == ARGUMENT_COUNT && large_count ? 8 : 4;
-    return recovery->abi->int_handles && strchr("ycCbuwW", letter) ? 4 : 8;
+    return recovery->abi->int_handles && strchr("ycCbuwWx", letter) ? 4 : 8;
 }
 
 static void add_candidate(struct recovery *recovery, const struct mpi_symbol *function,
@@ -58,10 +58,11 @@ static void add_candidate(struct recovery *recovery, const struct mpi_symbol *fu
         return;
     bool fortran = function->binding == BINDING_FORTRAN;
     size_t size = size_in_c(recovery, letter, function->large_count);
-    if (fortran && !is_integer(letter) && letter != ARGUMENT_REQUESTS)
+    bool is_address = letter == ARGUMENT_REQUESTS || letter == ARGUMENT_RESULT;
+    if (fortran && !is_integer(letter) && !is_address)
         size = 4;
     bool points_to_handle = strchr("CWF", letter) != NULL;
-    bool indirect = letter != ARGUMENT_REQUESTS && (fortran || points_to_handle);
+    bool indirect = !is_address && (fortran || points_to_handle);
     uint64_t value = given.value;
     if (given.size < (indirect ? 8 : size) ||
         (indirect && !read_memory(recovery, given.value, &value, size)))
@@ -73,6 +74,13 @@ static void add_candidate(struct recovery *recovery, const struct mpi_symbol *fu
     candidate->is_disputed |= candidate->is_given && candidate->value != value;
     candidate->value = value;
     candidate->is_given = true;
+}
+
+static void add_passed(struct recovery *recovery, const struct mpi_symbol *function,
+                       const struct passed_values *passed)
+{
+    for (size_t i = 0; i < COUNT_OF(passed->arguments); i++)
+        add_candidate(recovery, function, i, passed->arguments[i]);
 }
 
 static void recover_held(struct recovery *recovery, const struct mpi_symbol *function,
@@ -110,8 +118,7 @@ static void recover_from_frame(struct recovery *recovery, struct code_cache *cod
     /* The caller may have called a wrapper that jumped here with other arguments. */
     struct mpi_symbol called = mpi_symbol_starting_at(recovery->process, passed.destination);
     if (is_binding_of_call(recovery, &called))
-        for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
-            add_candidate(recovery, &called, i, passed.arguments[i]);
+        add_passed(recovery, &called, &passed);
 
     /* A compiler's partial copy, as PMPI_Recv.part.0, has arguments of its own. */
     struct mpi_symbol own = mpi_symbol_of_frame(frame);
@@ -141,7 +148,7 @@ static bool is_reached_directly(const struct recovery *recovery, size_t index)
     const struct native_frame *frames = recovery->snapshot->frames;
     for (; mpi_symbol_of_frame(&frames[index]).call != recovery->call; index++)
         if (index + 1 == recovery->snapshot->frame_count ||
-            !algorithm_is_among(frames[index].symbol, recovery->abi->algorithms.on_same_comm))
+            !name_fits_any(frames[index].symbol, recovery->abi->algorithms.on_same_comm))
             return false;
     return true;
 }
@@ -244,6 +251,10 @@ static void conclude(const struct recovery *recovery, struct call_arguments *arg
     arguments->datatype = agreed_value(recovery, ARGUMENT_DATATYPE);
     arguments->peer_comm = agreed_value(recovery, ARGUMENT_PEER_COMM);
     arguments->group = agreed_value(recovery, ARGUMENT_GROUP);
+    arguments->result = agreed_value(recovery, ARGUMENT_RESULT);
+    arguments->target = agreed_value(recovery, ARGUMENT_TARGET);
+    arguments->displacement = agreed_value(recovery, ARGUMENT_DISPLACEMENT);
+    arguments->operation = agreed_value(recovery, ARGUMENT_OPERATION);
     for (size_t i = 0; i < COUNT_OF(objects); i++) {
         if (mpi_call_argument(recovery->call, objects[i].argument) >= 0) {
             arguments->object = agreed_value(recovery, objects[i].argument);
@@ -299,8 +310,25 @@ void call_arguments_of_entry(struct call_arguments *arguments, const struct mpi_
     struct recovery recovery = {
         .call = call, .abi = library->abi, .process = process, .entry = entry};
     const struct mpi_symbol function = {.call = call, .binding = BINDING_C};
-    for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
-        add_candidate(&recovery, &function, i, (struct partial_value){entry->arguments[i], 8});
+    for (size_t i = 0; i < CALL_MAX_ARGUMENTS; i++) {
+        struct partial_value given = {i < REGISTER_ARGUMENTS ? entry->arguments[i] : 0, 8};
+        if (i >= REGISTER_ARGUMENTS)
+            memcpy(&given.value, entry->stack + CALL_PUSHED_BYTES + (i - REGISTER_ARGUMENTS) * 8,
+                   8);
+        add_candidate(&recovery, &function, i, given);
+    }
+    conclude(&recovery, arguments);
+}
+
+void call_arguments_of_setup(struct call_arguments *arguments, const struct mpi_library *library,
+                             const struct snapshot *snapshot, const struct mpi_symbol *function,
+                             const struct passed_values *passed)
+{
+    struct recovery recovery = {.call = function->call,
+                                .abi = library->abi,
+                                .process = snapshot->process,
+                                .snapshot = snapshot};
+    add_passed(&recovery, function, passed);
     conclude(&recovery, arguments);
 }
 
@@ -309,7 +337,7 @@ static void combine(struct argument *argument, const struct argument *earlier)
     if (!argument->is_known)
         *argument = *earlier;
     else if (earlier->is_known && earlier->is_fortran == argument->is_fortran)
-        argument_keep_if_equal(argument, earlier);
+        argument->is_known = argument->value == earlier->value;
 }
 
 void call_arguments_combine(struct call_arguments *arguments, const struct call_arguments *earlier)
@@ -332,10 +360,4 @@ void call_arguments_free(struct call_arguments *arguments)
     array_free(&arguments->own_registers);
     array_free(&arguments->inner_registers);
     *arguments = (struct call_arguments){0};
-}
-
-void argument_keep_if_equal(struct argument *argument, const struct argument *other)
-{
-    argument->is_known &= other->is_known && argument->value == other->value &&
-                          argument->is_fortran == other->is_fortran;
 }

@@ -12,8 +12,9 @@ struct argument {
 
 struct call_arguments {
     struct argument peer, tag, source, source_tag, root, count, datatype, peer_comm, group;
-    struct argument object;      /* the communicator, window or file */
-    enum reader_subject subject; /* which of them */
+    struct argument result, target, displacement, operation; /* of a read of a window */
+    struct argument object;                                  /* the communicator, window or file */
+    enum reader_subject subject;                             /* which of them */
 
     word_array requests;
     bool requests_are_fortran;
@@ -26,17 +27,17 @@ struct call_arguments {
 };
 
 /* Each source is checked against the others, and an argument on which two disagree is unknown.
- * Both fill a zeroed `arguments`; free it with call_arguments_free. */
+ * These fill a zeroed `arguments`; free it with call_arguments_free. */
 void call_arguments_read(struct call_arguments *arguments, struct code_cache *code,
                          const struct mpi_library *library, const struct snapshot *snapshot,
                          const struct call_site *site);
 void call_arguments_of_entry(struct call_arguments *arguments, const struct mpi_library *library,
                              struct process *process, const struct mpi_call *call,
                              const struct call_entry *entry);
+void call_arguments_of_setup(struct call_arguments *arguments, const struct mpi_library *library,
+                             const struct snapshot *snapshot, const struct mpi_symbol *function,
+                             const struct passed_values *passed);
 void call_arguments_free(struct call_arguments *arguments);
 
 /* For two readings of one and the same call: what either knows, unless they disagree. */
 void call_arguments_combine(struct call_arguments *arguments, const struct call_arguments *earlier);
-
-/* Makes `argument` unknown unless `other` is the same. */
-void argument_keep_if_equal(struct argument *argument, const struct argument *other);

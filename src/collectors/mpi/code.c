@@ -1,5 +1,7 @@
 #include "collectors/mpi/code.h"
 
+#include <fnmatch.h>
+
 #include "sampler/unwind/unwind.h"
 #include "symbols/object.h"
 
@@ -46,12 +48,16 @@ void code_cache_destroy(struct code_cache *cache)
         array_free(&(*known)->file.fatal_slots);
         array_free(&(*known)->file.poll_slots);
         array_free(&(*known)->file.communication_slots);
+        array_free(&(*known)->file.clock_slots);
         array_free(&(*known)->mpi_imports);
         free(*known);
     }
     array_free(&cache->files);
-    array_each (analysis, &cache->analyses)
+    array_each (analysis, &cache->analyses) {
+        if ((*analysis)->kind == FIND_LOOP)
+            loop_free(&(*analysis)->loop);
         free(*analysis);
+    }
     array_free(&cache->analyses);
     decoder_close(cache->decoder);
     free(cache);
@@ -62,6 +68,14 @@ bool code_cache_lacks_decoder(const struct code_cache *cache)
     return cache->tried_decoder && !cache->decoder;
 }
 
+bool name_fits_any(const char *name, const char *const *patterns)
+{
+    for (; name && *patterns; patterns++)
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
 static bool is_mpi_function(const char *name)
 {
     return mpi_canonical_name(name, NULL) != NULL;
@@ -70,12 +84,36 @@ static bool is_mpi_function(const char *name)
 static bool never_returns(const char *name)
 {
     static const char *const names[] = {
-        "abort",          "exit",       "_exit", "__assert_fail", "__stack_chk_fail",
-        "_Unwind_Resume", "__cxa_throw"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
+        "abort",          "exit",        "_exit", "__assert_fail", "__stack_chk_fail",
+        "_Unwind_Resume", "__cxa_throw", NULL};
+    return name_fits_any(name, names);
+}
+
+static bool tells_time(const char *name)
+{
+    static const char *const names[] = {"*MPI_Wtime",
+                                        "*mpi_wtime*",
+                                        "omp_get_wtime*",
+                                        "time",
+                                        "clock",
+                                        "clock_gettime",
+                                        "gettimeofday",
+                                        "timespec_get",
+                                        "_ZNSt*6chrono*3nowEv",
+                                        "_gfortran_system_clock*",
+                                        "_gfortran_cpu_time*",
+                                        NULL};
+    return name_fits_any(name, names);
+}
+
+static word_array slots_of(struct object *object, bool (*is_wanted)(const char *name))
+{
+    word_array slots = {0};
+    AUTO_ARRAY import_list imports = object_imports(object, is_wanted);
+    array_each (import, &imports)
+        if (import->slot)
+            array_push(&slots, import->slot);
+    return slots;
 }
 
 static struct known_file *known_file_of(struct code_cache *cache, struct object *object)
@@ -103,17 +141,28 @@ const struct code_file *code_file_of(struct code_cache *cache, struct object *ob
     if (known->has_slots)
         return file;
     known->has_slots = true;
-    AUTO_ARRAY import_list fatal = object_imports(object, never_returns);
-    array_each (import, &fatal)
-        if (import->slot)
-            array_push(&file->fatal_slots, import->slot);
+    file->fatal_slots = slots_of(object, never_returns);
+    file->clock_slots = slots_of(object, tells_time);
+    bool reads_by_request = false;
+    array_each (import, &known->mpi_imports)
+        reads_by_request |= mpi_call_reads_by_request(mpi_symbol_parse(import->name, NULL).call);
     array_each (import, &known->mpi_imports) {
-        enum call_kind kind = mpi_symbol_parse(import->name, NULL).call->kind;
-        word_array *slots = kind == CALL_POLL ? &file->poll_slots : &file->communication_slots;
-        if (import->slot && kind != CALL_LOCAL)
-            array_push(slots, import->slot);
+        const struct mpi_call *call = mpi_symbol_parse(import->name, NULL).call;
+        if (import->slot && mpi_call_can_poll(call))
+            array_push(&file->poll_slots, import->slot);
+        else if (import->slot && call->kind != CALL_LOCAL &&
+                 !mpi_call_completes_reads(call, reads_by_request))
+            array_push(&file->communication_slots, import->slot);
     }
     return file;
+}
+
+struct mpi_symbol code_import_at(struct code_cache *cache, struct object *object, uint64_t slot)
+{
+    array_each (import, code_mpi_imports(cache, object))
+        if (import->slot == slot)
+            return mpi_symbol_parse(import->name, NULL);
+    return (struct mpi_symbol){0};
 }
 
 static void analyse(struct code_cache *cache, struct object *object, struct analysis *analysis)
@@ -132,7 +181,7 @@ static void analyse(struct code_cache *cache, struct object *object, struct anal
         else if (analysis->kind == FIND_SETUP)
             caller_find_setup(&routine, analysis->pc, &analysis->setup);
         else
-            analysis->loop = routine_loop_around(&routine, analysis->pc);
+            analysis->loop = loop_around(&routine, cache->decoder, analysis->pc);
     }
     routine_free(&routine);
 }
@@ -183,19 +232,42 @@ struct passed_values code_passed_by(struct code_cache *cache, const struct snaps
     return caller_replay(setup, &state);
 }
 
-bool code_is_in_loop(struct code_cache *cache, const struct native_frame *frame,
-                     const struct mpi_call **poll)
+const struct loop *code_loop_around(struct code_cache *cache, const struct native_frame *frame)
 {
     struct object *object = frame->module ? frame->module->object : NULL;
-    const import_list *imports = object ? code_mpi_imports(cache, object) : NULL;
-    if (!imports || !imports->count)
-        return false;
-    struct loop loop = analysis_of(cache, frame, FIND_LOOP, 0)->loop;
-    *poll = NULL;
-    array_each (import, imports)
-        if (loop.poll_slot && import->slot == loop.poll_slot)
-            *poll = mpi_symbol_parse(import->name, NULL).call;
-    return loop.exists;
+    if (!object || module_is_mpi(frame->module) || !code_mpi_imports(cache, object)->count)
+        return NULL;
+    return &analysis_of(cache, frame, FIND_LOOP, 0)->loop;
+}
+
+static bool read_nothing(const void *context, uint64_t address, void *buffer, size_t size)
+{
+    (void)context, (void)address, (void)buffer, (void)size;
+    return false;
+}
+
+struct passed_values code_passed_in_loop(struct code_cache *cache, const struct snapshot *snapshot,
+                                         size_t index, uint64_t return_offset, bool is_steady)
+{
+    const struct native_frame *frame = &snapshot->frames[index];
+    struct native_frame other = {.module = frame->module,
+                                 .pc = frame->module->bias + return_offset};
+    const struct call_setup *setup = &analysis_of(cache, &other, FIND_SETUP, 0)->setup;
+    if (!setup->count)
+        return (struct passed_values){0};
+    struct caller_frame state = {.bias = frame->module->bias,
+                                 .read = is_steady ? read_snapshot : read_nothing,
+                                 .context = snapshot};
+    snapshot_frame_registers(snapshot, index, &state.registers);
+    const struct loop *loop = code_loop_around(cache, frame);
+    state.registers.known &= ~(uint64_t)loop->written;
+    /* The stack pointer differs from call to call by the arguments that were pushed. */
+    other.lookup_pc = other.pc - 1;
+    const struct pc_info *info = frame_pc_info(&other);
+    if (frame->cfa && info->has_cfi && info->cfa.kind == CFI_REGISTER)
+        registers_set(&state.registers, info->cfa.number,
+                      frame->cfa - (uint64_t)(int64_t)info->cfa.offset);
+    return caller_replay(setup, &state);
 }
 
 struct mpi_symbol mpi_symbol_of_frame(const struct native_frame *frame)

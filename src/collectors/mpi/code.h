@@ -28,10 +28,19 @@ code_arguments_in(struct code_cache *cache, const struct native_frame *frame, ui
 struct passed_values code_passed_by(struct code_cache *cache, const struct snapshot *snapshot,
                                     size_t caller);
 
-/* Whether the call that `frame` is in stands in a loop, in a file that calls MPI itself. If so,
- * `poll` is the MPI function with which that loop only polls, or NULL. */
-bool code_is_in_loop(struct code_cache *cache, const struct native_frame *frame,
-                     const struct mpi_call **poll);
+/* The loop around the call that `frame` is in; NULL unless its file calls MPI itself. */
+const struct loop *code_loop_around(struct code_cache *cache, const struct native_frame *frame);
+
+/* What that loop of frame `index` passes, each time round, to another of its calls: the one that
+ * returns to `return_offset`. Memory is taken to stay the same only if `is_steady`. */
+struct passed_values code_passed_in_loop(struct code_cache *cache, const struct snapshot *snapshot,
+                                         size_t index, uint64_t return_offset, bool is_steady);
+
+/* The MPI function that a file calls through one of its slots. */
+struct mpi_symbol code_import_at(struct code_cache *cache, struct object *object, uint64_t slot);
+
+/* Whether a function's name, which may be NULL, fits one of the patterns before a NULL. */
+bool name_fits_any(const char *name, const char *const *patterns);
 
 /* MPI's own code, or what it runs on. Accepts NULL. */
 bool module_is_mpi(const struct loaded_module *module);

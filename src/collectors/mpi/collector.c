@@ -3,36 +3,39 @@
 #include "collectors/collectors.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
+#include "collectors/mpi/inference.h"
 #include "collectors/mpi/rows.h"
 #include "sampler/collector.h"
 
 /* Ranks that stand still are read during the observation, so that its end is not delayed. */
 enum { EARLY_READING_ROUND = 4 };
 
-struct tracked_rank {
-    struct rank_tracker tracker;
-    struct rank_reading reading;
-    uint64_t fingerprint; /* of the library's state, taken when there are no breakpoints */
-    bool has_posted_receives, has_posted_none;
-};
+/* For traffic, in each round. */
+enum { LONGEST_WATCH_MS = 100 };
 
 struct mpi_state {
-    ARRAY(struct tracked_rank) ranks;
+    size_t count;
+    struct rank_tracker *trackers;
+    struct rank_reading *readings;
     struct code_cache *code;
     bool has_rounds;
+    struct inference *inference;
     struct communicators *communicators;
 };
 
 static void begin(struct collection *collection)
 {
     struct mpi_state *state = xcalloc(1, sizeof *state);
+    state->count = collection->count;
+    state->trackers = xcalloc(state->count, sizeof *state->trackers);
+    state->readings = xcalloc(state->count, sizeof *state->readings);
     state->code = code_cache_create();
-    for (size_t i = 0; i < collection->count; i++) {
-        struct rank_tracker tracker = {
+    for (size_t i = 0; i < state->count; i++)
+        state->trackers[i] = (struct rank_tracker){
             .process = collection->processes[i], .library.abi = &unknown_abi, .code = state->code};
-        array_push(&state->ranks, (struct tracked_rank){.tracker = tracker});
-    }
     collection->state = state;
 }
 
@@ -44,81 +47,32 @@ static bool has_stacks(const struct process *process)
     return false;
 }
 
-static void identify_libraries(struct mpi_state *state)
+static void track_ranks(struct mpi_state *state, int refusal, bool is_last)
 {
-    array_each (rank, &state->ranks)
-        if (!rank->tracker.library.module && has_stacks(rank->tracker.process))
-            rank->tracker.library = mpi_library_find(rank->tracker.process);
-}
-
-static void take_fingerprints(struct mpi_state *state, bool is_first)
-{
-    AUTO_ARRAY query_list queries = {0};
-    AUTO_ARRAY ARRAY(struct tracked_rank *) asked = {0};
-    array_each (rank, &state->ranks) {
-        struct rank_tracker *tracker = &rank->tracker;
-        if (is_first ? tracker_needs_fingerprint(tracker) : rank->fingerprint != 0) {
-            array_push(&queries,
-                       query_create(tracker->process, &tracker->library, TASK_FINGERPRINT));
-            array_push(&asked, rank);
-        }
-    }
-    queries_run(&queries);
-    for (size_t i = 0; i < asked.count; i++) {
-        struct tracked_rank *rank = asked.items[i];
-        struct query *query = queries.items[i];
-        uint64_t fingerprint = query->failure ? 0 : query->exchange->fingerprint;
-        rank->has_posted_receives = !is_first && fingerprint && fingerprint != rank->fingerprint;
-        rank->has_posted_none = !is_first && fingerprint == rank->fingerprint;
-        rank->fingerprint = fingerprint;
-        query_destroy(query);
+    for (size_t i = 0; i < state->count; i++) {
+        struct rank_tracker *tracker = &state->trackers[i];
+        if (!tracker->library.module && has_stacks(tracker->process))
+            tracker->library = mpi_library_find(tracker->process);
+        if (refusal)
+            tracker->refusal = refusal;
+        tracker_round(tracker, state->has_rounds, is_last);
     }
 }
 
-/* Whether repeating the call would post receives, here or at its peer. */
-static bool works_by_messages(const struct tracked_rank *rank, const struct snapshot *snapshot,
-                              enum call_kind kind)
+static struct rank_reading describe_rank(struct mpi_state *state, size_t index)
 {
-    const char *const *patterns = rank->tracker.library.abi->algorithms.with_messages;
-    if (kind != CALL_COLLECTIVE || !*patterns)
-        return kind != CALL_WINDOW_COLLECTIVE && kind != CALL_WINDOW_SYNC &&
-               kind != CALL_FILE_COLLECTIVE && kind != CALL_FILE && kind != CALL_START &&
-               kind != CALL_OTHER_WAIT;
-    for (size_t i = 0; i < snapshot->frame_count; i++)
-        if (algorithm_is_among(snapshot->frames[i].symbol, patterns))
-            return true;
-    return false;
-}
-
-/* Equal snapshots alone prove nothing, except in a call that can be made only once. */
-static enum call_progress progress_by_fingerprint(const struct tracked_rank *rank,
-                                                  const struct snapshot *snapshot,
-                                                  const struct thread_call *thread)
-{
-    if (rank->has_posted_receives && thread->progress != PROGRESS_BLOCKED)
-        return PROGRESS_MOVED;
-    if (thread->progress != PROGRESS_UNCHANGED)
-        return thread->progress;
-    enum call_kind kind = thread->call->kind;
-    bool is_proved = kind == CALL_INIT || kind == CALL_FINALIZE ||
-                     (rank->has_posted_none && works_by_messages(rank, snapshot, kind));
-    return is_proved ? PROGRESS_UNCHANGED : PROGRESS_NOT_MEASURED;
-}
-
-static struct rank_reading describe_rank(struct tracked_rank *rank)
-{
-    struct process *process = rank->tracker.process;
-    struct rank_reading reading = {.rank = &rank->tracker};
-    for (size_t i = 0; i < process_thread_count(process); i++) {
-        const struct snapshot *snapshot = process_thread(process, i);
-        struct thread_call thread = tracker_describe(&rank->tracker, snapshot);
+    struct rank_tracker *tracker = &state->trackers[index];
+    struct rank_reading reading = {.rank = tracker};
+    for (size_t i = 0; i < process_thread_count(tracker->process); i++) {
+        const struct snapshot *snapshot = process_thread(tracker->process, i);
+        struct thread_call thread = tracker_describe(tracker, snapshot);
         if (!thread.call)
             continue;
-        thread.progress = progress_by_fingerprint(rank, snapshot, &thread);
+        thread.progress = inference_progress(state->inference, index, snapshot, &thread);
         reading.has_moved |= thread.progress == PROGRESS_MOVED;
         array_push(&reading.calls, (struct asked_call){.thread = thread});
     }
-    reading.lacks_decoder = code_cache_lacks_decoder(rank->tracker.code);
+    reading.lacks_decoder = code_cache_lacks_decoder(state->code);
     return reading;
 }
 
@@ -176,11 +130,11 @@ static void rank_reading_free(struct rank_reading *reading)
 }
 
 /* Replaces the rank's reading, and says whether that leaves its earlier answer as it was. */
-static bool read_rank(struct tracked_rank *rank, bool is_last, query_list *to_run)
+static bool read_rank(struct mpi_state *state, size_t index, bool is_last, query_list *to_run)
 {
-    struct rank_reading earlier = rank->reading, *now = &rank->reading;
-    *now = describe_rank(rank);
-    if (has_stacks(rank->tracker.process) && (is_last || !now->has_moved))
+    struct rank_reading *now = &state->readings[index], earlier = *now;
+    *now = describe_rank(state, index);
+    if (has_stacks(now->rank->process) && (is_last || !now->has_moved))
         rank_reading_ask(now);
     bool is_same = !earlier.query && !now->query;
     if (earlier.query && now->query && !now->has_moved &&
@@ -201,13 +155,13 @@ static void read_ranks(struct mpi_state *state, bool is_last)
 {
     AUTO_ARRAY query_list queries = {0};
     bool is_same = state->communicators != NULL;
-    array_each (rank, &state->ranks)
-        is_same &= read_rank(rank, is_last, &queries);
+    for (size_t i = 0; i < state->count; i++)
+        is_same &= read_rank(state, i, is_last, &queries);
     queries_run(&queries);
     queries.count = 0;
-    array_each (rank, &state->ranks)
-        if (rank->reading.query)
-            array_push(&queries, rank->reading.query);
+    for (size_t i = 0; i < state->count; i++)
+        if (state->readings[i].query)
+            array_push(&queries, state->readings[i].query);
     if (!is_same) {
         communicators_destroy(state->communicators);
         state->communicators = communicators_gather(&queries);
@@ -218,17 +172,16 @@ static void read_ranks(struct mpi_state *state, bool is_last)
 static void take_round(struct collection *collection, unsigned number)
 {
     struct mpi_state *state = collection->state;
-    identify_libraries(state);
+    int64_t round_ms = collection->request->observe_ms / OBSERVATION_ROUNDS;
+    int64_t until_ms = clock_ms() + MIN(round_ms / 2, LONGEST_WATCH_MS);
     int refusal = 0;
     if (number == 1)
         refusal = getenv("RANKTREE_NO_BREAKPOINTS") ? ECANCELED : breakpoints_check();
-    array_each (rank, &state->ranks) {
-        if (refusal)
-            rank->tracker.refusal = refusal;
-        tracker_round(&rank->tracker, number > 1, false);
-    }
+    track_ranks(state, refusal, false);
     if (number == 1)
-        take_fingerprints(state, true);
+        state->inference = inference_begin(collection->processes, state->trackers, state->count);
+    if (number <= OBSERVATION_ROUNDS)
+        inference_watch(state->inference, until_ms);
     if (number == EARLY_READING_ROUND)
         read_ranks(state, false);
     state->has_rounds = true;
@@ -248,11 +201,13 @@ static void confirm_blocked(struct rank_reading *reading)
 
 static void state_destroy(struct mpi_state *state)
 {
-    array_each (rank, &state->ranks) {
-        rank_reading_free(&rank->reading);
-        tracker_free(&rank->tracker);
+    inference_destroy(state->inference);
+    for (size_t i = 0; i < state->count; i++) {
+        rank_reading_free(&state->readings[i]);
+        tracker_free(&state->trackers[i]);
     }
-    array_free(&state->ranks);
+    free(state->readings);
+    free(state->trackers);
     communicators_destroy(state->communicators);
     code_cache_destroy(state->code);
     free(state);
@@ -261,15 +216,14 @@ static void state_destroy(struct mpi_state *state)
 static void finish(struct collection *collection)
 {
     struct mpi_state *state = collection->state;
-    identify_libraries(state);
-    array_each (rank, &state->ranks)
-        tracker_round(&rank->tracker, state->has_rounds, true);
-    take_fingerprints(state, false);
+    track_ranks(state, 0, true);
+    inference_conclude(state->inference);
     read_ranks(state, true);
-    array_each (rank, &state->ranks) {
-        confirm_blocked(&rank->reading);
-        if (rank->reading.query)
-            rank_reading_add_rows(&rank->reading, state->communicators, collection->session,
+    for (size_t i = 0; i < state->count; i++) {
+        struct rank_reading *reading = &state->readings[i];
+        confirm_blocked(reading);
+        if (reading->query)
+            rank_reading_add_rows(reading, state->communicators, collection->session,
                                   collection->sample);
     }
     state_destroy(state);

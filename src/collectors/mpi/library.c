@@ -1,6 +1,5 @@
 #include "collectors/mpi/library.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -42,6 +41,7 @@ struct mpi_library mpi_library_find(struct process *process)
     if (library.module)
         library.abi = mpi_abi_identify(library.module->name, defines, &library);
     library.world = handle_of(&library, process, HANDLE_WORLD);
+    library.no_op = handle_of(&library, process, HANDLE_NO_OP);
     return library;
 }
 
@@ -67,14 +67,6 @@ void mpi_library_describe(const struct mpi_library *library, struct process *pro
         exchange->own_symbols[i] = symbol_of(library, process, library->abi->own_symbols[i]);
     for (enum mpi_handle which = 0; which < HANDLE_COUNT; which++)
         exchange->handles[which] = handle_of(library, process, which);
-}
-
-bool algorithm_is_among(const char *name, const char *const *patterns)
-{
-    for (; name && *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
 }
 
 static const char *const most_used[] = {
@@ -113,12 +105,12 @@ static int compare_entries(const void *left, const void *right)
 void entry_points_add(struct entry_points *points, const struct mpi_library *library,
                       const struct mpi_call *call, bool large_count)
 {
-    if (call->kind == CALL_LOCAL || call->kind == CALL_INIT)
+    if ((call->kind == CALL_LOCAL && !mpi_call_can_poll(call)) || call->kind == CALL_INIT)
         return;
     char name[64];
     snprintf(name, sizeof name, "P%s%s", call->name, large_count ? "_c" : "");
     struct entry_point point = {call, address_in(library->module, name)};
-    entry_list *list = call->kind == CALL_POLL ? &points->polls : &points->others;
+    entry_list *list = mpi_call_can_poll(call) ? &points->polls : &points->others;
     array_each (known, list)
         if (known->address == point.address)
             return;

@@ -8,6 +8,7 @@ struct mpi_library {
     const struct loaded_module *module; /* NULL if the process has no MPI */
     const struct mpi_abi *abi;          /* never NULL */
     uint64_t world;                     /* the handle MPI_COMM_WORLD; 0 if the ABI is unknown */
+    uint64_t no_op;                     /* and MPI_NO_OP */
 };
 
 struct mpi_library mpi_library_find(struct process *process);
@@ -15,9 +16,6 @@ struct mpi_library mpi_library_find(struct process *process);
 /* Fills in the ABI, symbols and handles of a query. */
 void mpi_library_describe(const struct mpi_library *library, struct process *process,
                           struct reader_exchange *exchange);
-
-/* Whether a function's name, which may be NULL, fits one of a list of struct mpi_algorithms. */
-bool algorithm_is_among(const char *name, const char *const *patterns);
 
 /* An MPI function that is worth a breakpoint. */
 struct entry_point {
@@ -29,7 +27,8 @@ typedef ARRAY(struct entry_point) entry_list;
 
 /* Each list has the most used functions first. */
 struct entry_points {
-    entry_list polls, others;
+    entry_list polls; /* with the reads of a window */
+    entry_list others;
 };
 
 /* The caller frees both lists. */

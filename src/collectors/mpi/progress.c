@@ -1,26 +1,19 @@
 #include "collectors/mpi/progress.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "base/hash.h"
+#include "base/text.h"
+#include "collectors/life/life.h"
+#include "collectors/mpi/polls.h"
 #include "sampler/unwind/unwind.h"
 
-enum { COMPARED_STACK_BYTES = 512, SLEEP_FRAMES = 8, MAX_POLLED_REQUESTS = 1024, MAX_GAPS = 1024 };
+enum { COMPARED_STACK_BYTES = 512, MAX_GAPS = 1024, KEPT_POLLS = 2, ENOUGH_READING_ROUNDS = 3 };
 
 /* Each takes up to four descriptors, and a rank may have hundreds of OpenMP threads. */
 enum { MAX_THREADS_OUTSIDE_MPI = 4, MAX_THREADS_WITH_NAPPERS = 12 };
-
-/* What a thread's polls have in common. */
-struct polls {
-    const struct mpi_call *call; /* the first that was seen */
-    uint32_t count;
-    /* A peer, tag or communicator only if every poll had it; the requests of all. */
-    struct call_arguments arguments;
-    uint32_t described; /* how many polls went into `arguments` */
-    uint32_t novel;     /* how many of those added a request */
-    id_array gaps_us;
-};
 
 /* What only the program can change: its registers and locals at the call. */
 struct caller_state {
@@ -49,9 +42,21 @@ struct thread_tracker {
     struct entry_breakpoint entries[BREAKPOINTS_PER_THREAD];
     size_t next_poll, next_other;
     bool in_turns;
+
     struct polls polls;
+    const struct mpi_call *kept[KEPT_POLLS]; /* the first that were seen, which stay watched */
+    uint32_t poll_count;
+    id_array gaps_us;      /* of kept[0] */
     uint64_t last_poll_ns; /* 0 if polls may have been missed since */
     unsigned last_poll_round, bursts;
+
+    /* Reads of a window, and their flushes and locks, are progress unless they only poll. */
+    unsigned window_rounds, last_window_round; /* in which those were seen */
+    unsigned waking_rounds; /* without breakpoints, these may have had reads too */
+    uint64_t result;        /* where a read of a window stores, or 0 */
+    struct loop_state state;
+    struct polling_loop loop; /* as last read */
+    bool is_polling, changes_state;
 };
 
 void tracker_free(struct rank_tracker *rank)
@@ -62,62 +67,14 @@ void tracker_free(struct rank_tracker *rank)
             breakpoint_clear(&thread->entries[i].breakpoint);
         call_arguments_free(&thread->arguments);
         call_arguments_free(&thread->described);
-        call_arguments_free(&thread->polls.arguments);
-        array_free(&thread->polls.gaps_us);
+        polls_free(&thread->polls);
+        polling_loop_free(&thread->loop);
+        array_free(&thread->gaps_us);
+        map_free(&thread->state.values);
     }
     array_free(&rank->threads);
     array_free(&rank->entries.polls);
     array_free(&rank->entries.others);
-}
-
-static void merge_requests(struct polls *polls, const struct call_arguments *next)
-{
-    struct call_arguments *common = &polls->arguments;
-    size_t before = common->requests.count;
-    common->has_all_requests &= next->has_all_requests;
-    array_each (request, &next->requests) {
-        if (words_contain(&common->requests, *request))
-            continue;
-        if (next->requests_are_fortran == common->requests_are_fortran &&
-            common->requests.count < MAX_POLLED_REQUESTS)
-            array_push(&common->requests, *request);
-        else
-            common->has_all_requests = false;
-    }
-    polls->novel += polls->described && common->requests.count > before;
-}
-
-/* Frees `arguments`. */
-static void polls_add_arguments(struct polls *polls, struct call_arguments *arguments)
-{
-    struct call_arguments *common = &polls->arguments;
-    if (!polls->described)
-        *common = (struct call_arguments){.peer = arguments->peer,
-                                          .tag = arguments->tag,
-                                          .object = arguments->object,
-                                          .subject = arguments->subject,
-                                          .requests_are_fortran = arguments->requests_are_fortran,
-                                          .has_all_requests = true};
-    argument_keep_if_equal(&common->peer, &arguments->peer);
-    argument_keep_if_equal(&common->tag, &arguments->tag);
-    argument_keep_if_equal(&common->object, &arguments->object);
-    merge_requests(polls, arguments);
-    polls->described++;
-    call_arguments_free(arguments);
-}
-
-static void polls_describe(struct polls *polls, struct thread_call *result)
-{
-    result->call = polls->call;
-    result->polls = polls->count;
-    array_sort(&polls->gaps_us, id_compare);
-    if (polls->gaps_us.count)
-        result->poll_gap_us = polls->gaps_us.items[polls->gaps_us.count / 2];
-    result->arguments = polls->arguments;
-    /* A loop over requests has been seen whole only when it has long repeated itself. */
-    result->arguments.has_all_requests &= polls->described >= 4 * (polls->novel + 1);
-    if (polls->described < 2)
-        result->arguments.peer.is_known = result->arguments.tag.is_known = false;
 }
 
 static bool shows_progress(const struct mpi_call *call)
@@ -125,19 +82,65 @@ static bool shows_progress(const struct mpi_call *call)
     return call && call->kind != CALL_LOCAL && call->kind != CALL_POLL;
 }
 
-static void note_movement(struct thread_tracker *thread, const struct mpi_call *call)
+static struct entry_points *entry_points_of(struct rank_tracker *rank)
 {
-    if (!thread->moved)
-        thread->evidence = call;
-    thread->moved = true;
+    if (rank->has_entries)
+        return &rank->entries;
+    rank->entries = entry_points_find(rank->code, &rank->library, rank->process);
+    rank->has_entries = true;
+    array_each (point, &rank->entries.polls)
+        rank->reads_by_request |= mpi_call_reads_by_request(point->call);
+    return &rank->entries;
+}
+
+static bool completes_reads(struct rank_tracker *rank, const struct mpi_call *call)
+{
+    if (call && call->kind == CALL_WAIT_ALL)
+        entry_points_of(rank);
+    return call && mpi_call_completes_reads(call, rank->reads_by_request);
+}
+
+static void count_window_round(struct thread_tracker *thread)
+{
+    thread->window_rounds += !thread->window_rounds || thread->last_window_round != thread->rounds;
+    thread->last_window_round = thread->rounds;
+}
+
+/* The thread has entered or left this call. */
+static void note_call(struct thread_tracker *thread, struct rank_tracker *rank,
+                      const struct mpi_call *call)
+{
+    if (!shows_progress(call) || thread->moved)
+        return;
+    thread->evidence = call;
+    if (mpi_call_reads_window(call) || completes_reads(rank, call))
+        count_window_round(thread);
+    else
+        thread->moved = true;
 }
 
 static void count_polls(struct thread_tracker *thread, const struct mpi_call *call, uint32_t count)
 {
-    if (!thread->polls.call)
-        thread->polls.call = call;
-    thread->polls.count += count;
+    for (size_t i = 0; i < KEPT_POLLS && thread->kept[i] != call; i++) {
+        if (!thread->kept[i]) {
+            thread->kept[i] = call;
+            break;
+        }
+    }
+    if (mpi_call_reads_window(call))
+        count_window_round(thread);
+    thread->poll_count += count;
     thread->last_poll_round = thread->rounds;
+}
+
+/* Frees `arguments`. */
+static void add_poll(struct thread_tracker *thread, const struct rank_tracker *rank,
+                     const struct mpi_call *call, struct call_arguments *arguments, bool is_entry)
+{
+    polls_add(&thread->polls, &rank->library, call, arguments, is_entry);
+    if (arguments->result.is_known && !thread->result)
+        thread->result = arguments->result.value;
+    call_arguments_free(arguments);
 }
 
 static void collect_polls(struct thread_tracker *thread, const struct rank_tracker *rank,
@@ -150,12 +153,12 @@ static void collect_polls(struct thread_tracker *thread, const struct rank_track
     for (size_t i = 0; i < count; i++) {
         struct call_arguments arguments = {0};
         call_arguments_of_entry(&arguments, &rank->library, rank->process, call, &entries[i]);
-        polls_add_arguments(&thread->polls, &arguments);
-        if (call != thread->polls.call)
+        add_poll(thread, rank, call, &arguments, true);
+        if (call != thread->kept[0])
             continue;
         uint64_t gap_us = (entries[i].time_ns - thread->last_poll_ns) / 1000 + 1;
-        if (thread->last_poll_ns && thread->polls.gaps_us.count < MAX_GAPS && gap_us <= UINT32_MAX)
-            array_push(&thread->polls.gaps_us, (uint32_t)gap_us);
+        if (thread->last_poll_ns && thread->gaps_us.count < MAX_GAPS && gap_us <= UINT32_MAX)
+            array_push(&thread->gaps_us, (uint32_t)gap_us);
         thread->last_poll_ns = entries[i].time_ns;
     }
     if (hits >= BREAKPOINT_BURST) {
@@ -164,15 +167,15 @@ static void collect_polls(struct thread_tracker *thread, const struct rank_track
     }
 }
 
-static void collect_entries(struct thread_tracker *thread, const struct rank_tracker *rank)
+static void collect_entries(struct thread_tracker *thread, struct rank_tracker *rank)
 {
     for (size_t i = 0; i < BREAKPOINTS_PER_THREAD; i++) {
         struct entry_breakpoint *entry = &thread->entries[i];
         uint64_t hits = breakpoint_hits(&entry->breakpoint);
-        if (hits && entry->point.call->kind == CALL_POLL)
+        if (hits && mpi_call_can_poll(entry->point.call))
             collect_polls(thread, rank, entry, hits);
         else if (hits)
-            note_movement(thread, entry->point.call);
+            note_call(thread, rank, entry->point.call);
         breakpoint_clear(&entry->breakpoint);
     }
 }
@@ -204,21 +207,14 @@ static struct choice choose_entries(struct thread_tracker *thread,
     size_t room = BREAKPOINTS_PER_THREAD - thread->on_return.is_set;
     struct choice choice = {0};
     array_each (point, &points->polls)
-        if (thread->polls.call ? point->call == thread->polls.call : choice.count < 2)
+        if (choice.count < KEPT_POLLS &&
+            (!thread->kept[0] || point->call == thread->kept[0] || point->call == thread->kept[1]))
             choose(&choice, point);
     choose_in_turn(&choice, choice.count + 1, &points->polls, &thread->next_poll);
     choose_in_turn(&choice, room, &points->others, &thread->next_other);
     choose_in_turn(&choice, room, &points->polls, &thread->next_poll);
     thread->in_turns |= choice.count < points->polls.count + points->others.count;
     return choice;
-}
-
-static struct entry_points *entry_points_of(struct rank_tracker *rank)
-{
-    if (!rank->has_entries)
-        rank->entries = entry_points_find(rank->code, &rank->library, rank->process);
-    rank->has_entries = true;
-    return &rank->entries;
 }
 
 static void set_entry_breakpoints(struct thread_tracker *thread, struct rank_tracker *rank,
@@ -233,7 +229,7 @@ static void set_entry_breakpoints(struct thread_tracker *thread, struct rank_tra
         entry->point = choice.points[i];
         /* A debugger or a second ranktree may hold some of the thread's debug registers. */
         int cause = breakpoint_set(&entry->breakpoint, thread->tid, entry->point.address,
-                                   entry->point.call->kind == CALL_POLL);
+                                   mpi_call_can_poll(entry->point.call));
         thread->in_turns |= cause != 0;
         if (i == 0 && cause != ESRCH)
             rank->refusal = cause;
@@ -296,6 +292,26 @@ static bool has_left_site(const struct thread_tracker *thread, const struct snap
     return now.known == thread->caller.known && now.hash != thread->caller.hash;
 }
 
+/* What a snapshot shows of polls. Where there are breakpoints, they give the arguments exactly. */
+static void take_in_polls(struct thread_tracker *thread, struct rank_tracker *rank,
+                          const struct snapshot *snapshot, const struct call_site *site)
+{
+    bool polls = mpi_call_can_poll(site->call);
+    if (polls)
+        count_polls(thread, site->call, 1);
+    if (!rank->refusal || (!polls && !completes_reads(rank, site->call)))
+        return;
+    struct call_arguments arguments = {0};
+    call_arguments_read(&arguments, rank->code, &rank->library, snapshot, site);
+    if (polls) {
+        add_poll(thread, rank, site->call, &arguments, false);
+        return;
+    }
+    count_window_round(thread);
+    polls_add_window(&thread->polls, &arguments);
+    call_arguments_free(&arguments);
+}
+
 /* Returns the call that the snapshot shows. */
 static struct call_site take_in(struct thread_tracker *thread, struct rank_tracker *rank,
                                 const struct snapshot *snapshot)
@@ -303,25 +319,68 @@ static struct call_site take_in(struct thread_tracker *thread, struct rank_track
     struct call_site site = call_site_find(rank->code, snapshot);
     bool is_sure = site.return_address || snapshot->is_complete;
     collect_entries(thread, rank);
-    if (site.call && site.call->kind == CALL_POLL) {
-        count_polls(thread, site.call, 1);
-        if (rank->refusal) { /* else breakpoints give the arguments, and exactly */
-            struct call_arguments arguments = {0};
-            call_arguments_read(&arguments, rank->code, &rank->library, snapshot, &site);
-            polls_add_arguments(&thread->polls, &arguments);
-        }
-    }
+    take_in_polls(thread, rank, snapshot, &site);
     if (!thread->rounds)
         return site;
     if (thread->site.call && has_left_site(thread, snapshot, &site, is_sure)) {
-        if (shows_progress(thread->site.call))
-            note_movement(thread, thread->site.call);
+        note_call(thread, rank, thread->site.call);
         thread->site = (struct call_site){0};
         breakpoint_clear(&thread->on_return);
     }
-    if (!thread->site.call && shows_progress(site.call))
-        note_movement(thread, site.call);
+    if (!thread->site.call)
+        note_call(thread, rank, site.call);
     return site;
+}
+
+static bool is_napping(const struct snapshot *snapshot)
+{
+    return snapshot->syscall == SYS_clock_nanosleep || snapshot->syscall == SYS_nanosleep;
+}
+
+static bool is_blocked(const struct thread_tracker *thread)
+{
+    return thread->site.call && thread->on_return.is_set;
+}
+
+static bool is_lock(const struct mpi_call *call)
+{
+    return call && text_starts_with(call->name, "MPI_Win_lock");
+}
+
+/* Follows what changes in a loop that may be polling. Without breakpoints, or when the thread
+ * sleeps for longer than it is watched, the loop's code must also say which polls it makes. */
+static void follow_loop(struct thread_tracker *thread, struct rank_tracker *rank,
+                        const struct snapshot *snapshot, const struct call_site *site)
+{
+    if (thread->moved || is_blocked(thread) ||
+        (shows_progress(site->call) && !mpi_call_can_poll(site->call) &&
+         !completes_reads(rank, site->call)))
+        return;
+    size_t first = site->call ? site->frame + 1 : 1;
+    bool is_seen = thread->poll_count || thread->window_rounds;
+    if (!is_seen && (site->call || !is_napping(snapshot)))
+        return;
+    const struct thread_life *life = life_of(snapshot);
+    loop_state_update(&thread->state, rank->code, snapshot, first);
+    if (thread->result)
+        loop_state_watch(&thread->state, rank->process, thread->result);
+    thread->changes_state = thread->state.has_changed || (life && life_is_evident(life));
+    if (!rank->refusal && is_seen) {
+        thread->is_polling = true;
+    } else {
+        struct polling_loop loop =
+            polling_loop_read(rank->code, &rank->library, snapshot, first, !thread->changes_state);
+        thread->is_polling |= is_seen || loop.always_polls;
+        if (loop.polls.count && (is_seen || loop.always_polls)) {
+            polling_loop_free(&thread->loop);
+            thread->loop = loop;
+        } else {
+            polling_loop_free(&loop);
+        }
+    }
+    thread->waking_rounds += rank->refusal && life && life_has_run(life);
+    if (thread->is_polling && (thread->state.has_changed || thread->state.reads_clock))
+        life_add_sign(snapshot, ACTIVITY_LOOP);
 }
 
 static void thread_round(struct thread_tracker *thread, struct rank_tracker *rank,
@@ -330,6 +389,10 @@ static void thread_round(struct thread_tracker *thread, struct rank_tracker *ran
     if (thread->moved && !is_last)
         return;
     struct call_site site = take_in(thread, rank, snapshot);
+    if (thread->rounds)
+        follow_loop(thread, rank, snapshot, &site);
+    if (is_last && (rank->refusal || !thread->poll_count))
+        polls_add_loop(&thread->polls, &rank->library, &thread->loop);
     if (is_last || (!thread->rounds && !site.call && !snapshot->frame_count))
         return;
     if (!thread->rounds) {
@@ -399,17 +462,20 @@ bool tracker_needs_fingerprint(struct rank_tracker *rank)
     return true;
 }
 
-/* A long sleep between polls can outlast the observation, but the loop is there to be read. */
-static const struct mpi_call *poll_around_sleep(struct rank_tracker *rank,
-                                                const struct snapshot *snapshot)
+static const struct mpi_call *first_poll(const struct thread_tracker *thread)
 {
-    const struct mpi_call *poll;
-    bool is_napping =
-        snapshot->syscall == SYS_clock_nanosleep || snapshot->syscall == SYS_nanosleep;
-    for (size_t i = 1; is_napping && i < snapshot->frame_count && i < SLEEP_FRAMES; i++)
-        if (code_is_in_loop(rank->code, &snapshot->frames[i], &poll))
-            return poll;
-    return NULL;
+    const struct mpi_call *described = polls_call(&thread->polls);
+    return described ? described : thread->kept[0];
+}
+
+/* Reads of a window are a wait if they only ask for the same flag again, or change nothing. */
+static bool only_polls_window(const struct thread_tracker *thread)
+{
+    if (!thread->polls.series[POLL_WINDOW].call || thread->loop.may_communicate)
+        return false;
+    return polls_only_reread(&thread->polls) ||
+           (!thread->changes_state &&
+            MAX(thread->window_rounds, thread->waking_rounds) >= ENOUGH_READING_ROUNDS);
 }
 
 static enum call_progress progress_of(const struct thread_tracker *thread)
@@ -419,11 +485,51 @@ static enum call_progress progress_of(const struct thread_tracker *thread)
     /* Rapid polls that ceased for the second half of the time have had their answer. */
     if (thread->moved || (thread->bursts && thread->last_poll_round < thread->rounds / 2))
         return PROGRESS_MOVED;
-    if (thread->site.call && thread->on_return.is_set)
+    if (is_blocked(thread))
         return PROGRESS_BLOCKED;
-    if (thread->polls.call)
+    if (only_polls_window(thread) && !is_lock(thread->site.call))
         return PROGRESS_ONLY_POLLS;
-    return shows_progress(thread->site.call) ? PROGRESS_UNCHANGED : PROGRESS_NOT_MEASURED;
+    if (shows_progress(thread->site.call))
+        return PROGRESS_UNCHANGED;
+    if (thread->window_rounds)
+        return PROGRESS_MOVED;
+    const struct mpi_call *poll = first_poll(thread);
+    return poll && poll->kind == CALL_POLL ? PROGRESS_ONLY_POLLS : PROGRESS_NOT_MEASURED;
+}
+
+bool tracker_has_moved(const struct rank_tracker *rank)
+{
+    array_each (thread, &rank->threads)
+        if (progress_of(thread) == PROGRESS_MOVED)
+            return true;
+    return false;
+}
+
+bool tracker_may_be_waiting(const struct rank_tracker *rank)
+{
+    array_each (thread, &rank->threads)
+        if (!thread->moved && (thread->site.call || thread->is_polling))
+            return true;
+    return false;
+}
+
+bool tracker_waits_on_window(const struct rank_tracker *rank)
+{
+    array_each (thread, &rank->threads)
+        if (!thread->moved && (only_polls_window(thread) || is_lock(thread->site.call)))
+            return true;
+    return false;
+}
+
+static void describe_polls(struct thread_tracker *thread, struct thread_call *result)
+{
+    result->call = first_poll(thread);
+    result->polls = thread->poll_count;
+    array_sort(&thread->gaps_us, id_compare);
+    if (thread->gaps_us.count)
+        result->poll_gap_us = thread->gaps_us.items[thread->gaps_us.count / 2];
+    if (polls_call(&thread->polls))
+        result->arguments = polls_arguments(&thread->polls, &result->flags);
 }
 
 struct thread_call tracker_describe(struct rank_tracker *rank, const struct snapshot *snapshot)
@@ -436,8 +542,8 @@ struct thread_call tracker_describe(struct rank_tracker *rank, const struct snap
         .tid = thread->tid, .progress = progress_of(thread), .on_return = &thread->on_return};
     bool has_stayed = thread->site.call && thread->has_arguments && !thread->moved;
     if (result.progress == PROGRESS_ONLY_POLLS) {
-        polls_describe(&thread->polls, &result);
-        result.flags = thread->in_turns || rank->refusal ? CALL_WATCHED_IN_TURNS : 0;
+        describe_polls(thread, &result);
+        result.flags |= thread->in_turns || rank->refusal ? CALL_WATCHED_IN_TURNS : 0;
     } else if (site.call) {
         call_arguments_free(&thread->described);
         call_arguments_read(&thread->described, rank->code, &rank->library, snapshot, &site);
@@ -449,9 +555,7 @@ struct thread_call tracker_describe(struct rank_tracker *rank, const struct snap
         result.call = thread->site.call;
         result.arguments = thread->arguments;
     } else if (result.progress == PROGRESS_MOVED) {
-        result.call = thread->moved ? thread->evidence : thread->polls.call;
-    } else if (thread->rounds && (result.call = poll_around_sleep(rank, snapshot))) {
-        result.progress = PROGRESS_ONLY_POLLS;
+        result.call = thread->evidence ? thread->evidence : thread->kept[0];
     }
     if (result.call && (result.call == site.call || result.progress == PROGRESS_BLOCKED))
         result.flags |= CALL_IS_CURRENT;

@@ -18,7 +18,7 @@ struct rank_tracker {
     int refusal; /* why there are no breakpoints, as an errno value; or 0 */
 
     struct entry_points entries;
-    bool has_entries;
+    bool has_entries, reads_by_request;
     ARRAY(struct thread_tracker) threads;
 };
 
@@ -29,6 +29,12 @@ void tracker_free(struct rank_tracker *rank); /* also removes the breakpoints */
 
 /* Whether, for want of breakpoints, only the MPI reader's fingerprint can show progress. */
 bool tracker_needs_fingerprint(struct rank_tracker *rank);
+
+/* Of any thread, so far. */
+bool tracker_has_moved(const struct rank_tracker *rank);
+bool tracker_may_be_waiting(const struct rank_tracker *rank);
+/* It polls a window, or has been asking for a window's lock. */
+bool tracker_waits_on_window(const struct rank_tracker *rank);
 
 /* What to report for a thread. It borrows from the tracker, until that one's next round. */
 struct thread_call {

@@ -240,7 +240,8 @@ static void settle_requests(struct row_builder *rows, const struct asked_call *a
             pending->row.awaited_by = row->tid;
     if (complete) {
         row->flags |= CALL_AWAITED_COMPLETE;
-        adopt_only_operation(rows, row);
+        if (!(row->flags & CALL_ALSO_PROBES))
+            adopt_only_operation(rows, row);
     }
 }
 
