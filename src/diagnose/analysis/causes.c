@@ -129,6 +129,21 @@ static void blame_leavers(const struct facts *facts, cause_list *causes)
     }
 }
 
+/* A message that is lost or under way makes the waits for it look endless. */
+static void drop_explained(const struct facts *facts, cause_list *causes)
+{
+    size_t kept = 0;
+    array_each (cause, causes) {
+        if (!network_explains(facts->network, facts->ranks, &cause->ranks)) {
+            causes->items[kept++] = *cause;
+            continue;
+        }
+        rankset_free(&cause->ranks);
+        rankset_free(&cause->suspects);
+    }
+    causes->count = kept;
+}
+
 cause_list causes_find(const struct facts *facts)
 {
     cause_list causes = {0};
@@ -136,6 +151,7 @@ cause_list causes_find(const struct facts *facts)
     array_each (cause, &causes)
         narrow_cycle(facts, cause);
     find_stuck_collectives(facts, &causes);
+    drop_explained(facts, &causes);
     blame_leavers(facts, &causes);
     return causes;
 }

@@ -206,12 +206,6 @@ static uint32_t choose_first_suspect(const struct facts *facts, const struct jud
     return out->suspects.count ? rankset_first(&out->suspects) : 0;
 }
 
-/* Lost messages make any wait between ranks look endless, but explain no cycle of locks. */
-static bool blames_network(const struct facts *facts)
-{
-    return facts->network->at_fault.count && !facts->ranks->in_state[RANK_LOCKED];
-}
-
 static void judge_network(const struct facts *facts, struct judgement *out)
 {
     acquit_all(facts, out);
@@ -225,12 +219,12 @@ static void judge_network(const struct facts *facts, struct judgement *out)
 
 static void decide(const struct facts *facts, struct judgement *out)
 {
-    if (blames_network(facts)) {
-        judge_network(facts, out);
-    } else if (memchr(out->blame, BLAME_DEADLOCKED, facts->job->size)) {
+    if (memchr(out->blame, BLAME_DEADLOCKED, facts->job->size)) {
         out->verdict = is_proved(facts) ? VERDICT_DEADLOCK : VERDICT_STALLED;
         out->cause = first_cause(out);
         accuse(facts, out, BLAME_DEADLOCKED);
+    } else if (facts->network->at_fault.count) {
+        judge_network(facts, out);
     } else if (memchr(out->blame, BLAME_AWAITED_STILL, facts->job->size)) {
         out->verdict = VERDICT_STALLED;
         if (!accuse(facts, out, BLAME_AWAITED_STILL) && out->victims)
@@ -244,6 +238,8 @@ static void decide(const struct facts *facts, struct judgement *out)
         out->verdict = judge_live_job(facts, out);
         if (out->verdict == VERDICT_UNKNOWN && out->on_hosts.count)
             out->cause = CAUSE_HOST;
+        if (out->cause == CAUSE_HOST && facts->network->to_unknown_host)
+            judge_network(facts, out);
         note_life(out, "the job is not hung");
     }
 }

@@ -176,19 +176,25 @@ char *words_summary(const struct analysis *analysis)
     return buffer_take(out);
 }
 
-static char *command_on_rank(const struct session *session, uint32_t rank, const char *command)
+char *words_command_on_host(const struct session *session, uint32_t rank, const char *command)
 {
-    const struct rank_row *row = session_rank(session, rank);
-    const char *host = session_string(session, row->host);
+    const char *host = session_string(session, session_rank(session, rank)->host);
     /* Such a host's name could pass for an option. */
-    if (!row->pid || host[0] == '-')
+    if (!command || host[0] == '-')
         return NULL;
     struct buffer text = {0};
     if (*host && !host_same(host, session_string(session, session->job.front_host)))
         route_append_hint(&text, route_named(session_string(session, session->job.via)),
                           session_string(session, session->job.id), host);
-    buffer_printf(&text, "%s %u", command, row->pid);
+    buffer_puts(&text, command);
     return buffer_take(&text);
+}
+
+static char *command_on_rank(const struct session *session, uint32_t rank, const char *program)
+{
+    const uint32_t pid = session_rank(session, rank)->pid;
+    AUTO_FREE char *command = pid ? xasprintf("%s %u", program, pid) : NULL;
+    return words_command_on_host(session, rank, command);
 }
 
 static char *own_command(const struct session *session, const char *command, const char *options)

@@ -8,6 +8,9 @@
 char *words_summary(const struct analysis *analysis);
 char *words_next_command(const struct analysis *analysis);
 
+/* What runs a command on a rank's host; NULL if the command is. The caller frees it. */
+char *words_command_on_host(const struct session *session, uint32_t rank, const char *command);
+
 /* A row for each group of ranks that do the same, suspects first. */
 void words_add_rows(const struct analysis *analysis, finding_list *findings);
 void words_add_explanations(const struct analysis *analysis, finding_list *findings);
