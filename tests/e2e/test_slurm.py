@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from gated_jobs import Gated, errors_of, wait_for_no_helpers, write_script
+from gated_jobs import Gated, errors_of, ranks_in, wait_for_no_helpers, write_script
 from harness import procfs, wait_until
 
 LAUNCHERS = {"openmpi4": "openmpi4", "openmpi5": "openmpi5", "mpich": "hydra"}
@@ -153,3 +153,30 @@ def test_a_dead_node_does_not_take_the_other_agents_with_it(new_cluster, jobs, m
     gated.check_tree(cluster.login.ranktree_json("tree", env=NO_SSH))
     wait_for_no_helpers(cluster)
     gated.finish()
+
+
+@pytest.mark.parametrize("shell", ["srun -n1 --pty bash", "srun -N2 -n4 --pty bash",
+                                   "salloc -Q -N2 -n4 srun -n1 --pty bash"])
+def test_a_step_from_an_interactive_shell_is_the_only_job(slurm, jobs, mpich, scratch, shell):
+    screen = jobs.screen(*shell.split(), on=slurm.login, columns=200)
+    screen.wait_for("tester@node")
+    size = 1 if "-N2" not in shell else 2
+    screen.type(f"sleep 600 & srun --overlap --mpi=pmi2 -N{size} -n{size} "
+                f"{mpich.compile('gated.c')} {scratch}/gate")
+    screen.keys("Enter")
+    screen.wait_for("ready")
+    for host in (slurm.login, slurm["node1"]):
+        tree = host.ranktree_json("tree", env=NO_SSH)
+        assert (tree["job"]["name"], ranks_in(tree, "main")) == ("gated", list(range(size)))
+    slurm.login.run("scancel", "--user=tester")
+    wait_until(lambda: not slurm.login.run("squeue", "--noheader").stdout, "an empty queue")
+
+
+def test_the_rank_that_has_the_terminal_is_still_a_rank(slurm, jobs, mpich, scratch):
+    wrapper = write_script(scratch / "wrapper", '"$@"; exit')
+    screen = jobs.screen("srun", "-N2", "--pty", "--mpi=pmi2", wrapper, mpich.compile("gated.c"),
+                         scratch / "gate", on=slurm.login)
+    screen.wait_for("ready")
+    assert ranks_in(slurm.login.ranktree_json("tree"), "main") == [0, 1]
+    slurm.login.run("scancel", "--user=tester")
+    wait_until(lambda: not slurm.login.run("squeue", "--noheader").stdout, "an empty queue")

@@ -45,8 +45,9 @@ static bool stands_for(const struct job *local, const struct job *listed)
     if (listed->launcher->runs_steps)
         return text_equal(local->step, listed->step) &&
                (local->launcher->runs_steps || listed->size == 1);
-    return !local->launcher->runs_steps &&
-           (!*listed->step || text_equal(local->step, listed->step) || local->launcher_pid);
+    if (local->launcher->runs_steps)
+        return listed->launcher == &launcher_unseen && !*listed->step;
+    return !*listed->step || text_equal(local->step, listed->step) || local->launcher_pid;
 }
 
 static void add_batch_job(const struct batch_job *batch, const char *step, size_t local_count,

@@ -10,14 +10,12 @@ typedef ARRAY(const struct scanned *) process_list;
 static bool is_wrapper(const struct scanned *process)
 {
     static const char *const wrappers[] = {
-        "sh",      "bash",    "dash",   "zsh",     "ksh",          "csh",       "tcsh",
-        "bsd-csh", "busybox", "env",    "time",    "timeout",      "numactl",   "taskset",
-        "strace",  "ltrace",  "gdb",    "perf",    "unshare",      "bwrap",     "xterm",
-        "nohup",   "stdbuf",  "setsid", "starter", "starter-suid", "apptainer", "singularity"};
+        "busybox", "env", "time", "timeout", "numactl", "taskset", "strace", "ltrace", "gdb", "perf", "unshare", "bwrap", "xterm",
+        "nohup", "stdbuf", "setsid", "starter", "starter-suid", "apptainer", "singularity"};
     for (size_t i = 0; i < COUNT_OF(wrappers); i++)
         if (text_equal(process->program, wrappers[i]))
             return true;
-    return false;
+    return program_is_shell(process->program);
 }
 
 /* An interpreter may be the rank or a script that starts it. */
@@ -101,11 +99,27 @@ static bool only_serves_launcher(const struct scan *scan, const struct scanned *
     return false;
 }
 
+/* The task of `srun --pty bash` is a person's shell, and nothing with its identity is a rank. */
+static string_list keys_of_prompts(const struct scan *scan)
+{
+    string_list keys = {0};
+    array_each (process, &scan->processes) {
+        if (process->kind != KIND_RANK || !program_is_shell(process->program))
+            continue;
+        const struct scanned *above = scan_ancestor(scan, process, KIND_RANK);
+        if ((!above || above->key != process->key) && proc_is_interactive(process->pid))
+            argv_add(&keys, process->key, NULL);
+    }
+    return keys;
+}
+
 static process_list sorted_members(const struct scan *scan, const char *key)
 {
     process_list members = {0};
+    AUTO_STRING_LIST prompts = keys_of_prompts(scan);
     array_each (process, &scan->processes) {
-        bool wanted = !key || text_equal(process->key, key) || text_equal(process->alias, key);
+        bool wanted = (!key || text_equal(process->key, key) || text_equal(process->alias, key)) &&
+                      !argv_has(&prompts, process->key);
         if (process->kind == KIND_RANK && wanted && !only_serves_launcher(scan, process))
             array_push(&members, process);
     }

@@ -1,5 +1,6 @@
 #include "attach/schedulers/batch.h"
 
+#include "attach/scan/proc.h"
 #include "base/text.h"
 #include "runtimes/routes/route.h"
 
@@ -101,11 +102,14 @@ bool batch_job_matches(const struct batch_job *batch, const char *id, const char
 /* Leaves out our own agents and the shell of `srun --pty bash`. */
 static bool runs_application(const struct batch_step *step)
 {
-    static const char *const shells[] = {"bash", "sh", "zsh", "tcsh", "csh", "ksh", "fish"};
-    for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (step->tasks == 1 && text_equal(step->name, shells[i]))
-            return false;
-    return !text_equal(step->name, AGENT_STEP_NAME);
+    return !(step->tasks == 1 && program_is_shell(step->name)) &&
+           !text_equal(step->name, AGENT_STEP_NAME);
+}
+
+/* With several tasks, that shell looks like `srun bash script`. Only its hosts can tell. */
+static bool may_be_prompt(const struct batch_step *step)
+{
+    return step->tasks > 1 && program_is_shell(step->name) && text_equal(step->number, "0");
 }
 
 /* `step` may be NULL. `named` is the step that the job's id is to name, or NULL. */
@@ -134,8 +138,15 @@ static void add_job(const struct batch_job *batch, const struct batch_step *step
 void batch_job_expand(const struct batch_job *batch, const char *wanted, struct job_list *jobs)
 {
     size_t applications = 0;
-    array_each (step, &batch->steps)
+    bool doubtful = false;
+    array_each (step, &batch->steps) {
         applications += runs_application(step);
+        doubtful |= may_be_prompt(step);
+    }
+    if (!wanted && doubtful && applications == 2) {
+        add_job(batch, NULL, NULL, jobs);
+        return;
+    }
     array_each (step, &batch->steps)
         if (wanted ? text_equal(step->number, wanted) : runs_application(step))
             add_job(batch, step, wanted || applications > 1 ? step->number : NULL, jobs);

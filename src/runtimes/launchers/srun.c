@@ -3,9 +3,7 @@
 
 static char *key_of_rank(const struct rank_clues *clues)
 {
-    if (!*clues->step || environment_get(clues->environment, "SLURM_PTY_PORT"))
-        return NULL;
-    return xasprintf("slurm:%s.%s", clues->batch_id, clues->step);
+    return *clues->step ? xasprintf("slurm:%s.%s", clues->batch_id, clues->step) : NULL;
 }
 
 const struct launcher_type srun_launcher = {
