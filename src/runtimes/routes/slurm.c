@@ -36,8 +36,10 @@ static void add_srun(string_list *command, const struct route_job *job, const ch
     array_push(command, xasprintf("--nodes=%zu", count));
     array_push(command, xasprintf("--ntasks=%zu", count));
     array_push(command, buffer_take(&list));
-    /* Without --overlap, a full allocation makes srun wait for ever. --mem=0 takes none away. */
-    argv_add(command, "--overlap", "--ntasks-per-node=1", "--cpus-per-task=1", "--gres=none",
+    /* Without --overlap, a full allocation makes srun wait for ever. --mem=0 takes none away. A
+     * count of CPUs would confine the agent to them, beside a spinning rank. Slingshot allows a
+     * node only three steps with a network id. */
+    argv_add(command, "--overlap", "--ntasks-per-node=1", "--network=no_vni", "--gres=none",
              "--mem=0", "--mpi=none", "--cpu-bind=none", "--job-name=" AGENT_STEP_NAME, NULL);
     argv_split(command, getenv("RANKTREE_SRUN_FLAGS"));
 }
