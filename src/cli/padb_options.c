@@ -1,3 +1,4 @@
+#include "base/argv.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
@@ -167,6 +168,7 @@ static bool load_configuration(struct padb_command *command, struct error *err)
 
 enum action {
     SET_MODE,
+    SET_FULL_STACKS, /* a mode too */
     SET_GROUPING,
     SET_FLAG,
     SET_KEY, /* `text` is KEY=VALUE, or KEY= for the flag's value */
@@ -189,6 +191,7 @@ static const struct flag {
     const char *text;
 } flags[] = {
     {"stack-trace", 'x', false, SET_MODE, PADB_STACK_TRACE, NULL},
+    {"stack-trace-full", 'X', false, SET_FULL_STACKS, PADB_STACK_TRACE, NULL},
     {"core-stack", 0, false, SET_MODE, PADB_STACK_TRACE, NULL},
     {"mpi-queue", 'Q', false, SET_MODE, PADB_MPI_QUEUE, NULL},
     {"message-queue", 'q', false, SET_MODE, PADB_MPI_QUEUE, NULL},
@@ -223,8 +226,6 @@ static const struct flag {
     {"rank", 'r', true, ADD_RANKS, 0, NULL},
     {"user", 'u', true, FORWARD, 0, NULL},
     {"config-file", 0, true, SET_CONFIG_FILE, 0, NULL},
-    {"stack-trace-full", 'X', false, REFUSE, 0,
-     "use --stack-trace -O stack-shows-params=1 -O stack-shows-locals=1"},
     {"proc-info", 0, false, REFUSE, 0, "use --proc-summary, or ranktree procs --format json"},
     {"kill", 0, false, REFUSE, 0,
      "use scancel, or ranktree watch --hang-after TIME --kill to end the job only if it is hung"},
@@ -305,6 +306,9 @@ static bool apply(struct padb_command *command, const struct flag *flag, const c
     case SET_MODE:
         if (value)
             array_push(&command->targets, value);
+        return set_mode(command, (enum padb_mode)flag->number, err);
+    case SET_FULL_STACKS:
+        argv_add(&command->overrides, "stack-shows-params=yes", "stack-shows-locals=yes", NULL);
         return set_mode(command, (enum padb_mode)flag->number, err);
     case SET_GROUPING:
         if (command->settings.grouping && command->settings.grouping != flag->number)
@@ -418,6 +422,7 @@ void padb_print_help(void)
          "       padb --full-report=JOB\n\n"
          "Modes:\n"
          "  -x --stack-trace    stacks; with --core-stack --core=FILE, those of a core\n"
+         "  -X                  stacks with parameters and locals\n"
          "  -Q --mpi-queue      message queues\n"
          "  -j --deadlock       who is in which collective, and the verdict\n"
          "     --mpi-watch      a character for what each rank is doing\n"

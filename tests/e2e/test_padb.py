@@ -43,6 +43,11 @@ def test_proc_summary(padb, job):
         assert len(row) == len(heading)
 
 
+def test_capital_x_shows_parameters_and_locals(padb, job):
+    text = padb(job.pid, "-Xt")
+    assert "int step:" in text and "locals\n" in text
+
+
 def test_variables_are_merged_in_the_tree(padb, job):
     text = padb(job.pid, "--stack-trace", "--tree", "-O", "stack-shows-params=1",
                 "-Ostack_shows_locals=yes")
@@ -144,7 +149,7 @@ def test_settings_come_from_the_file_then_the_environment_then_the_line(ranktree
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("words, advice", [
-    ("-aX", "stack-shows-locals=1"), ("-a --kill", "scancel"), ("1 --proc-info", "--proc-summary"),
+    ("-a --kill", "scancel"), ("1 --proc-info", "--proc-summary"),
     ("-a --lstopo", "--proc-summary"), ("-axQ", "one mode"), ("-a", "give a mode"),
     ("-aQt", "--compress"), ("-ax 12", "only one of"), ("-ax -O colour=1", "-O help=1"),
     ("-ax -O stack-shows-locals=maybe", "yes or no"), ("-ax --rank", "needs a value"),
