@@ -38,6 +38,18 @@ const char *job_pmix_namespace(const struct job *job)
     return text_starts_with(job->key, KEY_PMIX) ? job->key + strlen(KEY_PMIX) : "";
 }
 
+bool job_needs_its_hosts(const struct job *job)
+{
+    return text_starts_with(job->key, KEY_PROVISIONAL) ||
+           (!job->located && *job->key && job->launcher->starts_tree);
+}
+
+bool job_may_have_started(const struct job *job, const struct job *ranks)
+{
+    return text_starts_with(job->key, KEY_PROVISIONAL) && job->launcher->key_has_pid &&
+           !ranks->launcher_pid && job->launcher->key_has_pid(ranks->key, job->launcher_pid);
+}
+
 char *job_hosts_text(const struct job *job)
 {
     struct buffer text = {0};
@@ -190,7 +202,9 @@ static void job_merge(struct job *job, const struct job *part)
 void job_list_merge(struct job_list *jobs, struct job *part)
 {
     array_each (job, jobs) {
-        if (*part->key && text_equal(job->key, part->key)) {
+        if (job_may_have_started(job, part))
+            job_set(&job->key, part->key);
+        if ((*part->key && text_equal(job->key, part->key)) || job_may_have_started(part, job)) {
             job_merge(job, part);
             for (size_t i = 0; i < part->host_count; i++)
                 job_add_host(job, part->hosts[i]);

@@ -51,6 +51,12 @@ struct job job_on_host(const struct job *job, const char *host);
 /* Its PMIx namespace; "" if not known. */
 const char *job_pmix_namespace(const struct job *job);
 
+/* Whether only its hosts can tell which ranks are the job's, or where the rest of them are. */
+bool job_needs_its_hosts(const struct job *job);
+
+/* Whether `job` has a provisional key, and `ranks` may be those of its launcher. */
+bool job_may_have_started(const struct job *job, const struct job *ranks);
+
 /* Frees a job and closes the gap. */
 void job_list_remove(struct job_list *jobs, size_t index);
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from gated_jobs import Gated, errors_of, temporary_files, wait_for_no_helpers, write_script
-from harness import procfs, wait_until
+from harness import Mpi, conda_environment, get_mpi, procfs, wait_until
 
 ROUTES = {"openmpi4": "ssh", "openmpi5": "pmix", "mpich": "ssh"}
 
@@ -132,3 +132,52 @@ def test_an_attach_while_mpirun_starts_leaves_the_job_its_number(cluster, jobs, 
     job.wait_for("ready")
     tree = cluster.login.ranktree_json("tree", *job.target)
     assert (tree["job"]["name"], tree["job"]["size"], tree["job"]["via"]) == ("hangs", 2, "pmix")
+
+
+def one_rank_each(jobs, stack, nodes, *settings, **options):
+    """Intel's mpiexec takes the ranks for each host from -ppn alone."""
+    return Gated(jobs, get_mpi(stack), ranks=len(nodes), hosts=nodes, options=["-ppn", "1"],
+                 prefix=["env", *settings], **options)
+
+
+@pytest.mark.parametrize("stack", ["intel-ofi", "mvapich-ofi"])
+def test_intel_mpi_and_mvapich_are_reached_across_hosts(cluster, jobs, stack):
+    both = [one_rank_each(jobs, stack, cluster.nodes[:2]) for _ in range(2)]
+    for gated in both:
+        gated.check_tree(cluster.login.ranktree_json("tree", *gated.target), launcher="hydra")
+    assert len(cluster.login.ranktree_json("jobs", "--hosts", "login,node1")["jobs"]) == 2
+    both[0].finish()
+
+
+@pytest.mark.parametrize("start", ["login", pytest.param("node1", marks=pytest.mark.extended)])
+def test_a_tree_of_proxies_is_followed_or_its_missing_ranks_named(cluster, jobs, scratch, start):
+    gated = one_rank_each(jobs, "intel-ofi", cluster.nodes, "I_MPI_HYDRA_BRANCH_COUNT=2",
+                          on=cluster[start])
+    gated.check_tree(cluster[start].ranktree_json("tree"))
+    [listed] = cluster[start].ranktree_json("jobs")["jobs"]
+    assert (listed["hosts"], listed["size"]) == ("node[1-4]", 4)
+    gated.check_tree(cluster.login.ranktree_json("tree", "--pid", f"{start}:{gated.job.pid}"))
+    # Only node3 knows of node4.
+    shell = write_script(scratch / "shell", '[ "$1" != node3 ] && exec ssh "$@"')
+    partial = cluster[start].ranktree_json("tree", "--remote-shell", shell, expect=3)
+    gated.check_tree(partial, unread=[2, 3])
+    assert "node3" in errors_of(partial)[3] and partial["ranks"][3]["host"] != "node3"
+    gated.finish()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("stack", ["intel-ofi", "mvapich-ofi"])
+def test_more_hosts_than_mpiexec_may_log_in_to(new_cluster, jobs, stack):
+    cluster = new_cluster(18)
+    gated = one_rank_each(jobs, stack, cluster.nodes)
+    gated.check_tree(cluster.login.ranktree_json("tree", "--timeout=30s"))
+
+
+@pytest.mark.extended
+def test_the_table_of_open_mpi_4_1_1_is_read(cluster, jobs, openmpi4):
+    prefix = conda_environment("openmpi4.1.1", "openmpi=4.1.1")
+    old = Mpi("openmpi4.1.1", f"{prefix}/bin/{{}}", openmpi4.variables, str(prefix))
+    gated = Gated(jobs, old, hosts=cluster.nodes[:2])
+    # With no agent, only the table can give the pids.
+    tree = cluster.login.ranktree_json("tree", "--remote-shell", "false", expect=3)
+    assert [(row["rank"], row["host"], row["pid"]) for row in tree["ranks"]] == gated.places

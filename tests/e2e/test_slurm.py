@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from gated_jobs import Gated, errors_of, ranks_in, wait_for_no_helpers, write_script
-from harness import procfs, wait_until
+from harness import get_mpi, procfs, wait_until
 
 LAUNCHERS = {"openmpi4": "openmpi4", "openmpi5": "openmpi5", "mpich": "hydra"}
 NO_SSH = {"RANKTREE_REMOTE_SHELL": "false"}
@@ -168,6 +168,7 @@ def test_a_step_from_an_interactive_shell_is_the_only_job(slurm, jobs, mpich, sc
     for host in (slurm.login, slurm["node1"]):
         tree = host.ranktree_json("tree", env=NO_SSH)
         assert (tree["job"]["name"], ranks_in(tree, "main")) == ("gated", list(range(size)))
+    slurm.login.run("scancel", "--signal=HUP", "--user=tester")  # a prompt ignores SIGTERM
     slurm.login.run("scancel", "--user=tester")
     wait_until(lambda: not slurm.login.run("squeue", "--noheader").stdout, "an empty queue")
 
@@ -189,3 +190,13 @@ def test_the_agents_get_every_cpu_of_the_job_and_no_network_id(slurm, jobs, mpic
         scontrol show step $SLURM_JOB_ID.$SLURM_STEP_ID >{scratch}/$(hostname); exec {agent} "$@" """)
     gated.check_tree(slurm.login.ranktree_json("tree", "--agent", spy), via="slurm")
     assert {"CPUs=4", "Network=no_vni"} <= set((scratch / "node1").read_text().split())
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("how", ["salloc", "sbatch"])
+@pytest.mark.parametrize("stack", ["intel-ofi", "mvapich-ofi"])
+def test_intel_mpi_and_mvapich_inside_slurm(slurm, jobs, stack, how):
+    gated = Gated(jobs, get_mpi(stack), ranks=4, hosts=slurm.nodes[:2], slurm=how)
+    for target in ([], [gated.job.slurm_id]):
+        tree = slurm.login.ranktree_json("tree", *target, env=NO_SSH)
+        gated.check_tree(tree, launcher="hydra", via="slurm")

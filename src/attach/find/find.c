@@ -146,8 +146,14 @@ void find_details(struct job_list *jobs, const struct attach_options *options)
             job_locate(job, options, attach_limit(options, -1), NULL);
         struct attach_options brief = *options;
         brief.timeout_ms = (uint32_t)clock_remaining_ms(deadline);
-        if (!job->size && (job->id_is_batch || *job->key) && job->host_count > 0 &&
-            brief.timeout_ms > 0 && asked++ < JOBS_ASKED)
+        bool incomplete = job_needs_its_hosts(job);
+        bool wanted = incomplete || (!job->size && (job->id_is_batch || *job->key));
+        if (!wanted || job->host_count == 0 || brief.timeout_ms == 0 || asked++ >= JOBS_ASKED)
+            continue;
+        AUTO_FLEET *fleet = incomplete ? fleet_create(&brief, -1, NULL) : NULL;
+        if (fleet)
+            fleet_complete_job(fleet, job, NULL);
+        else
             job_ask_one_host(job, &brief);
     }
 }

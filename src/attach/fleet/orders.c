@@ -12,6 +12,7 @@ struct listing {
     struct fleet *fleet;
     struct job_list *jobs;
     const struct job *batch; /* the batch job or step that is sought, or NULL */
+    bool keeps_parts;        /* each host's view stays an entry of its own */
     string_list *keys;       /* of the jobs that some host has seen inside it */
 };
 
@@ -29,8 +30,9 @@ static bool note_if_sought(struct listing *listing, const struct job *part)
 /* An agent calls its host by gethostname, which may not be a name that reaches it from here. */
 static void use_our_name(struct job *part, const char *host)
 {
-    if (part->host_count == 1 && part->ranks.count > 0 &&
-        (!part->launcher_pid || host_same(part->hosts[0], part->launcher_host)))
+    if (part->ranks.count > 0 &&
+        (!part->launcher_pid ||
+         (part->host_count == 1 && host_same(part->hosts[0], part->launcher_host))))
         job_set(&part->hosts[0], host);
     if (part->launcher_pid)
         job_set(&part->launcher_host, host);
@@ -51,6 +53,10 @@ static enum answer_outcome take_jobs(void *context, uint32_t host, struct decode
     }
     array_each (part, &parts) {
         use_our_name(part, fleet_host(listing->fleet, host).name);
+        if (listing->keeps_parts) {
+            job_copy(array_push(listing->jobs, (struct job){0}), part);
+            continue;
+        }
         if (listing->batch && note_if_sought(listing, part))
             outcome = ANSWER_SOON;
         if (listing->batch) /* its caller knows the hosts, and merging them is quadratic */
@@ -105,7 +111,7 @@ static void keep_sought(const struct listing *listing, struct job_list *jobs)
     for (size_t i = jobs->count; i-- > 0;)
         if (!argv_has(listing->keys, jobs->items[i].key))
             job_list_remove(jobs, i);
-    /* Intel's mpiexec does not show its ranks' key, so it can look like a job of its own. */
+    /* A launcher that has no ranks yet is no rival to a job that has. */
     for (size_t i = jobs->count; i-- > 0 && jobs->count > 1;)
         if (!*jobs->items[i].name)
             job_list_remove(jobs, i);
@@ -141,7 +147,7 @@ bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
 {
     AUTO_JOB_LIST found = {0};
     AUTO_STRING_LIST keys = {0};
-    struct listing listing = {fleet, &found, job, &keys};
+    struct listing listing = {fleet, &found, job, .keys = &keys};
     if (!ask_for_jobs(&listing, job, (struct list_order){0}, err))
         return false;
     keep_sought(&listing, &found);
@@ -155,6 +161,55 @@ bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
                          job->id, hosts);
     }
     adopt_identity(job, &found.items[0]);
+    return true;
+}
+
+/* Launchers on two hosts can have one pid. Their ranks are then not told apart, but refused. */
+static bool settle_key(struct job *job, const struct job_list *parts, struct error *err)
+{
+    const char *key = NULL;
+    array_each (part, parts) {
+        if (!job_may_have_started(job, part))
+            continue;
+        if (key && !text_equal(key, part->key))
+            return error_set(err, ERROR_FAILED,
+                             "the ranks of two jobs could be those of process %d; name one of "
+                             "the ranks with --pid HOST:PID, and the job's hosts with --hosts",
+                             job->launcher_pid);
+        key = part->key;
+    }
+    if (key)
+        job_set(&job->key, key);
+    return true;
+}
+
+static void adopt_parts(struct job *job, const struct job_list *parts)
+{
+    size_t ranks = 0;
+    array_each (part, parts) {
+        if (!text_equal(part->key, job->key))
+            continue;
+        for (size_t i = 0; i < part->host_count; i++)
+            job_add_host(job, part->hosts[i]);
+        ranks += part->ranks.count;
+        job->size = part->size ? part->size : job->size;
+        if (!*job->name)
+            job_set(&job->name, part->name);
+    }
+    job->located |= job->size && ranks == job->size;
+}
+
+bool fleet_complete_job(struct fleet *fleet, struct job *job, struct error *err)
+{
+    for (size_t known = 0; known < job->host_count && job_needs_its_hosts(job);) {
+        known = job->host_count;
+        AUTO_JOB_LIST parts = {0};
+        struct listing listing = {fleet, &parts, .keeps_parts = true};
+        ask_for_jobs(&listing, job, (struct list_order){0}, NULL);
+        if (!settle_key(job, &parts, err))
+            return false;
+        adopt_parts(job, &parts);
+    }
     return true;
 }
 

@@ -20,3 +20,8 @@ void job_ask_one_host(struct job *job, const struct attach_options *options);
 /* As live_signal, for a job that the fleet has been given. */
 bool fleet_signal_job(struct fleet *fleet, const struct job *job,
                       const struct attach_options *options, int signal, struct error *err);
+
+/* If job_needs_its_hosts: asks them for the ranks' key, and for the hosts that their daemons have
+ * started in turn, until no more turn up. Sets job->located only if every rank was seen. Fails only
+ * if the ranks of several jobs fit. */
+bool fleet_complete_job(struct fleet *fleet, struct job *job, struct error *err);

@@ -70,7 +70,9 @@ static bool locate_through_host(struct connection *connection, char *host, struc
                          connection->wake_fd, &found, err))
         return false;
     array_each (seen, &found) {
-        if (seen->launcher_pid && (!*job->key || text_equal(seen->key, job->key))) {
+        if (seen->launcher_pid && (!*job->key || text_equal(seen->key, job->key) ||
+                                   (seen->launcher_pid == job->launcher_pid &&
+                                    text_starts_with(seen->key, KEY_PROVISIONAL)))) {
             job_replace(job, seen);
             return true;
         }
@@ -94,7 +96,8 @@ static bool locate(struct connection *connection, struct error *err)
 bool connection_prepare(struct connection *connection, struct error *err)
 {
     struct job *job = &connection->job;
-    if (connection->prepared && (job->located || !connection->lacks_hosts))
+    if (connection->prepared && !text_starts_with(job->key, KEY_PROVISIONAL) &&
+        (job->located || !connection->lacks_hosts))
         return true;
     if (job->id_is_batch && !*job->key && !job->launcher_pid &&
         !identify_batch_job(connection, err))
@@ -103,6 +106,8 @@ bool connection_prepare(struct connection *connection, struct error *err)
     *trouble = (struct error){0};
     if (!job->located && locate(connection, trouble))
         *trouble = (struct error){0};
+    if (!fleet_complete_job(connection->fleet, job, err))
+        return false;
     if (job->host_count == 0 && connection_job_is_over(connection))
         return error_set(err, ERROR_NOT_FOUND, "job %s has ended", job->id);
     if (job->host_count == 0)

@@ -110,7 +110,10 @@ static bool blame_silent_hosts(const struct connection *connection, struct sessi
     AUTO_BUFFER hosts = {0};
     hostlist_format(&hosts, names.items, names.count);
     *reason = reason_of_silence(session, buffer_text(&hosts), trouble);
-    reason->host = names.count == 1 ? session_add_string(session, names.items[0]) : 0;
+    /* Unless every host is known, some of the ranks may be on hosts that only this one knows of. */
+    reason->host = names.count == 1 && connection->job.located
+                       ? session_add_string(session, names.items[0])
+                       : 0;
     return true;
 }
 

@@ -18,8 +18,9 @@ static const char *destination_of(const string_list *words)
             i += word[1] && !word[2] && strchr("BbcDEeFIiJLlmOoPpRSWw", word[1]);
             continue;
         }
-        bool is_command = host && (strpbrk(word, "=;(/") || text_equal(word, "test") ||
-                                   text_equal(word, "set") || text_equal(word, "if"));
+        bool is_command =
+            host && (strpbrk(word, "=;(/") || text_equal(word, "test") || text_equal(word, "set") ||
+                     text_equal(word, "if") || text_equal(word, "cd"));
         if (is_command || launcher_of_daemon(text_basename(word)))
             return host;
         const char *name = strchr(word, '@') ? strchr(word, '@') + 1 : word;
@@ -29,25 +30,42 @@ static const char *destination_of(const string_list *words)
     return NULL;
 }
 
-/* Adds the hosts to which the launcher holds a remote shell, and returns how many there are. */
-static size_t add_hosts_of_shells(const struct scan *scan, struct job *job)
+struct shells {
+    size_t count;
+    bool start_tree; /* the daemons that they start hold further ones */
+};
+
+/* Adds the hosts to which `holder`, or a daemon below it, holds a remote shell. */
+static struct shells add_hosts_of_shells(const struct scan *scan, pid_t holder, struct job *job)
 {
-    size_t count = 0;
+    struct shells shells = {0};
     array_each (process, &scan->processes) {
-        if (process->parent != job->launcher_pid || process->kind == KIND_DAEMON)
-            continue;
+        const struct scanned *parent = scan_find(scan, process->parent);
+        bool held = process->parent == holder || (parent && parent->kind == KIND_DAEMON &&
+                                                  scan_descends_from(scan, parent, holder));
         const struct launcher_type *launcher = launcher_of_program(process->program);
-        if (launcher && launcher->runs_steps)
+        if (!held || process->kind == KIND_DAEMON || (launcher && launcher->runs_steps) ||
+            (process->kind == KIND_RANK && process->launcher == job->launcher))
             continue;
         AUTO_STRING_LIST words = proc_words(process->pid);
         AUTO_FREE char *key = launcher_key_of_daemon(&words);
         const char *host = key ? destination_of(&words) : NULL;
-        if (host) {
-            job_add_host(job, host);
-            count++;
-        }
+        if (!host)
+            continue;
+        job_add_host(job, host);
+        shells.count++;
+        shells.start_tree |=
+            job->launcher->starts_tree && job->launcher->starts_tree(&words, shells.count);
     }
-    return count;
+    return shells;
+}
+
+void job_add_hosts_below(const struct scan *scan, struct job *job)
+{
+    const struct scanned *rank = job->ranks.count ? scan_find(scan, job->ranks.items[0].pid) : NULL;
+    const struct scanned *daemon = rank ? scan_ancestor(scan, rank, KIND_DAEMON) : NULL;
+    if (daemon && job->launcher->starts_tree)
+        add_hosts_of_shells(scan, daemon->pid, job);
 }
 
 /* With every rank in hiding there is no identity to go by, only the order of their forks. */
@@ -64,8 +82,7 @@ static void number_hidden_ranks(const struct scan *scan, struct job *job)
     }
 }
 
-/* Returns how many remote shells the launcher holds. */
-static size_t learn_from_children(struct job *job)
+static struct shells learn_from_children(struct job *job)
 {
     AUTO_SCAN scan = scan_take();
     AUTO_JOB_LIST jobs = {0};
@@ -79,7 +96,7 @@ static size_t learn_from_children(struct job *job)
             break;
         }
     }
-    size_t shells = add_hosts_of_shells(&scan, job);
+    struct shells shells = add_hosts_of_shells(&scan, job->launcher_pid, job);
     if (job->launcher->forks_in_rank_order && job->host_count == 0 && !job->scheduler)
         number_hidden_ranks(&scan, job);
     return shells;
@@ -106,11 +123,11 @@ bool job_locate(struct job *job, const struct attach_options *options, struct wa
             return scheduler_add_hosts(job, limit, err);
         return error_set(err, ERROR_NOT_FOUND, "its launcher is not running on this host");
     }
-    size_t shells = learn_from_children(job);
+    struct shells shells = learn_from_children(job);
     if (job->located)
         return true;
     /* Where the batch system can tell, a launcher that a tool can upset is left alone. */
-    bool ask_scheduler = job->scheduler && shells == 0 && *job->key;
+    bool ask_scheduler = job->scheduler && (shells.count == 0 || shells.start_tree) && *job->key;
     bool by_pmix = job->launcher->table == RANK_TABLE_PMIX;
     bool forced = options->via && options->via->needs_launcher;
     if (ask_scheduler && by_pmix && !forced && scheduler_add_hosts(job, limit, NULL))
@@ -118,9 +135,9 @@ bool job_locate(struct job *job, const struct attach_options *options, struct wa
     bool starting = by_pmix && pmix_job_is_starting(job->launcher_pid);
     if (read_table(job, options, limit, err))
         return true;
-    if (ask_scheduler)
-        return scheduler_add_hosts(job, limit, err);
-    bool flat = !job->launcher->starts_tree || !job->launcher->starts_tree(shells);
-    job->located = shells > 0 && flat && !starting; /* it may have ranks of its own later */
-    return shells > 0;
+    if (ask_scheduler && scheduler_add_hosts(job, limit, err))
+        return true;
+    /* While it starts, it may have ranks of its own later. */
+    job->located = shells.count > 0 && !shells.start_tree && !starting;
+    return shells.count > 0;
 }

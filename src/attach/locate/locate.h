@@ -8,6 +8,11 @@
 bool job_locate(struct job *job, const struct attach_options *options, struct wait_limit limit,
                 struct error *err);
 
+struct scan;
+
+/* Adds the hosts to which the daemon above the job's ranks here holds a remote shell. */
+void job_add_hosts_below(const struct scan *scan, struct job *job);
+
 /* Each replaces the job's hosts and ranks with its launcher's table, or fails and leaves them. */
 bool mpir_read_table(struct job *job, struct error *err);
 bool pmix_read_table(struct job *job, struct wait_limit limit, struct error *err);

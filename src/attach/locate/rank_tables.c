@@ -38,7 +38,11 @@ static bool find_table(const struct job *job, uint64_t *table, int32_t *count, s
 {
     const pid_t pid = job->launcher_pid;
     uint64_t start = 0;
-    AUTO_FREE char *path = proc_find_mapping(pid, job->launcher->is_runtime_file, &start);
+    AUTO_FREE char *path = job->launcher->is_table_file
+                               ? proc_find_mapping(pid, job->launcher->is_table_file, &start)
+                               : NULL;
+    if (!path)
+        path = proc_find_mapping(pid, job->launcher->is_runtime_file, &start);
     if (!path) /* a static build has it in the executable, which is mapped first */
         path = proc_find_mapping(pid, NULL, &start);
     if (!path)

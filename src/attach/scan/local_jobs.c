@@ -10,8 +10,9 @@ typedef ARRAY(const struct scanned *) process_list;
 static bool is_wrapper(const struct scanned *process)
 {
     static const char *const wrappers[] = {
-        "busybox", "env", "time", "timeout", "numactl", "taskset", "strace", "ltrace", "gdb", "perf", "unshare", "bwrap", "xterm",
-        "nohup", "stdbuf", "setsid", "starter", "starter-suid", "apptainer", "singularity"};
+        "busybox", "env",    "time",    "timeout",      "numactl",   "taskset",    "strace",
+        "ltrace",  "gdb",    "perf",    "unshare",      "bwrap",     "xterm",      "nohup",
+        "stdbuf",  "setsid", "starter", "starter-suid", "apptainer", "singularity"};
     for (size_t i = 0; i < COUNT_OF(wrappers); i++)
         if (text_equal(process->program, wrappers[i]))
             return true;

@@ -170,9 +170,12 @@ static bool answer_list(struct decoder *in, struct buffer *out, struct error *er
     local_jobs_list(&scan, order.pid, &jobs);
     struct attach_options options = {.timeout_ms = order.timeout_ms};
     struct wait_limit limit = {clock_ms() + attach_timeout(&options) / 2, -1};
-    array_each (job, &jobs)
+    array_each (job, &jobs) {
         if (order.locate && !job->located && job->launcher_pid)
             job_locate(job, &options, limit, NULL);
+        else if (!job->located)
+            job_add_hosts_below(&scan, job);
+    }
     message_put_jobs(out, jobs.items, jobs.count);
     return true;
 }

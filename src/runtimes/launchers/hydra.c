@@ -5,8 +5,7 @@
 #include "base/text.h"
 
 #define KEY_HYDRA "hydra:"
-
-enum { INTEL_TREE_WIDTH = 16 };
+#define KEY_INTEL "intel:"
 
 static char *key_of_rank(const struct rank_clues *clues)
 {
@@ -14,7 +13,7 @@ static char *key_of_rank(const struct rank_clues *clues)
         return NULL; /* PMI_RANK is also set by srun */
     /* Intel's proxies form a tree, so their ports differ; its UUID does not. */
     const char *uuid = environment_get(clues->environment, "I_MPI_HYDRA_UUID");
-    return uuid ? xasprintf("intel:%s", uuid) : xstrdup(clues->daemon_key);
+    return uuid ? xasprintf(KEY_INTEL "%s", uuid) : xstrdup(clues->daemon_key);
 }
 
 static char *key_of_daemon(const string_list *words)
@@ -25,10 +24,10 @@ static char *key_of_daemon(const string_list *words)
         return xasprintf(KEY_HYDRA "%s/%s", contact, group);
     if (contact)
         return xasprintf(KEY_HYDRA "%s", contact);
-    /* Intel MPI's spelling. */
+    /* Intel MPI's spelling, which is gone from the command line once the proxy runs. */
     const char *host = argv_after(words, "--upstream-host");
     const char *port = argv_after(words, "--upstream-port");
-    return host && port ? xasprintf(KEY_HYDRA "%s:%s", host, port) : NULL;
+    return host && port ? xasprintf(KEY_PROVISIONAL "%s:%s", host, port) : NULL;
 }
 
 /* hydra:HOST:PORT */
@@ -39,9 +38,19 @@ static char *host_of_key(const char *key)
     return end ? xstrndup(start, (size_t)(end - start)) : NULL;
 }
 
-static bool starts_tree(size_t shells)
+/* The UUID starts with the bytes of mpiexec's pid, the lowest first. */
+static bool key_has_pid(const char *key, pid_t launcher)
 {
-    return shells == INTEL_TREE_WIDTH;
+    AUTO_FREE char *start = xasprintf(KEY_INTEL "%08x-", __builtin_bswap32((uint32_t)launcher));
+    return text_starts_with(key, start);
+}
+
+/* Intel MPI tells each proxy how many hosts it answers for, its own among them. */
+static bool starts_tree(const string_list *words, size_t shells)
+{
+    (void)shells;
+    const char *hosts = argv_after(words, "--subtree-size");
+    return hosts && !text_equal(hosts, "1");
 }
 
 const struct launcher_type hydra_launcher = {
@@ -55,6 +64,7 @@ const struct launcher_type hydra_launcher = {
     .variable_prefixes = {"PMI_", "MPI_LOCAL"},
     .key_of_rank = key_of_rank,
     .key_of_daemon = key_of_daemon,
+    .key_has_pid = key_has_pid,
     .host_of_key = host_of_key,
     .keyed_by_daemon = true,
     .starts_tree = starts_tree,

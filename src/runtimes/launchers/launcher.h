@@ -7,10 +7,14 @@
 
 #include "base/argv.h"
 
+#include <sys/types.h>
+
 enum { JOB_SIZE_LIMIT = 1 << 24, LAUNCHER_LIST_SIZE = 4 };
 
 /* A key is what one job's ranks have in common on every host, and no other job's. */
 #define KEY_PMIX "pmix:"
+/* Starts what a launcher shows in place of its ranks' key, which only their hosts can then tell. */
+#define KEY_PROVISIONAL "provisional:"
 
 /* What there is to go by, for a process that may be a rank. Strings that are not known are "". */
 struct rank_clues {
@@ -44,14 +48,18 @@ struct launcher_type {
     char *(*key_of_rank)(const struct rank_clues *clues);
     /* From the command line of a daemon, or of the ssh or srun that starts it; or NULL. */
     char *(*key_of_daemon)(const string_list *words);
+    /* If that is provisional: whether ranks with this key are of a launcher with this pid. */
+    bool (*key_has_pid)(const char *key, pid_t launcher);
     /* The launcher's host, if this is one of its keys and names it; or NULL. */
     char *(*host_of_key)(const char *key);
     bool keyed_by_daemon;
 
     enum rank_table table;
-    const char *pmix_danger; /* why it must never be contacted over PMIx */
-    /* Whether, holding this many remote shells, it may have left other hosts to its daemons. */
-    bool (*starts_tree)(size_t shells);
+    bool (*is_table_file)(const char *path); /* where an MPIR table is, if not in the runtime */
+    const char *pmix_danger;                 /* why it must never be contacted over PMIx */
+    /* Whether it may have left other hosts to its daemons, by the command line of one of its remote
+     * shells and by how many it holds. */
+    bool (*starts_tree)(const string_list *words, size_t shells);
     /* Whether it also runs other jobs than this one, so that a signal to it would hit those. */
     bool (*is_shared)(const char *key);
     bool forks_in_rank_order;

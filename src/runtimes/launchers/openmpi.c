@@ -11,14 +11,21 @@
 
 enum { TREE_WIDTH = 64 };
 
-static bool starts_tree(size_t shells)
+static bool starts_tree(const string_list *words, size_t shells)
 {
+    (void)words;
     return shells >= TREE_WIDTH;
 }
 
 static bool is_orte_file(const char *path)
 {
     return text_starts_with(text_basename(path), "libopen-rte");
+}
+
+/* Version 4.1.1 has this library. */
+static bool is_mpir_file(const char *path)
+{
+    return text_starts_with(text_basename(path), "libopen-orted-mpir");
 }
 
 /* The job number is a 16-bit hash of mpirun's host and pid, so mpirun's address goes in too. */
@@ -65,6 +72,7 @@ const struct launcher_type openmpi4_launcher = {
     .key_of_daemon = orte_key_of_daemon,
     .host_of_key = orte_host_of_key,
     .table = RANK_TABLE_MPIR,
+    .is_table_file = is_mpir_file,
     .pmix_danger = "Open MPI 4's mpirun crashes when a tool contacts it over PMIx",
     .starts_tree = starts_tree,
 };
