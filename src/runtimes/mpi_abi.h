@@ -14,6 +14,7 @@ enum mpi_handle {
     HANDLE_SELF,
     HANDLE_NULL_COMM,
     HANDLE_BYTE,
+    HANDLE_INT,
     HANDLE_NULL_TYPE,
     HANDLE_NULL_REQUEST,
     HANDLE_NO_OP,
@@ -67,18 +68,19 @@ struct mpi_abi {
     struct mpi_constant handles[HANDLE_COUNT];
     uint64_t fortran_world;
     int64_t any_source, any_tag, no_process, root;
-    int32_t thread_multiple;
+    int32_t thread_multiple, tag_bound_key;
     struct mpi_status (*read_status)(const void *status);
-
-    /* Whether the MPI reader has a struct request_reader for it, and why that may find nothing. */
-    bool has_request_reader;
-    const char *why_no_requests;
 
     /* The rest is optional. For the MPI collector: */
     struct mpi_algorithms algorithms;
     struct handle_pattern comm_object; /* the first 32 bits of its structure for a communicator */
 
+    /* The steps of blocking collectives have tags up to this, and those of others higher ones. */
+    uint32_t last_blocking_tag;
+
     /* For the MPI reader: */
+    /* What sets the steps of collectives apart: negative tags, or else this bit of the context. */
+    uint32_t step_context_bit;
     const char *own_symbols[MPI_OWN_SYMBOLS]; /* what own_symbol can find there */
     const char *progress_function;            /* one of them, which must not run */
 

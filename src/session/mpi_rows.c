@@ -53,6 +53,7 @@ static const struct column operation_columns[] = {
     COLUMN_UP_TO(struct operation_row, 8, bytes, INT64_MAX),
     COLUMN_BOOL(struct operation_row, 9, has_bytes),
     COLUMN_UP_TO(struct operation_row, 10, queue, QUEUE_COLLECTIVE),
+    COLUMN_BOOL(struct operation_row, 11, is_matched),
 };
 const struct schema operation_schema =
     SCHEMA("operations", struct operation_row, operation_columns);

@@ -95,7 +95,8 @@ struct call_row {
 extern const struct schema call_schema;
 
 /* A transfer that is not complete, a message that nothing has matched, or (only where a call waits
- * for it) a non-blocking collective, which has a communicator and nothing else. */
+ * for it) a non-blocking collective, which has a communicator and nothing else. Some libraries keep
+ * no peer or tag for a send; then only the receiver's unexpected queue tells where it went. */
 struct operation_row {
     uint32_t rank;
     uint32_t awaited_by; /* the thread whose call waits or polls for it, or 0 */
@@ -103,7 +104,8 @@ struct operation_row {
     struct mpi_value peer, tag;
     uint64_t bytes;
     bool has_bytes;
-    uint8_t queue; /* enum queue_kind */
+    uint8_t queue;   /* enum queue_kind */
+    bool is_matched; /* a receive that has its message, and waits for the rest of the data */
 };
 
 /* A *step* is such a row for a send or receive that the library made to carry out a collective, or

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_program, expand_ranks
+from harness import compile_program, expand_ranks, get_mpi
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 
@@ -88,13 +88,7 @@ def check_blocking_calls(state, progress):
     assert None not in contexts and len(set(contexts)) == len(contexts)
 
 
-def check_requests(state, mpi):
-    if not mpi.is_open_mpi:
-        for case, name in (("wait_one", "MPI_Wait"), ("wait_all", "MPI_Waitall"),
-                           ("wait_any", "MPI_Waitany"), ("ibarrier", "MPI_Wait")):
-            check_call(state, RANK[case], name, peer=None, tag=None, comm=None)
-            assert "MPICH" in absence_of(state, RANK[case], "receive")["reason"]
-        return
+def check_requests(state):
     keys = ("peer", "tag", "awaited")
     check_call(state, RANK["wait_one"], "MPI_Wait", peer=SECOND, tag=17, comm="wait_one")
     check_call(state, RANK["wait_all"], "MPI_Waitall", peer=None)
@@ -152,11 +146,11 @@ def test_every_kind_of_call(host, jobs, mpi, scratch, flags):
     job = start_every_case(jobs, mpi, scratch, flags)
     state = read_state(host, job, STILL_CASES, "--save", scratch / "saved", observe="1s")
     check_blocking_calls(state, "blocked")
-    check_requests(state, mpi)
+    check_requests(state)
     check_unexpected(state)
     check_progress(state)
     check_call(state, RANK["slow_probe_loop"], "MPI_Iprobe", peer=SECOND, tag=25)
-    check_call(state, RANK["test_loop"], "MPI_Test", tag=24 if mpi.is_open_mpi else None)
+    check_call(state, RANK["test_loop"], "MPI_Test", tag=24)
     assert ranks_whose_calls_return(host, scratch / "saved") == {0, 1, RANK["healthy_polls"]}
     assert {row["unwatched"] for row in state["mpi"]} == {None}
 
@@ -168,7 +162,7 @@ def test_unoptimised_and_without_breakpoints(host, jobs, mpi, scratch):
                        env={"RANKTREE_NO_BREAKPOINTS": "1"})
     assert {0, 1} <= ranks_whose_calls_return(host, scratch / "saved")
     check_blocking_calls(state, "unchanged")
-    check_requests(state, mpi)
+    check_requests(state)
     check_progress(state)
     assert {row["unwatched"] for row in state["mpi"]} == {"RANKTREE_NO_BREAKPOINTS is set"}
 
@@ -190,9 +184,8 @@ def test_fortran(host, jobs, mpi, binding, level):
     check_call(state, 2, "MPI_Bcast", root=4, comm="reversed")
     check_call(state, 3, "MPI_Allreduce", comm="other", comm_members="0-5")
     check_call(state, 4, "MPI_Waitall", progress="blocked")
-    check_call(state, 5, "MPI_Test", progress="polling", tag=35 if mpi.is_open_mpi else None)
-    awaited = [(2, 34, True), (3, 33, True)] if mpi.is_open_mpi else []
-    assert queue_of(state, 4, "receive", "peer", "tag", "awaited") == awaited
+    check_call(state, 5, "MPI_Test", progress="polling", tag=35)
+    assert queue_of(state, 4, "receive", "peer", "tag", "awaited") == [(2, 34, True), (3, 33, True)]
 
 
 def test_mpi4py(host, jobs, openmpi4, scratch):
@@ -251,16 +244,16 @@ def test_a_context_that_differs_between_ranks_is_unknown(host, jobs, openmpi5):
         check_call(state, rank, "MPI_Recv", peer=1 - rank, comm_members="0-1", comm_context=None)
 
 
-def test_requests_under_ucx_are_unavailable_rather_than_empty(host, jobs, openmpi5):
-    ucx = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
-    job = jobs.start(openmpi5, openmpi5.compile("mpi_calls.c", flags="-O2"), "wait_one", "ssend",
-                     "ibarrier", "listener", "listener", ranks=5, env=ucx)
+def test_a_blocking_call_under_ucx_has_no_request_but_is_in_its_queue(host, jobs):
+    ucx = get_mpi("openmpi5-ucx")
+    job = jobs.start(ucx, ucx.compile("mpi_calls.c", flags="-O2"), "wait_one", "recv", "ibarrier",
+                     "listener", "listener", ranks=5)
     state = read_state(host, job, range(5), observe="200ms")
+    check_call(state, 0, "MPI_Wait", peer=3, tag=17, comm="wait_one")
     check_call(state, 2, "MPI_Wait", comm="ibarrier")
-    check_call(state, 0, "MPI_Wait", peer=None)
-    check_call(state, 1, "MPI_Ssend", peer=3, tag=13, comm="ssend")
-    assert "ob1" in absence_of(state, 0, "receive")["reason"]
-    assert queue_of(state, 3, "unexpected") == [(1, 13, 8, "ssend")]
+    assert queue_of(state, 1, "receive") == [(3, 11, 12, "recv")]
+    assert absence_of(state, 0, "receive") is None
+    assert "blocking call" in absence_of(state, 1, "receive")["reason"]
 
 
 def test_without_the_mpi_reader_the_world_is_still_known(host, jobs, mpich, workspace):

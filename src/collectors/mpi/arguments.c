@@ -7,8 +7,6 @@
 
 #include "sampler/unwind/unwind.h"
 
-enum { MAX_REQUESTS = 1024 };
-
 struct candidate {
     uint64_t value;
     bool is_given, is_disputed;
@@ -219,17 +217,17 @@ static void read_requests(const struct recovery *recovery, struct call_arguments
     struct argument array = agreed_value(recovery, ARGUMENT_REQUESTS), count = {1, true, false};
     if (mpi_call_argument(recovery->call, ARGUMENT_REQUEST_COUNT) >= 0)
         count = agreed_value(recovery, ARGUMENT_REQUEST_COUNT);
-    if (!recovery->abi->has_request_reader || !array.is_known || !count.is_known)
+    if (!recovery->abi->name || !array.is_known || !count.is_known)
         return;
     size_t size = array.is_fortran || recovery->abi->int_handles ? 4 : 8;
     arguments->requests_are_fortran = array.is_fortran;
-    for (uint64_t i = 0; i < count.value && i < MAX_REQUESTS; i++) {
+    for (uint64_t i = 0; i < count.value && i < READER_MAX_REQUESTS; i++) {
         uint64_t handle = 0;
         if (!read_memory(recovery, array.value + i * size, &handle, size))
             return;
         array_push(&arguments->requests, handle);
     }
-    arguments->has_all_requests = count.value <= MAX_REQUESTS;
+    arguments->has_all_requests = count.value <= READER_MAX_REQUESTS;
 }
 
 static void conclude(const struct recovery *recovery, struct call_arguments *arguments)

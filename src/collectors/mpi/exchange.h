@@ -16,7 +16,9 @@
     X(PMPI_Comm_set_errhandler) X(PMPI_Comm_f2c) X(PMPI_Group_size) X(PMPI_Group_rank) \
     X(PMPI_Group_translate_ranks) X(PMPI_Win_get_group) X(PMPI_Win_get_name) X(PMPI_Win_f2c) \
     X(PMPI_File_get_group) X(PMPI_File_f2c) X(PMPI_Type_size_x) X(PMPI_Type_f2c) \
-    X(PMPI_Type_get_name) X(PMPI_Group_f2c) \
+    X(PMPI_Type_get_name) X(PMPI_Group_f2c) X(PMPI_Comm_get_attr) X(PMPI_Comm_remote_size) \
+    X(PMPI_Comm_dup) X(PMPI_Type_vector) X(PMPI_Type_commit) \
+    X(PMPI_Issend) X(PMPI_Ibarrier) X(PMPI_Start) X(PMPI_Request_get_status) X(PMPI_Test_cancelled) \
     X(PMPI_Request_f2c) X(PMPI_Improbe) X(PMPI_Irecv) X(PMPI_Recv_init) X(PMPI_Send_init) \
     X(PMPI_Query_thread) X(PMPI_Session_init) X(PMPI_Cancel) X(PMPI_Wait) X(ucp_worker_progress) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_unlock) X(pthread_spin_lock)
@@ -26,20 +28,24 @@
 enum reader_symbol { READER_SYMBOLS(READER_SYMBOL_ID) READER_SYMBOL_COUNT };
 
 enum {
-    READER_EXCHANGE_VERSION = 2,
+    READER_EXCHANGE_VERSION = 3,
     READER_MAX_RANGES = 1 << 16,
-    READER_MAX_LOOKUPS = 2048,
-    READER_MAX_GROUPS = 256,
-    READER_MAX_OPERATIONS = 1024, /* in each queue */
+    READER_MAX_REQUESTS = 1 << 15, /* of one call */
+    READER_MAX_LOOKUPS = READER_MAX_REQUESTS + 2048,
+    READER_MAX_GROUPS = 4096,
+    READER_MAX_OPERATIONS = 1 << 16,
+    READER_QUEUE_LENGTH = 1024, /* past this, a queue keeps only what a call waits for */
     READER_MAX_MEMBERS = 1 << 21,
     READER_NAME_SIZE = 64,
     READER_NONE = -1,
     READER_ANY = -2, /* as a peer or tag, whatever the library's own constant is */
 };
 
+enum reader_range_kind { RANGE_DATA, RANGE_CODE, RANGE_DEVICE /* never read */ };
+
 struct reader_range {
     uint64_t start, end;
-    uint32_t executable;
+    uint32_t kind;
 };
 
 enum reader_subject {
@@ -55,7 +61,7 @@ enum reader_subject {
 enum reader_request_state {
     REQUEST_UNREADABLE,
     REQUEST_DONE,       /* complete, inactive or null */
-    REQUEST_TRANSFER,   /* the result is the address of one of the operations */
+    REQUEST_TRANSFER,   /* the result is an index into `operations` */
     REQUEST_COLLECTIVE, /* the result is a group */
 };
 
@@ -84,10 +90,12 @@ enum reader_outcome {
     OUTCOME_NOT_REACHED, /* the reader died or ran out of time first */
     OUTCOME_COMPLETE,
     OUTCOME_TOO_MANY,
+    OUTCOME_SOME_UNREADABLE,
     OUTCOME_FAILED,
     OUTCOME_UNSUPPORTED,
 };
 
+/* Of its bytes, group, peer and tag, any may be READER_NONE. */
 struct reader_operation {
     uint64_t address; /* of the request */
     uint64_t waiter;  /* an address on the stack of a thread that waits for it, or 0 */
@@ -95,12 +103,9 @@ struct reader_operation {
     int32_t group;
     int32_t peer; /* a rank of that group, or READER_ANY */
     int32_t tag;
-};
-
-struct reader_queue {
-    uint32_t outcome;
-    uint32_t count;
-    struct reader_operation operations[READER_MAX_OPERATIONS];
+    uint8_t queue;      /* enum queue_kind */
+    uint8_t is_step;    /* the library made it for a collective */
+    uint8_t is_matched; /* a receive that has its message, but not yet all of the data */
 };
 
 enum reader_task {
@@ -129,11 +134,13 @@ struct reader_exchange {
     int32_t world_rank, world_size;
     uint32_t thread_level; /* enum thread_level */
     uint64_t fingerprint;  /* changes when the rank posts a receive; 0 if it could not be had */
-    uint32_t group_count, member_count;
+    uint32_t group_count, member_count, operation_count;
+    uint32_t outcomes[MESSAGE_QUEUE_COUNT]; /* by enum queue_kind; steps count as well */
+    uint32_t lists_blocking_calls;          /* their transfers are among the operations */
 
     struct reader_lookup lookups[READER_MAX_LOOKUPS];
-    struct reader_range ranges[READER_MAX_RANGES]; /* what may be read, in address order */
+    struct reader_range ranges[READER_MAX_RANGES]; /* in address order */
     struct reader_group groups[READER_MAX_GROUPS];
-    struct reader_queue queues[MESSAGE_QUEUE_COUNT]; /* by enum queue_kind */
+    struct reader_operation operations[READER_MAX_OPERATIONS];
     int32_t members[READER_MAX_MEMBERS]; /* world ranks; negative for a process of another job */
 };

@@ -30,9 +30,12 @@ static void list_ranges(struct reader_exchange *exchange, struct process *proces
     const struct mapping *const *mappings = process_mappings(process, &count);
     for (size_t i = 0; i < count && exchange->range_count < READER_MAX_RANGES; i++) {
         const struct mapping *mapping = mappings[i];
-        if (mapping->readable && !mapping->is_device)
-            exchange->ranges[exchange->range_count++] = (struct reader_range){
-                mapping->start, mapping->end, mapping->executable && !mapping->writable};
+        enum reader_range_kind kind = mapping->is_device                          ? RANGE_DEVICE
+                                      : mapping->executable && !mapping->writable ? RANGE_CODE
+                                                                                  : RANGE_DATA;
+        if (mapping->is_device ? mapping->writable : mapping->readable)
+            exchange->ranges[exchange->range_count++] =
+                (struct reader_range){mapping->start, mapping->end, kind};
     }
 }
 
@@ -140,10 +143,11 @@ static bool answer_is_sound(struct reader_exchange *exchange)
 {
     bool sound = exchange->lookup_count <= READER_MAX_LOOKUPS &&
                  exchange->group_count <= READER_MAX_GROUPS &&
+                 exchange->operation_count <= READER_MAX_OPERATIONS &&
                  exchange->member_count <= READER_MAX_MEMBERS && exchange->world_rank >= 0 &&
                  exchange->world_rank < exchange->world_size && exchange->world_size < INT32_MAX;
-    for (size_t kind = 0; kind < MESSAGE_QUEUE_COUNT; kind++)
-        sound &= exchange->queues[kind].count <= READER_MAX_OPERATIONS;
+    for (uint32_t i = 0; sound && i < exchange->operation_count; i++)
+        sound = exchange->operations[i].queue < MESSAGE_QUEUE_COUNT;
     for (uint32_t i = 0; sound && i < exchange->group_count; i++)
         sound = group_is_sound(exchange, &exchange->groups[i]);
     return sound;

@@ -66,6 +66,36 @@ bool library_each_comm(bool (*visit)(uint64_t comm))
     return true;
 }
 
+bool comm_exists(uint64_t comm)
+{
+    int32_t size = 0;
+    return (int)TRY(PMPI_Comm_size, comm, ADDRESS(&size)) == 0 && size > 0;
+}
+
+static struct context_field context_field(uint64_t comm, enum queue_kind kind)
+{
+    if (!internals.context_field)
+        attempt_abandon();
+    return internals.context_field(comm, kind);
+}
+
+uint32_t comm_context(uint64_t comm, enum queue_kind kind)
+{
+    struct context_field field = context_field(comm, kind);
+    return field.size == 2 ? AT(uint16_t, field.address) : AT(uint32_t, field.address);
+}
+
+uint32_t comm_swap_context(uint64_t comm, enum queue_kind kind, uint32_t context)
+{
+    struct context_field field = context_field(comm, kind);
+    uint32_t before = comm_context(comm, kind);
+    if (field.size == 2)
+        AT(uint16_t, field.address) = (uint16_t)context;
+    else
+        AT(uint32_t, field.address) = context;
+    return before;
+}
+
 /* `getter` is a function such as MPI_Comm_group. */
 static uint64_t get_group(enum reader_symbol getter, uint64_t owner)
 {
@@ -136,11 +166,19 @@ static int32_t add(const struct reader_group *entry)
     return (int32_t)exchange->group_count++;
 }
 
-int32_t group_of_comm(uint64_t comm)
+int32_t known_group_of_comm(uint64_t comm)
 {
     for (uint32_t i = 0; i < exchange->group_count; i++)
         if (exchange->groups[i].handle == comm)
             return (int32_t)i;
+    return READER_NONE;
+}
+
+int32_t group_of_comm(uint64_t comm)
+{
+    int32_t known = known_group_of_comm(comm);
+    if (known != READER_NONE)
+        return known;
     struct reader_group entry = describe(comm, get_group(SYMBOL_PMPI_Comm_group, comm));
     int32_t is_inter = 0;
     CALL(PMPI_Comm_test_inter, comm, ADDRESS(&is_inter));

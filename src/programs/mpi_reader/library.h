@@ -4,6 +4,12 @@
 
 #include "programs/mpi_reader/sandbox.h"
 
+/* Where a communicator keeps the context that its sends carry, or that its receives match. */
+struct context_field {
+    uint64_t address;
+    size_t size; /* 2 or 4 */
+};
+
 /* What the public interface does not tell of communicators. Only `abi` and `comm_at_index` are
  * needed. An ABI without one of these has no context ids, and no communicators can be listed. */
 struct comm_reader {
@@ -16,6 +22,8 @@ struct comm_reader {
     bool (*is_comm)(uint64_t comm);
     /* In a step: the context id, or READER_NONE unless it is the same in every member. */
     int64_t (*context)(uint64_t comm);
+    /* In a step. Needed to read requests by experiment. */
+    struct context_field (*context_field)(uint64_t comm, enum queue_kind kind);
     /* In a step: the communicator whose structure is at `address`. Needed with abi->comm_object. */
     uint64_t (*comm_at)(uint64_t address);
     /* A handle that may be a communicator's, or 0. From `dense_from` on the lowest free index is
@@ -24,28 +32,7 @@ struct comm_reader {
     uint64_t dense_from;
 };
 
-/* The pending requests of one messaging layer. Those of the rank's ABI are tried in turn. */
-struct request_reader {
-    const struct mpi_abi *abi;
-    /* Learns the layouts, in attempts of its own. True if the rank uses this layer and its requests
-     * can be listed; then no further reader is tried. */
-    bool (*learn)(void);
-    /* In a step: lists the sends or the receives, each if queue_has_room. */
-    void (*list)(enum queue_kind kind);
-    /* In a step, even if `learn` said no: answers, or leaves the request to the next reader. */
-    void (*look_up)(struct reader_lookup *lookup);
-};
-
 extern const struct comm_reader open_mpi_comm_reader, mpich_comm_reader;
-extern const struct request_reader ob1_request_reader;
-
-/* If there is none, the queue's outcome says so. */
-static inline bool queue_has_room(struct reader_queue *queue)
-{
-    if (queue->count == READER_MAX_OPERATIONS)
-        queue->outcome = OUTCOME_TOO_MANY;
-    return queue->count < READER_MAX_OPERATIONS;
-}
 
 /* ---- library.c ---- */
 
@@ -56,22 +43,31 @@ uint64_t library_handle(const struct reader_lookup *lookup);
 /* Calls `visit` with every handle that may be a communicator; it says whether that was one.
  * False, with no call, if this library's communicators cannot be listed. */
 bool library_each_comm(bool (*visit)(uint64_t comm));
+/* In a step. */
+bool comm_exists(uint64_t comm);
+uint32_t comm_context(uint64_t comm, enum queue_kind kind);
+/* In a step: changes the context in the copy, and returns what it was. */
+uint32_t comm_swap_context(uint64_t comm, enum queue_kind kind, uint32_t context);
 
 /* A step that answers a struct reader_lookup about anything but a request. */
 void library_look_up(void *lookup);
 /* In a step: an index into exchange->groups. */
 int32_t group_of_comm(uint64_t comm);
+/* The same, or READER_NONE if the communicator has not been met yet. */
+int32_t known_group_of_comm(uint64_t comm);
 /* Lists the members of the communicators met so far, where that falls to this rank. */
 void groups_list_members(void);
 
-/* ---- queues.c ---- */
+/* ---- requests.c ---- */
 
-/* Call this before the other two. */
-void requests_learn(void);
-void request_look_up(void *lookup); /* a step, as library_look_up */
-void queues_list(void);
-/* In a step. */
-bool comm_exists(uint64_t comm);
+/* Answers the lookups of requests, and lists the pending sends and receives. */
+void requests_read(void);
+/* Its index, or READER_NONE if there is no room. */
+int32_t operation_add(const struct reader_operation *operation);
+
+/* ---- unexpected.c ---- */
+
+void unexpected_list(void);
 
 /* ---- fingerprint.c ---- */
 

@@ -5,14 +5,13 @@ static void answer(void)
 {
     if (exchange->tasks & TASK_FINGERPRINT)
         fingerprint_take();
-    if (exchange->tasks & TASK_QUEUES)
-        requests_learn();
-    for (uint32_t i = 0; i < exchange->lookup_count; i++) {
-        struct reader_lookup *lookup = &exchange->lookups[i];
-        attempt(lookup->subject == SUBJECT_REQUEST ? request_look_up : library_look_up, lookup);
+    for (uint32_t i = 0; i < exchange->lookup_count; i++)
+        if (exchange->lookups[i].subject != SUBJECT_REQUEST)
+            attempt(library_look_up, &exchange->lookups[i]);
+    if (exchange->tasks & TASK_QUEUES) {
+        unexpected_list();
+        requests_read();
     }
-    if (exchange->tasks & TASK_QUEUES)
-        queues_list();
     groups_list_members();
 }
 

@@ -7,10 +7,12 @@
 
 enum { MAX_PAGES = 16384 };
 
-#define PAGE_BYTES (standalone_machine.page_bytes)
 #define EXCHANGE_START (standalone_machine.unused_address)
-#define HEAP_START (EXCHANGE_START + (64UL << 20))
+#define RESERVE_START (EXCHANGE_START + (32UL << 20))
+#define HEAP_START (RESERVE_START + (64UL << 20))
 #define HEAP_END (HEAP_START + (256UL << 20))
+
+_Static_assert(sizeof(struct reader_exchange) <= 32UL << 20, "it must end before the reserve");
 
 struct reader_exchange *exchange;
 const struct mpi_abi *abi;
@@ -20,7 +22,7 @@ static struct page {
     uint64_t hash; /* as fetched; only kept for a fingerprint */
 } data_pages[MAX_PAGES];
 static size_t data_page_count;
-static uint64_t heap_used;
+static uint64_t heap_used, reserve_used, copy_number;
 
 /* A lock may have been copied while held, and progress would go to the network. */
 static const enum reader_symbol blanked[] = {
@@ -78,6 +80,7 @@ void memory_reset(void)
     SYSTEM(SYS_munmap, HEAP_START, standalone_machine.address_space_end - HEAP_START);
     data_page_count = 0;
     heap_used = 0;
+    copy_number++;
 }
 
 static const struct reader_range *range_at(uint64_t address)
@@ -98,16 +101,39 @@ static uint64_t page_hash(uint64_t page)
     return sum;
 }
 
+static bool copy_page(uint64_t page)
+{
+    struct iovec span = {pointer_to(page), PAGE_BYTES};
+    return SYSTEM(SYS_process_vm_readv, (uint64_t)exchange->pid, ADDRESS(&span), 1, ADDRESS(&span),
+                  1) == (long)PAGE_BYTES;
+}
+
+void memory_restore(void)
+{
+    SYSTEM(SYS_munmap, HEAP_START, HEAP_END - HEAP_START);
+    heap_used = 0;
+    copy_number++;
+    for (size_t i = 0; i < data_page_count; i++)
+        if (!copy_page(data_pages[i].address))
+            memory_reset();
+}
+
+uint64_t memory_copy_number(void)
+{
+    return copy_number;
+}
+
 bool memory_fetch(uint64_t address)
 {
     const struct reader_range *range = range_at(address);
     uint64_t page = address & ~(PAGE_BYTES - 1);
-    struct iovec span = {pointer_to(page), PAGE_BYTES};
-    if (!range || data_page_count == MAX_PAGES || !map_zeroes(page, PAGE_BYTES) ||
-        SYSTEM(SYS_process_vm_readv, (uint64_t)exchange->pid, ADDRESS(&span), 1, ADDRESS(&span),
-               1) != (long)PAGE_BYTES)
+    if (!range || data_page_count == MAX_PAGES || !map_zeroes(page, PAGE_BYTES))
         return false;
-    if (range->executable) {
+    if (range->kind == RANGE_DEVICE) /* a blank page takes what is meant for a network card */
+        return true;
+    if (!copy_page(page))
+        return false;
+    if (range->kind == RANGE_CODE) {
         for (size_t i = 0; i < COUNT_OF(blanked); i++)
             standalone_blank_function(pointer_to(page), exchange->symbols[blanked[i]]);
         if (abi->progress_function)
@@ -119,13 +145,40 @@ bool memory_fetch(uint64_t address)
     return true;
 }
 
+bool memory_has_data(uint64_t address)
+{
+    const struct reader_range *range = range_at(address);
+    return range ? range->kind == RANGE_DATA : address - HEAP_START < heap_used;
+}
+
+static uint64_t take_pages(uint64_t first, uint64_t end, uint64_t *used, uint64_t size)
+{
+    uint64_t start = first + *used;
+    if (size > end - start || !map_zeroes(start, size))
+        return 0;
+    *used += (size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    return start;
+}
+
 uint64_t memory_allocate(uint64_t size)
 {
-    uint64_t start = HEAP_START + heap_used;
-    if (size > HEAP_END - start || !map_zeroes(start, size))
-        return 0;
-    heap_used += (size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
-    return start;
+    return take_pages(HEAP_START, HEAP_END, &heap_used, size);
+}
+
+void *memory_reserve(uint64_t size)
+{
+    uint64_t start = take_pages(RESERVE_START, HEAP_START, &reserve_used, size);
+    if (!start)
+        sandbox_exit();
+    return pointer_to(start);
+}
+
+uint64_t memory_page(size_t index)
+{
+    if (index < data_page_count)
+        return data_pages[index].address;
+    uint64_t offset = (index - data_page_count) * PAGE_BYTES;
+    return offset < heap_used ? HEAP_START + offset : 0;
 }
 
 static bool holds(uint64_t address, const uint8_t *bytes, size_t size)

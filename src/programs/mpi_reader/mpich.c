@@ -11,6 +11,7 @@ enum {
     SELF_CONTEXT = 0x10,
     PREDEFINED_COMMS = 2,
     DIRECT_SLOTS = 8,
+    INDEX_BITS = 12, /* the rest of a handle names a block of objects */
 };
 
 #define ERRORS_RETURN 0x54000001U
@@ -19,7 +20,7 @@ enum {
 
 static uint64_t locking_flag;
 static bool errors_can_return;
-static uint64_t name_offset, context_offset, context_size;
+static uint64_t name_offset, comm_bytes, context_offset, context_size;
 
 static void prepare(void)
 {
@@ -93,6 +94,7 @@ static void find_layout(void *unused)
         if (AT(uint32_t, world - back) == HANDLE(WORLD) &&
             AT(uint32_t, self - back) == HANDLE(SELF))
             name_offset = back;
+    comm_bytes = self - world;
     find_context(world - name_offset, self - name_offset);
 }
 
@@ -103,21 +105,36 @@ static void learn(void)
     attempt(find_layout, NULL);
 }
 
+/* The search for a name is slow, so one communicator leads to the others of its block. */
 static uint64_t object_of(uint64_t comm)
 {
-    uint64_t object = name_address(comm) - name_offset;
+    static uint64_t last_comm, last_object;
+    uint64_t object = comm >> INDEX_BITS == last_comm >> INDEX_BITS
+                          ? last_object + (comm - last_comm) * comm_bytes
+                          : 0;
+    if (!memory_has_data(object) || AT(uint32_t, object) != comm)
+        object = name_address(comm) - name_offset;
     if (AT(uint32_t, object) != comm)
         attempt_abandon();
+    last_comm = comm;
+    last_object = object;
     return object;
+}
+
+static struct context_field context_field(uint64_t comm, enum queue_kind kind)
+{
+    if (!context_size)
+        attempt_abandon();
+    uint64_t offset = context_offset + (kind == QUEUE_SEND ? 0 : context_size);
+    return (struct context_field){object_of(comm) + offset, context_size};
 }
 
 static int64_t context_of(uint64_t comm)
 {
     if (!context_size)
         return READER_NONE;
-    uint64_t at = object_of(comm) + context_offset;
-    uint32_t sending = context_size == 2 ? AT(uint16_t, at) : AT(uint32_t, at);
-    uint32_t receiving = context_size == 2 ? AT(uint16_t, at + 2) : AT(uint32_t, at + 4);
+    uint32_t sending = comm_context(comm, QUEUE_SEND);
+    uint32_t receiving = comm_context(comm, QUEUE_RECEIVE);
     /* The two sides of an intercommunicator have the pair the other way round. */
     uint32_t low = sending < receiving ? sending : receiving, high = sending ^ receiving ^ low;
     return low == high ? low : (int64_t)high << 16 ^ low;
@@ -145,6 +162,7 @@ const struct comm_reader mpich_comm_reader = {
     .learn = learn,
     .prepare = prepare,
     .context = context_of,
+    .context_field = context_field,
     .comm_at = comm_at,
     .comm_at_index = comm_at_index,
     .dense_from = PREDEFINED_COMMS + DIRECT_SLOTS,

@@ -55,6 +55,14 @@ static int64_t context_of(uint64_t comm)
     return AT(uint32_t, comm + context_offset);
 }
 
+static struct context_field context_field(uint64_t comm, enum queue_kind kind)
+{
+    (void)kind;
+    if (!context_offset)
+        attempt_abandon();
+    return (struct context_field){comm + context_offset, sizeof(uint32_t)};
+}
+
 /* Turns an index into its communicator, or into 0. */
 static void convert_index(void *argument)
 {
@@ -74,5 +82,6 @@ const struct comm_reader open_mpi_comm_reader = {
     .prepare = prepare,
     .is_comm = is_comm,
     .context = context_of,
+    .context_field = context_field,
     .comm_at_index = comm_at_index,
 };

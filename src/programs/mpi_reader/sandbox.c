@@ -15,6 +15,10 @@
 /* CPU time. Listing a huge communicator is quadratic in Open MPI, so it gets a run of its own. */
 enum { STEP_MICROSECONDS = 250000, MEMBERS_STEP_SECONDS = 2, CPU_LIMIT_SECONDS = 10 };
 
+/* Nothing ever arrives in the copy, so a call that polls this often would never return. */
+enum { MAX_POLLS = 256 };
+
+static unsigned polls;
 static void *recovery[5];
 static volatile bool attempting;
 void (*prepare_attempt)(void);
@@ -66,20 +70,29 @@ static long pretend_system_call(int number, const void *context)
     case SYS_getpid:
     case SYS_gettid:
         return exchange->pid;
+    case SYS_sched_getaffinity: /* one processor */
+        AT(uint64_t, trapped_call_argument(context, 2)) = 1;
+        return sizeof(uint64_t);
     case SYS_futex:
         if ((trapped_call_argument(context, 1) & (uint64_t)FUTEX_CMD_MASK) != FUTEX_WAKE)
             attempt_abandon();
         return 0;
+    case SYS_sendto: /* the network is busy, so the library queues what it has to send */
+    case SYS_sendmsg:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+        return -EAGAIN;
     case SYS_brk: /* 0 is a refusal, after which malloc turns to mmap */
     case SYS_munmap:
     case SYS_mprotect:
     case SYS_madvise:
+    case SYS_epoll_ctl:
     case SYS_sched_yield:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
         return 0;
     default:
-        if (!system_call_is_poll(number))
+        if (!system_call_is_poll(number) || ++polls > MAX_POLLS)
             attempt_abandon();
         return 0;
     }
@@ -204,6 +217,7 @@ uint64_t rank_call(enum reader_symbol function, const uint64_t arguments[7])
     any_function *code = (any_function *)pointer_to(exchange->symbols[function]);
     if (!code)
         attempt_abandon();
+    polls = 0;
     return code(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5],
                 arguments[6]);
 }

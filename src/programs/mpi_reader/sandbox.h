@@ -21,6 +21,7 @@ static inline void *pointer_to(uint64_t address)
 #define ADDRESS(object) ((uint64_t)(object))
 #define SYMBOL(name) (exchange->symbols[SYMBOL_##name])
 #define HANDLE(name) (exchange->handles[HANDLE_##name])
+#define PAGE_BYTES (standalone_machine.page_bytes)
 
 /* ---- memory.c ---- */
 
@@ -37,10 +38,20 @@ bool names_equal(const char *a, const char *b);
 bool memory_start(void);
 /* Forgets every change, so that the next touch sees the rank's memory again. */
 void memory_reset(void);
+/* The same, but the pages fetched so far stay fetched if they can. */
+void memory_restore(void);
+/* Goes up with each of these two, from 1. */
+uint64_t memory_copy_number(void);
 /* False if the address may not be read. */
 bool memory_fetch(uint64_t address);
-/* Zeroed pages, or 0. */
+/* Whether the copy has data there, whether or not it has been fetched. */
+bool memory_has_data(uint64_t address);
+/* Zeroed pages for the rank's code, or 0. */
 uint64_t memory_allocate(uint64_t size);
+/* Zeroed pages for the reader itself, which no reset touches. It exits if there are none. */
+void *memory_reserve(uint64_t size);
+/* Page `index` of those with data that the copy has so far, or 0 past the last. */
+uint64_t memory_page(size_t index);
 /* The next address after `after`, in the writable pages fetched so far, that is a multiple of 4 and
  * holds these bytes; 0 if there is none. Start with 0. */
 uint64_t memory_find(const void *bytes, size_t size, uint64_t after);

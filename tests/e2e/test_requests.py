@@ -1,0 +1,85 @@
+"""The requests that are read from outside, on every stack, with nothing preloaded."""
+
+import contextlib
+from collections import Counter
+
+import pytest
+from harness import Jobs, get_mpi
+from harness.mpi import STACKS
+
+RANKS = 4
+POSTED, AWAITED, FINISHED_TAG = 12, 8, 77  # as in requests.c
+QUEUE_OF = {"MPI_Irecv": "receive", "MPI_Recv_init": "receive", "MPI_Issend": "send",
+            "MPI_Ssend_init": "send", "MPI_Ibarrier": None}
+# On these, only a persistent send keeps its envelope.
+FORGET_SENDS = {"mpich5", "mpich5-ofi", "mvapich", "mvapich-ofi", "intel", "intel-ofi"}
+ENVELOPE = ("peer", "tag", "comm", "bytes")
+
+
+def stacks(*in_ci):
+    return [name if name in in_ci else pytest.param(name, marks=pytest.mark.extended)
+            for name in STACKS]
+
+
+def read(host, stack, argument, ranks, command="queues", **options):
+    mpi = get_mpi(stack)
+    with contextlib.closing(Jobs(host)) as jobs:
+        job = jobs.start(mpi, mpi.compile("requests.c"), argument, ranks=ranks, **options)
+        return host.ranktree_json(command, *job.settle().target, "--observe", "200ms")
+
+
+def rows_of(state, rank, queue, *keys, table="queues"):
+    return Counter(tuple(row[key] for key in keys) for row in state[table]
+                   if row["rank"] == rank and row["queue"] == queue)
+
+
+def is_whole(state, queue):
+    return all(row["queue"] != queue for row in state["queues_unavailable"])
+
+
+def recorded_requests(report):
+    """The pending ones, from the recorder's history alone: its queues are merged with others."""
+    requests = []
+    for rank in range(RANKS):
+        calls = [call for call in report["recent_calls"] for _ in range(call["times"])
+                 if call["rank"] == rank and call["call"] in QUEUE_OF][-POSTED:]
+        assert len(calls) == POSTED
+        requests += [{**call, "queue": QUEUE_OF[call["call"]], "awaited": index < AWAITED}
+                     for index, call in enumerate(calls) if call["tag"] != FINISHED_TAG]
+    return requests
+
+
+def check_sends(state, recorded, rank, stack):
+    keys = (*ENVELOPE, "awaited")
+    listed = rows_of(state, rank, "send", *keys)
+    posted = rows_of(recorded, rank, "send", *keys)
+    unread = Counter({row: count for row, count in listed.items() if row[1] is None})
+    missing = posted - listed
+    assert not listed - unread - posted
+    if stack in FORGET_SENDS or stack == "mpich5-ucx":  # the latter only those to oneself
+        forgotten = [call for call in recorded["queues"] if call["call"] == "MPI_Issend"
+                     and (stack in FORGET_SENDS or call["peer"] == rank)]
+        assert not missing - rows_of({"queues": forgotten}, rank, "send", *keys)
+    else:
+        assert not missing
+    assert unread.total() == sum(count for row, count in missing.items() if row[-1])
+    assert {row[2] for row in unread} <= {None} | {row[2] for row in missing}
+    assert not (missing - Counter({row: n for row, n in missing.items() if row[-1]})
+                and is_whole(state, "send"))
+
+
+@pytest.mark.parametrize("stack, seed", [
+    pytest.param(stack, seed, marks=[] if seed == index % 4 and index % 2 else pytest.mark.extended)
+    for index, stack in enumerate(STACKS) for seed in range(4)])
+def test_what_is_read_is_what_the_recorder_recorded(host, ranktree, stack, seed):
+    report = read(host, stack, seed, RANKS, "report", prefix=[ranktree, "run", "--record", "--"])
+    recorded = {"queues": recorded_requests(report)}
+    state = read(host, stack, seed, RANKS)
+    for rank in range(RANKS):
+        keys = (*ENVELOPE, "awaited")
+        assert rows_of(state, rank, "receive", *keys) == rows_of(recorded, rank, "receive", *keys)
+        check_sends(state, recorded, rank, stack)
+        assert rows_of(state, rank, "unexpected", *ENVELOPE) == Counter(
+            (send["rank"], send["tag"], send["comm"], send["bytes"]) for send in recorded["queues"]
+            if send["queue"] == "send" and send["peer"] == rank)
+    assert is_whole(state, "receive") and is_whole(state, "unexpected")
