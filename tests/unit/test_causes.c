@@ -252,6 +252,32 @@ TEST(the_steps_of_a_collective_show_a_cycle_unless_a_message_could_be_lost)
     stage_expect(two_hosts, "stalled", "", "A fault of the network");
 }
 
+TEST(the_steps_of_a_gather_tell_who_is_through_it)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_call(job, 0, "MPI_Gather", stage_world(job), 0, 0);
+    for (uint32_t rank = 1; rank < 4; rank++)
+        stage_call(job, rank, "MPI_Recv", stage_world(job), 0, 5);
+    stage_step(job, 0, QUEUE_RECEIVE, 2);
+    stage_expect(job, "deadlock", "0-3", "The rest may be through it");
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "0,2", "cannot end without rank 2");
+}
+
+TEST(a_rank_that_is_through_a_stuck_reduction_is_no_suspect)
+{
+    AUTO_SESSION *job = stage_job(4);
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        stage_call(job, rank, "MPI_Reduce", stage_world(job), rank == 2 ? 2 : 0, 0);
+        stage_step(job, rank, QUEUE_RECEIVE, rank == 0 ? 2 : 0);
+    }
+    stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "2", "root mismatch");
+    call_of(job, 2)->root.state = VALUE_UNKNOWN;
+    stage_expect(job, "deadlock", "0,2", "They wait for no other member");
+}
+
 TEST(leaders_wait_for_each_other_only_if_their_tags_differ)
 {
     AUTO_SESSION *job = stage_job(4);
@@ -304,6 +330,8 @@ int main(void)
         cmocka_unit_test(a_barrier_has_no_counts_to_check),
         cmocka_unit_test(only_one_place_in_the_program_proves_a_communicator_mismatch),
         cmocka_unit_test(the_steps_of_a_collective_show_a_cycle_unless_a_message_could_be_lost),
+        cmocka_unit_test(the_steps_of_a_gather_tell_who_is_through_it),
+        cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),
         cmocka_unit_test(an_epoch_waits_for_its_group_and_a_lock_for_any_member),
     };

@@ -14,6 +14,7 @@
 
 #include "diagnose/analysis/graph.h"
 #include "diagnose/analysis/network.h"
+#include "diagnose/analysis/steps.h"
 #include "diagnose/diagnose.h"
 
 /* The ranks that are in the same collective call on the same communicator. */
@@ -37,6 +38,7 @@ struct collective_group {
     uint16_t call_doubts;      /* of every thread in its calls */
     uint8_t gaps;              /* private: what some member could not tell us */
     bool has_stuck_insider;    /* so members that are elsewhere may have left */
+    bool some_may_be_through;  /* of the absent members that wait elsewhere */
 };
 
 struct groups {
@@ -100,22 +102,11 @@ static inline const struct graph_node *facts_node(const struct facts *facts, uin
     return &facts->graph->graph.nodes.items[node];
 }
 
-/* What the library's own sends and receives show of a collective that all members are in. */
-enum steps_finding {
-    STEPS_UNREAD,
-    STEPS_MATCH,      /* a send has its receive, and yet does not end */
-    STEPS_FORM_CYCLE, /* each rank waits for a step that another has not made */
-};
-
-/* With STEPS_FORM_CYCLE, it adds the ranks on the cycle to an empty `on_cycle`. */
-enum steps_finding steps_examine(const struct sampled_job *job, const struct rankset *members,
-                                 struct rankset *on_cycle);
-
 /* One thing that keeps ranks waiting for good. */
 struct cause {
     enum cause_kind kind;
-    struct rankset ranks;                 /* the cycle, or the members of the group */
-    struct rankset suspects;              /* none with CAUSE_UNDETERMINED */
+    struct rankset ranks;    /* the cycle, or the members that are not through the call */
+    struct rankset suspects; /* none with CAUSE_UNDETERMINED */
     const struct collective_group *group; /* if all its members have arrived; NULL for a cycle */
     enum steps_finding steps;
 };

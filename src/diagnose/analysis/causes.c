@@ -2,33 +2,74 @@
  * that are at fault. */
 #include "diagnose/analysis/analysis.h"
 
-/* All members but the largest call group, or all on a tie. The finalizing ones are a group too. */
-static struct rankset minority(const struct groups *groups, const struct collective_group *group)
+/* Those of `among` that are not in its largest call group, or all on a tie. The finalizing members
+ * are a call group too. */
+static struct rankset minority(const struct groups *groups, const struct collective_group *group,
+                               const struct rankset *among)
 {
     const struct rankset *largest = &group->finalizing;
-    uint32_t most = rankset_size(largest);
+    uint32_t most = rankset_overlaps(largest, among) ? rankset_size(largest) : 0;
     bool tie = false;
     array_each (index, &group->call_groups) {
         const struct rankset *ranks = &groups->calls.items[*index].ranks;
-        uint32_t size = rankset_size(ranks);
-        tie = size == most || (tie && size < most);
+        uint32_t size = rankset_contains(among, rankset_first(ranks)) ? rankset_size(ranks) : 0;
+        tie = (size && size == most) || (tie && size < most);
         if (size > most) {
             largest = ranks;
             most = size;
         }
     }
-    return tie ? rankset_copy(&group->members) : rankset_difference(&group->members, largest);
+    return tie ? rankset_copy(among) : rankset_difference(among, largest);
 }
 
-/* All are in one call. Its steps may form a cycle, which holds if no message can be missing. */
-static void judge_motionless(const struct facts *facts, const struct collective_group *group,
-                             struct cause *cause)
+/* These ranks are in one call. Its steps may form a cycle, which holds if no message is missing. */
+static void judge_motionless(const struct facts *facts, struct cause *cause)
 {
-    cause->steps = steps_examine(facts->job, &group->members, &cause->suspects);
+    cause->kind = CAUSE_UNDETERMINED;
+    cause->steps = steps_examine(facts->job, &cause->ranks, &cause->suspects);
     if (cause->steps == STEPS_FORM_CYCLE && facts->network->is_seen)
         cause->kind = CAUSE_CYCLE;
     else
         rankset_free(&cause->suspects);
+}
+
+/* The members in a function that others can leave early, if their steps show that they wait only
+ * for each other. Then the rest are through it, and only victims. Else none. */
+static struct rankset left_behind(const struct facts *facts, const struct collective_group *group)
+{
+    struct rankset behind = {0};
+    AUTO_ARRAY id_array peers = {0};
+    const char *function = NULL;
+    bool is_read = true;
+    array_each (index, &group->call_groups) {
+        const struct call_group *call = &facts->groups->calls.items[*index];
+        if (!(call->example->flags & WAIT_MAY_LEAVE_EARLY))
+            continue;
+        is_read &= !function || function == call->example->call;
+        function = call->example->call;
+        rankset_each (rank, &call->ranks)
+            is_read = is_read && steps_add_peers(facts->job, rank, &peers);
+        rankset_add_set(&behind, &call->ranks);
+    }
+    array_each (peer, &peers)
+        is_read &= rankset_contains(&behind, *peer);
+    if (!is_read)
+        rankset_free(&behind);
+    return behind;
+}
+
+static void judge_mismatch(const struct facts *facts, struct cause *cause)
+{
+    struct rankset behind = left_behind(facts, cause->group);
+    if (behind.count) {
+        rankset_free(&cause->ranks);
+        cause->ranks = behind;
+    }
+    cause->suspects = minority(facts->groups, cause->group, &cause->ranks);
+    if (!cause->suspects.count)
+        judge_motionless(facts, cause);
+    else
+        cause->kind = ranks_have_left(facts->ranks, &cause->suspects) ? CAUSE_LEFT : CAUSE_MISMATCH;
 }
 
 static void find_stuck_collectives(const struct facts *facts, cause_list *causes)
@@ -40,17 +81,12 @@ static void find_stuck_collectives(const struct facts *facts, cause_list *causes
         const bool agree = node->result == RESULT_STILL && node->own == RESULT_STILL;
         if (group->absent.count || (!differ && !agree))
             continue;
-        struct cause *cause =
-            array_push(causes, (struct cause){.kind = differ ? CAUSE_MISMATCH : CAUSE_UNDETERMINED,
-                                              .ranks = rankset_copy(&group->members),
-                                              .group = group});
-        if (agree) {
-            judge_motionless(facts, group, cause);
-            continue;
-        }
-        cause->suspects = minority(facts->groups, group);
-        if (ranks_have_left(facts->ranks, &cause->suspects))
-            cause->kind = CAUSE_LEFT;
+        struct cause cause = {.ranks = rankset_copy(&group->members), .group = group};
+        if (agree)
+            judge_motionless(facts, &cause);
+        else
+            judge_mismatch(facts, &cause);
+        array_push(causes, cause);
     }
 }
 

@@ -77,6 +77,30 @@ static uint32_t join_call_group(struct gatherer *gatherer, const struct wait *wa
     return id;
 }
 
+/* A member that waits elsewhere may be through a call that lets members leave early. The steps of
+ * those still in it tell which are not. */
+static void drop_those_through(const struct gatherer *gatherer, struct collective_group *group,
+                               struct rankset *delayed)
+{
+    AUTO_ARRAY id_array peers = {0};
+    bool is_read = true;
+    array_each (index, &group->call_groups) {
+        const struct call_group *call = &gatherer->groups.calls.items[*index];
+        if (!(call->example->flags & WAIT_MAY_LEAVE_EARLY))
+            return;
+        rankset_each (rank, &call->ranks)
+            is_read = is_read && steps_add_peers(gatherer->job, rank, &peers);
+    }
+    AUTO_RANKSET awaited = rankset_from_ranks(peers.items, peers.count);
+    group->some_may_be_through = !is_read || (!rankset_overlaps(&awaited, delayed) &&
+                                              !rankset_overlaps(&awaited, &group->absent));
+    if (group->some_may_be_through)
+        return;
+    struct rankset behind = rankset_intersection(delayed, &awaited);
+    rankset_free(delayed);
+    *delayed = behind;
+}
+
 static void find_absent(struct gatherer *gatherer, uint32_t index)
 {
     struct collective_group *group = &gatherer->groups.collectives.items[index];
@@ -101,8 +125,10 @@ static void find_absent(struct gatherer *gatherer, uint32_t index)
                 array_push(&group->threaded, rank);
         }
     }
-    if (!may_be_half_done)
-        rankset_add_set(&group->absent, &delayed);
+    if (may_be_half_done || !delayed.count)
+        return;
+    drop_those_through(gatherer, group, &delayed);
+    rankset_add_set(&group->absent, &delayed);
 }
 
 struct groups groups_gather(const struct sampled_job *job, const struct ranks *ranks)

@@ -1,5 +1,6 @@
-/* Follows the sends and receives that a library makes inside one collective call. */
-#include "diagnose/analysis/analysis.h"
+#include "diagnose/analysis/steps.h"
+
+#include "diagnose/analysis/graph.h"
 
 static bool is_pending(const struct operation_row *step)
 {
@@ -17,23 +18,29 @@ static bool has_step(const struct sample *sample, uint32_t rank, enum queue_kind
     return false;
 }
 
-/* Adds the peers that a rank waits for. STEPS_FORM_CYCLE means that it can be part of one. */
-static enum steps_finding add_peers(const struct sampled_job *job, uint32_t rank, id_array *peers)
+bool steps_add_peers(const struct sampled_job *job, uint32_t rank, id_array *peers)
 {
     const struct mpi_row *mpi = rows_find(&job->sample->mpi, rank);
-    if (!mpi || !mpi->has_all_steps)
-        return STEPS_UNREAD;
+    const size_t before = peers->count;
+    if (!mpi || !mpi->has_all_steps || job->misnumbered)
+        return false;
     rows_each (step, &job->sample->steps, rank) {
         if (!is_pending(step))
             continue;
         if (step->peer.state != VALUE_KNOWN || step->peer.number >= job->size)
-            return STEPS_UNREAD;
-        if (step->queue == QUEUE_SEND &&
-            has_step(job->sample, step->peer.number, QUEUE_RECEIVE, rank, step->tag))
-            return STEPS_MATCH;
+            return false;
         array_push(peers, step->peer.number);
     }
-    return peers->count ? STEPS_FORM_CYCLE : STEPS_UNREAD;
+    return peers->count > before;
+}
+
+static bool has_matched_send(const struct sample *sample, uint32_t rank)
+{
+    rows_each (step, &sample->steps, rank)
+        if (step->queue == QUEUE_SEND && step->peer.state == VALUE_KNOWN &&
+            has_step(sample, step->peer.number, QUEUE_RECEIVE, rank, step->tag))
+            return true;
+    return false;
 }
 
 enum steps_finding steps_examine(const struct sampled_job *job, const struct rankset *members,
@@ -48,8 +55,10 @@ enum steps_finding steps_examine(const struct sampled_job *job, const struct ran
     AUTO_ARRAY id_array peers = {0};
     rankset_each (rank, members) {
         peers.count = 0;
-        const enum steps_finding own = add_peers(job, rank, &peers);
-        finding = own == STEPS_FORM_CYCLE || finding == STEPS_MATCH ? finding : own;
+        if (has_matched_send(job->sample, rank))
+            finding = STEPS_MATCH;
+        else if (!steps_add_peers(job, rank, &peers) && finding != STEPS_MATCH)
+            finding = STEPS_UNREAD;
         graph_set_targets(&graph, rank, false, peers.items, peers.count);
     }
     if (finding == STEPS_FORM_CYCLE) {

@@ -40,11 +40,13 @@ static bool places_differ(const struct analysis *analysis, stack_id a, stack_id 
 static struct differences compare_calls(const struct analysis *analysis, const struct cause *cause)
 {
     const struct call_group *calls = analysis->groups.calls.items;
-    const struct wait *first = calls[cause->group->call_groups.items[0]].example;
+    const struct wait *first = rank_wait(&analysis->ranks, rankset_first(&cause->ranks));
     const struct comm *comm = session_comm(analysis->job.session, first->group);
-    struct differences found = {.call = cause->group->finalizing.count > 0};
+    struct differences found = {.call = rankset_overlaps(&cause->group->finalizing, &cause->ranks)};
     array_each (index, &cause->group->call_groups) {
         const struct wait *wait = calls[*index].example;
+        if (!rankset_contains(&cause->ranks, wait->thread->rank))
+            continue;
         const struct operation *a = first->needs.items, *b = wait->needs.items;
         const struct comm *other = session_comm(analysis->job.session, wait->group);
         found.call |= a->tag.number != b->tag.number ||
@@ -120,23 +122,40 @@ static void name_difference(struct buffer *out, const struct cause *cause,
                          "data.");
 }
 
+/* A rank that others have left behind in a call shows whose part in it is missing. */
+static void append_awaited_inside(struct buffer *out, const struct analysis *analysis,
+                                  const struct cause *cause)
+{
+    const uint32_t rank = rankset_first(&cause->suspects);
+    const struct wait *wait = rank_wait(&analysis->ranks, rank);
+    AUTO_ARRAY id_array peers = {0};
+    if (!(wait->flags & WAIT_MAY_LEAVE_EARLY) || !steps_add_peers(&analysis->job, rank, &peers))
+        return;
+    AUTO_RANKSET awaited = rankset_from_ranks(peers.items, peers.count);
+    buffer_printf(out, "Inside %s, rank %u waits for %s. ", wait->call, rank,
+                  phrase_ranks(&awaited).text);
+}
+
 void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
                             const struct cause *cause)
 {
     const struct differences differ = compare_calls(analysis, cause);
     const bool with_size = differ.size && !differ.call;
     size_t named = 0;
-    if (cause->group->finalizing.count)
+    if (rankset_overlaps(&cause->group->finalizing, &cause->ranks))
         append_ranks_in_call(out, analysis, &cause->group->finalizing, named++, false);
     for (int suspects = 1; suspects >= 0; suspects--) {
         array_each (index, &cause->group->call_groups) {
             const struct rankset *ranks = &analysis->groups.calls.items[*index].ranks;
-            if (rankset_contains(&cause->suspects, rankset_first(ranks)) == suspects &&
+            if (rankset_contains(&cause->ranks, rankset_first(ranks)) &&
+                rankset_contains(&cause->suspects, rankset_first(ranks)) == suspects &&
                 (named < EXPLAINED_CALLS || !suspects))
                 append_ranks_in_call(out, analysis, ranks, named++, with_size);
         }
     }
     buffer_puts(out, ". ");
+    if (differ.call)
+        append_awaited_inside(out, analysis, cause);
     name_difference(out, cause, &differ);
 }
 
@@ -165,7 +184,10 @@ void words_explain_motionless(struct buffer *out, const struct analysis *analysi
                               const struct cause *cause)
 {
     append_ranks_in_call(out, analysis, &cause->ranks, 0, false);
-    buffer_puts(out, ". Every member is there, no call returns and no data was seen to move.");
+    buffer_printf(out, ". %s, no call returns and no data was seen to move.",
+                  rankset_equal(&cause->ranks, &cause->group->members)
+                      ? "Every member is there"
+                      : "They wait for no other member");
     if (cause->steps == STEPS_MATCH)
         buffer_puts(out, " Inside the call a send has its receive, and yet does not end.");
     else if (cause->steps == STEPS_FORM_CYCLE)

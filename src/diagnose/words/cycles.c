@@ -95,6 +95,17 @@ struct cycle_waits {
     bool only_sends, only_receives, has_messages; /* of the other ranks */
 };
 
+/* Members can leave some collectives before others, and may then look as if they had not come. */
+static bool may_be_through(const struct analysis *analysis, const struct rankset *ahead,
+                           const struct rankset *behind)
+{
+    const struct groups *groups = &analysis->groups;
+    const struct call_group *call =
+        wait_call_group(groups, rank_wait(&analysis->ranks, rankset_first(ahead)));
+    return groups->collectives.items[call->collective_group].some_may_be_through &&
+           rankset_size(behind) > 1;
+}
+
 static void explain_message_and_collective(struct buffer *out, const struct analysis *analysis,
                                            const struct rankset *all,
                                            const struct cycle_waits *waits)
@@ -110,12 +121,18 @@ static void explain_message_and_collective(struct buffer *out, const struct anal
                                                 : "to exchange messages");
     else
         buffer_printf(out, "in %s", rank_wait(&analysis->ranks, rankset_first(&behind))->call);
-    buffer_printf(out,
-                  ", but %s %s gone on to %s, which cannot end without %s. A %s is missing, is one "
-                  "too many, or comes too late.",
-                  phrase_ranks(ahead).text, verb_for(ahead, "has", "have"),
-                  rank_wait(&analysis->ranks, rankset_first(ahead))->call,
-                  phrase_ranks(&behind).text, waits->has_messages ? "send or a receive" : "call");
+    const char *call = rank_wait(&analysis->ranks, rankset_first(ahead))->call;
+    if (may_be_through(analysis, ahead, &behind))
+        buffer_printf(out,
+                      ", and %s %s in %s for at least one of them. The rest may be through it, and "
+                      "only be victims.",
+                      phrase_ranks(ahead).text, verb_for(ahead, "waits", "wait"), call);
+    else
+        buffer_printf(out, ", but %s %s gone on to %s, which cannot end without %s.",
+                      phrase_ranks(ahead).text, verb_for(ahead, "has", "have"), call,
+                      phrase_ranks(&behind).text);
+    buffer_printf(out, " A %s is missing, is one too many, or comes too late.",
+                  waits->has_messages ? "send, a receive or a collective" : "call");
 }
 
 /* To follow the ranks of a cycle that are all in collectives, or none of which is. */

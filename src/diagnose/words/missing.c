@@ -139,6 +139,19 @@ static void add_unknown_peers(const struct analysis *analysis, finding_list *fin
     add_note(findings, "Whom", &ranks, buffer_text(&rest));
 }
 
+static void add_unnamed_members(const struct analysis *analysis, finding_list *findings)
+{
+    const struct judgement *judgement = &analysis->judgement;
+    if (judgement->cause != CAUSE_RANK || rankset_size(&judgement->suspects) == 1)
+        return;
+    AUTO_RANKSET ranks = {0};
+    array_each (wait, &analysis->ranks.waits.all)
+        if (wait->flags & WAIT_ON_WINDOW)
+            rankset_add(&ranks, wait->thread->rank);
+    add_note(findings, "Which member of the window holds up", &ranks,
+             " could not be read, so every member that is stuck is named.");
+}
+
 static void add_unmeasured(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_UNMEASURED, true);
@@ -289,6 +302,7 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
     add_note(findings, "Processes of another job, spawned or connected, are waited for by",
              &connected, ". They are not in this report; look at them with --processes.");
     add_unknown_peers(analysis, findings);
+    add_unnamed_members(analysis, findings);
     add_unmeasured(analysis, findings);
     if (analysis->judgement.inferred)
         add_inference(analysis, findings);
