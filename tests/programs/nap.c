@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { NAP_MICROSECONDS = 1000, IDLE_POLLS_PER_NAP = 8 };
@@ -11,6 +12,13 @@ int sched_yield(void)
 {
     usleep(NAP_MICROSECONDS);
     return 0;
+}
+
+/* So does Intel MPI, with these settings. */
+__attribute__((constructor)) static void ask_for_yields(void)
+{
+    setenv("I_MPI_THREAD_YIELD", "2", 0);
+    setenv("I_MPI_SPIN_COUNT", "8", 0);
 }
 
 /* Debian's MPICH never yields, but each turn of its progress loop polls UCX. */
