@@ -119,6 +119,20 @@ static void keep_awaited(const struct analysis *analysis, struct diagnosis *diag
     }
 }
 
+static void keep_standings(const struct analysis *analysis, struct diagnosis *diagnosis)
+{
+    for (uint32_t rank = 0; analysis->job.sample->observed_ms && rank < analysis->job.size;
+         rank++) {
+        const struct rank_state *state = &analysis->ranks.states[rank];
+        if (rankset_contains(&diagnosis->suspects, rank))
+            continue;
+        if (state->kind == RANK_WAITING)
+            rankset_add(&diagnosis->waiting, rank);
+        else if (rank_is_at_work(state))
+            rankset_add(&diagnosis->at_work, rank);
+    }
+}
+
 struct diagnosis diagnose(const struct session *session, const struct sample *sample)
 {
     AUTO_FREE struct stack_position *positions = positions_create(session);
@@ -147,6 +161,7 @@ struct diagnosis diagnose(const struct session *session, const struct sample *sa
         diagnosis.hosts = buffer_take(&hosts);
     }
     keep_awaited(&analysis, &diagnosis);
+    keep_standings(&analysis, &diagnosis);
     words_add_rows(&analysis, &diagnosis.findings);
     words_add_explanations(&analysis, &diagnosis.findings);
     words_add_network(&analysis, &diagnosis.findings);
@@ -169,6 +184,29 @@ const struct rankset *diagnosis_waits_for(const struct diagnosis *diagnosis, uin
     return set ? &diagnosis->awaited_sets.items[set - 1] : NULL;
 }
 
+enum standing diagnosis_standing(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    if (rankset_contains(&diagnosis->suspects, rank))
+        return STANDING_SUSPECT;
+    if (rankset_contains(&diagnosis->waiting, rank))
+        return STANDING_WAITING;
+    return rankset_contains(&diagnosis->at_work, rank) ? STANDING_AT_WORK : STANDING_UNKNOWN;
+}
+
+enum standing diagnosis_shared_standing(const struct diagnosis *diagnosis,
+                                        const struct rankset *ranks)
+{
+    const struct rankset *const sets[] = {[STANDING_AT_WORK] = &diagnosis->at_work,
+                                          [STANDING_WAITING] = &diagnosis->waiting,
+                                          [STANDING_SUSPECT] = &diagnosis->suspects};
+    const enum standing first =
+        ranks->count ? diagnosis_standing(diagnosis, rankset_first(ranks)) : STANDING_UNKNOWN;
+    if (first == STANDING_UNKNOWN)
+        return first;
+    AUTO_RANKSET others = rankset_difference(ranks, sets[first]);
+    return others.count ? STANDING_UNKNOWN : first;
+}
+
 uint32_t diagnosis_thread(const struct diagnosis *diagnosis, uint32_t rank)
 {
     return rank < diagnosis->rank_count ? diagnosis->awaited_by_rank[rank].tid : 0;
@@ -185,6 +223,8 @@ void diagnosis_free(struct diagnosis *diagnosis)
     array_free(&diagnosis->findings);
     array_free(&diagnosis->awaited_sets);
     rankset_free(&diagnosis->suspects);
+    rankset_free(&diagnosis->waiting);
+    rankset_free(&diagnosis->at_work);
     free(diagnosis->hosts);
     free(diagnosis->label);
     free(diagnosis->summary);

@@ -43,13 +43,17 @@ struct finding {
 
 typedef ARRAY(struct finding) finding_list;
 
+/* A rank's part in the verdict. */
+enum standing { STANDING_UNKNOWN, STANDING_AT_WORK, STANDING_WAITING, STANDING_SUSPECT };
+
 struct diagnosis {
     enum verdict verdict;
     enum cause_kind cause;
     struct rankset suspects;
-    uint32_t first_suspect; /* the one to look at first, if there is any */
-    char *hosts;            /* "node[3-4]", with CAUSE_NETWORK or CAUSE_HOST; else NULL */
-    int64_t observed_ms;    /* how long this has been seen to hold; 0 if the job was not observed */
+    struct rankset waiting, at_work; /* of the other ranks; empty if the job was not observed */
+    uint32_t first_suspect;          /* the one to look at first, if there is any */
+    char *hosts;                     /* "node[3-4]", with CAUSE_NETWORK or CAUSE_HOST; else NULL */
+    int64_t observed_ms; /* how long this has been seen to hold; 0 if the job was not observed */
 
     /* The headline is `label`, ": " and `summary`. */
     char *label;   /* "STALLED for at least 1.0 s" */
@@ -80,6 +84,12 @@ const struct sample *diagnosis_sample(const struct session *session);
 
 /* The ranks that this one waits for directly. NULL if it does not wait, or if we cannot tell. */
 const struct rankset *diagnosis_waits_for(const struct diagnosis *diagnosis, uint32_t rank);
+
+enum standing diagnosis_standing(const struct diagnosis *diagnosis, uint32_t rank);
+
+/* The standing that all these ranks share, else STANDING_UNKNOWN. */
+enum standing diagnosis_shared_standing(const struct diagnosis *diagnosis,
+                                        const struct rankset *ranks);
 
 /* The thread that a rank's findings and its wait speak of; 0 if there is none. */
 uint32_t diagnosis_thread(const struct diagnosis *diagnosis, uint32_t rank);

@@ -172,7 +172,7 @@ TEST(no_mismatch_is_claimed_while_a_member_can_still_arrive)
     stage_collective(job, "1", "MPI_Reduce", stage_world(job), 1);
     stage_collective(job, "2-3", "MPI_Barrier", stage_comm(job, "0-4", 9, "copy"), 0);
     stage_worker(job, 4);
-    stage_expect(job, "waiting", "4", "not a hang");
+    stage_expect(job, "waiting", "4", "or an endless loop");
 }
 
 TEST(an_early_finalize_is_a_mismatch_on_a_smaller_communicator_too)

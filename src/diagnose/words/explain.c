@@ -134,8 +134,8 @@ void words_add_explanations(const struct analysis *analysis, finding_list *findi
     words_add_call_counts(analysis, findings);
     if (judgement->verdict == VERDICT_WAITING)
         words_add(findings, FINDING_EXPLANATION, &judgement->suspects,
-                  xstrdup("This is not a hang. It is a long serial phase or an endless loop, and "
-                          "only time can tell which."));
+                  xstrdup("This is a long serial phase or an endless loop, and only time can tell "
+                          "which."));
     if (judgement->cause == CAUSE_UNDETERMINED ||
         (judgement->verdict == VERDICT_UNKNOWN && analysis->job.sample->observed_ms))
         add_near_miss(analysis, findings);

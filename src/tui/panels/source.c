@@ -86,8 +86,9 @@ static void draw_line(const struct source_panel *panel, const struct content *co
     struct pen pen = list_pen(list, row);
     if (mark) {
         bool suspect = rankset_overlaps(&mark->ranks, &content->diagnosis.suspects);
-        pen_format(&pen, suspect ? STYLE_ALERT : STYLE_CYAN | STYLE_BOLD, "%*u *", width,
-                   rankset_size(&mark->ranks));
+        pen_format(&pen,
+                   (suspect ? STYLE_SUSPECT : ranks_style(content, &mark->ranks)) | STYLE_BOLD,
+                   "%*u *", width, rankset_size(&mark->ranks));
     } else {
         pen_format(&pen, STYLE_PLAIN, "%*s", width + 2, "");
     }

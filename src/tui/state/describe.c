@@ -1,5 +1,6 @@
 #include "tui/state/describe.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "tree/label.h"
 #include "tui/widgets/pager.h"
@@ -84,4 +85,26 @@ unsigned verdict_style(enum verdict verdict)
     if (verdict == VERDICT_PROGRESSING)
         return STYLE_GREEN | STYLE_BOLD;
     return verdict == VERDICT_WAITING ? STYLE_YELLOW | STYLE_BOLD : STYLE_BOLD;
+}
+
+unsigned standing_style(enum standing standing)
+{
+    static const unsigned styles[] = {[STANDING_UNKNOWN] = STYLE_PLAIN,
+                                      [STANDING_AT_WORK] = STYLE_AT_WORK,
+                                      [STANDING_WAITING] = STYLE_WAITING,
+                                      [STANDING_SUSPECT] = STYLE_SUSPECT};
+    return styles[standing];
+}
+
+unsigned rank_style(const struct content *content, uint32_t rank)
+{
+    return standing_style(diagnosis_standing(&content->diagnosis, rank));
+}
+
+unsigned ranks_style(const struct content *content, const struct rankset *ranks)
+{
+    const struct diagnosis *diagnosis = &content->diagnosis;
+    if (diagnosis->suspects.count || diagnosis->waiting.count || diagnosis->at_work.count)
+        return standing_style(diagnosis_shared_standing(diagnosis, ranks));
+    return style_for_id(hash_bytes(0, ranks->items, ranks->count * sizeof *ranks->items));
 }

@@ -22,3 +22,11 @@ bool draw_waiting(const struct content *content, struct box box);
 int count_width(const struct content *content, int least);
 
 unsigned verdict_style(enum verdict verdict);
+
+/* The one colour of suspects, of ranks that wait and of ranks at work; else STYLE_PLAIN. */
+unsigned standing_style(enum standing standing);
+unsigned rank_style(const struct content *content, uint32_t rank);
+
+/* The colour of the standing that the ranks share. Without a verdict that tells any rank's, equal
+ * sets share a colour instead. */
+unsigned ranks_style(const struct content *content, const struct rankset *ranks);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <wchar.h>
 
-enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 10, TAB_WIDTH = 8 };
+enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 6, TAB_WIDTH = 8 };
 
 static bool use_color;
 static bool use_unicode;
@@ -19,9 +19,9 @@ static void define_colors(void)
     /* Middle tones only: yellow fades on a light background and dark blue on a dark one. */
     static const short named[] = {COLOR_RED,  COLOR_GREEN,   COLOR_MAGENTA,
                                   COLOR_CYAN, COLOR_MAGENTA, COLOR_CYAN};
-    static const short named_256[] = {160, 28, 166, 33, 163, 30};
-    static const short few[] = {COLOR_CYAN, COLOR_GREEN, COLOR_MAGENTA};
-    static const short many[PALETTE_LIMIT] = {33, 28, 163, 30, 166, 99, 64, 168, 67, 136};
+    static const short named_256[] = {196, 28, 172, 32, 163, 30};
+    static const short few[] = {COLOR_MAGENTA, COLOR_YELLOW};
+    static const short many[PALETTE_LIMIT] = {163, 30, 136, 99, 95, 66};
     bool rich = COLORS >= 256;
     short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
     for (size_t i = 0; i < sizeof named / sizeof *named; i++)

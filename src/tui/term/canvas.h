@@ -25,6 +25,11 @@ enum {
     STYLE_REVERSE = 0x80,
     STYLE_UNDERLINE = 0x100,
     STYLE_ALERT = STYLE_RED | STYLE_BOLD,
+
+    /* Ranks have these colours in every view. style_for_id() gives none of them. */
+    STYLE_SUSPECT = STYLE_RED,
+    STYLE_WAITING = STYLE_BLUE,
+    STYLE_AT_WORK = STYLE_GREEN,
 };
 
 enum glyph { GLYPH_BRANCH, GLYPH_LAST_BRANCH, GLYPH_STEM, GLYPH_RULE, GLYPH_MORE };

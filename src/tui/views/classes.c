@@ -59,7 +59,7 @@ static void draw_row(const struct content *content, const struct classes_view *v
     describe_members(&members, &ranks, class->count, columns.ranks);
     const char *hosts = intern_bytes(&model->host_lists, facts->hosts);
     uint32_t representative = content_representative(content, &ranks);
-    unsigned style = style_for_id(class->ranks);
+    unsigned style = ranks_style(content, &ranks);
     AUTO_BUFFER position = {0};
     describe_position(&position, model->tree, class);
     pen_text(&pen, STYLE_ALERT,

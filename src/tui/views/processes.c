@@ -261,7 +261,7 @@ static void draw_row(const struct processes_view *view, const struct content *co
     for (enum table_column column = 0; column < COLUMN_COUNT; column++) {
         AUTO_BUFFER cell = {0};
         append_cell(&cell, content->tree, rank, column);
-        draw_cell(view, &pen, suspect ? STYLE_RED : STYLE_PLAIN, buffer_text(&cell), column,
+        draw_cell(view, &pen, rank_style(content, rank), buffer_text(&cell), column,
                   widths[column]);
     }
 }

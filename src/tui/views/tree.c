@@ -122,7 +122,9 @@ static unsigned label_style(const struct painter *painter, const struct outline_
 {
     const struct tree_index *index = &painter->content->model->index;
     const struct step *step = &painter->tree->nodes.items[row->last].step;
-    unsigned style = style_for_id(painter->tree->nodes.items[row->last].ranks);
+    const struct rankset ranks =
+        tree_ranks(painter->tree, painter->tree->nodes.items[row->last].ranks);
+    unsigned style = ranks_style(painter->content, &ranks);
     if (row->kind == ROW_ELIDED)
         return STYLE_DIM;
     if (step->unsampled)
@@ -160,7 +162,6 @@ static void draw_row(const struct painter *painter, const struct list *list, siz
     const struct outline_row *row = &painter->content->view.outline.rows.items[number];
     const struct tree_node *node = &painter->tree->nodes.items[row->node];
     const struct tree_node *parent = &painter->tree->nodes.items[node->parent];
-    unsigned style = style_for_id(node->ranks);
     bool changes = !node->parent || node->ranks != parent->ranks || node->count != parent->count ||
                    (painter->flags[row->node] & NODE_BRANCH);
     bool counted = changes || number == list->cursor || number == list->top;
@@ -174,6 +175,7 @@ static void draw_row(const struct painter *painter, const struct list *list, siz
     if (!counted)
         return;
     struct rankset ranks = tree_ranks(painter->tree, node->ranks);
+    const unsigned style = ranks_style(painter->content, &ranks);
     AUTO_BUFFER text = {0};
     describe_members(&text, &ranks, node->count, pen.right - painter->ranks_x);
     pen_format(&pen, style, "%*u", painter->count_width, node->count);
