@@ -15,7 +15,7 @@ struct wait_limit attach_limit(const struct attach_options *options, int abort_f
 #define JOB_TEXTS(job)                                                                             \
     {                                                                                              \
         &(job)->id, &(job)->name, &(job)->key, &(job)->launcher_host, &(job)->batch_id,            \
-            &(job)->step                                                                           \
+            &(job)->step, &(job)->group, &(job)->allocation                                        \
     }
 
 /* Each frees a local variable when it leaves scope. */

@@ -69,6 +69,8 @@ struct job {
     const struct scheduler_type *scheduler; /* NULL outside a batch job */
     char *batch_id;
     char *step;
+    char *group;      /* that the batch system runs it under, by name or number */
+    char *allocation; /* the batch job's hosts, as a list in the batch system's own order */
     ARRAY(struct job_rank) ranks;
 };
 
@@ -110,6 +112,11 @@ bool jobs_list(const struct job_target *target, struct job_list *jobs, char **no
 /* The jobs that the target can mean: at least one. With several, the user has to choose.
  * With none, fails with what was looked for and what to try. */
 bool jobs_resolve(const struct job_target *target, struct job_list *candidates, struct error *err);
+
+/* `ranktree run` sets this for its command, to job_run_mark of that. Ranks that a service starts
+ * do not descend from the command, but inherit the variable. The caller frees. */
+#define RUN_MARK "RANKTREE_RUN"
+char *job_run_mark(pid_t command);
 
 /* The job that process `ancestor` started, itself or through its descendants. Fails while there is
  * none yet, so call it again later. It never takes a job of another process. */

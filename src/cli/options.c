@@ -83,7 +83,8 @@ static bool read_color(struct options *options, const char *value, struct error 
 static bool read_via(struct options *options, const char *value, struct error *err)
 {
     return route_parse(value, &options->job.options.via) ||
-           error_set(err, ERROR_USAGE, "'%s' is not a route; use pmix, slurm, ssh or local", value);
+           error_set(err, ERROR_USAGE,
+                     "'%s' is not a route; use pmix, slurm, flux, pbs, lsf, ssh or local", value);
 }
 
 static bool read_time(const char *value, int64_t *ms, struct error *err)
@@ -194,7 +195,7 @@ static const struct option_spec option_specs[] = {
     {"source-path", "DIR", "look here for sources that have moved", VIEWING,
      CUSTOM(read_source_path)},
     {"no-stop", NULL, "never stop a thread, for fewer stacks", SAMPLING, FLAG(no_stop)},
-    {"via", "ROUTE", "force pmix, slurm, ssh or local", REACHING, CUSTOM(read_via)},
+    {"via", "ROUTE", "force pmix, slurm, flux, pbs, lsf, ssh or local", REACHING, CUSTOM(read_via)},
     {"timeout", "TIME", "how long a host may stay silent (10s)", REACHING, CUSTOM(read_timeout)},
     {"remote-shell", "COMMAND", "use this in place of ssh", REACHING,
      FIELD(OPTION_TEXT, job.options.remote_shell)},

@@ -164,10 +164,10 @@ static void start_link(struct agents *agents, const struct route_type *route, co
     struct error reason;
     struct child child;
     AUTO_BUFFER input = {0};
-    if ((route->transport != TRANSPORT_CALLBACK ||
+    if ((!transport_calls_back(route->transport) ||
          listener_open(&agents->listener, agents->epoll, &reason)) &&
-        routing_start(agents->routing, route, &agents->hosts->set, hosts, agents->listener.contact,
-                      &child, &input, &reason)) {
+        routing_start(agents->routing, route, &agents->hosts->set, hosts, &agents->listener, &child,
+                      &input, &reason)) {
         struct link *link = add_link(agents, route, child, hosts);
         if (input.length > 0)
             link_send(link, NULL, &input);
@@ -213,7 +213,7 @@ void agents_start_planned(struct agents *agents)
 {
     for (size_t i = 0; route_types[i]; i++) {
         id_array *hosts = &agents->planned[i];
-        size_t share = route_types[i]->transport == TRANSPORT_PIPE ? 1 : hosts->count;
+        size_t share = transport_serves_one_host(route_types[i]->transport) ? 1 : hosts->count;
         for (size_t first = 0; first < hosts->count; first += share)
             start_link(agents, route_types[i], &(id_array){hosts->items + first, share, share});
         array_free(hosts);
@@ -287,7 +287,7 @@ bool agents_check(struct agents *agents, int64_t now, bool may_restart)
             check_starting_link(agents, link, now, may_restart);
         if (!link->closed && !link->up && link->route && now < link->started + CONNECTING_MS)
             agents->connecting[route_index(link->route)]++;
-        expects_callers |= link->transport == TRANSPORT_CALLBACK && !link->closed;
+        expects_callers |= transport_calls_back(link->transport) && !link->closed;
     }
     if (!expects_callers && agents->listener.fd >= 0) {
         listener_close(&agents->listener, agents->epoll);
@@ -332,7 +332,7 @@ static bool admit_caller(struct agents *agents, struct channel *channel, const s
     if (host < 0)
         host = host_set_find(&agents->hosts->set, hello->host);
     for (size_t i = 0; host >= 0 && route_types[i]; i++)
-        if (route_types[i]->transport == TRANSPORT_CALLBACK &&
+        if (transport_calls_back(route_types[i]->transport) &&
             agents->hosts->all.items[host].attempts[i])
             channel->link->route = route_types[i];
     if (!channel->link->route)

@@ -118,7 +118,9 @@ void link_close(struct link *link)
         link->channels[i].closed = true;
     remove_and_close(link, &link->child.channel);
     change_epoll(link, EPOLL_CTL_DEL, link->child.errors, NULL);
-    link->expires = clock_ms() + (link->up ? PARTING_MS : 0);
+    /* A batch system may hold a task whose starter was killed against the job. */
+    if (link->transport != TRANSPORT_SCRIPT)
+        link->expires = clock_ms() + (link->up ? PARTING_MS : 0);
 }
 
 void channel_close(struct channel *channel)
@@ -266,6 +268,8 @@ static bool event_of_end(struct link *link, struct link_event *event)
         link->child.errors = errors;
         read_messages(link);
     }
+    if (link->transport == TRANSPORT_SCRIPT && status == 0)
+        return false; /* its agent is on its way */
     *event =
         (struct link_event){LINK_EXITED, .status = status, .text = buffer_text(&link->messages)};
     return true;

@@ -29,7 +29,7 @@ struct link_source {
 
 struct link {
     const struct route_type *route; /* NULL for a caller that has not said who it is */
-    /* With TRANSPORT_CALLBACK, its channels only stand for the calls that it should cause. */
+    /* If its agents call back, its channels only stand for the calls that it should cause. */
     enum transport transport;
     bool is_caller; /* a TCP connection, which has no process */
     const struct host_set *hosts;

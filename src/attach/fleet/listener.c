@@ -2,12 +2,16 @@
 
 #include "base/file.h"
 #include "base/hosts.h"
+#include "base/paths.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 enum { DEFER_SECONDS = 5 };
 
@@ -76,5 +80,28 @@ void listener_close(struct listener *listener, int epoll)
     epoll_ctl(epoll, EPOLL_CTL_DEL, listener->fd, NULL);
     file_close(&listener->fd);
     free(listener->contact);
-    listener->contact = NULL;
+    if (listener->script)
+        unlink(listener->script);
+    free(listener->script);
+    listener->contact = listener->script = NULL;
+}
+
+const char *listener_script(struct listener *listener, const char *agent, struct error *err)
+{
+    if (listener->script)
+        return listener->script;
+    AUTO_BUFFER text = {0};
+    buffer_puts(&text, CONTACT_VARIABLE "=");
+    text_append_quoted(&text, listener->contact);
+    buffer_putc(&text, ' ');
+    text_append_quoted(&text, agent);
+    buffer_puts(&text, " --call\n");
+    AUTO_FREE char *path = path_in_home(".ranktree-contact-XXXXXX");
+    AUTO_CLOSE int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+    if (fd >= 0 && file_write_all(fd, text.data, text.length))
+        return listener->script = xstrdup(path);
+    error_errno(err, "cannot write the agents' script in the home folder");
+    if (fd >= 0)
+        unlink(path);
+    return NULL;
 }

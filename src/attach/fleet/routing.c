@@ -3,6 +3,9 @@
 #include "attach/schedulers/batch.h"
 #include "attach/wire/messages.h"
 #include "base/clock.h"
+#include "base/text.h"
+
+#include <unistd.h>
 
 #define AGENT_FILE "libexec/ranktree/ranktree-agent"
 
@@ -14,11 +17,23 @@ static const char *setting(const char *option, const char *variable)
     return value && value[strspn(value, " \t")] ? value : NULL;
 }
 
+static bool runs_inside(const struct job *job)
+{
+    AUTO_BUFFER environment = {0};
+    for (char **entry = environ; job->scheduler && *entry; entry++)
+        buffer_append(&environment, *entry, strlen(*entry) + 1);
+    AUTO_FREE char *id = job->scheduler ? job->scheduler->job_of_process(&environment) : NULL;
+    return id && text_equal(id, job->batch_id);
+}
+
 struct route_job route_job_of(const struct job *job, const struct attach_options *options)
 {
     return (struct route_job){
         .scheduler = job->scheduler ? job->scheduler->name : "",
         .batch_id = job->batch_id,
+        .group = job->group,
+        .allocation = job->allocation,
+        .inside = runs_inside(job),
         .launcher = job->launcher,
         .launcher_host = job->launcher_host,
         .launcher_pid = job->launcher_pid,
@@ -101,7 +116,7 @@ static char *agent_path(const struct attach_options *options, bool here, struct 
 }
 
 bool routing_start(struct routing *routing, const struct route_type *route,
-                   const struct host_set *set, const id_array *hosts, const char *contact,
+                   const struct host_set *set, const id_array *hosts, struct listener *listener,
                    struct child *child, struct buffer *input, struct error *err)
 {
     const struct route_job *job = &routing->job;
@@ -111,15 +126,22 @@ bool routing_start(struct routing *routing, const struct route_type *route,
     AUTO_FREE const char **names = xcalloc(hosts->count, sizeof *names);
     for (size_t i = 0; i < hosts->count; i++)
         names[i] = set->names.items[hosts->items[i]];
-    if (route->transport == TRANSPORT_PIPE && !host_is_valid(names[0]))
+    if (transport_serves_one_host(route->transport) && !host_is_valid(names[0]))
         return error_set(err, ERROR_USAGE, "that is not a host name");
     AUTO_STRING_LIST command = {0};
-    route->add_agent_command(&command, job, agent, names, hosts->count);
+    const char *program =
+        route->transport == TRANSPORT_SCRIPT ? listener_script(listener, agent, err) : agent;
+    if (!program)
+        return false;
+    route->add_agent_command(&command, job, program, names, hosts->count);
+    /* Whatever a batch system starts has the job's group already. A shell may read these words. */
+    if (route->transport == TRANSPORT_PIPE && *job->group && host_is_valid(job->group))
+        argv_add(&command, "--group", job->group, NULL);
     if (!child_start(child, &command, err))
         return false;
     if (route->transport == TRANSPORT_CALLBACK)
         message_put_pmix_order(input, job->launcher_pid, (uint32_t)job->timeout_ms,
-                               routing->namespace, agent, contact);
+                               routing->namespace, agent, listener->contact);
     routing->routes[route_index(route)].used = true;
     if (route->unconfirmed_delay_ms)
         routing->routes[route_index(route)].not_before =

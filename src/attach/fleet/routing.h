@@ -1,6 +1,7 @@
 /* Which route to try next for a host, and starting agents by it. */
 #pragma once
 
+#include "attach/fleet/listener.h"
 #include "attach/job.h"
 #include "runtimes/routes/route.h"
 
@@ -38,9 +39,9 @@ const struct route_type *routing_choose(const struct routing *routing, const cha
 void route_history_settle(struct route_history *history, bool answered);
 
 /* Starts the route's command for these hosts, and appends to `input` what it must be given.
- * `contact` is where its agents are to call, if they do. */
+ * The listener must be open if its agents are to call. */
 bool routing_start(struct routing *routing, const struct route_type *route,
-                   const struct host_set *set, const id_array *hosts, const char *contact,
+                   const struct host_set *set, const id_array *hosts, struct listener *listener,
                    struct child *child, struct buffer *input, struct error *err);
 
 /* The command has said that its agents are started, so the route may be used again. */

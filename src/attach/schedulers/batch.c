@@ -14,6 +14,8 @@ struct batch_job *batch_list_add(batch_list *jobs, const struct scheduler_type *
                                                .number = xstrdup(id),
                                                .name = xstrdup(""),
                                                .owner = xstrdup(""),
+                                               .group = xstrdup(""),
+                                               .allocation = xstrdup(""),
                                                .state = xstrdup(""),
                                                .age_seconds = -1});
 }
@@ -38,6 +40,8 @@ void batch_list_free(batch_list *jobs)
         free(job->number);
         free(job->name);
         free(job->owner);
+        free(job->group);
+        free(job->allocation);
         free(job->state);
     }
     array_free(jobs);
@@ -99,6 +103,13 @@ bool batch_job_matches(const struct batch_job *batch, const char *id, const char
     return is_or_holds(id, length, batch->id) || is_or_holds(id, length, batch->number);
 }
 
+bool job_is_in_batch(const struct job *seen, const struct scheduler_type *scheduler,
+                     const char *number)
+{
+    return (seen->scheduler == scheduler && text_equal(seen->batch_id, number)) ||
+           (scheduler && scheduler->key_has_id && scheduler->key_has_id(seen->key, number));
+}
+
 /* Leaves out our own agents and the shell of `srun --pty bash`. */
 static bool runs_application(const struct batch_step *step)
 {
@@ -128,6 +139,8 @@ static void add_job(const struct batch_job *batch, const struct batch_step *step
     job_set(&job->id, id);
     job_set(&job->step, direct ? step->number : named);
     job_set(&job->batch_id, batch->number);
+    job_set(&job->group, batch->group);
+    job_set(&job->allocation, batch->allocation);
     job_set(&job->name, direct ? step->name : batch->name);
     job->size = direct ? step->tasks : 0;
     /* A step of daemons leaves out the batch host, whose ranks mpirun starts itself. */

@@ -15,7 +15,8 @@ struct batch_job {
     char *id;     /* as the batch system shows it: "12_3", "7[2].server" */
     char *number; /* as the job's environment gives it: "15", "7[2]" */
     char *name, *owner;
-    char *state; /* for people */
+    char *group, *allocation; /* as in struct job */
+    char *state;              /* for people */
     bool running;
     int64_t age_seconds;
     string_list hosts;
@@ -37,6 +38,9 @@ struct scheduler_type {
 
     /* The batch job that a process with this environment runs in, as batch_job.number; or NULL. */
     char *(*job_of_process)(const struct buffer *environment);
+    /* For one that may run inside another, whose job its ranks then count as: whether ranks with
+     * this key are those of its own job of that number. */
+    bool (*key_has_id)(const char *key, const char *number);
     /* Whether the text has the form of an id, and so can be given to a command. */
     bool (*is_job_id)(const char *text);
     enum { AFTER_DOT_NOTHING, AFTER_DOT_STEP, AFTER_DOT_SERVER } after_dot;
@@ -75,6 +79,10 @@ bool batch_id_is_numeric(const char *text);
  * `step` to the step that the id names, or NULL. */
 bool batch_job_matches(const struct batch_job *batch, const char *id, const char **step);
 
+/* Whether a job that was seen on a host runs in the batch job of that number. */
+bool job_is_in_batch(const struct job *seen, const struct scheduler_type *scheduler,
+                     const char *number);
+
 /* Appends a job for each step that runs an application, or one for the whole if there are not
  * several. With `step`, only that one. */
 void batch_job_expand(const struct batch_job *batch, const char *step, struct job_list *jobs);
@@ -84,3 +92,4 @@ void slurm_parse_jobs(char *text, batch_list *jobs);
 void slurm_parse_steps(char *text, batch_list *jobs);
 void pbs_parse_jobs(char *text, batch_list *jobs);
 void lsf_parse_jobs(char *text, batch_list *jobs);
+void flux_parse_jobs(char *text, batch_list *jobs);

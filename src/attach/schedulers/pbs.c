@@ -34,6 +34,8 @@ static void parse_attribute(struct batch_job *job, const char *name, char *value
     } else if (text_equal(name, "job_state")) {
         job_set(&job->state, text_equal(value, "Q") ? "queued" : value);
         job->running = text_equal(value, "R");
+    } else if (text_equal(name, "egroup") || (text_equal(name, "group_list") && !*job->group)) {
+        job_set(&job->group, strsep(&value, "@,")); /* OpenPBS shows egroup only to managers */
     } else if (text_equal(name, "exec_host")) {
         parse_hosts(job, value);
     } else if (text_equal(name, "resources_used.walltime")) {

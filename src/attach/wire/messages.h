@@ -38,7 +38,7 @@ enum message_type {
 /* An agent that hears nothing for a lease lets go of everything and ends. */
 enum { HEARTBEAT_MS = 2000, LEASE_MS = 10000, BUSY_MS = 250 };
 
-/* Tells an agent started through PMIx where to call: "AGENT_TOKEN FRONT_TOKEN HOST PORT
+/* Tells an agent that has no stdio where to call: "AGENT_TOKEN FRONT_TOKEN HOST PORT
  * ADDRESS...". Only its owner can read a process's environment, unlike its command line. */
 #define CONTACT_VARIABLE "RANKTREE_CONTACT"
 enum { TOKEN_LENGTH = 32 };

@@ -2,11 +2,16 @@
 #pragma once
 
 #include "attach/wire/frame.h"
+#include "base/error.h"
 
 struct sampler;
 
 /* Answers the front end until it says goodbye, goes away or lets the lease run out. */
 bool agent_serve(struct wire_stream *stream);
+
+/* If the user has processes here under that other group, which is a name or a number, starts the
+ * agent afresh in it, with no arguments, and does not return. False if it should and cannot. */
+bool agent_join_group(const char *name, struct error *err);
 
 /* The agent's connection. A thread of its own reads it, so that a cancellation, the end of the
  * connection and the end of the lease are noticed even in the middle of a sample. */

@@ -1,7 +1,8 @@
 /* ranktree-agent: samples the ranks of one host for a front end.
  *
  *   (no argument)  frames on stdin and stdout
- *   --lines        the same as lines of text, under srun
+ *   --group GROUP  the same, for a job that may run under that group
+ *   --lines        the same as lines of text, under srun or flux exec
  *   --call         leaves the launcher that spawned it, and calls the front end over TCP */
 #include "attach/job.h"
 #include "attach/wire/messages.h"
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/agent.h"
+#include "runtimes/routes/route.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -165,11 +167,19 @@ int main(int argc, char **argv)
 {
     bool lines = argc == 2 && text_equal(argv[1], "--lines");
     bool call = argc == 2 && text_equal(argv[1], "--call");
-    if (!lines && !call && (argc > 1 || isatty(STDIN_FILENO))) {
+    bool group = argc == 3 && text_equal(argv[1], "--group");
+    if (!lines && !call && ((argc > 1 && !group) || isatty(STDIN_FILENO))) {
         fputs("ranktree-agent " RANKTREE_VERSION ": ranktree starts this by itself\n", stderr);
         return 2;
     }
-    AUTO_FREE char *node = copy_variable(lines ? "SLURMD_NODENAME" : "PMIX_HOSTNAME", this_host());
+    struct error reason;
+    if (group && !agent_join_group(argv[2], &reason)) {
+        fprintf(stderr, "%s\n", reason.message);
+        return 1;
+    }
+    AUTO_FREE char *own_name =
+        copy_variable(lines ? "SLURMD_NODENAME" : "PMIX_HOSTNAME", this_host());
+    AUTO_FREE char *node = copy_variable(NODE_VARIABLE, own_name);
     AUTO_FREE char *contact = copy_variable(CONTACT_VARIABLE, "");
     clean_environment();
     prepare_process();

@@ -3,10 +3,12 @@
 #include "base/hosts.h"
 #include "base/text.h"
 
-extern const struct route_type pmix_route, slurm_route;
+enum { FIRST_DELAY_MS = 500, LONGEST_DELAY_MS = 300000 };
+
+extern const struct route_type pmix_route, slurm_route, flux_route, pbs_route, lsf_route;
 
 const struct route_type *const route_types[] = {
-    &local_route, &pmix_route, &slurm_route, &ssh_route, NULL,
+    &local_route, &pmix_route, &slurm_route, &flux_route, &ssh_route, &pbs_route, &lsf_route, NULL,
 };
 _Static_assert(COUNT_OF(route_types) <= ROUTE_LIMIT + 1, "raise ROUTE_LIMIT");
 
@@ -38,6 +40,14 @@ size_t route_index(const struct route_type *route)
     while (route_types[index] != route)
         index++;
     return index;
+}
+
+int64_t route_doubling_delay_ms(unsigned failures)
+{
+    int64_t delay = 0;
+    for (; failures > 0 && delay < LONGEST_DELAY_MS; failures--)
+        delay = 2 * delay + FIRST_DELAY_MS;
+    return delay < LONGEST_DELAY_MS ? delay : LONGEST_DELAY_MS;
 }
 
 void route_add_terminal_command(string_list *command, const struct route_type *route,

@@ -13,12 +13,16 @@ struct launcher_type;
 
 /* The name of the batch steps that our agents run in. */
 #define AGENT_STEP_NAME "ranktree-agent"
+/* Tells an agent what the front end calls its host. */
+#define NODE_VARIABLE "RANKTREE_NODE"
 #define PMIX_HELPER "ranktree-pmix"
 #define PMIX_HELPER_FILE "libexec/ranktree/" PMIX_HELPER
 
 /* What a route may know of the job and of the user's options. Borrowed; "" is not known. */
 struct route_job {
     const char *scheduler, *batch_id; /* "slurm", "81734" */
+    const char *group, *allocation;   /* as in struct job */
+    bool inside;                      /* ranktree itself runs in that batch job */
     const struct launcher_type *launcher;
     const char *launcher_host;
     pid_t launcher_pid;
@@ -31,7 +35,18 @@ enum transport {
     TRANSPORT_PIPE,     /* a command for each host, with frames on its stdio */
     TRANSPORT_LINES,    /* one command for all, whose stdio they share as lines of text */
     TRANSPORT_CALLBACK, /* one command, which takes a struct pmix_order; the agents call by TCP */
+    TRANSPORT_SCRIPT, /* a command for each host, whose `agent` is a script for /bin/sh; the same */
 };
+
+static inline bool transport_calls_back(enum transport transport)
+{
+    return transport == TRANSPORT_CALLBACK || transport == TRANSPORT_SCRIPT;
+}
+
+static inline bool transport_serves_one_host(enum transport transport)
+{
+    return transport == TRANSPORT_PIPE || transport == TRANSPORT_SCRIPT;
+}
 
 struct route_type {
     const char *name; /* as in --via */
@@ -54,7 +69,7 @@ struct route_type {
     /* and how many of its commands may be connecting at once. */
     size_t at_once;
 
-    /* Appends the command that starts `agent` on the hosts, of which a pipe has one. */
+    /* Appends the command that starts `agent` on the hosts. */
     void (*add_agent_command)(string_list *command, const struct route_job *job, const char *agent,
                               const char *const *hosts, size_t count);
     /* Appends the command that runs `words`, up to their NULL, on the host with a terminal. */
@@ -74,6 +89,9 @@ extern const struct route_type local_route, ssh_route;
 /* NULL if there is none. */
 const struct route_type *route_named(const char *name);
 size_t route_index(const struct route_type *route);
+
+/* A retry_delay_ms for routes of which the batch system keeps count: it doubles up to 5 minutes. */
+int64_t route_doubling_delay_ms(unsigned failures);
 
 /* These two give the way to a host that `route` has reached. If that is NULL or has no terminal
  * to offer, they give the remote shell. */

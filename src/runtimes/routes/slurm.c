@@ -4,8 +4,6 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
-enum { FIRST_DELAY_MS = 500, LONGEST_DELAY_MS = 300000 };
-
 /* Always ends well, so that srun neither complains nor ends the other agents. */
 #define STEP_SCRIPT "\"$0\" --lines; printf '\\n@%s !%s\\n' \"$SLURMD_NODENAME\" $?"
 
@@ -14,15 +12,6 @@ static bool can_serve(const struct route_job *job, struct error *err)
     return text_equal(job->scheduler, "slurm") ||
            error_set(err, ERROR_FAILED,
                      "this job does not run inside Slurm; leave out --via slurm");
-}
-
-/* A job may have only so many steps in its life. */
-static int64_t retry_delay_ms(unsigned failures)
-{
-    int64_t delay = 0;
-    for (; failures > 0 && delay < LONGEST_DELAY_MS; failures--)
-        delay = 2 * delay + FIRST_DELAY_MS;
-    return delay < LONGEST_DELAY_MS ? delay : LONGEST_DELAY_MS;
 }
 
 static void add_srun(string_list *command, const struct route_job *job, const char *const *hosts,
@@ -74,8 +63,8 @@ const struct route_type slurm_route = {
     .transport = TRANSPORT_LINES,
     .can_serve = can_serve,
     .priority = 30,
-    .may_miss_this_host = true, /* a login host is not in the allocation */
-    .retry_delay_ms = retry_delay_ms,
+    .may_miss_this_host = true,                /* a login host is not in the allocation */
+    .retry_delay_ms = route_doubling_delay_ms, /* a job may have only so many steps */
     .add_agent_command = add_agent_command,
     .add_terminal_command = add_terminal_command,
     .append_hint = append_hint,
