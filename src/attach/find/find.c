@@ -2,6 +2,7 @@
 
 #include "attach/fleet/orders.h"
 #include "attach/locate/locate.h"
+#include "attach/scan/proc.h"
 #include "attach/scan/scan.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
@@ -40,7 +41,7 @@ char *find_user_name(void)
 /* A job seen on this host says more than the batch system's entry for it. */
 static bool stands_for(const struct job *local, const struct job *listed)
 {
-    if (local->scheduler != listed->scheduler || !text_equal(local->batch_id, listed->batch_id))
+    if (!job_is_in_batch(local, listed->scheduler, listed->batch_id))
         return false;
     if (listed->launcher->runs_steps)
         return text_equal(local->step, listed->step) &&
@@ -68,6 +69,10 @@ static void add_batch_job(const struct batch_job *batch, const char *step, size_
             (listed.count == 1 || local->launcher->runs_steps)) {
             job_set(&local->id, entry->id);
             local->id_is_batch = true;
+            /* Of a job and one nested in it, the listed one is the one that can be asked about. */
+            local->scheduler = entry->scheduler;
+            job_set(&local->batch_id, entry->batch_id);
+            job_set(&local->allocation, entry->allocation);
         }
         if (matches == 0)
             job_copy(array_push(jobs, (struct job){0}), entry);
@@ -192,6 +197,59 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
     }
 }
 
+char *job_run_mark(pid_t command)
+{
+    struct proc_stat facts = {0};
+    proc_stat_read(command, 0, &facts);
+    return xasprintf("%s:%d:%llu", this_host(), command, (unsigned long long)facts.start_ticks);
+}
+
+static void find_listed_job(const char *id, const struct attach_options *options,
+                            struct job_list *jobs)
+{
+    AUTO_FREE char *user = find_user_name();
+    AUTO_BATCH_LIST batches = {0};
+    AUTO_JOB_LIST listed = {0};
+    struct batch_filter filter = {user, id, attach_limit(options, -1)};
+    schedulers_list_jobs(&filter, false, &batches, NULL, NULL);
+    find_add_batch_jobs(&batches, user, id, &listed);
+    array_each (job, &listed)
+        job_list_merge(jobs, job);
+}
+
+/* The jobs of that launcher whose ranks here were started under `ranktree run -- COMMAND`. */
+static void find_marked_jobs(const struct scan *scan, const struct launcher_type *launcher,
+                             pid_t command, struct job_list *jobs)
+{
+    AUTO_FREE char *mark = job_run_mark(command);
+    AUTO_JOB_LIST all = {0};
+    local_jobs_list(scan, 0, &all);
+    array_each (job, &all)
+        if (job->launcher == launcher && job->ranks.count > 0 &&
+            text_equal(scan_find(scan, job->ranks.items[0].pid)->run_mark, mark))
+            job_list_merge(jobs, job);
+}
+
+/* `pid` is the client, or a process above it. */
+static void find_jobs_of_client(const struct scan *scan, const struct scanned *client, pid_t pid,
+                                const struct attach_options *options, struct job_list *jobs)
+{
+    const struct launcher_type *launcher = launcher_of_client(client->program);
+    if (!launcher->job_of_client) {
+        find_marked_jobs(scan, launcher, pid, jobs);
+        return;
+    }
+    AUTO_STRING_LIST words = proc_words(client->pid);
+    const char *id = launcher->job_of_client(&words);
+    if (id)
+        find_listed_job(id, options, jobs);
+}
+
+static bool is_client(const struct scanned *process)
+{
+    return process->kind == KIND_OTHER && launcher_of_client(process->program);
+}
+
 void find_jobs_of_process(pid_t pid, const struct attach_options *options, struct job_list *jobs)
 {
     if (pid == 0) /* which would mean every job */
@@ -200,10 +258,14 @@ void find_jobs_of_process(pid_t pid, const struct attach_options *options, struc
     local_jobs_list(&scan, pid, jobs);
     if (jobs->count > 0)
         return;
-    array_each (process, &scan.processes)
-        if (process->kind == KIND_LAUNCHER && process->launcher->runs_steps &&
-            (process->pid == pid || scan_descends_from(&scan, process, pid)))
+    array_each (process, &scan.processes) {
+        if (process->pid != pid && !scan_descends_from(&scan, process, pid))
+            continue;
+        if (process->kind == KIND_LAUNCHER && process->launcher->runs_steps)
             find_steps_of_launcher(this_host(), process->pid, process->batch_id, options, jobs);
+        else if (is_client(process))
+            find_jobs_of_client(&scan, process, pid, options, jobs);
+    }
 }
 
 bool jobs_find_below(pid_t ancestor, const struct attach_options *options, struct job *job,
@@ -225,7 +287,8 @@ size_t launchers_count_below(pid_t ancestor)
     size_t count = 0;
     AUTO_SCAN scan = scan_take();
     array_each (process, &scan.processes) {
-        if (process->kind != KIND_LAUNCHER || !scan_descends_from(&scan, process, ancestor))
+        if ((process->kind != KIND_LAUNCHER && !is_client(process)) ||
+            !scan_descends_from(&scan, process, ancestor))
             continue;
         bool is_nested = false;
         array_each (other, &scan.processes)

@@ -134,8 +134,7 @@ static void find_local_part(const batch_list *batches, const char *user, const c
             const char *step;
             inside |= batch->running && text_equal(batch->owner, user) &&
                       batch_job_matches(batch, id, &step) && !step &&
-                      job->scheduler == batch->scheduler &&
-                      text_equal(job->batch_id, batch->number);
+                      job_is_in_batch(job, batch->scheduler, batch->number);
         }
         if (!inside)
             job_list_remove(jobs, i);

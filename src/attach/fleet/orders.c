@@ -19,8 +19,7 @@ struct listing {
 static bool note_if_sought(struct listing *listing, const struct job *part)
 {
     const struct job *batch = listing->batch;
-    bool sought = part->scheduler == batch->scheduler && *part->key &&
-                  text_equal(part->batch_id, batch->batch_id) &&
+    bool sought = *part->key && job_is_in_batch(part, batch->scheduler, batch->batch_id) &&
                   (!*batch->step || text_equal(part->step, batch->step));
     if (sought && !argv_has(listing->keys, part->key))
         array_push(listing->keys, xstrdup(part->key));

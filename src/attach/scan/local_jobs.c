@@ -5,6 +5,11 @@
 #include "base/text.h"
 #include "runtimes/libraries.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
+enum { PASSWD_SIZE = 4096 };
+
 typedef ARRAY(const struct scanned *) process_list;
 
 static bool is_wrapper(const struct scanned *process)
@@ -128,6 +133,19 @@ static process_list sorted_members(const struct scan *scan, const char *key)
     return members;
 }
 
+/* We can read only the processes of our own group. A login elsewhere may get another. */
+static void note_own_group(struct job *job)
+{
+    struct passwd entry;
+    struct passwd *user = NULL;
+    char strings[PASSWD_SIZE];
+    getpwuid_r(geteuid(), &entry, strings, sizeof strings, &user);
+    if (!user || user->pw_gid == getegid())
+        return;
+    AUTO_FREE char *number = xasprintf("%u", getegid());
+    job_set(&job->group, number);
+}
+
 static void describe_by(struct job *job, const struct scanned *process)
 {
     job->launcher = process->launcher;
@@ -136,6 +154,8 @@ static void describe_by(struct job *job, const struct scanned *process)
     job->age_seconds = proc_age_seconds(process->start_ticks);
     job_set(&job->batch_id, process->batch_id);
     job_set(&job->step, process->step);
+    if (process->scheduler)
+        note_own_group(job);
     job_set(&job->key, process->key);
     job_set_pid_id(job, this_host(), process->pid);
 }
@@ -152,6 +172,9 @@ static void set_launcher(struct job *job, const struct scanned *launcher)
 bool local_is_stray(const struct scan *scan, const struct scanned *process)
 {
     const struct scanned *parent = scan_find(scan, process->parent);
+    /* Such a daemon also runs the batch script. */
+    if (parent && parent->launcher->hides_batch_job && process->kind == KIND_OTHER)
+        return false;
     return (process->kind == KIND_HIDDEN || process->kind == KIND_OTHER) && parent &&
            (parent->kind == KIND_DAEMON || parent->kind == KIND_LAUNCHER) &&
            !text_equal(process->program, "ssh");

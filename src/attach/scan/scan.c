@@ -66,7 +66,8 @@ static void add_process(struct scan *scan, pid_t pid)
                               .key = "",
                               .alias = "",
                               .batch_id = "",
-                              .step = ""};
+                              .step = "",
+                              .run_mark = ""};
     if (readable)
         identify_by_program(&process);
     array_push(&scan->processes, process);
@@ -118,9 +119,24 @@ static const char *keep_text(struct scan *scan, char *text)
     return kept;
 }
 
+/* Takes the batch job from the topmost daemon that hides it. */
+static void inherit_batch_job(const struct scan *scan, struct scanned *process)
+{
+    const struct scanned *above = scan_ancestor(scan, process, KIND_DAEMON);
+    for (int depth = 0; above && depth < DEPTH_LIMIT; depth++) {
+        if (above->launcher->hides_batch_job && above->scheduler) {
+            process->scheduler = above->scheduler;
+            process->batch_id = above->batch_id;
+            process->step = above->step;
+        }
+        above = scan_ancestor(scan, above, KIND_DAEMON);
+    }
+}
+
 static void read_batch_job(struct scan *scan, struct scanned *process,
                            const struct buffer *environment)
 {
+    inherit_batch_job(scan, process);
     for (size_t i = 0; scheduler_types[i] && !process->scheduler; i++) {
         char *id = scheduler_types[i]->job_of_process(environment);
         if (!id)
@@ -200,9 +216,18 @@ static void identify_by_environment(struct scan *scan, struct scanned *process,
         return;
     }
     read_batch_job(scan, process, environment);
+    process->run_mark = scan_text(scan, "%s", environment_text(environment, RUN_MARK));
     for (size_t i = 0; launcher_types[i] && process->kind == KIND_OTHER; i++)
         if (read_rank(scan, process, launcher_types[i], environment))
             process->kind = KIND_RANK;
+}
+
+static void identify(struct scan *scan, struct scanned *process, struct buffer *environment)
+{
+    if (proc_load_in_state(process->pid, process->state, "environ", environment))
+        identify_by_environment(scan, process, environment);
+    else if (process->kind == KIND_OTHER)
+        process->kind = KIND_HIDDEN;
 }
 
 struct scan scan_take(void)
@@ -210,16 +235,15 @@ struct scan scan_take(void)
     struct scan scan = {0};
     list_processes(&scan);
     AUTO_BUFFER environment = {0};
+    /* These first: once pids have wrapped, a rank's may be lower than its daemon's. */
+    array_each (process, &scan.processes)
+        if (process->kind == KIND_LAUNCHER || process->kind == KIND_DAEMON)
+            identify(&scan, process, &environment);
     array_each (process, &scan.processes) {
         if (process->kind == KIND_HIDDEN)
             inherit_identity(&scan, process);
-        if (process->kind != KIND_OTHER && process->kind != KIND_LAUNCHER &&
-            process->kind != KIND_DAEMON)
-            continue;
-        if (proc_load_in_state(process->pid, process->state, "environ", &environment))
-            identify_by_environment(&scan, process, &environment);
         else if (process->kind == KIND_OTHER)
-            process->kind = KIND_HIDDEN;
+            identify(&scan, process, &environment);
     }
     return scan;
 }

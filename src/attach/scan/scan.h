@@ -28,6 +28,7 @@ struct scanned {
     uint32_t rank, size, local_size; /* sizes are 0 if not known */
     const struct scheduler_type *scheduler;
     const char *batch_id, *step;
+    const char *run_mark; /* its value of RUN_MARK */
 };
 
 struct scan {

@@ -3,13 +3,12 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
-extern const struct scheduler_type slurm_scheduler, pbs_scheduler, lsf_scheduler;
+extern const struct scheduler_type flux_scheduler, slurm_scheduler, pbs_scheduler, lsf_scheduler;
 
 const struct scheduler_type *const scheduler_types[] = {
+    &flux_scheduler,  /* first, since it may run inside any other */
     &slurm_scheduler, /* before the next two, since it ships a qstat and a bjobs of its own */
-    &pbs_scheduler,
-    &lsf_scheduler,
-    NULL,
+    &pbs_scheduler,   &lsf_scheduler, NULL,
 };
 
 const struct scheduler_type *scheduler_of_number(uint64_t wire_number)
@@ -26,10 +25,22 @@ const char *job_launcher_name(const struct job *job)
                                                                : job->launcher->name;
 }
 
+enum presence { ABSENT, INSTALLED, CONFIGURED };
+
+static enum presence presence_of(const struct scheduler_type *type)
+{
+    AUTO_FREE char *command = program_find(type->command);
+    if (!command)
+        return ABSENT;
+    return !type->is_configured || type->is_configured() ? CONFIGURED : INSTALLED;
+}
+
+/* An id that is not a number could be any word, so it counts only where its system runs. */
 bool job_id_is_plausible(const char *text)
 {
     for (size_t i = 0; scheduler_types[i]; i++)
-        if (scheduler_types[i]->is_job_id(text))
+        if (scheduler_types[i]->is_job_id(text) &&
+            (batch_id_is_numeric(text) || presence_of(scheduler_types[i]) == CONFIGURED))
             return true;
     return false;
 }
@@ -43,16 +54,6 @@ char *schedulers_commands(void)
         buffer_puts(&text, scheduler_types[i]->command);
     }
     return buffer_take(&text);
-}
-
-enum presence { ABSENT, INSTALLED, CONFIGURED };
-
-static enum presence presence_of(const struct scheduler_type *type)
-{
-    AUTO_FREE char *command = program_find(type->command);
-    if (!command)
-        return ABSENT;
-    return !type->is_configured || type->is_configured() ? CONFIGURED : INSTALLED;
 }
 
 bool schedulers_are_configured(void)
@@ -103,6 +104,9 @@ bool scheduler_add_hosts(struct job *job, struct wait_limit limit, struct error 
                 job_append_host(job, *host);
         }
         job->located = !strchr(batch->id, '+');
+        if (*batch->group)
+            job_set(&job->group, batch->group);
+        job_set(&job->allocation, batch->allocation);
         running = true;
     }
     if (!answered && err)

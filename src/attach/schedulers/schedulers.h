@@ -9,7 +9,7 @@ extern const struct scheduler_type *const scheduler_types[];
 /* NULL if there is none. */
 const struct scheduler_type *scheduler_of_number(uint64_t wire_number);
 
-/* "squeue, qstat or bjobs". The caller frees. */
+/* "flux, squeue, qstat or bjobs". The caller frees. */
 char *schedulers_commands(void);
 
 bool schedulers_are_configured(void);

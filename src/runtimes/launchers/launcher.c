@@ -4,14 +4,16 @@
 #include "base/text.h"
 
 extern const struct launcher_type openmpi4_launcher, openmpi_derived_launcher, pals_launcher,
-    hydra_launcher, pmix_launcher;
+    mpirun_rsh_launcher, hydra_launcher, flux_launcher, pmix_launcher;
 
 const struct launcher_type *const launcher_types[] = {
     &openmpi4_launcher,
     &openmpi5_launcher,
     &openmpi_derived_launcher,
     &pals_launcher,
+    &mpirun_rsh_launcher,
     &hydra_launcher,
+    &flux_launcher,
     &pmix_launcher,
     &srun_launcher, /* under any other, SLURM_PROCID is a daemon's number and not the rank's */
     NULL,
@@ -51,6 +53,14 @@ const struct launcher_type *launcher_of_daemon(const char *file_name)
 {
     const struct launcher_type *const *type = launcher_types;
     while (*type && !list_has((*type)->daemons, file_name, text_equal))
+        type++;
+    return *type;
+}
+
+const struct launcher_type *launcher_of_client(const char *file_name)
+{
+    const struct launcher_type *const *type = launcher_types;
+    while (*type && !list_has((*type)->clients, file_name, text_equal))
         type++;
     return *type;
 }

@@ -34,6 +34,10 @@ struct launcher_type {
     const char *programs[LAUNCHER_LIST_SIZE];
     const char *daemons[LAUNCHER_LIST_SIZE]; /* its proxy on a host */
     const char *system_daemon;               /* the parent of its ranks, if that is root's */
+    /* Programs that only ask a service to start the job, and so are not above its ranks. */
+    const char *clients[LAUNCHER_LIST_SIZE];
+    /* From a client's command line: the id under which the batch system lists its job; or NULL. */
+    const char *(*job_of_client)(const string_list *words);
     /* Whether an "mpirun" or "mpiexec" that has mapped this file is this launcher. */
     bool (*is_runtime_file)(const char *path);
 
@@ -63,6 +67,8 @@ struct launcher_type {
     /* Whether it also runs other jobs than this one, so that a signal to it would hit those. */
     bool (*is_shared)(const char *key);
     bool forks_in_rank_order;
+    /* Its daemons keep from their children which batch job they themselves run in. */
+    bool hides_batch_job;
     /* Its ranks are the tasks of a step of the batch system, which starts and signals them. */
     bool runs_steps;
 };
@@ -79,6 +85,7 @@ extern const struct launcher_type openmpi5_launcher, srun_launcher;
 const struct launcher_type *launcher_of_number(uint64_t wire_number);
 const struct launcher_type *launcher_of_program(const char *file_name);
 const struct launcher_type *launcher_of_daemon(const char *file_name);
+const struct launcher_type *launcher_of_client(const char *file_name);
 bool launcher_is_system_daemon(const char *file_name);
 
 /* The variables that may hold a process's rank, or the size of its job, in the order in which to
