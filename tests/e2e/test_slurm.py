@@ -108,7 +108,7 @@ def test_two_programs_on_a_batch_host_are_a_choice(slurm, jobs, mpich, scratch):
     run = f"{mpich.launcher} -launcher fork -n 1 {mpich.compile('gated.c')} {scratch}/gate"
     job = jobs.spawn("sbatch", "--wait", "-wnode1", "-n2", f"-o{scratch}/out", "--wrap",
                      f"{run} & {run}", on=slurm.login)
-    wait_until(lambda: [path.read_text() for path in scratch.iterdir()] == ["ready\n" * 2])
+    wait_until(lambda: [path.read_text().count("ready") for path in scratch.iterdir()] == [2])
     places = re.findall(r"--pid (node1:\d+)", slurm.login.ranktree("tree", expect=2).stderr)
     pids = [slurm.login.ranktree_json("tree", "--pid", place)["ranks"][0]["pid"]
             for place in places]
