@@ -1,6 +1,7 @@
 #include "base/paths.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <string.h>
@@ -90,4 +91,14 @@ char *program_find(const char *name)
         folders += length + (folders[length] == ':');
     }
     return NULL;
+}
+
+bool program_is_shell(const char *name)
+{
+    static const char *const shells[] = {"sh",  "bash", "dash",    "zsh", "ksh",
+                                         "csh", "tcsh", "bsd-csh", "fish"};
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (text_equal(name, shells[i]))
+            return true;
+    return false;
 }

@@ -15,3 +15,6 @@ char *path_in_state(const char *name);
 
 /* A program's path, by $PATH unless the name has a slash; NULL if it cannot be run. */
 char *program_find(const char *name);
+
+/* Whether the program is a shell, by its file name. */
+bool program_is_shell(const char *name);

@@ -1,6 +1,7 @@
 #include "attach/scan/scan.h"
 
 #include "attach/scan/proc.h"
+#include "base/paths.h"
 #include "base/rankset.h"
 #include "base/text.h"
 #include "runtimes/libraries.h"

@@ -27,16 +27,6 @@ bool proc_signal(pid_t pid, uint64_t start_ticks, int signal)
     return pid > 0 && start_ticks && proc_is_running(pid, start_ticks) && kill(pid, signal) == 0;
 }
 
-bool program_is_shell(const char *name)
-{
-    static const char *const shells[] = {"sh",  "bash", "dash",    "zsh", "ksh",
-                                         "csh", "tcsh", "bsd-csh", "fish"};
-    for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (text_equal(name, shells[i]))
-            return true;
-    return false;
-}
-
 bool proc_is_interactive(pid_t pid)
 {
     char input[PROC_PATH_SIZE];

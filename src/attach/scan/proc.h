@@ -13,9 +13,6 @@ bool proc_is_running(pid_t pid, uint64_t start_ticks);
 /* Signals that very process. With start_ticks 0 it signals nothing. */
 bool proc_signal(pid_t pid, uint64_t start_ticks, int signal);
 
-/* Whether the program is a shell, by its file name. */
-bool program_is_shell(const char *name);
-
 /* Whether it reads a terminal and was given only options, as a shell at its prompt is. */
 bool proc_is_interactive(pid_t pid);
 

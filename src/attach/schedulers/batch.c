@@ -1,6 +1,6 @@
 #include "attach/schedulers/batch.h"
 
-#include "attach/scan/proc.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "runtimes/routes/route.h"
 
