@@ -113,10 +113,10 @@ bool jobs_list(const struct job_target *target, struct job_list *jobs, char **no
  * With none, fails with what was looked for and what to try. */
 bool jobs_resolve(const struct job_target *target, struct job_list *candidates, struct error *err);
 
-/* `ranktree run` sets this for its command, to job_run_mark of that. Ranks that a service starts
- * do not descend from the command, but inherit the variable. The caller frees. */
+/* Ranks that a service starts do not descend from the command that asked for them, but inherit its
+ * variables. Where that can happen, this sets RUN_MARK to name the calling process. */
 #define RUN_MARK "RANKTREE_RUN"
-char *job_run_mark(pid_t command);
+void jobs_mark_command(void);
 
 /* The job that process `ancestor` started, itself or through its descendants. Fails while there is
  * none yet, so call it again later. It never takes a job of another process. */

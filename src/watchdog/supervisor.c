@@ -109,8 +109,7 @@ static int become_command(const struct watchdog_settings *settings, const struct
 {
     array_each (setting, &launch->settings)
         putenv(xstrdup(*setting)); /* the launch is freed if we return */
-    AUTO_FREE char *mark = job_run_mark(getpid());
-    setenv(RUN_MARK, mark, 1);
+    jobs_mark_command();
     sigaction(SIGCHLD, &inherited->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
     execvp(launch->words.items[0], launch->words.items);

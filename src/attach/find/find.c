@@ -197,11 +197,19 @@ void find_steps_of_launcher(const char *host, pid_t launcher, const char *batch_
     }
 }
 
-char *job_run_mark(pid_t command)
+static char *run_mark(pid_t command)
 {
     struct proc_stat facts = {0};
     proc_stat_read(command, 0, &facts);
     return xasprintf("%s:%d:%llu", this_host(), command, (unsigned long long)facts.start_ticks);
+}
+
+void jobs_mark_command(void)
+{
+    /* PALS comes with PBS. Elsewhere the command's environment stays exactly as it was. */
+    AUTO_FREE char *mark = getenv("PBS_JOBID") ? run_mark(getpid()) : NULL;
+    if (mark)
+        setenv(RUN_MARK, mark, 1);
 }
 
 static void find_listed_job(const char *id, const struct attach_options *options,
@@ -221,7 +229,7 @@ static void find_listed_job(const char *id, const struct attach_options *options
 static void find_marked_jobs(const struct scan *scan, const struct launcher_type *launcher,
                              pid_t command, struct job_list *jobs)
 {
-    AUTO_FREE char *mark = job_run_mark(command);
+    AUTO_FREE char *mark = run_mark(command);
     AUTO_JOB_LIST all = {0};
     local_jobs_list(scan, 0, &all);
     array_each (job, &all)
