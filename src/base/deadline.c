@@ -30,18 +30,56 @@ bool wait_for_descriptor(int fd, short events, int64_t deadline_ms)
     return waited.revents != 0;
 }
 
-/* A probe's calls cannot be cancelled, so each one that is stuck costs a thread. */
+/* Whichever of the thread and its caller is the second to let go of this frees it. */
+struct call {
+    void (*work)(void *), (*abandon)(void *);
+    void *data;
+    int done; /* the thread closes it at the end */
+    atomic_bool was_let_go;
+};
+
+static void *call_main(void *argument)
+{
+    struct call *call = argument;
+    const int done = call->done;
+    call->work(call->data);
+    if (atomic_exchange(&call->was_let_go, true)) {
+        call->abandon(call->data);
+        free(call);
+    }
+    close(done);
+    return NULL;
+}
+
+bool call_with_deadline(void (*work)(void *), void (*abandon)(void *), void *data,
+                        int64_t deadline_ms)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        work(data);
+        return true;
+    }
+    AUTO_CLOSE int done = ends[0];
+    struct call *call = xmalloc(sizeof *call);
+    *call = (struct call){work, abandon, data, ends[1], false};
+    pthread_t thread;
+    if (thread_start(&thread, call_main, call) == 0)
+        pthread_detach(thread);
+    else
+        call_main(call);
+    wait_for_descriptor(done, 0, deadline_ms);
+    if (!atomic_exchange(&call->was_let_go, true))
+        return false;
+    free(call);
+    return true;
+}
+
+/* Each probe that is stuck costs a thread. */
 enum { MOST_STUCK = 32, SHORTER_WHEN_STUCK = 10 };
 
 static atomic_int unfinished;
 
-/* Belongs to its thread, which closes `done` at the end. */
-struct probe {
-    char *path;
-    int done;
-};
-
-static void read_start(const char *path)
+static void read_start(void *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -52,46 +90,22 @@ static void read_start(const char *path)
         continue;
 }
 
-static void probe_finish(struct probe *probe)
+static void end_probe(void *path)
 {
-    const int done = probe->done;
-    free(probe->path);
-    free(probe);
+    free(path);
     unfinished--;
-    close(done);
-}
-
-static void *probe_main(void *argument)
-{
-    struct probe *probe = argument;
-    read_start(probe->path);
-    probe_finish(probe);
-    return NULL;
-}
-
-/* Without a thread, it ends at once and the caller takes its chance. */
-static void probe_start(const char *path, int done)
-{
-    struct probe *probe = xmalloc(sizeof *probe);
-    *probe = (struct probe){xstrdup(path), done};
-    unfinished++;
-    pthread_t thread;
-    if (thread_start(&thread, probe_main, probe) == 0)
-        pthread_detach(thread);
-    else
-        probe_finish(probe);
 }
 
 bool path_answers(const char *path, int timeout_ms)
 {
     const int stuck = unfinished;
-    int ends[2];
     if (stuck >= MOST_STUCK)
         return false;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return true;
     const int64_t deadline = clock_ms() + (stuck ? timeout_ms / SHORTER_WHEN_STUCK : timeout_ms);
-    probe_start(path, ends[1]);
-    AUTO_CLOSE int done = ends[0];
-    return wait_for_descriptor(done, 0, deadline);
+    char *copy = xstrdup(path);
+    unfinished++;
+    const bool answered = call_with_deadline(read_start, end_probe, copy, deadline);
+    if (answered)
+        end_probe(copy);
+    return answered;
 }

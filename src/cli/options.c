@@ -177,6 +177,8 @@ static const struct option_spec option_specs[] = {
     {"save", "FILE", "also write the session, with a verdict's evidence", SAMPLING,
      FIELD(OPTION_TEXT, save_path)},
     {"no-source", NULL, "save no source lines", SAMPLING, FLAG(no_source)},
+    {"no-output", NULL, "do not read, show or save what the job printed", SAMPLING,
+     FLAG(no_output)},
     {"no-values", NULL, "save no values of variables", SAMPLING, FLAG(no_values)},
     {"ranks", "0-3,7", "only these ranks", VIEWING, CUSTOM(read_ranks)},
     {"hosts", "node[01-04]", "only these hosts", EVERY, CUSTOM(read_hosts)},

@@ -32,7 +32,7 @@ struct options {
 
     const struct format *format; /* never NULL */
     const char *save_path;
-    bool no_source, no_values;
+    bool no_source, no_output, no_values;
     struct source_folders source_path;
 
     struct rankset ranks;

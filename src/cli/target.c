@@ -25,6 +25,7 @@ bool options_use_color(const struct options *options, int fd)
 struct save_options options_for_saving(const struct options *options)
 {
     return (struct save_options){.without_source = options->no_source,
+                                 .without_output = options->no_output,
                                  .without_values = options->no_values,
                                  .source_path = (struct source_folders *)&options->source_path};
 }
@@ -81,6 +82,8 @@ int target_find(struct target *target, const struct options *options)
         return message_error(&err);
     session_destroy(target->session);
     target->session = opened;
+    if (options->no_output)
+        logs_drop(opened);
     return EXIT_DONE;
 }
 
@@ -130,6 +133,8 @@ struct sample_request target_request(const struct options *options, enum target_
             options->observe_ms ? (uint32_t)options->observe_ms : DEFAULT_OBSERVE_MS;
     else
         request.ranks = rankset_copy(&options->ranks);
+    if (need == NEED_EVIDENCE && !options->no_output)
+        request.contents |= SAMPLE_LOGS;
     request.measure_cpu = options->command == COMMAND_PROCS;
     if (options->locals)
         request.contents |= SAMPLE_VARIABLES;

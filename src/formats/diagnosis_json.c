@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { TAIL_LINES = 100 };
+
 static bool is_chosen(const struct rankset *ranks, uint32_t rank)
 {
     return !ranks || rankset_contains(ranks, rank);
@@ -258,6 +260,31 @@ void json_write_recorded(struct json *json, const struct session *session,
     json_close(json);
 }
 
+static void write_logs(struct json *json, const struct session *session,
+                       const struct rankset *ranks, const struct rankset *suspects)
+{
+    AUTO_ARRAY log_list logs = logs_choose(session, ranks, suspects);
+    json_array(json, "output");
+    array_each (each, &logs) {
+        const struct log_row *log = *each;
+        const struct rankset writers = session_rankset(session, log->ranks);
+        AUTO_STRING_LIST lines = log_lines(session, log);
+        json_object(json, NULL);
+        json_string(json, "path", session_string(session, log->path));
+        json_known(json, "host", session_string(session, log->host));
+        json_rankset(json, "ranks", writers.count ? &writers : NULL);
+        json_number_if(json, "age_seconds", log->state == LOG_READ, (int64_t)log->age_ms / 1000);
+        json_number_if(json, "bytes", log->state == LOG_READ, (int64_t)log->size);
+        json_array(json, "tail");
+        for (size_t i = lines.count > TAIL_LINES ? lines.count - TAIL_LINES : 0; i < lines.count;
+             i++)
+            json_string(json, NULL, lines.items[i]);
+        json_close(json);
+        json_close(json);
+    }
+    json_close(json);
+}
+
 void json_write_evidence(struct json *json, const struct session *session,
                          const struct sample *sample, const struct diagnosis *diagnosis,
                          const struct rankset *ranks)
@@ -267,5 +294,7 @@ void json_write_evidence(struct json *json, const struct session *session,
         json_write_calls(json, session, sample, diagnosis, ranks);
     if (sample->contents & SAMPLE_QUEUES)
         json_write_queues(json, session, sample, ranks);
+    if (logs_sample(session))
+        write_logs(json, session, ranks, &diagnosis->suspects);
     json_write_recorded(json, session, ranks);
 }

@@ -193,19 +193,44 @@ static bool has_values(const struct session *session)
     return false;
 }
 
-static void describe(struct buffer *said, const struct session *session, const char *path,
-                     bool values)
+static bool has_output(const struct session *session)
 {
-    const bool source = session->sources.count > 0;
+    AUTO_ARRAY log_list logs = logs_choose(session, NULL, NULL);
+    array_each (log, &logs)
+        if ((*log)->tail)
+            return true;
+    return false;
+}
+
+static void describe(struct buffer *said, const struct session *session, const char *path,
+                     const struct save_options *options)
+{
+    const struct {
+        bool is_in;
+        const char *name, *option;
+    } parts[] = {
+        {session->sources.count > 0, "source lines", "--no-source"},
+        {!options->without_values && has_values(session), "variables' values", "--no-values"},
+        {!options->without_output && has_output(session), "the job's last lines of output",
+         "--no-output"},
+    };
+    size_t count = 0, listed = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        count += parts[i].is_in;
+    AUTO_BUFFER names = {0};
+    AUTO_BUFFER flags = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (!parts[i].is_in)
+            continue;
+        const char *joint = ++listed == 1 ? "" : listed == count ? " and " : ", ";
+        buffer_printf(&names, "%s%s", joint, parts[i].name);
+        buffer_printf(&flags, "%s%s", joint, parts[i].option);
+    }
     buffer_printf(said, "saved %zu sample%s to %s, ", session->samples.count,
                   text_plural(session->samples.count), path);
-    if (source && values)
-        buffer_puts(said, "with source lines and variables' values (--no-source and --no-values "
-                          "leave them out)");
-    else if (source)
-        buffer_puts(said, "with source lines (--no-source leaves them out)");
-    else if (values)
-        buffer_puts(said, "with variables' values (--no-values leaves them out)");
+    if (count)
+        buffer_printf(said, "with %s (%s leave%s them out)", names.data, flags.data,
+                      count == 1 ? "s" : "");
     else
         buffer_puts(said, "with stacks and MPI state only");
 }
@@ -228,10 +253,12 @@ bool session_file_render(const struct session *session, const char *path,
         array_each (source, &session->sources)
             array_push(&overlay.sources, *source);
     AUTO_BUFFER encoded = {0};
-    session_encode(&overlay, options->without_values ? ENCODE_WITHOUT_VARIABLES : 0, &encoded);
+    const unsigned flags = (options->without_values ? ENCODE_WITHOUT_VARIABLES : 0) |
+                           (options->without_output ? ENCODE_WITHOUT_LOGS : 0);
+    session_encode(&overlay, flags, &encoded);
     const bool packed = pack(&encoded, path, bytes, err);
     if (packed && said)
-        describe(said, &overlay, path, !options->without_values && has_values(session));
+        describe(said, &overlay, path, options);
     intern_free(&overlay.pools[POOL_STRING]);
     array_free(&overlay.sources);
     return packed;

@@ -7,13 +7,14 @@
 struct save_options {
     bool without_source;                /* leave out the source lines around sampled frames */
     bool without_values;                /* leave out parameters and local variables */
+    bool without_output;                /* leave out the last lines that the job printed */
     const char *view;                   /* the screen's state, for session->view; NULL keeps that */
     struct source_folders *source_path; /* where moved sources are; may be NULL */
 };
 
 /* Writes `path` atomically with mode 0600: on any failure an older file there is left whole.
  * Appends to `said`, unless it is NULL, a sentence for the case of success, which names the file
- * and says whether source lines and values are in it. `options` may be NULL. */
+ * and says whether source lines, values and output are in it. `options` may be NULL. */
 bool session_file_save(const struct session *session, const char *path,
                        const struct save_options *options, struct buffer *said, struct error *err);
 

@@ -218,6 +218,7 @@ static void print_report(FILE *out, const struct output *output)
     diagnosis_text_write(out, output->diagnosis, &output->style);
     if (!rankset_is_empty(output->suspects))
         write_recent_calls(out, output->session, output->suspects);
+    logs_text_write(out, output->session, output->diagnosis, output->ranks);
     fputc('\n', out);
     print_tree(out, output);
 }

@@ -10,6 +10,10 @@ void tree_text_write(FILE *out, const struct tree *tree, const struct text_style
 void diagnosis_text_write(FILE *out, const struct diagnosis *diagnosis,
                           const struct text_style *style);
 
+/* The files that the job prints to, with their last lines or the traceback of a rank that left. */
+void logs_text_write(FILE *out, const struct session *session, const struct diagnosis *diagnosis,
+                     const struct rankset *ranks);
+
 /* Blocking calls and message queues. */
 void queues_text_write(FILE *out, const struct session *session, const struct sample *sample,
                        const struct rankset *ranks);

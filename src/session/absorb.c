@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { RECENT_SAMPLES = 16, LEAST_SAMPLES = 3, LEAST_ENTRIES_TO_COMPACT = 1 << 16 };
+enum { BYTES_OF_AN_ENTRY = 256 };
 
 static void append_rows(struct transfer *transfer, void *to, const void *from,
                         const struct table_kind *kind)
@@ -53,6 +54,8 @@ void session_absorb(struct session *session, const struct session *from)
     transfer_begin(&transfer, session, from);
     absorb_job(&transfer);
     session_sort_ranks(session);
+    if (logs_sample(from) && logs_sample(from)->logs.count)
+        logs_drop(session);
     array_each (sample, &from->samples)
         absorb_sample(&transfer, session_add_sample(session), sample);
     transfer_end(&transfer);
@@ -122,9 +125,12 @@ static bool is_over_bounds(const struct session *session)
            (bytes > SESSION_MAX_SAMPLE_BYTES && session->samples.count > LEAST_SAMPLES);
 }
 
+/* A long string, such as the tail of a log, counts as many. */
 static size_t count_entries(const struct session *session)
 {
     size_t entries = 0;
+    array_each (string, &session->pools[POOL_STRING].entries)
+        entries += string->length / BYTES_OF_AN_ENTRY;
     for (enum pool pool = 0; pool < POOL_COUNT; pool++)
         entries += session_pool_limit(session, pool);
     return entries;
@@ -160,11 +166,11 @@ static void compact(struct session *session)
 
 bool session_bound(struct session *session)
 {
-    if (!is_over_bounds(session))
+    const bool was_over = is_over_bounds(session);
+    if (!was_over && !(session_last_sample(session) && session_last_sample(session)->logs.count))
         return false;
-    do
+    while (is_over_bounds(session))
         thin_once(session);
-    while (is_over_bounds(session));
     if (count_entries(session) < 2 * session->compacted_size + LEAST_ENTRIES_TO_COMPACT)
         return false;
     compact(session);

@@ -64,6 +64,7 @@ static void put_tables(struct buffer *out, struct transfer *transfer, unsigned f
 {
     for (const struct table_kind *kind = kinds; kind < kinds + count; kind++) {
         if (table_of(owner, kind)->count == 0 ||
+            (kind->schema == &log_schema && (flags & ENCODE_WITHOUT_LOGS)) ||
             (kind->schema == &source_schema && (flags & ENCODE_WITHOUT_SOURCES)) ||
             (kind->schema == &variable_schema && (flags & ENCODE_WITHOUT_VARIABLES)))
             continue;
@@ -79,6 +80,8 @@ static void put_sample(struct buffer *out, struct transfer *transfer, unsigned f
     AUTO_BUFFER body = {0};
     if (flags & ENCODE_WITHOUT_VARIABLES)
         sample.contents &= ~(uint32_t)SAMPLE_VARIABLES;
+    if (flags & ENCODE_WITHOUT_LOGS)
+        sample.contents &= ~(uint32_t)SAMPLE_LOGS;
     put_one_row(&body, transfer, &sample_schema, &sample);
     put_tables(&body, transfer, flags, &sample, sample_tables, sample_table_count);
     put_section(out, SECTION_SAMPLE, &body);

@@ -21,6 +21,7 @@ enum {
 enum encode_flags {
     ENCODE_WITHOUT_SOURCES = 1 << 0,
     ENCODE_WITHOUT_VARIABLES = 1 << 1,
+    ENCODE_WITHOUT_LOGS = 1 << 2,
 };
 
 /* Appends the session. Only what its rows refer to is written. */

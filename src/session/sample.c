@@ -25,6 +25,7 @@ const struct table_kind sample_tables[] = {
     {13, offsetof(struct sample, endpoints), &endpoint_schema},
     {14, offsetof(struct sample, connections), &connection_schema},
     {15, offsetof(struct sample, rdma_ports), &rdma_port_schema},
+    {20, offsetof(struct sample, logs), &log_schema},
 };
 const size_t sample_table_count = COUNT_OF(sample_tables);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "session/logs.h"
 #include "session/mpi_rows.h"
 #include "session/network_rows.h"
 #include "session/process_rows.h"
@@ -15,6 +16,7 @@ enum sample_contents {
     SAMPLE_VARIABLES = 1 << 2,
     SAMPLE_RECORDER = 1 << 3,
     SAMPLE_SYSTEM_LINES = 1 << 4, /* files and lines in system libraries too */
+    SAMPLE_LOGS = 1 << 8,
 };
 
 struct sample {
@@ -39,6 +41,7 @@ struct sample {
     ARRAY(struct endpoint_row) endpoints;
     ARRAY(struct connection_row) connections;
     ARRAY(struct rdma_port_row) rdma_ports;
+    ARRAY(struct log_row) logs; /* only the latest sample that has any keeps them */
 };
 
 /* The tables of a sample or of a session, for code that treats them all alike. */

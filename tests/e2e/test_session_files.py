@@ -58,7 +58,7 @@ def test_the_file_gives_what_the_job_gave(ranktree, saved):
 
 def test_saving_says_what_is_in_the_file(saved):
     folder, live, bare = saved
-    assert "with source lines and variables' values" in live.stderr
+    assert "with source lines, variables' values" in live.stderr
     assert "source" not in bare.stderr and "values" not in bare.stderr
     for text in (b"token-42", b"Made at run time"):
         assert text in content_of(folder / "whole") and text not in content_of(folder / "bare")

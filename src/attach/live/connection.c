@@ -27,6 +27,7 @@ void connection_close(struct connection *connection)
     fleet_destroy(&connection->fleet);
     namer_destroy(connection->namer);
     array_free(&connection->ranks);
+    log_finder_free(&connection->log_finder);
     job_free(&connection->job);
 }
 

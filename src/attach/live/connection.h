@@ -5,6 +5,7 @@
 #include "attach/fleet/fleet.h"
 #include "attach/job.h"
 #include "attach/live.h"
+#include "attach/logs/logs.h"
 
 /* Where a rank was last seen or said to be. */
 struct known_rank {
@@ -21,6 +22,7 @@ struct connection {
 
     struct fleet *fleet;
     struct namer *namer;
+    struct log_finder log_finder;
     struct job job;
     ARRAY(struct known_rank) ranks; /* by rank */
     int64_t opened_ms;

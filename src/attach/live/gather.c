@@ -326,6 +326,18 @@ static struct fleet_host_status first_failed(const struct fleet *fleet)
     return host;
 }
 
+/* The launcher may be here, where no rank is and so no agent has looked. */
+static void complete_logs(struct connection *connection, struct session *session)
+{
+    struct sample *sample = session_last_sample(session);
+    bool has_launchers = false;
+    array_each (log, &sample->logs)
+        has_launchers |= log->is_launchers;
+    if (!has_launchers && session->ranks.count)
+        logs_add(&connection->log_finder, &connection->job, false, session);
+    logs_merge(session, sample);
+}
+
 static bool complete_sample(struct gathering *gathering, struct error *err)
 {
     struct connection *connection = gathering->connection;
@@ -349,6 +361,8 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     connection->lacks_hosts = add_absent_ranks(gathering);
     session_sort(session);
     describe_job(&connection->job, connection->fleet, session);
+    if (sample->contents & SAMPLE_LOGS)
+        complete_logs(connection, session);
     connection->ended = !host.failed && !gathering->any_alive && connection->job.located &&
                         connection->ranks.count > 0 && !gathering->request->hosts &&
                         rankset_is_empty(&gathering->request->ranks);

@@ -45,6 +45,19 @@ static void explain_locks(struct buffer *out, const struct analysis *analysis,
         buffer_puts(out, " Take locks in the same order everywhere.");
 }
 
+static void append_printed_exception(struct buffer *out, const struct session *session,
+                                     const struct rankset *ranks)
+{
+    struct traceback traceback = logs_find_traceback(session, ranks);
+    if (traceback.log)
+        buffer_printf(out, "The last traceback in %s ends with \"%.200s\".",
+                      text_basename(session_string(session, traceback.log->path)),
+                      *array_last(&traceback.lines));
+    else
+        buffer_puts(out, "Look for a traceback in the job's error output.");
+    string_list_free(&traceback.lines);
+}
+
 static void add_python_exits(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET exited = {0};
@@ -58,16 +71,18 @@ static void add_python_exits(const struct analysis *analysis, finding_list *find
             others_wait |= wait != NULL;
     }
     const enum verdict verdict = analysis->judgement.verdict;
-    if (exited.count && others_wait &&
-        (analysis->judgement.causes.count || verdict == VERDICT_UNKNOWN))
-        words_add(
-            findings, FINDING_EXPLANATION, &exited,
-            xasprintf(
-                "%s %s left the Python script, most likely through an uncaught exception, and %s "
-                "in MPI_Finalize while the others go on. Look for a traceback in the job's error "
-                "output. Under `python -m mpi4py SCRIPT` an exception ends the whole job.",
-                phrase_subject(&exited).text, verb_for(&exited, "has", "have"),
-                verb_for(&exited, "sits", "sit")));
+    if (!exited.count || !others_wait ||
+        !(analysis->judgement.causes.count || verdict == VERDICT_UNKNOWN))
+        return;
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "%s %s left the Python script, most likely through an uncaught exception, and %s "
+                  "in MPI_Finalize while the others go on. ",
+                  phrase_subject(&exited).text, verb_for(&exited, "has", "have"),
+                  verb_for(&exited, "sits", "sit"));
+    append_printed_exception(&text, analysis->job.session, &exited);
+    buffer_puts(&text, " Under `python -m mpi4py SCRIPT` an exception ends the whole job.");
+    words_add(findings, FINDING_EXPLANATION, &exited, buffer_take(&text));
 }
 
 static void add_lesser_stall(const struct analysis *analysis, finding_list *findings)

@@ -1,6 +1,7 @@
 #include "programs/agent/agent.h"
 
 #include "attach/locate/locate.h"
+#include "attach/logs/logs.h"
 #include "attach/scan/proc.h"
 #include "attach/scan/scan.h"
 #include "attach/wire/messages.h"
@@ -19,6 +20,7 @@ struct agent {
     struct job job;  /* as selected; its ranks are those found on this host so far */
     uint32_t hidden; /* as in struct host_report */
     bool complete;   /* another scan of /proc would find nothing new */
+    struct log_finder log_finder;
     bool targets_stale, said_ended;
 };
 
@@ -69,6 +71,7 @@ static void select_job(struct agent *agent, struct decoder *in)
     if (*job->key && text_equal(job->key, agent->job.key))
         take_ranks(job, &agent->job, true);
     job_replace(&agent->job, job);
+    log_finder_free(&agent->log_finder);
     agent->targets_stale = true;
     agent->complete = job->launcher == &launcher_none ||
                       (job->size && job->ranks.count == job->size && all_settled(job));
@@ -187,6 +190,8 @@ static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer
     if (!in->failed) {
         refresh_targets(agent);
         AUTO_SESSION *session = sampler_sample(agent->sampler, &request);
+        if (request.contents & SAMPLE_LOGS && session->ranks.count)
+            logs_add(&agent->log_finder, &agent->job, true, session);
         AUTO_BUFFER bytes = {0};
         session_encode(session, 0, &bytes);
         struct host_report report = {agent->job.size, agent->hidden,
@@ -292,6 +297,7 @@ bool agent_serve(struct wire_stream *stream)
     if (opened)
         inbox_close(inbox);
     sampler_destroy(agent.sampler);
+    log_finder_free(&agent.log_finder);
     job_free(&agent.job);
     return opened;
 }

@@ -11,7 +11,8 @@
     X(VIEW_PROCESSES, processes_view, '3', "Processes", "Processes: a row per rank") \
     X(VIEW_QUEUES, queues_view, '4', "Queues", "Queues: blocking calls and pending messages") \
     X(VIEW_TIMELINE, timeline_view, '5', "Timeline", "Timeline and message profile") \
-    X(VIEW_DIAGNOSIS, diagnosis_view, '6', "Diagnosis", "Diagnosis: the verdict and its evidence")
+    X(VIEW_DIAGNOSIS, diagnosis_view, '6', "Diagnosis", "Diagnosis: the verdict and its evidence") \
+    X(VIEW_OUTPUT, output_view, '7', "Output", "Output: the last lines that the job printed")
 
 /* Action, scope, heading, hint, help and keys, as in struct binding. */
 #define ACTIONS(X, VIEW) \
@@ -93,6 +94,9 @@
     \
     X(ACTION_RECENT_CALLS, SCOPE_TIMELINE, "In Timeline", "calls", "The recent MPI calls of this row's first rank", 'c') \
     \
+    X(ACTION_NEXT_FILE, SCOPE_OUTPUT, "In Output", "next file", "The next file", 'l', KEY_CODE_RIGHT) \
+    X(ACTION_PREVIOUS_FILE, SCOPE_OUTPUT, NULL, "back", "The previous file", 'h', KEY_CODE_LEFT) \
+    \
     X(ACTION_EDIT, SCOPE_SOURCE, "In the source", "edit", "Open $EDITOR at this line", 'e') \
     X(ACTION_SOURCE_PATH, SCOPE_SOURCE, NULL, "add path", "Add a folder to look for sources in", 'a') \
     X(ACTION_MARK_NEXT, SCOPE_SOURCE, NULL, "next mark", "Next line where ranks stand", ']') \
@@ -123,6 +127,7 @@ enum scope {
     SCOPE_ANY,
     SCOPE_PROCESSES,
     SCOPE_TIMELINE,
+    SCOPE_OUTPUT,
     SCOPE_SOURCE,
     SCOPE_MODELS,
     SCOPE_DEBUGGER,
