@@ -96,7 +96,7 @@ extern const struct schema call_schema;
 
 /* A transfer that is not complete, a message that nothing has matched, or (only where a call waits
  * for it) a non-blocking collective, which has a communicator and nothing else. Some libraries keep
- * no peer or tag for a send; then only the receiver's unexpected queue tells where it went. */
+ * no peer or tag for a send; see session/send_tracing.h. */
 struct operation_row {
     uint32_t rank;
     uint32_t awaited_by; /* the thread whose call waits or polls for it, or 0 */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "runtimes/routes/route.h"
 #include "session/absorb.h"
+#include "session/send_tracing.h"
 #include "session/encoding.h"
 #include "session/request.h"
 #include "symbols/naming.h"
@@ -360,6 +361,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     sample->contents |= gathering->request->contents;
     connection->lacks_hosts = add_absent_ranks(gathering);
     session_sort(session);
+    sample_trace_sends(session, sample);
     describe_job(&connection->job, connection->fleet, session);
     if (sample->contents & SAMPLE_LOGS)
         complete_logs(connection, session);

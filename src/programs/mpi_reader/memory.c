@@ -191,9 +191,8 @@ static bool holds(uint64_t address, const uint8_t *bytes, size_t size)
 
 uint64_t memory_find(const void *bytes, size_t size, uint64_t after)
 {
-    uint64_t lowest = 0;
-    for (size_t i = 0; i < data_page_count; i++) {
-        uint64_t page = data_pages[i].address;
+    uint64_t lowest = 0, page;
+    for (size_t i = 0; (page = memory_page(i)); i++) {
         for (uint64_t at = page; at + size <= page + PAGE_BYTES; at += 4)
             if (at > after && (!lowest || at < lowest) && holds(at, bytes, size))
                 lowest = at;

@@ -52,7 +52,7 @@ uint64_t memory_allocate(uint64_t size);
 void *memory_reserve(uint64_t size);
 /* Page `index` of those with data that the copy has so far, or 0 past the last. */
 uint64_t memory_page(size_t index);
-/* The next address after `after`, in the writable pages fetched so far, that is a multiple of 4 and
+/* The next address after `after`, in the pages that memory_page() lists, that is a multiple of 4 and
  * holds these bytes; 0 if there is none. Start with 0. */
 uint64_t memory_find(const void *bytes, size_t size, uint64_t after);
 /* A hash of the changes made since the last reset; pages that were only read do not count. */

@@ -1,0 +1,227 @@
+#include "session/send_tracing.h"
+
+typedef ARRAY(struct operation_row) row_list;
+
+struct tracer {
+    const struct session *session;
+    struct sample *sample;
+    row_list arrived;     /* as the sends that they came from, sorted by sender */
+    struct rankset blind; /* the ranks at which more may have arrived */
+};
+
+static bool is_untraced(const struct operation_row *row)
+{
+    return row->queue == QUEUE_SEND && row->awaited_by && !(row->peer.state && row->tag.state);
+}
+
+static bool values_equal(struct mpi_value a, struct mpi_value b)
+{
+    return a.state == b.state && a.number == b.number;
+}
+
+static bool may_be(const struct operation_row *send, const struct operation_row *message)
+{
+    return (!send->comm || !message->comm || send->comm == message->comm) &&
+           (!send->peer.state || values_equal(send->peer, message->peer)) &&
+           (!send->tag.state || !message->tag.state || values_equal(send->tag, message->tag));
+}
+
+static bool sees_all_arrivals(const struct sample *sample, uint32_t rank)
+{
+    const struct mpi_row *row = rows_find(&sample->mpi, rank);
+    return row && row->queue_state[QUEUE_UNEXPECTED] == QUEUE_COMPLETE;
+}
+
+/* Otherwise a send of its may be in nobody's queue. */
+static bool has_delivered_all(const struct sample *sample, uint32_t rank)
+{
+    rows_each (connection, &sample->connections, rank)
+        if (connection->flow != FLOW_IDLE)
+            return false;
+    return sees_all_arrivals(sample, rank);
+}
+
+static void list_arrivals(struct tracer *tracer, uint32_t world_size)
+{
+    for (uint32_t rank = 0; rank < world_size; rank++)
+        if (!sees_all_arrivals(tracer->sample, rank))
+            rankset_add(&tracer->blind, rank);
+    array_each (row, &tracer->sample->operations) {
+        if (row->queue != QUEUE_UNEXPECTED && !row->is_matched)
+            continue;
+        if (row->peer.state != VALUE_KNOWN) {
+            rankset_add(&tracer->blind, row->rank);
+            continue;
+        }
+        struct operation_row *send = array_push(&tracer->arrived, *row);
+        send->rank = row->peer.number;
+        send->peer = mpi_value_of(row->rank);
+        if (row->is_matched) { /* it shows what the receive would take, and not what came */
+            send->has_bytes = false;
+            send->tag = row->tag.state == VALUE_KNOWN ? row->tag : (struct mpi_value){0};
+        }
+    }
+    table_sort((struct table *)&tracer->arrived, sizeof *tracer->arrived.items);
+}
+
+/* The messages from a rank that none of its fully known sends accounts for. */
+static row_list unclaimed_arrivals(const struct tracer *tracer, uint32_t rank)
+{
+    row_list messages = {0};
+    rows_each (message, &tracer->arrived, rank)
+        array_push(&messages, *message);
+    rows_each (send, &tracer->sample->operations, rank) {
+        if (send->queue != QUEUE_SEND || !send->peer.state || !send->tag.state)
+            continue;
+        array_each (message, &messages) {
+            if (may_be(send, message)) {
+                *message = messages.items[--messages.count];
+                break;
+            }
+        }
+    }
+    return messages;
+}
+
+/* Adds a message, with nothing but its peer, for each of two blind ranks that the send could have
+ * gone to. More would tell no more. */
+static void add_blind_ranks(const struct tracer *tracer, const struct operation_row *send,
+                            row_list *candidates)
+{
+    const struct comm *comm = session_comm(tracer->session, send->comm);
+    const struct rankset peers =
+        session_rankset(tracer->session, comm->flags & COMM_INTER ? comm->remote : comm->members);
+    AUTO_RANKSET blind = peers.count ? rankset_intersection(&tracer->blind, &peers)
+                                     : rankset_copy(&tracer->blind);
+    const size_t limit = candidates->count + 2;
+    rankset_each (rank, &blind) {
+        if (candidates->count == limit)
+            return;
+        if (!send->peer.state || send->peer.number == rank)
+            array_push(candidates, (struct operation_row){.peer = mpi_value_of(rank)});
+    }
+}
+
+/* What all of them have in common. */
+static struct operation_row agreed(const struct operation_row *candidates, size_t count)
+{
+    struct operation_row all = candidates[0];
+    for (const struct operation_row *one = candidates; one < candidates + count; one++) {
+        all.comm = all.comm == one->comm ? all.comm : 0;
+        all.peer = values_equal(all.peer, one->peer) ? all.peer : (struct mpi_value){0};
+        all.tag = values_equal(all.tag, one->tag) ? all.tag : (struct mpi_value){0};
+        all.has_bytes &= one->has_bytes && one->bytes == all.bytes;
+    }
+    return all;
+}
+
+static void fill_in(struct operation_row *send, struct operation_row from)
+{
+    send->comm = send->comm ? send->comm : from.comm;
+    send->peer = send->peer.state ? send->peer : from.peer;
+    send->tag = send->tag.state ? send->tag : from.tag;
+    if (!send->has_bytes && from.has_bytes) {
+        send->bytes = from.bytes;
+        send->has_bytes = true;
+    }
+}
+
+static bool look_alike(const struct operation_row *a, const struct operation_row *b)
+{
+    return is_untraced(b) && a->awaited_by == b->awaited_by && a->comm == b->comm &&
+           values_equal(a->peer, b->peer) && values_equal(a->tag, b->tag);
+}
+
+/* Sends that nothing tells apart are traced together. If there are just as many messages that they
+ * can be, each is one of those, in any order. */
+static void trace_alike(const struct tracer *tracer, struct operation_row *first,
+                        const struct operation_row *end, const row_list *messages, bool *is_done)
+{
+    const struct operation_row kind = *first;
+    AUTO_ARRAY row_list candidates = {0};
+    array_each (message, messages)
+        if (may_be(&kind, message))
+            array_push(&candidates, *message);
+    const size_t seen = candidates.count;
+    add_blind_ranks(tracer, &kind, &candidates);
+    size_t count = 0, next = 0;
+    for (const struct operation_row *send = first; send < end; send++)
+        count += look_alike(&kind, send);
+    const bool is_one_each = seen == count && candidates.count == seen;
+    const bool has_enough = seen >= count || candidates.count > seen;
+    for (struct operation_row *send = first; send < end; send++) {
+        if (is_done[send - first] || !look_alike(&kind, send))
+            continue;
+        is_done[send - first] = true;
+        if (has_enough)
+            fill_in(send, is_one_each ? candidates.items[next++]
+                                      : agreed(candidates.items, candidates.count));
+    }
+}
+
+/* A call that waits for one operation shows it as its own. */
+static void update_calls(struct sample *sample, uint32_t rank)
+{
+    for (struct call_row *call = rows_find(&sample->calls, rank);
+         call && call < sample->calls.items + sample->calls.count && call->rank == rank; call++) {
+        const struct operation_row *last = NULL;
+        size_t count = 0;
+        rows_each (row, &sample->operations, rank) {
+            count += row->awaited_by == call->tid;
+            last = row->awaited_by == call->tid ? row : last;
+        }
+        if (count == 1 && last->queue == QUEUE_SEND && call->flags & CALL_AWAITED_COMPLETE &&
+            !(call->flags & CALL_ALSO_PROBES)) {
+            call->comm = last->comm;
+            call->peer = last->peer;
+            call->tag = last->tag;
+        }
+    }
+}
+
+/* `first` is the rank's first untraced send. Returns the end of the rank's rows. */
+static struct operation_row *trace_rank(const struct tracer *tracer, struct operation_row *first)
+{
+    struct sample *sample = tracer->sample;
+    struct operation_row *end = first;
+    while (end <= array_last(&sample->operations) && end->rank == first->rank)
+        end++;
+    if (!has_delivered_all(sample, first->rank))
+        return end;
+    AUTO_ARRAY row_list messages = unclaimed_arrivals(tracer, first->rank);
+    AUTO_FREE bool *is_done = xcalloc((size_t)(end - first), sizeof *is_done);
+    for (struct operation_row *send = first; send < end; send++)
+        if (!is_done[send - first] && is_untraced(send))
+            trace_alike(tracer, send, end, &messages, &is_done[send - first]);
+    update_calls(sample, first->rank);
+    return end;
+}
+
+/* 0 unless MPI's ranks are the session's. */
+static uint32_t size_of_world(const struct sample *sample)
+{
+    uint32_t size = 0;
+    array_each (row, &sample->mpi) {
+        if (row->world_rank.state == VALUE_KNOWN && row->world_rank.number != row->rank)
+            return 0;
+        size = row->world_size > size ? row->world_size : size;
+    }
+    return size <= SESSION_MAX_RANKS ? size : 0;
+}
+
+void sample_trace_sends(const struct session *session, struct sample *sample)
+{
+    bool has_any = false;
+    array_each (row, &sample->operations)
+        has_any |= is_untraced(row);
+    const uint32_t size = has_any ? size_of_world(sample) : 0;
+    if (!size)
+        return;
+    struct tracer tracer = {.session = session, .sample = sample};
+    list_arrivals(&tracer, size);
+    for (struct operation_row *row = sample->operations.items;
+         row <= array_last(&sample->operations);)
+        row = is_untraced(row) ? trace_rank(&tracer, row) : row + 1;
+    array_free(&tracer.arrived);
+    rankset_free(&tracer.blind);
+}
