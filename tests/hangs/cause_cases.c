@@ -57,13 +57,12 @@ FRAME static void wait_before_start(void)
     }
 }
 
-/* Rank 3 is idle too, but nobody's epoch needs it. */
 FRAME static void origin_sleeps(void)
 {
     MPI_Win window = make_window();
     if (rank == 0)
         expose_to(1, window);
-    if (rank == 2)
+    if (rank >= 2)
         receive_from(0, 1, WORLD);
     sleep_for_ever();
 }

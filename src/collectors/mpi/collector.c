@@ -120,6 +120,9 @@ static void rank_reading_ask(struct rank_reading *reading)
         if (!arguments->object.is_known && reading->rank->library.abi->comm_object.mask &&
             mpi_call_argument(asked->thread.call, ARGUMENT_COMM) >= 0)
             ask_about_comm_objects(reading, asked);
+        if (asked->thread.call->kind == CALL_RECEIVE && asked->thread.flags & CALL_IS_CURRENT &&
+            !(arguments->object.is_known && arguments->peer.is_known && arguments->tag.is_known))
+            query_ask(query, SUBJECT_RECEIVE_FRAME, arguments->stack_high, false);
     }
 }
 

@@ -56,6 +56,7 @@ enum reader_subject {
     SUBJECT_FILE,
     SUBJECT_DATATYPE,
     SUBJECT_REQUEST,
+    SUBJECT_RECEIVE_FRAME, /* the stack address below which a blocking receive has its frames */
 };
 
 enum reader_request_state {

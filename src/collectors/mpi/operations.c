@@ -96,17 +96,18 @@ static bool may_be_own(const struct pending *pending, const struct call_row *row
 }
 
 /* The pending operation that is the call's own. It must agree with every argument that is known,
- * and unless all are, the call's frames must be seen to hold it and no other. */
+ * and unless all are, the call's frames must be seen to hold it, or no other may be left. */
 static struct pending *own_operation(struct row_builder *rows, const struct asked_call *asked,
                                      const struct call_row *row, struct transfer transfer)
 {
     const struct call_arguments *arguments = &asked->thread.arguments;
     struct pending *held = NULL, *alike = NULL;
-    size_t held_count = 0;
+    size_t held_count = 0, alike_count = 0;
     array_each (pending, &rows->operations) {
         if (!may_be_own(pending, row, transfer))
             continue;
         alike = pending;
+        alike_count++;
         if (is_waited_on(pending, arguments) ||
             words_contain(&arguments->inner_registers, pending->address)) {
             held = pending;
@@ -115,6 +116,11 @@ static struct pending *own_operation(struct row_builder *rows, const struct aske
     }
     if (held_count == 1)
         return held;
+    /* Either half of MPI_Sendrecv may be over. */
+    if (alike_count == 1 && asked->thread.call->kind != CALL_SENDRECV &&
+        rows->summary->queue_state[transfer.queue] == QUEUE_COMPLETE &&
+        rows->answer->lists_blocking_calls && rows->reading->calls.count == 1)
+        return alike;
     return row->comm && transfer.peer->state && transfer.tag->state ? alike : NULL;
 }
 
@@ -154,7 +160,9 @@ static void settle_single_transfer(struct row_builder *rows, const struct asked_
         if (pending->row.awaited_by == row->tid)
             row->flags |= CALL_AWAITED_COMPLETE;
     }
-    if (may_be_listed || row->flags & CALL_AWAITED_COMPLETE || !row->peer.state ||
+    /* A send without a peer can still be traced from its other end. */
+    if (may_be_listed || row->flags & CALL_AWAITED_COMPLETE ||
+        (!row->peer.state && queue != QUEUE_SEND) ||
         rows->summary->queue_state[queue] == QUEUE_COMPLETE)
         return;
     struct operation_row operation = {.rank = row->rank,

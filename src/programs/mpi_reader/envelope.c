@@ -30,7 +30,10 @@ static bool try_to_note(uint64_t comm)
 
 void envelopes_prepare(void)
 {
-    library_each_comm(try_to_note);
+    static bool is_prepared;
+    if (!is_prepared)
+        library_each_comm(try_to_note);
+    is_prepared = true;
 }
 
 /* Sets the communicator, and whether the context is that of its collectives. */

@@ -49,7 +49,7 @@ uint32_t comm_context(uint64_t comm, enum queue_kind kind);
 /* In a step: changes the context in the copy, and returns what it was. */
 uint32_t comm_swap_context(uint64_t comm, enum queue_kind kind, uint32_t context);
 
-/* A step that answers a struct reader_lookup about anything but a request. */
+/* A step that answers a struct reader_lookup about a subject before SUBJECT_REQUEST. */
 void library_look_up(void *lookup);
 /* In a step: an index into exchange->groups. */
 int32_t group_of_comm(uint64_t comm);

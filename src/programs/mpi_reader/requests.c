@@ -7,6 +7,7 @@
 #include "programs/mpi_reader/map.h"
 
 enum { FAILURES_ALLOWED = 48 }; /* each costs a new copy */
+enum { RECEIVE_FRAME_BYTES = 1024 };
 
 enum standing { STANDING_UNKNOWN, STANDING_UNMATCHED, STANDING_MATCHED, STANDING_GONE };
 
@@ -305,6 +306,42 @@ static void answer_lookup(struct reader_lookup *lookup)
         lookup->request_state = REQUEST_TRANSFER;
 }
 
+/* ---- Blocking receives ---- */
+
+/* The first fit from the top, as scraps of earlier calls may lie deeper in the stack. */
+static void find_in_frames(void *argument)
+{
+    const struct reader_lookup *lookup = argument;
+    const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
+    struct request request = {.kind = KIND_RECEIVE, .route = ROUTE_USUAL};
+    struct envelope envelope;
+    for (uint64_t depth = 0; depth < RECEIVE_FRAME_BYTES; depth += sizeof(uint64_t)) {
+        request.address = lookup->handle - depth;
+        if (envelope_read(shape, &request, &envelope) != FIT_YES || envelope.is_step)
+            continue;
+        operation_add(&(struct reader_operation){.address = request.address,
+                                                 .waiter = request.address,
+                                                 .bytes = envelope.bytes,
+                                                 .group = group_of(envelope.comm),
+                                                 .peer = envelope.peer,
+                                                 .tag = envelope.tag,
+                                                 .queue = QUEUE_RECEIVE});
+        return;
+    }
+}
+
+/* A layer that does not list such a request keeps it on the stack. */
+static void add_blocking_receive(struct reader_lookup *lookup)
+{
+    envelopes_prepare();
+    const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
+    memory_restore();
+    if (shape->anchor == ANCHOR_REQUEST)
+        try_step(find_in_frames, lookup);
+}
+
+/* ---- The whole ---- */
+
 static void gather_all(void)
 {
     transfers = memory_reserve(READER_MAX_OPERATIONS * sizeof *transfers);
@@ -333,6 +370,9 @@ static void read_all(void)
         if (exchange->lookups[i].subject == SUBJECT_REQUEST)
             answer_lookup(&exchange->lookups[i]);
     add_transfers(false);
+    for (uint32_t i = 0; i < exchange->lookup_count && !layer->lists_blocking_calls; i++)
+        if (exchange->lookups[i].subject == SUBJECT_RECEIVE_FRAME)
+            add_blocking_receive(&exchange->lookups[i]);
 }
 
 void requests_read(void)
