@@ -49,23 +49,21 @@ def recorded_requests(report):
     return requests
 
 
+def agrees(listed, posted):
+    return all(part is None or part == truth for part, truth in zip(listed, posted))
+
+
 def check_sends(state, recorded, rank, stack):
+    """A send that keeps no envelope may lack parts, or be left out if no call waits for it."""
     keys = (*ENVELOPE, "awaited")
-    listed = rows_of(state, rank, "send", *keys)
-    posted = rows_of(recorded, rank, "send", *keys)
-    unread = Counter({row: count for row, count in listed.items() if row[1] is None})
-    missing = posted - listed
-    assert not listed - unread - posted
-    if stack in FORGET_SENDS or stack == "mpich5-ucx":  # the latter only those to oneself
-        forgotten = [call for call in recorded["queues"] if call["call"] == "MPI_Issend"
-                     and (stack in FORGET_SENDS or call["peer"] == rank)]
-        assert not missing - rows_of({"queues": forgotten}, rank, "send", *keys)
-    else:
-        assert not missing
-    assert unread.total() == sum(count for row, count in missing.items() if row[-1])
-    assert {row[2] for row in unread} <= {None} | {row[2] for row in missing}
-    assert not (missing - Counter({row: n for row, n in missing.items() if row[-1]})
-                and is_whole(state, "send"))
+    listed, posted = rows_of(state, rank, "send", *keys), rows_of(recorded, rank, "send", *keys)
+    missing, partial = posted - listed, listed - posted
+    forgotten = [call for call in recorded["queues"] if call["call"] == "MPI_Issend" and (
+        stack in FORGET_SENDS or (stack == "mpich5-ucx" and call["peer"] == rank))]
+    assert not missing - rows_of({"queues": forgotten}, rank, "send", *keys)
+    assert all(any(agrees(row, truth) for truth in missing) for row in partial)
+    assert partial.total() == sum(count for row, count in missing.items() if row[-1])
+    assert partial.total() == missing.total() or not is_whole(state, "send")
 
 
 @pytest.mark.parametrize("stack, seed", [
@@ -83,3 +81,17 @@ def test_what_is_read_is_what_the_recorder_recorded(host, ranktree, stack, seed)
             (send["rank"], send["tag"], send["comm"], send["bytes"]) for send in recorded["queues"]
             if send["queue"] == "send" and send["peer"] == rank)
     assert is_whole(state, "receive") and is_whole(state, "unexpected")
+
+
+@pytest.mark.parametrize("stack", stacks("openmpi4", "mpich"))
+def test_a_long_queue_does_not_hide_the_awaited_request(host, stack):
+    state = read(host, stack, "long", 3)
+    calls = {call["rank"]: (call["peer"], call["tag"], call["comm"]) for call in state["calls"]}
+    assert (calls[0], calls[2]) == ((2, 9999, "last"), (0, 10000, "last"))
+    assert rows_of(state, 1, "receive", "awaited")[True, ] == 10000
+
+
+@pytest.mark.parametrize("stack", stacks("mpich5-ofi"))
+def test_a_receive_that_has_met_its_message_is_no_deadlock(host, stack):
+    diagnosis = read(host, stack, "matched", 2, "report")["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")

@@ -1,4 +1,6 @@
 """The verdict on real jobs whose right diagnosis is known."""
+import re
+
 import pytest
 
 from harness import MPI_NAMES, get_mpi
@@ -113,10 +115,9 @@ def test_what_users_see_of_a_tag_mismatch(host, jobs, openmpi5, scratch):
     assert "Near miss: Rank 0 sends tag 7 to rank 1" in host.ranktree("queues", saved).stdout
 
 
-def test_queues_that_mpich_hides_are_not_shown_as_empty(host, jobs, mpich):
-    job = jobs.start(mpich, mpich.compile("hangs.c"), "ring", ranks=3)
+def test_a_queue_that_is_not_whole_is_not_shown_as_empty(host, jobs, mpich):
+    job = jobs.start(mpich, mpich.compile("hangs.c"), "ring", ranks=3).settle()
     text = host.ranktree("queues", *job.target).stdout
-    assert "pending receives: unavailable, because" in text
-    assert "pending receives: none" not in text
+    assert re.search(r"rank 1 +unexpected messages: .*outside MPI", re.sub(r"\n {8,}", " ", text))
     hidden = host.ranktree_json("queues", *job.target)["queues_unavailable"]
-    assert {"send", "receive"} <= {row["queue"] for row in hidden}
+    assert [(row["ranks"], row["queue"]) for row in hidden] == [("1", "unexpected")]

@@ -144,17 +144,6 @@ static void hang_behind_long_queue(void)
         MPI_Recv(buffer, 1, MPI_INT, 2, RECEIVES, last, MPI_STATUS_IGNORE);
 }
 
-/* Rank 1 broadcasts nothing. Its barrier sends to rank 0, for which that is unexpected. */
-static void hang_in_collectives(void)
-{
-    MPI_Barrier(MPI_COMM_WORLD);
-    ready();
-    if (rank == 0)
-        MPI_Bcast(buffer, 5, MPI_INT, 1, MPI_COMM_WORLD);
-    else
-        MPI_Barrier(MPI_COMM_WORLD);
-}
-
 /* Rank 0's receive is matched, but the data of a scattered message need a sender that is in MPI. */
 static void hang_in_mid_message(void)
 {
@@ -181,8 +170,6 @@ int main(int argc, char **argv)
     buffer = calloc((MAX_RANKS + 1) * LARGE, sizeof *buffer);
     if (strcmp(argv[1], "long") == 0)
         hang_behind_long_queue();
-    else if (strcmp(argv[1], "collectives") == 0)
-        hang_in_collectives();
     else if (strcmp(argv[1], "matched") == 0)
         hang_in_mid_message();
     else
