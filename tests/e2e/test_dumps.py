@@ -355,3 +355,91 @@ def test_padbs_layouts_are_read(ranktree, layout):
     wanted = paths(tree(ranktree, source))
     assert paths(read(ranktree, text)) == wanted
     assert paths(read(ranktree, each_line(lambda line: "> " + line.strip())(text))) == wanted
+
+
+HEAT = ("main", 61), ("relax", 33)
+FORMS = {
+    "address-after-line": [*HEAT, ("MPI_Recv", None)],
+    "py-spy": [("<module>", 70), *HEAT],
+    "faulthandler": [("<module>", 70), *HEAT],
+    "traceback": [("<module>", 70), *HEAT],
+    "pystack": [("<module>", 70), *HEAT],
+    "intel-fortran": [*HEAT, ("??", None)],
+    "open-mpi-signal": [("main", None), ("relax", None), (None, None)],
+    "ucx-signal": [*HEAT, ("ucs_handle_error", None)],
+}
+
+
+def classes(report):
+    return {group["ranks"]: [(frame["function"], frame["line"]) for frame in group["frames"]]
+            for group in report["classes"]}
+
+
+def lines_of_rank(form, rank):
+    """Rank 2 is elsewhere, and each has its own pid."""
+    text = re.sub(r"(?m)^12: |^Process 1:\n", "", dump(f"{form}.txt"))
+    text = text.replace("4711", f"481{rank}").replace("03031", f"0304{rank}")
+    return (text.replace("relax", "other") if rank == 2 else text).splitlines(True)
+
+
+def with_rank_2_elsewhere(form):
+    return {"0-1,3": FORMS[form],
+            "2": [("other" if name == "relax" else name, line) for name, line in FORMS[form]]}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_stacks_of_other_tools_and_of_runtimes(ranktree, form):
+    report = tree(ranktree, DUMPS / f"{form}.txt")
+    assert list(classes(report).values()) == [FORMS[form]]
+    assert not re.search("understood|cut short", notes(report))
+
+    in_turn = "".join(line for rank in range(4) for line in lines_of_rank(form, rank))
+    assert classes(read(ranktree, in_turn)) == with_rank_2_elsewhere(form)
+    mailed = "".join("> " + line for rank in SHUFFLED
+                     for line in [f"Rank {rank}:\n", *lines_of_rank(form, rank)])
+    assert classes(read(ranktree, mailed)) == with_rank_2_elsewhere(form)
+    for tag in ("%d: ", "[%d] ", "[1,%d]<stderr>:", "[rank%d]: "):
+        rows = zip(*([tag % rank + line for line in lines_of_rank(form, rank)] for rank in SHUFFLED))
+        assert classes(read(ranktree, "".join(itertools.chain(*rows)))) == \
+            with_rank_2_elsewhere(form), tag
+
+
+@pytest.mark.parametrize("form", ["faulthandler", "intel-fortran", "traceback"])
+def test_unnumbered_frames_of_ranks_that_write_at_once_are_refused(ranktree, form):
+    mixed = "".join(itertools.chain(*zip(lines_of_rank(form, 0), lines_of_rank(form, 2))))
+    assert "write at once" in refusal(ranktree, mixed)
+
+
+def test_open_mpi_backtraces_are_told_apart_by_pid(ranktree):
+    def backtrace(pid, name):
+        return [f"[node3:{pid}] [{n:2}] ./heat({name if n == 11 else 'main' if n == 12 else f'f{n}'}"
+                f"+0x4e)[0x55d0e8a1b24e]\n" for n in range(13)]
+
+    text = "".join(itertools.chain(*zip(backtrace(3031, "relax"), backtrace(3032, "other"))))
+    report = read(ranktree, text + "mpirun noticed that process rank 7 with PID 3032 on node node3 "
+                                   "exited on signal 11 (Segmentation fault).\n")
+    assert {ranks: (frames[1][0], len(frames)) for ranks, frames in classes(report).items()} == {
+        "0": ("relax", 13), "7": ("other", 13)}
+    assert "write at once" in refusal(ranktree, "[node3:3031] [ 0] " + text)
+
+
+def test_python_threads_and_variables(ranktree):
+    helper = ('Thread 0x00007f10a3000000 (most recent call first):\n'
+              '  File "/usr/lib/python3.11/threading.py", line 324 in wait\n\n')
+    report = read(ranktree, 2 * (helper + dump("faulthandler.txt").split("\n", 1)[1]), "--threads")
+    assert [group["ranks"] for group in report["classes"]] == ["0-1", "0-1"]
+    with_locals = dump("py-spy.txt") + "        Locals:\n            rank: 3\n"
+    report = read(ranktree, with_locals + with_locals.replace("4711", "4712"))
+    assert classes(report) == {"0-1": FORMS["py-spy"]}
+
+
+def test_a_traceback_among_stacks_is_only_output(ranktree):
+    report = read(ranktree, dump("traceback.txt") + bare_backtrace(1))
+    assert len(report["ranks"]) == 1 and "1 Python traceback" in notes(report)
+
+
+def test_frames_that_are_not_understood_are_counted(ranktree):
+    strange = "frame #0: 0x00401a24 heat`relax at heat.c:33\n#1  ? in /lib/libc.so.6\n"
+    assert "2 lines look like frames and were not understood, the first 'frame #0: 0x" in notes(
+        read(ranktree, bare_backtrace(1) + strange))
+    assert "2 lines look like frames" in refusal(ranktree, strange)

@@ -31,17 +31,21 @@ frame_id import_frame(struct session *session, const struct printed_frame *print
     AUTO_FREE char *text = xstrndup(printed->function ? printed->function : "", NAME_MAX_BYTES);
     /* glibc's debug information has this before the names of its inner aliases. */
     const size_t inner = text_starts_with(text, "__GI_") ? strlen("__GI_") : 0;
-    AUTO_FREE char *name = printed->is_marker ? NULL : name_from_text(text + inner);
+    AUTO_FREE char *name =
+        printed->is_marker || printed->is_python ? NULL : name_from_text(text + inner);
     const struct module module = {.path = session_add_string(session, printed->module)};
     struct frame frame = {.function = session_add_string(session, name && *name ? name : text),
                           .file = session_add_string(session, printed->file),
                           .module = session_add_module(session, &module),
                           .line = printed->line,
-                          .offset = printed->offset};
+                          .offset = printed->offset,
+                          .function_offset = printed->function_offset};
     if (!frame.function && !frame.module)
         frame.function = session_add_string(session, "??");
     if (printed->is_marker)
         frame.flags = FRAME_MARKER;
+    else if (printed->is_python)
+        frame.flags = FRAME_PYTHON;
     else if (inner || is_libc_source(printed->file))
         frame.flags = FRAME_SYSTEM;
     return session_add_frame(session, &frame);

@@ -10,7 +10,8 @@ struct printed_frame {
     const char *module;
     uint32_t line;
     uint64_t offset; /* as in struct frame */
-    bool is_marker;
+    uint32_t function_offset;
+    bool is_marker, is_python;
 };
 
 /* A frame that only import_push may use. */

@@ -139,7 +139,7 @@ static enum file_ranks file_ranks_find(struct ranked_file *files, size_t count)
     return best > HAS_ZERO && !has_rival ? FILE_RANKS_LIKELY : FILE_RANKS_DOUBTFUL;
 }
 
-enum { NOTE_RANKS_WIDTH = 40 };
+enum { NOTE_RANKS_WIDTH = 40, QUOTED_BYTES = 100 };
 
 /* In a core, gdb's thread 1 is the one that crashed, so the frames count for more. */
 static int main_score(const struct dump_process *process, const struct dump_thread *thread)
@@ -360,6 +360,48 @@ static void note_short_stacks(struct dump *dump)
                          text_plural(rankset_size(&ranks)), text);
 }
 
+void dump_count_unread(struct dump *dump, const char *line)
+{
+    if (dump->unread_count++ == 0)
+        dump->first_unread = xstrndup(line, QUOTED_BYTES);
+}
+
+void dump_describe_unread(struct buffer *out, const struct dump *dump)
+{
+    if (dump->unread_count == 1)
+        buffer_printf(out, "1 line looks like a frame and was not understood: '%s'",
+                      dump->first_unread);
+    else if (dump->unread_count > 1)
+        buffer_printf(out, "%zu lines look like frames and were not understood, the first '%s'",
+                      dump->unread_count, dump->first_unread);
+}
+
+static bool is_traceback(const struct dump_process *process)
+{
+    return process->threads.count && process->threads.items[0].form == TRACE_TRACEBACK;
+}
+
+/* Beside stacks that a tool took, a traceback is the program's output, and may be long past. */
+static void drop_tracebacks_among_stacks(struct dump *dump)
+{
+    size_t count = 0;
+    bool has_stacks = dump->has_tree;
+    array_each (process, &dump->processes) {
+        count += is_traceback(process);
+        has_stacks |= process->threads.count && !is_traceback(process);
+    }
+    if (!count || !has_stacks)
+        return;
+    array_each (process, &dump->processes) {
+        if (is_traceback(process)) {
+            array_free(&process->threads);
+            process->label = (struct dump_label){0};
+        }
+    }
+    session_add_note(dump->import.session, "left out: %zu Python traceback%s among the stacks",
+                     count, text_plural(count));
+}
+
 struct session *dump_finish(void *state, const string_list *empty_files, struct error *err)
 {
     (void)empty_files; /* they are processes already */
@@ -373,8 +415,13 @@ struct session *dump_finish(void *state, const string_list *empty_files, struct 
         return NULL;
     }
     rejoin_threads(dump);
+    drop_tracebacks_among_stacks(dump);
     settle_pids(dump);
     give_ranks(dump);
+    AUTO_BUFFER unread = {0};
+    dump_describe_unread(&unread, dump);
+    if (unread.length)
+        session_add_note(session, "%s", unread.data);
     note_short_stacks(dump);
     struct map times_seen = {0};
     bool added = true;
@@ -403,5 +450,6 @@ void dump_free(void *state)
     array_free(&dump->processes);
     string_list_free(&dump->files);
     map_free(&dump->rank_of_pid);
+    free(dump->first_unread);
     session_destroy(dump->import.session);
 }

@@ -18,7 +18,19 @@ struct dump_label {
     bool overrides_prefix; /* mpirun's own heading: a prefix on it is not a rank */
 };
 
+/* Who printed a stack that traces.c has read. */
+enum trace_form {
+    TRACE_NONE,
+    TRACE_PY_SPY,
+    TRACE_FAULTHANDLER,
+    TRACE_PYSTACK,   /* outermost frame first */
+    TRACE_TRACEBACK, /* of a Python exception; likewise */
+    TRACE_INTEL,
+    TRACE_BACKTRACE, /* the C library's, as Open MPI, UCX and others print it on a signal */
+};
+
 struct dump_thread {
+    enum trace_form form;
     stack_id stack;
     uint32_t number; /* gdb's; 0 if not known */
     uint32_t tid;
@@ -41,6 +53,8 @@ struct dump {
     ARRAY(struct dump_process) processes;
     struct map rank_of_pid; /* from lines that name both: rank + 1, or DUMP_CONFLICT */
     size_t thread_count;
+    size_t unread_count; /* of lines that look like frames */
+    char *first_unread;
     bool has_tree; /* padb's, whose rows are in the session already */
 };
 
@@ -50,6 +64,11 @@ struct dump {
  * notes where they came from, and hands over the session. */
 struct session *dump_finish(void *state, const string_list *empty_files, struct error *err);
 void dump_free(void *state);
+
+/* Counts a line that looks like a frame and was not understood, for a note. */
+void dump_count_unread(struct dump *dump, const char *line);
+/* Appends what has been counted, or nothing. */
+void dump_describe_unread(struct buffer *out, const struct dump *dump);
 
 /* Gathers one writer's frames into threads and processes. A dump has a stream for each line prefix,
  * because the lines of many ranks may be interleaved. */
@@ -65,6 +84,7 @@ struct dump_stream {
     uint32_t first_number, last_number;
     bool thread_open;
     bool repeated; /* a frame of this stack was printed again, as by gdb's "frame 3" */
+    bool follows_frame, lists_variables; /* of a trace: what the line before was */
 
     size_t process;  /* an index + 1 into the dump's; 0 before the first */
     bool in_gdb;     /* a prompt or gdb's own messages were seen */
@@ -78,9 +98,32 @@ bool dump_stream_thread(struct dump_stream *stream, struct dump_thread thread, s
 bool dump_stream_label(struct dump_stream *stream, struct dump_label label, struct error *err);
 bool dump_stream_end_frame(struct dump_stream *stream, struct error *err);
 
+/* A whole frame of the open thread. Its number may be DUMP_UNNUMBERED. */
+#define DUMP_UNNUMBERED UINT32_MAX
+bool dump_stream_frame(struct dump_stream *stream, uint32_t number, frame_id frame,
+                       struct error *err);
+
+/* Sets the error for lines that several ranks wrote into each other, and returns false. */
+bool dump_refuse_mixed(const char *sign, struct error *err);
+
+/* The last that is complete, of the process that is being read; or NULL. */
+const struct dump_thread *dump_stream_last_thread(const struct dump_stream *stream);
+
 /* `pid` may be 0. */
 bool dump_stream_end_process(struct dump_stream *stream, uint32_t pid, struct error *err);
 
 /* The end of the file: also records a rank whose heading or failure no stack followed. */
 bool dump_stream_end(struct dump_stream *stream, struct error *err);
 void dump_stream_free(struct dump_stream *stream);
+
+enum outcome { LINE_OTHER, LINE_TAKEN, LINE_FAILED };
+
+static inline enum outcome taken(bool succeeded)
+{
+    return succeeded ? LINE_TAKEN : LINE_FAILED;
+}
+
+/* The forms of enum trace_form. Each takes a line without its prefix. */
+enum outcome trace_read_line(struct dump_stream *stream, const char *text, struct error *err);
+bool trace_is_frame(const char *text);
+bool trace_opens_stream(const char *text);

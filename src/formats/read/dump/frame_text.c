@@ -26,7 +26,20 @@ bool frame_text_is_start(const char *line)
         return false;
     const char *call = match.end;
     return match.groups[2].start || call[0] == '<' || !*call || is_one_word(call) ||
-           strstr(call, "::") || dump_match(PATTERN_GDB_CALL, call, NULL) || has_bare_source(call);
+           strstr(call, "::") || dump_match(PATTERN_GDB_CALL, call, NULL) ||
+           has_bare_source(call) || dump_match(PATTERN_TRAILING_ADDRESS, call, NULL);
+}
+
+/* Some debuggers put the address last: "f () at a.c:3 (at 0x401a24)". */
+static void take_trailing_address(struct frame_text *text)
+{
+    struct match match;
+    const char *call = buffer_text(&text->call);
+    if (!strstr(call, "(at") || !dump_match(PATTERN_TRAILING_ADDRESS, call, &match))
+        return;
+    if (match.groups[1].start)
+        text->address = match_number(&match, 1, 16);
+    buffer_truncate(&text->call, (size_t)(match.groups[0].start - call));
 }
 
 void frame_text_start(struct frame_text *text, const char *line)
@@ -42,6 +55,7 @@ void frame_text_start(struct frame_text *text, const char *line)
     buffer_truncate(&text->source, 0);
     buffer_truncate(&text->call, 0);
     buffer_puts(&text->call, match.end);
+    take_trailing_address(text);
     text->first_length = text->call.length;
 }
 
@@ -67,6 +81,7 @@ static bool join(struct frame_text *text, const char *line)
     if (needs_blank(buffer_text(&text->call), line))
         buffer_putc(&text->call, ' ');
     buffer_puts(&text->call, line);
+    take_trailing_address(text);
     return true;
 }
 

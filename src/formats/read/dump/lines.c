@@ -108,6 +108,11 @@ static bool label_from_line(struct dump *dump, const char *line, struct dump_lab
     return true;
 }
 
+static bool is_numbered_trace(const char *text)
+{
+    return dump_match(PATTERN_BACKTRACE_NUMBER, text, NULL) && trace_is_frame(text);
+}
+
 /* Reads the prefixes that a launcher or a parallel shell puts on every line, and returns what
  * follows them: `line` itself if there are none. */
 static const char *label_from_prefix(struct dump *dump, const char *line, struct dump_label *label)
@@ -123,6 +128,7 @@ static const char *label_from_prefix(struct dump *dump, const char *line, struct
     /* "node1: Rank 3:" is a heading among that host's lines. */
     if (dump_match(PATTERN_RANK_PREFIX, line, &match) ||
         (rest != line && !dump_match(PATTERN_RANK_HEADING, rest, NULL) &&
+         !(label->pid && is_numbered_trace(rest)) &&
          dump_match(PATTERN_RANK_PREFIX, rest, &match))) {
         label->ranks = ranks_in(dump, &match, 1);
         if (match.groups[0].start == line)
@@ -130,6 +136,12 @@ static const char *label_from_prefix(struct dump *dump, const char *line, struct
         label->is_group = memchr(line, '{', (size_t)(match.end - line)) != NULL;
         label->is_certain = true;
         rest = match.end + strspn(match.end, " \t");
+        /* Open MPI's own prefix, inside the launcher's. */
+        if (*rest == '[' && dump_match(PATTERN_HOST_PREFIX, rest, &match)) {
+            label->host = string_in(dump, &match, 1);
+            label->pid = (uint32_t)match_number(&match, 2, 10);
+            rest = match.end + strspn(match.end, " \t");
+        }
     }
     return rest;
 }
@@ -140,7 +152,8 @@ struct line_reader {
     struct dump *dump;
     ARRAY(struct dump_stream) streams; /* the first is for lines with no prefix */
     struct map stream_of_prefix;
-    size_t last_stream; /* that had a frame: a wrapped line has lost its prefix */
+    size_t last_stream;     /* that had a frame: a wrapped line has lost its prefix */
+    const char *unprefixed; /* of the line that is being read */
     size_t width, widest_frame;
     size_t wrap_width; /* of a line that a frame went on from, if no frame line is wider */
     bool quoted_printable;
@@ -175,8 +188,13 @@ static struct dump_stream *stream_for(struct line_reader *reader, const struct d
     if (!create)
         return NULL;
     *map_slot(&reader->stream_of_prefix, key) = reader->streams.count;
-    return array_push(&reader->streams,
-                      (struct dump_stream){.dump = reader->dump, .prefix = *prefix});
+    struct dump_stream stream = {.dump = reader->dump, .prefix = *prefix};
+    /* "Rank 3:" above lines that name only their process is about that process. */
+    if (prefix->pid && !prefix->ranks) {
+        stream.pending = reader->streams.items->pending;
+        reader->streams.items->pending = (struct dump_label){0};
+    }
+    return array_push(&reader->streams, stream);
 }
 
 static bool read_thread(struct line_reader *reader, struct dump_stream *stream,
@@ -222,13 +240,6 @@ static bool begin_file(struct line_reader *reader, const struct match *match)
             return false;
     array_push(&reader->dump->files, match_text(match, 1));
     return true;
-}
-
-enum outcome { LINE_OTHER, LINE_TAKEN, LINE_FAILED };
-
-static enum outcome taken(bool succeeded)
-{
-    return succeeded ? LINE_TAKEN : LINE_FAILED;
 }
 
 static enum outcome read_gdb_message(struct line_reader *reader, struct dump_stream *stream,
@@ -280,6 +291,9 @@ static enum outcome read_stack_line(struct line_reader *reader, struct dump_stre
     struct match match;
     if (frame_text_is_start(text))
         return taken(read_frame(reader, stream, text));
+    const enum outcome of_trace = trace_read_line(stream, text, reader->err);
+    if (of_trace != LINE_OTHER)
+        return of_trace;
     if (dump_match(PATTERN_THREAD, text, &match))
         return taken(read_thread(reader, stream, &match, true));
     if (dump_match(PATTERN_CURRENT_THREAD, text, &match))
@@ -290,8 +304,8 @@ static enum outcome read_stack_line(struct line_reader *reader, struct dump_stre
 /* Program output such as "step 3: done" must not open a stream. */
 static bool opens_stream(const char *text, const struct dump_label *prefix)
 {
-    return frame_text_is_start(text) || dump_match(PATTERN_THREAD, text, NULL) ||
-           dump_match(PATTERN_TOOL_START, text, NULL) ||
+    return frame_text_is_start(text) || trace_opens_stream(text) ||
+           dump_match(PATTERN_THREAD, text, NULL) || dump_match(PATTERN_TOOL_START, text, NULL) ||
            dump_match(PATTERN_GDB_START, text, NULL) ||
            dump_match(PATTERN_OPEN_MPI_HEADING, text, NULL) ||
            (prefix->ranks && dump_match(PATTERN_FAILURE, text, NULL)) ||
@@ -312,13 +326,25 @@ static bool read_in_stream(struct line_reader *reader, struct dump_stream *strea
         return outcome == LINE_TAKEN;
     struct dump_stream *wrapped =
         stream == reader->streams.items ? &reader->streams.items[reader->last_stream] : stream;
-    if (!frame_text_continue(&wrapped->text, text))
+    if (!frame_text_continue(&wrapped->text, text)) {
+        if (dump_match(PATTERN_LIKE_FRAME, reader->unprefixed, NULL) && !strstr(text, " = "))
+            dump_count_unread(reader->dump, text);
         return !may_be_arguments || strstr(text, " = ") ||
                read_label(reader, stream, text) != LINE_FAILED;
+    }
     if (wrapped->text.is_gdb && wrapped->text.width == reader->widest_frame)
         reader->wrap_width = reader->widest_frame;
     note_width(reader, wrapped);
     return true;
+}
+
+/* With its "[host:pid]" lost, Open MPI's "[ 3]" or "[12]" is still a frame's number. */
+static bool goes_on_counting(const struct line_reader *reader, const char *text)
+{
+    const struct dump_stream *stream = reader->streams.items;
+    return *text == '[' && is_numbered_trace(text) &&
+           (text[1] == ' ' || (stream->thread.form == TRACE_BACKTRACE && stream->frames.count &&
+                               strtoul(text + 1, NULL, 10) == stream->last_number + 1));
 }
 
 static bool read_text(struct line_reader *reader, const char *text)
@@ -326,8 +352,12 @@ static bool read_text(struct line_reader *reader, const char *text)
     struct match match;
     if (dump_match(PATTERN_FILE_HEADING, text, &match))
         return begin_file(reader, &match);
-    struct dump_label prefix;
-    const char *rest = label_from_prefix(reader->dump, text, &prefix);
+    if (*text == '[' && dump_match(PATTERN_BACKTRACES_MIXED, text, NULL))
+        return dump_refuse_mixed("two processes share a line", reader->err);
+    struct dump_label prefix = {0};
+    const char *rest =
+        goes_on_counting(reader, text) ? text : label_from_prefix(reader->dump, text, &prefix);
+    reader->unprefixed = rest;
     if (!padb_text_line(&reader->padb, text, rest, prefix.ranks, reader->err))
         return false;
     struct dump_stream *stream = reader->streams.items;
@@ -399,11 +429,14 @@ static bool add_file(void *state, struct input *in, struct error *err)
         return false;
     if (dump->processes.count > processes || dump->import.rows_left < rows)
         return true;
-    if (!empty)
-        return error_set(
-            err, ERROR_FORMAT,
-            "no stack was found in it; ranktree reads sessions, STAT .dot files, cores, "
-            "and what gdb, pstack, eu-stack and padb print");
+    if (!empty) {
+        AUTO_BUFFER unread = {0};
+        dump_describe_unread(&unread, dump);
+        return error_set(err, ERROR_FORMAT,
+                         "no stack was found in it%s%s; ranktree reads sessions, STAT .dot files, "
+                         "cores, tracebacks, and what gdb, pstack, eu-stack, py-spy and padb print",
+                         unread.length ? ": " : "", buffer_text(&unread));
+    }
     const struct dump_label label = {
         .failure = session_add_string(dump->import.session, "its file is empty")};
     array_push(&dump->processes,

@@ -1,7 +1,7 @@
 /* Learns and strips the text that stands before a dump's frames. */
 #include "base/intern.h"
 #include "base/text.h"
-#include "formats/read/dump/frame_text.h"
+#include "formats/read/dump/dump.h"
 #include "formats/read/dump/patterns.h"
 
 #include <ctype.h>
@@ -90,7 +90,8 @@ static const char *find_frame(const char *text, bool may_have_prefix)
         if (!starts_word)
             continue;
         const char *rest = after_quoting(at);
-        if (frame_text_is_start(may_have_prefix ? after_prefixes(rest) : rest))
+        rest = may_have_prefix ? after_prefixes(rest) : rest;
+        if (frame_text_is_start(rest) || trace_is_frame(rest))
             return at;
     }
     return NULL;
@@ -124,7 +125,8 @@ struct margin margin_learn(struct input *in)
     AUTO_FREE char *head = xstrndup(input_at(in), length < SURVEY_BYTES ? length : SURVEY_BYTES);
     for (char *rest = head; rest && survey.frames < SURVEY_FRAMES;) {
         const char *line = strsep(&rest, "\r\n");
-        if (strchr(line, '#'))
+        if (strchr(line, '#') || strstr(line, "File \"") || strstr(line, "[0x") ||
+            strstr(line, " 0000"))
             survey_line(&survey, margin_strip(&margin, line));
     }
     if (survey.frames >= LEAST_FRAMES) {

@@ -111,6 +111,48 @@ static const char *const sources[PATTERN_COUNT] = {
     [PATTERN_PADB_THREAD] = "^(?:Stack trace\\(s\\) for thread|ThreadId): (\\d++)$",
     /* 1: rank */
     [PATTERN_RANK_IN_NAME] = "(?i)(?:rank[._= -]?|(?<![a-z])(?:task[._-]?|r))(\\d{1,8})(?!\\d)",
+    /* 1: the address, unless a wrap has cut it off */
+    [PATTERN_TRAILING_ADDRESS] = " ?\\(at(?: ?(" HEX ")\\)?)?$",
+
+    /* The rest are for traces.c. A thread's heading has 1: tid, 2: name. A frame has 1: function,
+     * 2: file, 3: line, 4: module; a lookahead takes those that come in another order. */
+
+    /* 1: pid */
+    [PATTERN_PY_SPY_PROCESS] = "^Process (\\d++): (?=\\S*(?:/|python|\\.py)|\\S++ \\S*\\.py)",
+    [PATTERN_PY_SPY_THREAD] = "^Thread (?:" HEX "|(\\d++)) \\((?:idle|active)(?:\\+gil)?\\)"
+                              "(?:: \"(.*)\")?$",
+    [PATTERN_PY_SPY_FRAME] = "^(?!Python v\\d)(\\S.*?) \\((?:([^()]+):(\\d++)|"
+                             "([^()\\s]*\\.so[\\d.]*+|python[\\d.]*+))\\)$",
+    [PATTERN_VARIABLE] = "^(?:[\\w.]++: |Arguments:$|Locals:$)",
+    [PATTERN_FAULTHANDLER_THREAD] = "(?:(?:Current t|T)hread " HEX "()(?: \\[(.*)\\])?|^Stack) "
+                                    "\\(most recent call first\\):$",
+    [PATTERN_PYSTACK_THREAD] = "^Traceback for thread (\\d++) (?:\\(([^)]*+)\\))?.*"
+                               "\\(most recent call last\\):$",
+    [PATTERN_TRACEBACK_START] = "(?:Traceback|^Stack) \\(most recent call last\\):$",
+    [PATTERN_TRACEBACK_CHAIN] = "^(?:During handling of the above|The above) exception",
+    /* 5: the comma that a traceback has, and faulthandler's lines lack */
+    [PATTERN_PYTHON_FRAME] = "^(?:\\((?:Python|C)\\) )?File (?=\".*\", line \\S++ in (\\S.*?)"
+                             "(?: \\([^()]*+\\))?$)\"(.*)\", line (?:(\\d++)|\\?++)"
+                             "(?=.* \\(([^()]*+)\\)$|)(,?) in ",
+    [PATTERN_INTEL_START] = "Image\\s++PC\\s++Routine\\s++Line(?:\\s++Source)?$",
+    /* 5: address */
+    [PATTERN_INTEL_FRAME] = "^(?=\\S++\\s++[0-9A-F]{16}\\s++(\\S++)\\s++(?=\\S++(?:\\s++(?:Unknown|(\\S++)))?$)"
+                            "(?:Unknown|(\\d++))(?!\\S))(\\S++)\\s++(\\w++)",
+    /* Open MPI's and UCX's. 1: tid */
+    [PATTERN_BACKTRACE_START] = "^(?:\\*\\*\\* Process received signal|==== backtrace (?:\\(tid: *+(\\d++)\\) )?=)",
+    /* Open MPI's, UCX's and MVAPICH's. 1: number */
+    [PATTERN_BACKTRACE_NUMBER] = "^(?|\\[ ?(\\d{1,3})\\] |(\\d{1,3}) ++(?=[./]|0x)|"
+                                 "\\[\\S*\\]\\[print_backtrace\\] ++(\\d++): )",
+    /* From the C library's backtrace_symbols. 5: offset, 6: address */
+    [PATTERN_BACKTRACE_FRAME] = "^(?=[^\\s(]*+\\(([^\\s()+]*+)|)(){0}(){0}([^\\s(\\[]++)?"
+                                "(?:\\([^\\s()+]*+(?:\\+(" HEX "|0))?\\))? ?\\[(" HEX ")\\]$",
+    /* Open MPI writes a frame's number and its text one after the other. */
+    [PATTERN_BACKTRACES_MIXED] = "^\\[" HOST ":\\d++\\] \\[ ?\\d++\\] \\[" HOST ":\\d++\\]",
+    [PATTERN_UCX_FRAME] = "^0x[0-9a-f]{16} (\\S.*?)\\(\\) ++(?:\\?\\?\\?:0|(\\S+):(\\d++))$",
+    /* What is reported if nothing above has understood it. */
+    [PATTERN_LIKE_FRAME] = "^(?:(?:frame )?#\\d++:?\\s++\\S.*(?:0x|[(:/])|\\[?\\s*+\\d++[]:]?\\s++0x[0-9a-f]{6}|"
+                           "(?:Binary f|F)ile \".*\", |\\S++\\s++[0-9A-F]{16}\\s)|"
+                           "\\[0x[0-9a-f]{6,}+\\]|^\\S++ \\(\\S+\\.\\w++:\\d++\\)$",
 };
 /* clang-format on */
 

@@ -1,10 +1,16 @@
 /* Gathers frames into threads, and threads into processes. */
 #include "base/text.h"
 #include "formats/read/dump/dump.h"
+#include "formats/read/dump/patterns.h"
 
 static struct dump_process *current_process(const struct dump_stream *stream)
 {
     return stream->process ? &stream->dump->processes.items[stream->process - 1] : NULL;
+}
+
+const struct dump_thread *dump_stream_last_thread(const struct dump_stream *stream)
+{
+    return stream->process ? array_last(&current_process(stream)->threads) : NULL;
 }
 
 static void fill_label(struct dump_label *label, const struct dump_label *from)
@@ -76,10 +82,11 @@ static void add_to_process(struct dump_stream *stream)
     const uint32_t number = stream->thread.number;
     const bool counts_down = process && number && number < array_last(&process->threads)->number;
     const bool announced = label.is_heading && (label.is_certain || !counts_down);
-    if (process && !announced && absorb_repeat(stream, process))
+    const bool is_trace = stream->thread.form != TRACE_NONE; /* which ends its own processes */
+    if (process && !announced && !is_trace && absorb_repeat(stream, process))
         return;
-    if (!process || announced || threads_start_anew(stream, process)) {
-        const size_t split_from = announced ? 0 : stream->process;
+    if (!process || announced || (!is_trace && threads_start_anew(stream, process))) {
+        const size_t split_from = announced || is_trace ? 0 : stream->process;
         if (split_from && stream->same_again)
             label = process->label;
         add_process(stream, label);
@@ -89,9 +96,13 @@ static void add_to_process(struct dump_stream *stream)
     array_push(&current_process(stream)->threads, stream->thread);
 }
 
-static bool is_program_start(const struct session *session, frame_id id)
+static bool is_program_start(const struct session *session, frame_id id, bool is_outermost)
 {
-    const char *name = session_string(session, session_frame(session, id)->function);
+    const struct frame *frame = session_frame(session, id);
+    const char *name = session_string(session, frame->function);
+    if (frame->flags & FRAME_PYTHON)
+        return is_outermost &&
+               (text_equal(name, "<module>") || text_equal(name, "_run_module_as_main"));
     return text_equal(name, "main") || text_equal(name, "_start") || text_equal(name, "MAIN__");
 }
 
@@ -113,9 +124,11 @@ static bool build_stack(struct dump_stream *stream, struct error *err)
     struct session *session = stream->dump->import.session;
     const id_array *frames = &stream->frames;
     struct dump_thread *thread = &stream->thread;
+    const bool goes_inward =
+        descends(stream) || thread->form == TRACE_TRACEBACK || thread->form == TRACE_PYSTACK;
     for (size_t i = 0; i < frames->count; i++) {
-        const frame_id frame = frames->items[descends(stream) ? i : frames->count - 1 - i];
-        thread->has_main |= is_program_start(session, frame);
+        const frame_id frame = frames->items[goes_inward ? i : frames->count - 1 - i];
+        thread->has_main |= is_program_start(session, frame, i == 0);
         if (!(thread->stack = import_push(session, thread->stack, frame, err)))
             return false;
     }
@@ -157,13 +170,18 @@ static bool holds_only_current_frame(const struct dump_stream *stream)
     return stream->frames.count == 1 && !stream->thread.has_heading && !stream->pending.is_heading;
 }
 
+bool dump_refuse_mixed(const char *sign, struct error *err)
+{
+    return error_set(err, ERROR_FORMAT,
+                     "%s, as when ranks write at once; write a file for each rank, or label the "
+                     "lines (srun -l, mpirun --tag-output)",
+                     sign);
+}
+
 static bool interleaved(uint32_t number, struct error *err)
 {
-    return error_set(
-        err, ERROR_FORMAT,
-        "frame #%u is out of order, as when ranks write at once; write a file for each "
-        "rank, or label the lines (srun -l, mpirun --tag-output)",
-        number);
+    AUTO_FREE char *sign = xasprintf("frame #%u is out of order", number);
+    return dump_refuse_mixed(sign, err);
 }
 
 static bool starts_stack(const struct dump_stream *stream, uint32_t number)
@@ -207,11 +225,44 @@ static bool add_frame(struct dump_stream *stream, uint32_t number, frame_id fram
     return true;
 }
 
+/* Without numbers, only a program that starts twice shows that two stacks are mixed. */
+static bool starts_again(const struct dump_stream *stream, frame_id id)
+{
+    enum { COMPARED_FRAMES = 256 };
+    const struct session *session = stream->dump->import.session;
+    const struct frame *frame = session_frame(session, id);
+    const bool is_start = is_program_start(session, id, true) ||
+                          text_equal(session_string(session, frame->function), "__libc_start_main");
+    for (size_t i = 0; is_start && i < stream->frames.count && i < COMPARED_FRAMES; i++) {
+        const struct frame *other = session_frame(session, stream->frames.items[i]);
+        if (other->function == frame->function && other->file == frame->file &&
+            *session_string(session, frame->file) != '<')
+            return true;
+    }
+    return false;
+}
+
+bool dump_stream_frame(struct dump_stream *stream, uint32_t number, frame_id frame,
+                       struct error *err)
+{
+    if (number != DUMP_UNNUMBERED)
+        return add_frame(stream, number, frame, err);
+    if (starts_again(stream, frame))
+        return dump_refuse_mixed("a stack reaches the program's start twice", err);
+    return add_frame(stream, stream->frames.count ? stream->last_number + 1 : 0, frame, err);
+}
+
 bool dump_stream_end_frame(struct dump_stream *stream, struct error *err)
 {
     if (!stream->text.open)
         return true;
     const frame_id frame = frame_text_finish(&stream->text, stream->dump->import.session);
+    if (!frame) {
+        AUTO_FREE char *line =
+            xasprintf("#%u %s", stream->text.number, buffer_text(&stream->text.call));
+        if (dump_match(PATTERN_LIKE_FRAME, line, NULL))
+            dump_count_unread(stream->dump, line);
+    }
     return !frame || add_frame(stream, stream->text.number, frame, err);
 }
 
