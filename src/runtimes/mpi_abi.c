@@ -108,10 +108,10 @@ uint32_t mpi_abi_number(const struct mpi_abi *abi)
 
 static bool has_standard_name(const char *name)
 {
-    for (; *name; name++)
-        if (name[0] == '_' && name[1] == 'a' && name[2] == 'b' && name[3] == 'i')
-            return true;
-    return false;
+    for (const char *start = "libmpi_abi"; *start; start++, name++)
+        if (*name != *start)
+            return false;
+    return true;
 }
 
 const struct mpi_abi *mpi_abi_identify(const char *file_name,

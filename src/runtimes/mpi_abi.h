@@ -60,7 +60,7 @@ struct mpi_algorithms {
 struct mpi_abi {
     const char *name;     /* for the user; NULL only in unknown_abi */
     const char *marks[3]; /* the library defines one of these; ends with NULL */
-    /* The MPI standard's own ABI. Its libraries have "_abi" in their names, and the marks of the
+    /* The MPI standard's own ABI. Its libraries are named libmpi_abi, and have the marks of the
      * implementation that they are made from. */
     bool is_standard;
 

@@ -2,6 +2,7 @@
 #include "support/unit.h"
 
 #include "base/text.h"
+#include "runtimes/mpi_abi.h"
 #include "session/position.h"
 #include "symbols/naming.h"
 
@@ -15,6 +16,7 @@ TEST(files_are_known_by_name)
         {"libmpichfort.so.12", ROLE_MPI},
         {"/wheel.libs/libmpi-1a2b.so", ROLE_MPI},
         {"libmpi_gtl_cuda.so.0", ROLE_TRANSPORT},
+        {"/x/prov/libverbs-1.12-fi.so", ROLE_TRANSPORT},
         {"/x/openmpi3/mca_pml_ob1.so", ROLE_TRANSPORT},
         {"/x/mpi4py/MPI.cpython-311-x86_64-linux-gnu.so", ROLE_MPI_MODULE},
         {"libcudart.so.12", ROLE_DEVICE},
@@ -38,6 +40,19 @@ TEST(files_are_known_by_name)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (runtime_of_file(files[i].path)->role != files[i].role)
             fail_msg("%s is %s", files[i].path, runtime_of_file(files[i].path)->name);
+}
+
+static bool defines_all(void *library, const char *symbol)
+{
+    (void)library, (void)symbol;
+    return true;
+}
+
+TEST(only_its_library_has_the_standard_abi)
+{
+    assert_ptr_not_equal(mpi_abi_identify("libmpi_abi.so.0", defines_all, NULL), &open_mpi_abi);
+    assert_ptr_equal(mpi_abi_identify("run_abinit", defines_all, NULL), &open_mpi_abi);
+    assert_ptr_equal(mpi_abi_identify("libmpi", defines_all, NULL), &open_mpi_abi);
 }
 
 TEST(linked_code_is_known_by_function)
@@ -136,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_are_known_by_name),
+        cmocka_unit_test(only_its_library_has_the_standard_abi),
         cmocka_unit_test(linked_code_is_known_by_function),
         cmocka_unit_test(scripts_are_known_by_folder),
         cmocka_unit_test(a_stack_gives_one_position),
