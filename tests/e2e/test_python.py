@@ -16,8 +16,8 @@ def extended(*values):
     return [pytest.param(value, marks=pytest.mark.extended) for value in values]
 
 
-VERSIONS = [pytest.param("debian", marks=pytest.mark.sanitize), "3.9", "3.14",
-            *extended("3.10", "3.11", "3.12", "3.13", "3.14t")]
+VERSIONS = [pytest.param("debian", marks=pytest.mark.sanitize), "3.9", "3.15",
+            *extended("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")]
 
 
 def interpreter(version, scratch):
@@ -39,7 +39,7 @@ def script(name, scratch):
 
 def python_frames(frames):
     return [[frame["function"], frame["path"], frame["line"]] for frame in frames
-            if frame["module"] is None]
+            if frame["module"] is None and frame["file"]]
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -122,7 +122,7 @@ def test_waiting_for_the_gil_is_not_a_sign_of_life(host, jobs, openmpi4, scratch
     assert "hog" in " ".join(finding["text"] for finding in diagnosis["findings"])
 
 
-@pytest.mark.parametrize("version", ["debian", "3.14", *extended("3.12", "3.13")])
+@pytest.mark.parametrize("version", ["debian", "3.15", *extended("3.12", "3.13", "3.14")])
 def test_a_loop_of_naps_is_alive_only_if_a_variable_changes(host, jobs, scratch, version):
     python, env = interpreter(version, scratch)
     loops = [asleep(jobs, python, script("naps.py", scratch), case, env=env)

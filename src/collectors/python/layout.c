@@ -65,18 +65,20 @@ static const struct python_layout fixed_layouts[] = {
     },
 };
 
-/* The word at which each part of _Py_DebugOffsets starts. */
+/* The word at which each part of _Py_DebugOffsets starts, and those of two fields that move. */
 static const struct published_parts {
     unsigned minor;
-    unsigned interpreter_gil, thread, frame, code, object, bytes, string;
+    unsigned interpreter_gil, thread, thread_id, frame, code, object, bytes, string;
 } published[] = {
-    {13, .interpreter_gil = 14, .thread = 19, .frame = 28, .code = 34, .object = 44, .bytes = 64,
-     .string = 67},
-    {14, .interpreter_gil = 15, .thread = 22, .frame = 31, .code = 39, .object = 50, .bytes = 74,
-     .string = 77},
+    {13, .interpreter_gil = 14, .thread = 19, .thread_id = 24, .frame = 28, .code = 34,
+     .object = 44, .bytes = 64, .string = 67},
+    {14, .interpreter_gil = 15, .thread = 22, .thread_id = 27, .frame = 31, .code = 39,
+     .object = 50, .bytes = 74, .string = 77},
+    {15, .interpreter_gil = 15, .thread = 22, .thread_id = 30, .frame = 39, .code = 47,
+     .object = 58, .bytes = 86, .string = 89},
 };
 
-enum { PUBLISHED_WORDS = 81, WORD_FREE_THREADED = 2 };
+enum { PUBLISHED_WORDS = 93, WORD_FREE_THREADED = 2 };
 enum { WIDE_STRING_EXTRA = 16, UNPUBLISHED_GLOBALS = 24 }; /* in bytes */
 
 static bool read_published(struct process *process, uint64_t runtime,
@@ -96,7 +98,7 @@ static bool read_published(struct process *process, uint64_t runtime,
         .interpreter = {.next = word[8], .threads = word[9], .gil = word[parts->interpreter_gil]},
         .gil = {.holder = word[WORD_FREE_THREADED] ? 16 : 8,
                 .locked = word[WORD_FREE_THREADED] ? 24 : 16},
-        .thread = {.next = thread[2], .ident = thread[5], .frame = thread[4]},
+        .thread = {.next = thread[2], .ident = word[parts->thread_id], .frame = thread[4]},
         .frame = {.previous = frame[1],
                   .code = frame[2],
                   .instruction = frame[3],

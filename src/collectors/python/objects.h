@@ -29,7 +29,7 @@ struct python_layout {
     struct {
         uint64_t previous, code, instruction;
         uint64_t entry;           /* 3.11: is_entry; later: owner */
-        uint64_t copy;            /* free-threaded 3.14: which copy of the bytecode runs; else 0 */
+        uint64_t copy;            /* free-threaded from 3.14: which bytecode copy runs; else 0 */
         uint64_t globals, locals; /* `locals` is 0 where variables are not read */
     } frame;
     struct {

@@ -1,5 +1,5 @@
 /*
- * Python frames, read from the memory of CPython 3.9 to 3.14. No debug information is needed.
+ * Python frames, read from the memory of CPython 3.9 to 3.15. No debug information is needed.
  * Nothing here fails: what cannot be read leaves the native frames as they are. These functions
  * give other collectors what python_collector has read.
  */
