@@ -6,6 +6,10 @@ PREFIX ?= /usr/local
 # Not taken from the environment, where conda's compilers put their own BUILD.
 BUILD := $(if $(filter 1,$(SANITIZE)),build-asan,build)
 CFLAGS ?= $(if $(filter 1,$(SANITIZE)),-O1,-O2) -g
+# On a Cray, cc is a wrapper that would link MPI and aim at the compute nodes' processor.
+ifeq ($(origin CC),default)
+CC := $(if $(CRAYPE_VERSION),gcc,cc)
+endif
 PKG_CONFIG ?= pkg-config
 # Another python3 often stands before the one that the system's pytest package belongs to.
 PYTHON ?= $(shell python3 -c 'import xdist' 2>/dev/null && echo python3 || echo /usr/bin/python3)

@@ -1,7 +1,9 @@
-# UNTESTED: Spack has never run this recipe. docs/guide/install.md says how to use it.
+# For Spack 1.0 or later, which has never run it. docs/guide/install.md says how to use it.
 import os
 
-from spack.package import MakefilePackage, depends_on, variant, version
+from spack_repo.builtin.build_systems.makefile import MakefilePackage
+
+from spack.package import depends_on, variant, version
 
 
 class Ranktree(MakefilePackage):

@@ -149,7 +149,8 @@ struct loop loop_around(const struct routine *routine, struct decoder *decoder,
                         uint64_t return_offset)
 {
     const struct code_file *file = routine->file;
-    struct loop loop = {.exists = comes_round(routine, &(struct search){.from = return_offset})};
+    struct search round = {.from = return_offset};
+    struct loop loop = {.exists = comes_round(routine, &round)};
     size_t count = routine->instructions.count;
     AUTO_FREE bool *reached = xcalloc(count, sizeof *reached);
     struct search quiet = {.from = return_offset, .barred = &file->communication_slots};

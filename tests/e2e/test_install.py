@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from gated_jobs import write_script
 from harness import ROOT, Unavailable, conda_environment, require_program
 
 # Without optimisation the whole product builds in seconds.
@@ -136,6 +137,14 @@ def test_missing_libraries_are_named_with_their_packages(host, scratch):
         assert re.search(line, said)
 
 
+def test_on_a_cray_the_compiler_wrapper_is_used_only_when_named(host, scratch):
+    sources = unpack_archive(host, scratch)
+    write_script(scratch / "cc", "exit 1")
+    cray = {"PATH": f"{scratch}:/usr/bin:/bin", "CRAYPE_VERSION": "2.7.30"}
+    assert re.search("^gcc .* -c src/", make(host, sources, "-n", env=cray).stdout, re.M)
+    assert "'cc' does not work" in make(host, sources, "-n", "CC=cc", env=cray, expect=2).stderr
+
+
 @pytest.mark.extended
 @pytest.mark.parametrize("setting", BARE)
 def test_each_optional_part_can_be_left_out_alone(cluster, jobs, openmpi5, scratch, setting):
@@ -157,4 +166,19 @@ def test_conda_forge_alone_builds_a_prefix_that_needs_no_activation(cluster, job
     active = {"PATH": f"{conda}/bin:/usr/bin:/bin", "CONDA_PREFIX": conda}
     prefix, _ = install_and_move(host, sources, "-j2", "WERROR=1", env=active)
     assert f"{conda}/lib/libdw" in libraries_of(host, prefix / "libexec/ranktree/ranktree-agent")
+    sample_across_hosts(cluster, jobs, openmpi5, prefix)
+
+
+@pytest.mark.extended
+def test_the_compiler_and_c_library_of_rhel_8_build_a_working_prefix(cluster, jobs, openmpi5,
+                                                                     scratch):
+    host = cluster.login
+    conda = conda_environment("gcc8", "gcc_linux-64=8", "sysroot_linux-64=2.28", "elfutils",
+                              "liblzma-devel", "zlib", "ncurses", "pcre2", "pkg-config")
+    prefix, _ = install_and_move(
+        host, unpack_archive(host, scratch), "-j2", "WERROR=1", "CC=x86_64-conda-linux-gnu-gcc",
+        env={"PATH": f"{conda}/bin:/usr/bin:/bin", "CONDA_PREFIX": conda})
+    needs = host.run("objdump", "-p", prefix / "bin/ranktree",
+                     *(prefix / "libexec/ranktree").glob("*ranktree*")).stdout
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 28
     sample_across_hosts(cluster, jobs, openmpi5, prefix)
