@@ -24,6 +24,7 @@ struct live_progress {
     enum live_phase phase;
     uint32_t hosts_answered;
     uint32_t hosts_asked;
+    uint32_t hosts_slow;     /* late, with their agents still at work */
     bool paused;             /* a pause was asked for, and some agent holds it */
     char pause_problem[256]; /* why some ranks could not be paused, or "" */
     bool ended;              /* every rank has gone */

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-enum { PROGRESS_AFTER_MS = 300, PROGRESS_WIDTH = 60 };
+enum { PROGRESS_AFTER_MS = 300, PROGRESS_WIDTH = 79 };
 
 static bool progress_is_shown;
 
@@ -42,6 +42,9 @@ bool message_progress(const struct live_progress *progress, void *context)
     if (progress->hosts_asked > 1)
         buffer_printf(&text, ", %u of %u hosts answered", progress->hosts_answered,
                       progress->hosts_asked);
+    if (progress->hosts_slow)
+        buffer_printf(&text, ", %u slow host%s still at work", progress->hosts_slow,
+                      text_plural(progress->hosts_slow));
     fprintf(stderr, "\r%-*s", PROGRESS_WIDTH, text.data);
     progress_is_shown = true;
     return true;

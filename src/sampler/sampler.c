@@ -35,6 +35,8 @@ struct sampler {
     process_list processes; /* in rank order */
     struct pause *pause;
     int cancel_fd;
+    stacks_listener *listener;
+    void *listener_context;
 };
 
 struct sampler *sampler_create(const char *host, const struct collector *const *collectors)
@@ -271,6 +273,22 @@ static void add_processes(const struct sampler *sampler, struct reply *reply)
     }
 }
 
+void sampler_listen_for_stacks(struct sampler *sampler, stacks_listener *listener, void *context)
+{
+    sampler->listener = listener;
+    sampler->listener_context = context;
+}
+
+/* The rows are made in the reply's own session, whose ids the files have cached. */
+static void lend_stacks(const struct sampler *sampler, const struct reply *reply)
+{
+    struct reply bare = {.common = reply->common};
+    add_processes(sampler, &bare);
+    sampler->listener(sampler->listener_context, reply_finish(&bare));
+    bare.common.session->ranks.count = 0;
+    bare.common.sample->processes.count = bare.common.sample->threads.count = 0;
+}
+
 struct session *sampler_sample(struct sampler *sampler, const struct sample_request *request)
 {
     eventfd_t stale_cancels;
@@ -287,6 +305,8 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     array_each (active, &reply.collectors)
         options.registers = MAX(options.registers, active->hooks->registers);
     capture_round(chosen.items, chosen.count, &options);
+    if (sampler->listener && (request->observe_ms || request->contents & ~SAMPLE_SYSTEM_LINES))
+        lend_stacks(sampler, &reply);
     reply_begin(&reply);
     if (request->observe_ms)
         reply.common.sample->observed_ms = observe(&reply, options, sampler->cancel_fd);

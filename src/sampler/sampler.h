@@ -51,6 +51,10 @@ bool sampler_any_alive(struct sampler *sampler);
 struct session *sampler_sample(struct sampler *sampler, const struct sample_request *request);
 enum { SAMPLER_MAX_STRETCH = 4 };
 
+/* A sample that asks for more than stacks first lends the listener a session with those alone. */
+typedef void stacks_listener(void *context, const struct session *stacks);
+void sampler_listen_for_stacks(struct sampler *sampler, stacks_listener *listener, void *context);
+
 /* Ends the observation in progress after its current snapshot. Async-signal-safe. */
 void sampler_cancel(struct sampler *sampler);
 

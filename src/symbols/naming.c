@@ -1,5 +1,6 @@
 #include "symbols/naming.h"
 
+#include "base/deadline.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "runtimes/libraries.h"
@@ -11,6 +12,8 @@
 #include "symbols/source.h"
 
 #include <inttypes.h>
+
+enum { FILE_PATIENCE_MS = 2000 };
 
 /* A file, known by its contents and not by its path. */
 struct known_file {
@@ -158,7 +161,8 @@ static struct object *file_open(struct known_file *file, const struct session *s
         return file->object;
     object_close(file->object);
     const char *path = session_string(session, module->path);
-    file->object = path[0] == '/' ? object_open_path(path, NULL) : NULL;
+    const bool in_reach = path[0] == '/' && path_answers(path, FILE_PATIENCE_MS);
+    file->object = in_reach ? object_open_path(path, NULL) : NULL;
     file->replaced = file->object && !is_same_file(file->object, session, module);
     if (file->replaced) {
         object_close(file->object);

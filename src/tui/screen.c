@@ -152,6 +152,8 @@ static void describe_activity(struct buffer *out, const struct content *content)
         buffer_puts(out, "building the tree");
     if (feed->asked != ASK_NOTHING && progress->hosts_asked > 1 && feed->asked != ASK_SERIES)
         buffer_printf(out, ": %u of %u hosts", progress->hosts_answered, progress->hosts_asked);
+    if (feed->asked != ASK_NOTHING && progress->hosts_slow)
+        buffer_printf(out, ", %u slow", progress->hosts_slow);
 }
 
 static unsigned describe_verdict(struct buffer *out, const struct ui *ui)

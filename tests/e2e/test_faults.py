@@ -6,18 +6,24 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gated_jobs import (Gated, agent_on, errors_of, helpers_on, temporary_files,
+from gated_jobs import (Gated, agent_on, errors_of, helpers_on, ranks_in, temporary_files,
                         wait_for_no_helpers, write_script)
-from harness import Cluster, Jobs, get_mpi, procfs, wait_until
+from harness import Cluster, Jobs, compile_program, get_mpi, procfs, wait_until
+from programs_at_rest import asleep
 
 ROUTES = {"pmix": ("openmpi5", ""), "ssh": ("openmpi4", ""), "slurm": ("openmpi4", "srun")}
 TIMEOUT = ["--timeout", "4s"]
+
+
+def preload(name):
+    return compile_program(f"{name}.c", name="server.so", flags="-O2 -shared -fPIC")
 
 
 class Site:
@@ -52,6 +58,11 @@ class Site:
         return write_script(self.workspace.folder() / "agent",
                             f'if [ "$(hostname)" = node2 ]; then {commands}; fi\n'
                             f'exec {self.agent} "$@"')
+
+    def agent_with_server(self, served, setting=""):
+        """On node 2 it gets that file from tests/programs/slow_server.c."""
+        return self.agent_that_on_node2(
+            f"export LD_PRELOAD={preload('slow_server')} SERVED={served} {setting}")
 
     def check_only_node2_is_lost(self, tree, reason):
         self.gated.check_tree(tree, unread=[1])
@@ -120,7 +131,7 @@ def test_a_host_that_is_frozen(on_every_route):
     def check(site):
         node = site.cluster["node2"]
         with stopped([pid for pid in node.processes() if pid != node.init_pid]):
-            site.check_only_node2_is_lost(site.tree(*TIMEOUT, expect=3), "did not answer in 4")
+            site.check_only_node2_is_lost(site.tree(*TIMEOUT, expect=3), "did not answer in")
     on_every_route(check)
 
 
@@ -143,6 +154,53 @@ def test_a_slow_host_is_waited_for_only_until_the_timeout(on_every_route):
     on_every_route(check)
 
 
+def test_an_agent_at_work_is_waited_for_past_the_timeout(on_every_route, ranktree):
+    def check(site):
+        agent = site.agent_with_server("/gated", "SERVER_SECONDS=10")
+        screen = site.jobs.screen(ranktree, "tree", "--agent", agent, *TIMEOUT)
+        screen.wait_for("2 of 3 hosts answered, 1 slow host still at work")
+        assert screen.wait() == 0, screen.text()
+    on_every_route(check)
+
+
+@pytest.mark.sanitize
+def test_an_agent_that_is_stuck_costs_only_what_it_has_not_read(on_every_route):
+    """The program is needed for the stacks, and the MPI library only after them."""
+    def check(site):
+        runs = [site.background("report", "--agent", site.agent_with_server(served), *TIMEOUT)
+                for served in ("/gated", "/libmpi.so")]
+        for run, with_stacks in zip(runs, ([0, 2], [0, 1, 2])):
+            assert run.wait() == 3, run.output
+            report = json.loads(run.stdout)
+            assert ranks_in(report, "main") == with_stacks
+            assert list(errors_of(report)) == [1]
+            waited = re.search(r"node2 did not answer in ([\d.]+) s: its agent was stuck",
+                               errors_of(report)[1])
+            assert waited and float(waited[1]) >= 5, errors_of(report)
+            assert report["diagnosis"]["verdict"] == "unknown"
+    on_every_route(check)
+
+
+@pytest.mark.extended
+def test_agents_outlive_a_front_end_that_reads_the_program_for_longer_than_a_lease(on_every_route):
+    def check(site):
+        starts = site.workspace.folder() / "starts"
+        agent = site.agent_that_on_node2(f"echo >>{starts}")
+        tree = site.login.ranktree_json(
+            "tree", "--samples", "2", "--agent", agent, "--timeout", "60s",
+            env={"LD_PRELOAD": preload("slow_server"), "SERVED": "/gated", "SERVER_SECONDS": "12"})
+        site.gated.check_tree(tree)
+        assert starts.read_text() == "\n"
+    on_every_route(check)
+
+
+def test_a_program_on_a_dead_file_server_still_has_a_stack(host, jobs, scratch):
+    job = asleep(jobs, shutil.copy("/bin/dash", scratch / "dead"), "-c", "echo ready; read -r _")
+    tree = host.ranktree_json("tree", "--processes", job.pid,
+                              env={"LD_PRELOAD": preload("dead_server"), "DEAD_CALL": "stat"})
+    assert "dead" in {frame["module"] for frame in tree["classes"][0]["frames"]}
+
+
 @pytest.mark.sanitize
 def test_an_agent_that_is_missing_killed_or_talks_nonsense(on_every_route):
     hello = r"\367RKT\1\0\0\0\0\0\0\0\5\0\0\0\143\0039.9"
@@ -160,18 +218,27 @@ def test_an_agent_that_is_missing_killed_or_talks_nonsense(on_every_route):
     on_every_route(check)
 
 
-def test_a_later_sample_keeps_the_good_hosts_and_tries_the_lost_ones_again(on_every_route):
-    """Node 2 is cut off for longer than a lease, and node 3's agent is killed."""
+def test_a_later_sample_keeps_the_good_hosts_and_tries_the_lost_ones_again(on_every_route,
+                                                                           ranktree):
+    """Node 2 is cut off for longer than a lease, and node 3's agent is killed. The screen takes its
+    second sample when told to, so nothing here races with an interval."""
     def check(site):
         nodes = site.cluster.nodes
-        run = site.background("tree", "--samples", "2", "--interval", "15s")
-        agents = wait_until(lambda: all(pids := list(map(sampling_agent_on, nodes))) and pids)
+        screen = site.jobs.screen(ranktree, "--timeout", "60s", columns=120)
+        screen.wait_for("sample 1,")
+        screen.wait_gone("observing")
+        agents = list(map(sampling_agent_on, nodes))
+        assert all(agents), screen.text()
         with site.cluster.cut_off("node2"):
             os.kill(agents[2], signal.SIGKILL)
             wait_until(lambda: not procfs.is_alive(agents[1]), "the lease to run out")
-            assert procfs.is_alive(agents[0])
-        assert run.wait() == 0, run.output
-        site.gated.check_tree(json.loads(run.stdout))
+        screen.keys("r")
+        screen.wait_for("sample 2,")
+        assert "not sampled" not in screen.wait_gone("observing")
+        later = list(map(sampling_agent_on, nodes))
+        assert all(later) and later[0] == agents[0]
+        screen.keys("Q")
+        screen.wait()
     on_every_route(check)
 
 

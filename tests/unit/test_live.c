@@ -35,6 +35,17 @@ static void put_sample(struct buffer *payload, const char *role, uint32_t rank)
         payload, &(struct host_report){.alive = true, .session = decoder_over(bytes.data, length)});
 }
 
+/* Until the front end hangs up. */
+static void toil(const struct wire_stream *stream)
+{
+    AUTO_BUFFER moving = {0};
+    AUTO_BUFFER busy = {0};
+    codec_put_number(&moving, 0);
+    wire_put(&busy, MESSAGE_BUSY, 0, &moving);
+    while (wire_stream_send(stream, &busy))
+        poll(NULL, 0, BUSY_MS / 5);
+}
+
 static int play_agent(const char *role)
 {
     struct wire_stream stream = {.in = STDIN_FILENO, .out = STDOUT_FILENO};
@@ -54,6 +65,8 @@ static int play_agent(const char *role)
             codec_put_number(&payload, (uint64_t)getpid());
             wire_put(&frames, MESSAGE_ANSWER, frame.id, &payload);
         }
+        if (frame.type == MESSAGE_SAMPLE && text_equal(role, "toiler"))
+            toil(&stream);
         if (frame.type != MESSAGE_SAMPLE || text_equal(role, "mute") || selected.count == 0)
             continue;
         put_sample(&payload, role, selected.items[0].ranks.items[0].rank);
@@ -100,6 +113,17 @@ TEST(a_bad_agent_costs_only_its_own_ranks)
         assert_string_equal(session_string(session, session_rank(session, row->rank)->host),
                             hosts[row->rank]);
     }
+}
+
+TEST(an_agent_that_works_for_ever_is_given_up)
+{
+    struct live *live = open_hosts((const char *[]){"toiler"}, 1, 200);
+    AUTO_SESSION *session = live_sample(live, &(struct sample_request){0}, NULL, NULL, NULL);
+    live_close(live);
+    const struct process_row *row = session_last_sample(session)->processes.items;
+    const char *text = session_string(session, row->problem_text);
+    assert_non_null(strstr(text, "toiler did not answer in "));
+    assert_int_equal(row->problem, strstr(text, "at work") ? PROBLEM_OTHER : PROBLEM_SILENT);
 }
 
 static size_t count_descriptors(void)
@@ -187,6 +211,7 @@ int main(int argc, char **argv)
         return play_agent(argv[2]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_agent_costs_only_its_own_ranks),
+        cmocka_unit_test(an_agent_that_works_for_ever_is_given_up),
         cmocka_unit_test(cancelling_and_closing_do_not_wait_for_a_silent_host_and_leave_nothing),
         cmocka_unit_test(more_hosts_than_may_connect_at_once_all_answer),
         cmocka_unit_test(the_loss_of_an_agent_is_told_even_if_it_comes_with_a_wake_up),

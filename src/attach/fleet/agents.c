@@ -380,8 +380,8 @@ static bool take_frame(struct agents *agents, struct channel *channel, struct wi
     struct host *host = &agents->hosts->all.items[channel->host];
     if (host->channel != channel)
         return false;
-    if (frame->type == MESSAGE_BUSY || frame->type == MESSAGE_ANSWER ||
-        frame->type == MESSAGE_FAILURE)
+    if (frame->type == MESSAGE_BUSY || frame->type == MESSAGE_DRAFT ||
+        frame->type == MESSAGE_ANSWER || frame->type == MESSAGE_FAILURE)
         return true;
     if (frame->type == MESSAGE_ENDED)
         host->ended = agents->has_news = true;

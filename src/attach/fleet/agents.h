@@ -23,6 +23,8 @@ struct host {
     id_array ranks; /* indexes into the job's */
     enum host_state { HOST_IDLE, HOST_WAITING, HOST_ANSWERED, HOST_FAILED } state;
     int64_t deadline;
+    int64_t busy_at, moved_at; /* when its agent last said so, and its work last did; or 0 */
+    bool is_slow, was_busy;    /* late with this order; still at it when its time ran out */
 };
 
 /* Both have the same indexes. */
@@ -66,8 +68,8 @@ void agents_wake_on(struct agents *agents, int fd, bool wake);
  * before anything else is waited for or checked. */
 bool agents_wait(struct agents *agents);
 
-/* The frame is a bare hello from an agent that can now be given orders, or else busy, an answer or
- * a failure. It lasts until the next call. */
+/* The frame is a bare hello from an agent that can now be given orders, or else busy, a draft, an
+ * answer or a failure. It lasts until the next call. */
 bool agents_next_frame(struct agents *agents, uint32_t *host, struct wire_frame *frame);
 
 /* Whether an agent has been lost, or has said that its ranks are gone, since the last call. */

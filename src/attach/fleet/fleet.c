@@ -14,7 +14,8 @@ enum {
     SPARE_DESCRIPTORS = 512,
     SILENT_PATIENCE_MS = 1500, /* for a host that has already cost one whole timeout */
     LATE_START_MS = 1000,      /* the least that an agent gets, however late it came up */
-    BUSY_TIMEOUTS = 3,         /* how many timeouts an agent may work for, if it keeps saying so */
+    SLOW_MS = 2000,            /* past the time that the work should take */
+    BUSY_TIMEOUTS = 30,        /* how many timeouts an agent may work for, if its work moves */
 };
 
 struct fleet {
@@ -33,7 +34,8 @@ struct fleet {
 struct asking {
     struct fleet *fleet;
     const struct fleet_order *order;
-    uint32_t asked, answered, waiting;
+    uint32_t asked, answered, waiting, slow;
+    int64_t began;
     int64_t limit; /* past this, being busy is no excuse */
 };
 
@@ -120,6 +122,7 @@ struct fleet_host_status fleet_host(const struct fleet *fleet, uint32_t index)
                                       .connected = host->channel != NULL,
                                       .answered = host->state == HOST_ANSWERED,
                                       .failed = host->state == HOST_FAILED,
+                                      .was_busy = host->was_busy,
                                       .ended = host->ended,
                                       .trouble = buffer_text(&host->trouble),
                                       .detour = host->detour};
@@ -129,7 +132,8 @@ static void report_progress(const struct asking *asking, bool starting)
 {
     const struct fleet_order *order = asking->order;
     if (order->progressed)
-        order->progressed(order->context, starting, asking->answered, asking->asked);
+        order->progressed(order->context, (struct fleet_progress){starting, asking->answered,
+                                                                  asking->asked, asking->slow});
 }
 
 static void settle(struct asking *asking, struct host *host, enum host_state state)
@@ -141,6 +145,7 @@ static void settle(struct asking *asking, struct host *host, enum host_state sta
         host->last_trouble = NULL;
     }
     asking->waiting--;
+    asking->slow -= host->is_slow;
     asking->answered += state == HOST_ANSWERED;
     report_progress(asking, false);
 }
@@ -234,6 +239,23 @@ static void take_answer(struct asking *asking, struct host *host, struct wire_fr
         hurry_others(asking, outcome);
 }
 
+/* The host must neither fall silent nor let its work stand still. */
+static void take_busy(struct asking *asking, struct host *host, struct decoder *payload)
+{
+    const int64_t timeout = asking->fleet->timeout;
+    const int64_t now = clock_ms();
+    host->busy_at = now;
+    host->moved_at = now - (int64_t)codec_get_bounded(payload, INT32_MAX);
+    const int64_t silent_at = now + MAX(timeout, 2L * BUSY_MS);
+    const int64_t stuck_at = host->moved_at + MAX(timeout, LONGEST_WAIT_MS);
+    host->deadline = MAX(host->deadline, MIN(silent_at, stuck_at));
+    if (!host->is_slow && now >= asking->began + asking->order->work_ms + SLOW_MS) {
+        host->is_slow = true;
+        asking->slow++;
+        report_progress(asking, false);
+    }
+}
+
 static void take_frame(struct asking *asking, struct host *host, struct wire_frame *frame)
 {
     struct fleet *fleet = asking->fleet;
@@ -243,10 +265,11 @@ static void take_frame(struct asking *asking, struct host *host, struct wire_fra
         ask_host(fleet, asking->order, host->channel);
         report_progress(asking, false);
     } else if (frame->type == MESSAGE_BUSY) {
-        int64_t extended = clock_ms() + MAX(fleet->timeout, 2L * BUSY_MS);
-        host->deadline = MAX(host->deadline, extended);
-    } else if (frame->id == fleet->order_id) {
+        take_busy(asking, host, &frame->payload);
+    } else if (frame->id == fleet->order_id && frame->type != MESSAGE_DRAFT) {
         take_answer(asking, host, frame);
+    } else if (frame->id == fleet->order_id && asking->order->drafted) {
+        asking->order->drafted(asking->order->context, host->channel->host, &frame->payload);
     }
 }
 
@@ -255,11 +278,27 @@ static int64_t patience_with(const struct fleet *fleet, const struct host *host)
     return host->was_silent ? MIN(fleet->timeout, SILENT_PATIENCE_MS) : fleet->timeout;
 }
 
-static void time_out(struct asking *asking, struct host *host)
+static void describe_work(struct host *host)
+{
+    const int64_t still = host->busy_at - host->moved_at;
+    if (still < LONGEST_WAIT_MS / 2) {
+        buffer_puts(&host->trouble, ", though its agent was at work; raise --timeout");
+        return;
+    }
+    buffer_puts(&host->trouble, ": its agent was stuck for ");
+    duration_format(&host->trouble, still);
+    buffer_puts(&host->trouble, "; check the file servers there");
+}
+
+static void time_out(struct asking *asking, struct host *host, int64_t now)
 {
     AUTO_FREE char *before = buffer_take(&host->trouble);
     buffer_puts(&host->trouble, "did not answer in ");
-    duration_format(&host->trouble, asking->fleet->timeout);
+    duration_format(&host->trouble, now - asking->began);
+    host->was_busy = host->channel && host->busy_at &&
+                     now - host->busy_at < MAX(asking->fleet->timeout / 2, 2L * BUSY_MS);
+    if (host->was_busy)
+        describe_work(host);
     if (*before)
         buffer_printf(&host->trouble, " (%s)", before);
     host->was_silent = true;
@@ -300,7 +339,7 @@ static void check_hosts(struct asking *asking)
         const int64_t deadline = MIN(host->deadline, asking->limit);
         agents_check_by(fleet->agents, deadline);
         if (now >= deadline)
-            time_out(asking, host);
+            time_out(asking, host, now);
         else if (!host->channel)
             reach_host(asking, index, now);
     }
@@ -310,7 +349,7 @@ static void check_hosts(struct asking *asking)
 static struct asking begin_asking(struct fleet *fleet, const struct fleet_order *order)
 {
     const int64_t now = clock_ms();
-    struct asking asking = {fleet, order,
+    struct asking asking = {fleet, order, .began = now,
                             .limit = now + BUSY_TIMEOUTS * fleet->timeout + LATE_START_MS +
                                      (int64_t)order->work_ms * SAMPLER_MAX_STRETCH};
     bool starting = false;
@@ -320,6 +359,8 @@ static struct asking begin_asking(struct fleet *fleet, const struct fleet_order 
             job_set(&host->last_trouble, buffer_text(&host->trouble));
         bool wanted = !order->payloads || order->payloads[host - fleet->hosts.all.items].length;
         host->state = wanted ? HOST_WAITING : HOST_IDLE;
+        host->busy_at = 0;
+        host->is_slow = host->was_busy = false;
         if (!wanted)
             continue;
         asking.asked++;

@@ -17,6 +17,12 @@ enum answer_outcome {
     ANSWER_REFUSED, /* the error says why; that agent is dropped */
 };
 
+struct fleet_progress {
+    bool starting;
+    uint32_t answered, asked;
+    uint32_t slow; /* hosts that are late, and whose agents are still at the order */
+};
+
 struct fleet_order {
     enum message_type type;
     const struct buffer *payload; /* may be NULL */
@@ -26,8 +32,10 @@ struct fleet_order {
     bool connected_only; /* start no agent for it */
     enum answer_outcome (*answered)(void *context, uint32_t host, struct decoder *payload,
                                     struct error *err);
-    void (*progressed)(void *context, bool starting, uint32_t answered, uint32_t asked);
-    void *context; /* both callbacks may be NULL */
+    /* Gets what an agent has of an overdue answer, which may still follow. */
+    void (*drafted)(void *context, uint32_t host, struct decoder *payload);
+    void (*progressed)(void *context, struct fleet_progress progress);
+    void *context; /* each callback may be NULL */
 };
 
 /* Borrows the options. Waits end early when `wake_fd`, which may be -1, is readable. NULL and an
@@ -64,6 +72,7 @@ struct fleet_host_status {
     bool connected;
     bool answered; /* the last order */
     bool failed;   /* to answer it; a host that was not asked or waited for has done neither */
+    bool was_busy; /* it failed for want of time, with its agent alive */
     bool ended;    /* its agent says that its ranks have gone */
     const char *trouble; /* what went wrong with each route tried, or "" */
     const char *detour;  /* why an earlier route did not reach it, or NULL */

@@ -7,6 +7,8 @@
 
 #include <unistd.h>
 
+#include <signal.h>
+
 #define AGENT_FILE "libexec/ranktree/ranktree-agent"
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128, STATUS_SSH = 255 };
@@ -165,7 +167,7 @@ char *routing_explain_exit(const struct routing *routing, int status, const char
                          "system, or give --agent PATH",
                          path ? path : "ranktree-agent");
     }
-    if (status > STATUS_SIGNAL && status < STATUS_SSH)
+    if (status > STATUS_SIGNAL && status < STATUS_SIGNAL + NSIG)
         return xasprintf("the agent was killed by signal %d", status - STATUS_SIGNAL);
     return xstrdup(*message ? message : "the agent ended without an answer");
 }

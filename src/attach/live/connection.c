@@ -54,7 +54,8 @@ bool connection_job_is_over(const struct connection *connection)
 static bool identify_batch_job(struct connection *connection, struct error *err)
 {
     struct job *job = &connection->job;
-    connection->listener(connection->context, LIVE_STARTING, 0, (uint32_t)job->host_count);
+    connection->listener(connection->context, LIVE_STARTING,
+                         (struct fleet_progress){.asked = (uint32_t)job->host_count});
     if (!connection->options->via || !connection->options->via->needs_launcher)
         return fleet_identify_job(connection->fleet, job, err);
     struct attach_options plain = *connection->options;
@@ -84,7 +85,7 @@ static bool locate_through_host(struct connection *connection, char *host, struc
 static bool locate(struct connection *connection, struct error *err)
 {
     struct job *job = &connection->job;
-    connection->listener(connection->context, LIVE_LOCATING, 0, 0);
+    connection->listener(connection->context, LIVE_LOCATING, (struct fleet_progress){0});
     AUTO_FREE char *host =
         job->launcher_pid ? xstrdup(job->launcher_host) : launcher_host_of_key(job->key);
     bool by_scheduler = job->scheduler && *job->key;

@@ -17,7 +17,7 @@ struct connection {
     /* Set these four before opening it. */
     const struct attach_options *options;
     int wake_fd;
-    void (*listener)(void *context, enum live_phase phase, uint32_t answered, uint32_t asked);
+    void (*listener)(void *context, enum live_phase phase, struct fleet_progress hosts);
     void *context;
 
     struct fleet *fleet;

@@ -16,11 +16,19 @@
 /* A launcher starts the ranks of one host within this long of each other. */
 enum { STARTING_SECONDS = 2, HOSTS_WIDTH = 120 };
 
+/* What is kept of one host while a sample is gathered. */
+struct host_part {
+    struct buffer draft;   /* a report of its stacks alone, if its answer was overdue */
+    struct session *reply; /* if it brought new frames, which it may have to name */
+};
+
 struct gathering {
     struct connection *connection;
     const struct sample_request *request;
     struct session *session;
-    struct buffer *unnamed_frames; /* for each host */
+    uint32_t host_count;
+    struct host_part *parts;       /* for each host */
+    struct buffer *unnamed_frames; /* likewise */
     bool has_unnamed, any_alive;
     uint32_t ranks_reported, hidden;
 };
@@ -67,12 +75,14 @@ static bool check_reply(const struct connection *connection, uint32_t host, uint
     return true;
 }
 
-static struct reason reason_of_silence(struct session *session, const char *hosts,
-                                       const char *trouble)
+/* A host whose agent was alive to the end is not blamed for the hang. */
+static struct reason reason_of_failure(struct session *session, const char *hosts,
+                                       const struct fleet_host_status *example)
 {
-    const char *joint = text_starts_with(trouble, "did not") ? " " : ": ";
-    return (struct reason){PROBLEM_SILENT,
-                           session_add_stringf(session, "%s%s%s", hosts, joint, trouble), 0};
+    const char *joint = text_starts_with(example->trouble, "did not") ? " " : ": ";
+    return (struct reason){example->was_busy ? PROBLEM_OTHER : PROBLEM_SILENT,
+                           session_add_stringf(session, "%s%s%s", hosts, joint, example->trouble),
+                           0};
 }
 
 static struct reason reason_on_host(const struct fleet *fleet, struct known_rank where,
@@ -81,7 +91,7 @@ static struct reason reason_on_host(const struct fleet *fleet, struct known_rank
     struct fleet_host_status host = fleet_host(fleet, where.host - 1);
     struct reason reason = {PROBLEM_GONE, session_add_string(session, "the process has ended"), 0};
     if (!host.answered)
-        reason = reason_of_silence(session, host.name, host.trouble);
+        reason = reason_of_failure(session, host.name, &host);
     else if (!where.pid)
         reason =
             (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, "not started yet"), 0};
@@ -98,11 +108,11 @@ static bool blame_silent_hosts(const struct connection *connection, struct sessi
     array_each (where, &connection->ranks)
         has_rank[where->host] = true;
     AUTO_ARRAY ARRAY(const char *) names = {0};
-    const char *trouble = "";
+    struct fleet_host_status first = {0};
     for (uint32_t i = 0; i < count; i++) {
         struct fleet_host_status host = fleet_host(connection->fleet, i);
         if (host.failed && !has_rank[i + 1]) {
-            trouble = names.count ? trouble : host.trouble;
+            first = names.count ? first : host;
             array_push(&names, host.name);
         }
     }
@@ -110,7 +120,7 @@ static bool blame_silent_hosts(const struct connection *connection, struct sessi
         return false;
     AUTO_BUFFER hosts = {0};
     hostlist_format(&hosts, names.items, names.count);
-    *reason = reason_of_silence(session, buffer_text(&hosts), trouble);
+    *reason = reason_of_failure(session, buffer_text(&hosts), &first);
     /* Unless every host is known, some of the ranks may be on hosts that only this one knows of. */
     reason->host = names.count == 1 && connection->job.located
                        ? session_add_string(session, names.items[0])
@@ -235,7 +245,31 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
     session->job.front_host = session_add_string(session, this_host());
 }
 
-static void take_reply(struct gathering *gathering, uint32_t host, struct session *reply)
+/* The session in a host's report; NULL if that cannot be read or believed. */
+static struct session *read_report(struct gathering *gathering, uint32_t host,
+                                   struct decoder *payload, struct error *err)
+{
+    struct connection *connection = gathering->connection;
+    struct host_report report;
+    struct session *reply =
+        message_get_report(payload, &report)
+            ? session_decode(report.session.at, decoder_left(&report.session), WIRE_LIMIT, err)
+            : NULL;
+    if (!reply)
+        error_set(err, ERROR_FORMAT, "the agent sent a sample that cannot be read");
+    if (!reply || !check_reply(connection, host, report.job_size, reply, err)) {
+        session_destroy(reply);
+        return NULL;
+    }
+    if (report.job_size)
+        connection->job.size = report.job_size;
+    gathering->hidden += report.hidden;
+    gathering->any_alive |= report.alive;
+    return reply;
+}
+
+/* Takes the reply over. */
+static void join_reply(struct gathering *gathering, uint32_t host, struct session *reply)
 {
     struct connection *connection = gathering->connection;
     string_id name = session_add_string(reply, fleet_host(connection->fleet, host).name);
@@ -243,14 +277,47 @@ static void take_reply(struct gathering *gathering, uint32_t host, struct sessio
         row->host = name;
         connection_note_rank(connection, row->rank, host, (pid_t)row->pid);
     }
-    AUTO_SESSION *unnamed = namer_unresolved(connection->namer, reply);
-    if (unnamed)
-        session_encode(unnamed, 0, &gathering->unnamed_frames[host]);
-    gathering->has_unnamed |= unnamed != NULL;
     gathering->ranks_reported += (uint32_t)session_last_sample(reply)->processes.count;
+    const uint32_t frames = session_pool_limit(gathering->session, POOL_FRAME);
     /* A host without ranks has observed nothing, and must not shorten the observed time. */
     if (reply->ranks.count > 0)
         session_join(gathering->session, reply);
+    if (session_pool_limit(gathering->session, POOL_FRAME) > frames)
+        gathering->parts[host].reply = reply;
+    else
+        session_destroy(reply);
+}
+
+static void keep_draft(void *context, uint32_t host, struct decoder *payload)
+{
+    struct buffer *draft = &((struct gathering *)context)->parts[host].draft;
+    buffer_truncate(draft, 0);
+    buffer_append(draft, payload->at, decoder_left(payload));
+}
+
+/* Its ranks have stacks, but also a problem, so that no verdict and no kill rests on them. */
+static void join_draft(struct gathering *gathering, uint32_t index)
+{
+    const struct fleet_host_status host = fleet_host(gathering->connection->fleet, index);
+    const struct buffer *draft = &gathering->parts[index].draft;
+    if (!host.failed || draft->length == 0)
+        return;
+    struct decoder payload = decoder_over(draft->data, draft->length);
+    struct session *reply = read_report(gathering, index, &payload, NULL);
+    if (!reply)
+        return;
+    AUTO_FREE char *subject = xasprintf("only the stacks were read: %s", host.name);
+    const struct reason reason = reason_of_failure(reply, subject, &host);
+    struct sample *sample = session_last_sample(reply);
+    array_each (row, &sample->processes) {
+        if (row->problem == PROBLEM_NONE) {
+            row->problem = (uint8_t)reason.problem;
+            row->problem_text = reason.text;
+        }
+    }
+    const struct sample *others = session_last_sample(gathering->session);
+    sample->observed_ms = others ? others->observed_ms : 0;
+    join_reply(gathering, index, reply);
 }
 
 /* Whether `host`, which is answering, is the last of those that the request is limited to. */
@@ -273,20 +340,10 @@ static enum answer_outcome take_report(void *context, uint32_t host, struct deco
 {
     struct gathering *gathering = context;
     struct connection *connection = gathering->connection;
-    struct host_report report;
-    AUTO_SESSION *reply =
-        message_get_report(payload, &report)
-            ? session_decode(report.session.at, decoder_left(&report.session), WIRE_LIMIT, err)
-            : NULL;
+    struct session *reply = read_report(gathering, host, payload, err);
     if (!reply)
-        error_set(err, ERROR_FORMAT, "the agent sent a sample that cannot be read");
-    if (!reply || !check_reply(connection, host, report.job_size, reply, err))
         return ANSWER_REFUSED;
-    if (report.job_size)
-        connection->job.size = report.job_size;
-    gathering->hidden += report.hidden;
-    gathering->any_alive |= report.alive;
-    take_reply(gathering, host, reply);
+    join_reply(gathering, host, reply);
     if (ends_chosen_hosts(gathering, host))
         return ANSWER_LAST;
     const struct rankset *chosen = &gathering->request->ranks;
@@ -294,11 +351,11 @@ static enum answer_outcome take_report(void *context, uint32_t host, struct deco
     return wanted && gathering->ranks_reported == wanted ? ANSWER_LAST : ANSWER_TAKEN;
 }
 
-static void pass_on_progress(void *context, bool starting, uint32_t answered, uint32_t asked)
+static void pass_on_progress(void *context, struct fleet_progress hosts)
 {
     const struct connection *connection = ((struct gathering *)context)->connection;
-    connection->listener(connection->context, starting ? LIVE_STARTING : LIVE_SAMPLING, answered,
-                         asked);
+    connection->listener(connection->context, hosts.starting ? LIVE_STARTING : LIVE_SAMPLING,
+                         hosts);
 }
 
 static enum answer_outcome take_names(void *context, uint32_t host, struct decoder *payload,
@@ -312,10 +369,42 @@ static enum answer_outcome take_names(void *context, uint32_t host, struct decod
     return ANSWER_TAKEN;
 }
 
+static void find_unnamed_frames(void *context)
+{
+    struct gathering *gathering = context;
+    for (uint32_t host = 0; host < gathering->host_count; host++) {
+        const struct session *reply = gathering->parts[host].reply;
+        AUTO_SESSION *unnamed =
+            reply ? namer_unresolved(gathering->connection->namer, reply) : NULL;
+        if (unnamed)
+            session_encode(unnamed, 0, &gathering->unnamed_frames[host]);
+        gathering->has_unnamed |= unnamed != NULL;
+    }
+}
+
 static void name_frames(void *context)
 {
     const struct gathering *gathering = context;
     namer_name(gathering->connection->namer, gathering->session);
+}
+
+/* The files may be slow to read here too, so the leases are kept up meanwhile. */
+static void name_sample(struct gathering *gathering)
+{
+    struct connection *connection = gathering->connection;
+    const uint32_t hosts = gathering->host_count;
+    connection->listener(connection->context, LIVE_NAMING,
+                         (struct fleet_progress){.answered = hosts, .asked = hosts});
+    fleet_keep_during(connection->fleet, find_unnamed_frames, gathering);
+    struct fleet_order order = {.type = MESSAGE_NAME,
+                                .payloads = gathering->unnamed_frames,
+                                .connected_only = true,
+                                .answered = take_names,
+                                .context = connection->namer};
+    if (gathering->has_unnamed)
+        fleet_ask(connection->fleet, &order);
+    /* Even when woken: the namer asks about a frame only once until it has named a session. */
+    fleet_keep_during(connection->fleet, name_frames, gathering);
 }
 
 /* The first that failed; one that has not, if none did. */
@@ -343,6 +432,8 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
 {
     struct connection *connection = gathering->connection;
     struct session *session = gathering->session;
+    for (uint32_t i = 0; i < gathering->host_count; i++)
+        join_draft(gathering, i);
     const struct fleet_host_status host = first_failed(connection->fleet);
     if (host.failed && gathering->ranks_reported == 0 && connection_job_is_over(connection)) {
         connection->ended = true;
@@ -382,6 +473,8 @@ struct session *connection_sample(struct connection *connection,
     struct gathering gathering = {.connection = connection,
                                   .request = request,
                                   .session = session_create(),
+                                  .host_count = hosts,
+                                  .parts = xcalloc(hosts, sizeof(struct host_part)),
                                   .unnamed_frames = xcalloc(hosts, sizeof(struct buffer))};
     AUTO_BUFFER payload = {0};
     request_encode(request, &payload);
@@ -389,28 +482,20 @@ struct session *connection_sample(struct connection *connection,
                                 .payload = &payload,
                                 .work_ms = request->observe_ms,
                                 .answered = take_report,
+                                .drafted = keep_draft,
                                 .progressed = pass_on_progress,
                                 .context = &gathering};
     bool whole = fleet_ask(connection->fleet, &order)
                      ? complete_sample(&gathering, err)
                      : error_set(err, ERROR_CANCELLED, "cancelled");
-    if (!whole) {
-        session_destroy(gathering.session);
-        gathering.session = session_create();
-        session_add_sample(gathering.session);
-    }
-    connection->listener(connection->context, LIVE_NAMING, hosts, hosts);
-    order = (struct fleet_order){.type = MESSAGE_NAME,
-                                 .payloads = gathering.unnamed_frames,
-                                 .connected_only = true,
-                                 .answered = take_names,
-                                 .context = connection->namer};
-    if (whole && gathering.has_unnamed)
-        fleet_ask(connection->fleet, &order);
-    /* Even when woken: the namer asks about a frame only once until it has named a session. */
-    fleet_keep_during(connection->fleet, name_frames, &gathering);
-    for (uint32_t i = 0; i < hosts; i++)
+    if (whole)
+        name_sample(&gathering);
+    for (uint32_t i = 0; i < hosts; i++) {
+        buffer_free(&gathering.parts[i].draft);
+        session_destroy(gathering.parts[i].reply);
         buffer_free(&gathering.unnamed_frames[i]);
+    }
+    free(gathering.parts);
     free(gathering.unnamed_frames);
     if (!whole)
         session_destroy(gathering.session);

@@ -43,16 +43,19 @@ static void unlock_and_tell(struct live *live, int fd)
     eventfd_write(fd, 1);
 }
 
-static void on_progress(void *context, enum live_phase phase, uint32_t answered, uint32_t asked)
+static void on_progress(void *context, enum live_phase phase, struct fleet_progress hosts)
 {
     struct live *live = context;
     pthread_mutex_lock(&live->lock);
     /* A hundred steps are enough to see, however many hosts there are. */
-    bool worth_telling = phase != live->progress.phase || answered % (asked / 100 + 1) == 0;
+    bool worth_telling = phase != live->progress.phase ||
+                         !hosts.slow != !live->progress.hosts_slow ||
+                         hosts.answered % (hosts.asked / 100 + 1) == 0;
     if (live->has_request && live->working_on == live->request_number) {
         live->progress.phase = phase;
-        live->progress.hosts_answered = answered;
-        live->progress.hosts_asked = asked;
+        live->progress.hosts_answered = hosts.answered;
+        live->progress.hosts_asked = hosts.asked;
+        live->progress.hosts_slow = hosts.slow;
     }
     pthread_mutex_unlock(&live->lock);
     if (worth_telling)
@@ -258,7 +261,7 @@ void live_submit(struct live *live, const struct sample_request *request)
     session_destroy(live->result);
     live->result = NULL;
     live->progress.phase = request ? LIVE_SAMPLING : LIVE_IDLE;
-    live->progress.hosts_answered = 0;
+    live->progress.hosts_answered = live->progress.hosts_slow = 0;
     /* Under the lock, or the worker could take up the request and then be woken out of it. */
     eventfd_write(live->to_worker, 1);
     pthread_mutex_unlock(&live->lock);

@@ -17,7 +17,7 @@ enum message_type {
     MESSAGE_HEARTBEAT,
     MESSAGE_CANCEL,
     MESSAGE_BYE,
-    MESSAGE_BUSY,  /* from the agent, while it works on an order */
+    MESSAGE_BUSY,  /* from the agent, during an order: the ms since its work last moved */
     MESSAGE_ENDED, /* from the agent: its ranks have gone */
 
     /* Orders. */
@@ -33,10 +33,14 @@ enum message_type {
     MESSAGE_FAILURE, /* text */
 
     MESSAGE_SIGNAL, /* an order: struct signal_order; answered by a count of processes */
+    MESSAGE_DRAFT,  /* from the agent: the part of an overdue answer that it has, in that form */
 };
 
 /* An agent that hears nothing for a lease lets go of everything and ends. */
 enum { HEARTBEAT_MS = 2000, LEASE_MS = 10000, BUSY_MS = 250 };
+
+/* An agent's own waits, as for a file server or an MPI reader, end sooner than this. */
+enum { LONGEST_WAIT_MS = 5000 };
 
 /* Tells an agent that has no stdio where to call: "AGENT_TOKEN FRONT_TOKEN HOST PORT
  * ADDRESS...". Only its owner can read a process's environment, unlike its command line. */

@@ -23,7 +23,7 @@ struct message {
     struct buffer payload;
 };
 
-/* Borrows both. NULL if no thread can be started. */
+/* Borrows both. Call it from the thread that will do the work. NULL if no thread can be started. */
 struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler);
 void inbox_close(struct inbox *inbox);
 
@@ -32,3 +32,7 @@ void inbox_close(struct inbox *inbox);
 bool inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message);
 
 void inbox_send(struct inbox *inbox, const struct buffer *frames);
+
+/* Has the payload sent as a draft of the answer to the order in hand, unless that is answered by
+ * `due_ms`. */
+void inbox_leave_draft(struct inbox *inbox, const struct buffer *payload, int64_t due_ms);

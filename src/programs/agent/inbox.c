@@ -20,6 +20,13 @@ struct inbox {
     ARRAY(struct message) messages;
     bool busy, closed;
     uint32_t sampling_id; /* of the sample being taken, or 0 */
+    struct buffer draft;  /* a whole frame, or empty */
+    int64_t draft_due_ms;
+
+    /* The reader's alone. */
+    clockid_t worker_clock;
+    struct timespec worker_used;
+    int64_t worker_moved_ms;
 };
 
 static void cancel_order(struct inbox *inbox, uint32_t id)
@@ -45,18 +52,42 @@ static void deliver(struct inbox *inbox, const struct wire_frame *frame)
     pthread_mutex_unlock(&inbox->lock);
 }
 
+/* A worker that waits for a slow file server or for a core runs now and then. One that waits for a
+ * dead server does not. */
+static int64_t worker_still_ms(struct inbox *inbox)
+{
+    struct timespec used = {0};
+    clock_gettime(inbox->worker_clock, &used);
+    if (used.tv_sec != inbox->worker_used.tv_sec || used.tv_nsec != inbox->worker_used.tv_nsec)
+        inbox->worker_moved_ms = clock_ms();
+    inbox->worker_used = used;
+    return clock_ms() - inbox->worker_moved_ms;
+}
+
+static void put_progress(struct inbox *inbox, struct buffer *frames)
+{
+    AUTO_BUFFER still = {0};
+    codec_put_number(&still, (uint64_t)worker_still_ms(inbox));
+    wire_put(frames, MESSAGE_BUSY, 0, &still);
+    if (inbox->draft.length > 0 && clock_ms() >= inbox->draft_due_ms) {
+        buffer_append(frames, inbox->draft.data, inbox->draft.length);
+        buffer_free(&inbox->draft);
+    }
+}
+
 static void say_if_busy(struct inbox *inbox)
 {
-    pthread_mutex_lock(&inbox->lock);
-    bool busy = inbox->busy;
-    pthread_mutex_unlock(&inbox->lock);
     /* Never wait behind an answer that a dead network holds up. */
-    if (busy && pthread_mutex_trylock(&inbox->sending) == 0) {
-        AUTO_BUFFER frame = {0};
-        wire_put(&frame, MESSAGE_BUSY, 0, NULL);
-        wire_stream_send(inbox->stream, &frame);
-        pthread_mutex_unlock(&inbox->sending);
-    }
+    if (pthread_mutex_trylock(&inbox->sending) != 0)
+        return;
+    AUTO_BUFFER frames = {0};
+    pthread_mutex_lock(&inbox->lock);
+    if (inbox->busy)
+        put_progress(inbox, &frames);
+    pthread_mutex_unlock(&inbox->lock);
+    if (frames.length > 0)
+        wire_stream_send(inbox->stream, &frames);
+    pthread_mutex_unlock(&inbox->sending);
 }
 
 static void *reader_main(void *argument)
@@ -92,6 +123,7 @@ struct inbox *inbox_open(struct wire_stream *stream, struct sampler *sampler)
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .sending = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
+    pthread_getcpuclockid(pthread_self(), &inbox->worker_clock);
     if (pthread_create(&inbox->reader, NULL, reader_main, inbox) == 0)
         return inbox;
     free(inbox);
@@ -114,6 +146,7 @@ bool inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
     pthread_mutex_lock(&inbox->lock);
     inbox->busy = false;
     inbox->sampling_id = 0;
+    buffer_free(&inbox->draft);
     if (!inbox->closed && inbox->messages.count == 0)
         pthread_cond_timedwait(&inbox->changed, &inbox->lock, &until);
     const bool open = !inbox->closed;
@@ -127,6 +160,14 @@ bool inbox_wait(struct inbox *inbox, int timeout_ms, struct message *message)
     }
     pthread_mutex_unlock(&inbox->lock);
     return open;
+}
+
+void inbox_leave_draft(struct inbox *inbox, const struct buffer *payload, int64_t due_ms)
+{
+    pthread_mutex_lock(&inbox->lock);
+    wire_put(&inbox->draft, MESSAGE_DRAFT, inbox->sampling_id, payload);
+    inbox->draft_due_ms = due_ms;
+    pthread_mutex_unlock(&inbox->lock);
 }
 
 void inbox_send(struct inbox *inbox, const struct buffer *frames)

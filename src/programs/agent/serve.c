@@ -13,13 +13,15 @@
 #include "session/request.h"
 #include "session/rows.h"
 
-enum { LIFE_CHECK_MS = 500 };
+enum { LIFE_CHECK_MS = 500, OVERDUE_MS = 1000 };
 
 struct agent {
     struct sampler *sampler;
-    struct job job;  /* as selected; its ranks are those found on this host so far */
-    uint32_t hidden; /* as in struct host_report */
-    bool complete;   /* another scan of /proc would find nothing new */
+    struct inbox *inbox;
+    int64_t overdue_ms; /* when the sample in hand will be */
+    struct job job;     /* as selected; its ranks are those found on this host so far */
+    uint32_t hidden;    /* as in struct host_report */
+    bool complete;      /* another scan of /proc would find nothing new */
     struct log_finder log_finder;
     bool targets_stale, said_ended;
 };
@@ -183,21 +185,34 @@ static bool answer_list(struct decoder *in, struct buffer *out, struct error *er
     return true;
 }
 
+static void put_report(const struct agent *agent, const struct session *session, struct buffer *out)
+{
+    AUTO_BUFFER bytes = {0};
+    session_encode(session, 0, &bytes);
+    struct host_report report = {agent->job.size, agent->hidden, sampler_any_alive(agent->sampler),
+                                 decoder_over(bytes.data, bytes.length)};
+    message_put_report(out, &report);
+}
+
+static void draft_report(void *context, const struct session *stacks)
+{
+    const struct agent *agent = context;
+    AUTO_BUFFER payload = {0};
+    put_report(agent, stacks, &payload);
+    inbox_leave_draft(agent->inbox, &payload, agent->overdue_ms);
+}
+
 static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer *out,
                           struct error *err)
 {
     struct sample_request request = request_decode(in);
     if (!in->failed) {
         refresh_targets(agent);
+        agent->overdue_ms = clock_ms() + request.observe_ms + OVERDUE_MS;
         AUTO_SESSION *session = sampler_sample(agent->sampler, &request);
         if (request.contents & SAMPLE_LOGS && session->ranks.count)
             logs_add(&agent->log_finder, &agent->job, true, session);
-        AUTO_BUFFER bytes = {0};
-        session_encode(session, 0, &bytes);
-        struct host_report report = {agent->job.size, agent->hidden,
-                                     sampler_any_alive(agent->sampler),
-                                     decoder_over(bytes.data, bytes.length)};
-        message_put_report(out, &report);
+        put_report(agent, session, out);
     }
     request_free(&request);
     return !in->failed || bad_order(err);
@@ -282,7 +297,8 @@ bool agent_serve(struct wire_stream *stream)
 {
     struct agent agent = {.sampler = sampler_create(this_host(), all_collectors),
                           .job = job_blank()};
-    struct inbox *inbox = inbox_open(stream, agent.sampler);
+    struct inbox *inbox = agent.inbox = inbox_open(stream, agent.sampler);
+    sampler_listen_for_stacks(agent.sampler, draft_report, &agent);
     for (struct message message; inbox && inbox_wait(inbox, LIFE_CHECK_MS, &message);) {
         AUTO_BUFFER frames = {0};
         if (!message.arrived)
