@@ -13,6 +13,7 @@ enum rank_problem {
     PROBLEM_NOT_STARTED, /* or not found on any host */
     PROBLEM_NOT_STOPPED, /* it runs, and the request forbade stopping it */
     PROBLEM_IN_KERNEL,   /* it may be in a system call that a stop would cut short */
+    PROBLEM_NEEDS_RUN,   /* Yama denies it unless `ranktree run` has started the job */
     PROBLEM_COUNT,
 };
 

@@ -2,6 +2,7 @@
 
 from .cluster import Cluster
 from .conda import conda_environment
+from .guest import Guest
 from .host import Host, Result
 from .job import Job, Jobs, Rank
 from .mpi import MPI_NAMES, STACKS, Mpi, get_mpi
@@ -12,7 +13,7 @@ from .util import ROOT, Unavailable, expand_ranks, require_program, wait_until
 from .workspace import Workspace
 
 __all__ = [
-    "Cluster", "Host", "Job", "Jobs", "MPI_NAMES", "Mpi", "Process", "ROOT", "Rank", "Result",
-    "STACKS", "Screen", "Unavailable", "Workspace", "compile_program", "conda_environment",
-    "expand_ranks", "get_mpi", "require_program", "wait_until",
+    "Cluster", "Guest", "Host", "Job", "Jobs", "MPI_NAMES", "Mpi", "Process", "ROOT", "Rank",
+    "Result", "STACKS", "Screen", "Unavailable", "Workspace", "compile_program",
+    "conda_environment", "expand_ranks", "get_mpi", "require_program", "wait_until",
 ]

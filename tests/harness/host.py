@@ -27,6 +27,11 @@ class Result:
     def json(self) -> Any:
         return json.loads(self.stdout)
 
+    def check(self, expect: Expect) -> "Result":
+        allowed = [expect] if isinstance(expect, int) else expect
+        assert allowed is None or self.returncode in allowed, str(self)
+        return self
+
     def __str__(self) -> str:
         return (f"{shlex.join(self.args)} exited with {self.returncode}\n"
                 f"--- stdout\n{self.stdout[-4000:]}\n--- stderr\n{self.stderr[-4000:]}")
@@ -85,9 +90,7 @@ class Host:
             result = Result(words, -9, decode(late.stdout), decode(late.stderr))
             raise AssertionError(f"killed after {timeout:g} s: {result}") from None
         result = Result(words, done.returncode, decode(done.stdout), decode(done.stderr))
-        allowed = [expect] if isinstance(expect, int) else expect
-        assert allowed is None or result.returncode in allowed, str(result)
-        return result
+        return result.check(expect)
 
     def ranktree(self, *args: Word, **options: Any) -> Result:
         return self.run(self.workspace.ranktree, *args, **options)

@@ -339,6 +339,7 @@ static void each_denial_names_its_cause(void **state)
     } cases[] = {
         {{.our_uid = 5, .their_uids = {6, 6, 6}}, "another user (uid 6)"},
         {{.is_hidden = true}, "another user"},
+        {{.is_hidden = true, .takes_signals = true}, "hidepid"},
         {{.our_uid = 5, .their_uids = {5, 0, 0}}, "setuid"},
         {{.is_dumpable = false, .yama_scope = 1}, "not dumpable"},
         {{.is_dumpable = true, .groups_differ = true}, "newgrp"},

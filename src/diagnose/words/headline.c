@@ -220,9 +220,22 @@ static bool time_may_tell(const struct analysis *analysis)
     return !ranks->in_state[RANK_UNSEEN] && !(ranks->waits.doubts & DOUBT_OTHER_JOB);
 }
 
+static bool any_rank_has(const struct analysis *analysis, enum rank_problem problem)
+{
+    array_each (process, &analysis->job.sample->processes)
+        if (process->problem == problem)
+            return true;
+    return false;
+}
+
 static char *next_after_unknown(const struct analysis *analysis)
 {
     const struct session *session = analysis->job.session;
+    if (any_rank_has(analysis, PROBLEM_NEEDS_RUN))
+        return xstrdup("ranktree run -- COMMAND");
+    /* The state and the CPU share of a rank need no permission to trace it. */
+    if (any_rank_has(analysis, PROBLEM_DENIED))
+        return own_command(session, "procs", "");
     if (!analysis->job.sample->observed_ms)
         return own_command(session, "report", "");
     return time_may_tell(analysis) ? own_command(session, "report", " --observe 30s") : NULL;

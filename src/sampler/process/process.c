@@ -160,8 +160,8 @@ static enum process_condition condition_after_failure(const struct process *proc
 {
     if (proc_lacked_resources())
         return PROCESS_UNREAD;
-    /* A /proc that is mounted with hidepid has no entry for another user's process. */
-    bool is_hidden = errno != ESRCH && kill(process->pid, 0) != 0 && errno == EPERM;
+    /* A /proc that is mounted with hidepid has no entry for a process that we may not read. */
+    bool is_hidden = errno != ESRCH && (kill(process->pid, 0) == 0 || errno == EPERM);
     return is_hidden ? PROCESS_DENIED : PROCESS_GONE;
 }
 

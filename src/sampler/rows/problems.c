@@ -28,6 +28,7 @@ static struct denial_facts gather_facts(const struct process *process)
         facts.yama_scope = (int)strtol(buffer_text(&scope), NULL, 10);
     char status[PROC_STATUS_SIZE];
     facts.is_hidden = proc_read(process->pid, 0, "status", status, sizeof status) <= 0;
+    facts.takes_signals = kill(process->pid, 0) == 0;
     gid_t groups[3] = {0};
     read_ids(status, "Uid", facts.their_uids);
     read_ids(status, "Gid", groups);
@@ -44,10 +45,14 @@ static struct denial_facts gather_facts(const struct process *process)
     return facts;
 }
 
-void denial_explain(const struct denial_facts *facts, struct buffer *out)
+enum rank_problem denial_explain(const struct denial_facts *facts, struct buffer *out)
 {
     const uid_t *uids = facts->their_uids;
-    if (facts->is_hidden)
+    enum rank_problem problem = PROBLEM_DENIED;
+    if (facts->is_hidden && facts->takes_signals)
+        buffer_puts(out, "/proc hides it (hidepid), since it runs under another group or is not "
+                         "dumpable; switch to its group with newgrp or sg");
+    else if (facts->is_hidden)
         buffer_puts(out, "it belongs to another user; run ranktree as that user");
     else if (uids[0] != facts->our_uid)
         buffer_printf(out,
@@ -62,10 +67,11 @@ void denial_explain(const struct denial_facts *facts, struct buffer *out)
                          "program); have it call prctl(PR_SET_DUMPABLE, 1)");
     else if (facts->groups_differ)
         buffer_puts(out, "it runs under another group; switch to that group with newgrp or sg");
-    else if (facts->yama_scope == 1)
+    else if (facts->yama_scope == 1) {
         buffer_puts(out, "Yama's ptrace_scope is 1; start the job with `ranktree run`, or ask "
                          "for `sysctl kernel.yama.ptrace_scope=0`");
-    else if (facts->yama_scope > 1)
+        problem = PROBLEM_NEEDS_RUN;
+    } else if (facts->yama_scope > 1)
         buffer_printf(out,
                       "Yama's ptrace_scope is %d, which forbids tracing; ask the administrators "
                       "for kernel.yama.ptrace_scope=0",
@@ -73,6 +79,7 @@ void denial_explain(const struct denial_facts *facts, struct buffer *out)
     else
         buffer_puts(out, "the kernel refuses ptrace (SELinux, AppArmor, seccomp, a container, "
                          "or Linux before 4.7); ask the administrators to allow it");
+    return problem;
 }
 
 static void describe_end(const struct process *process, struct process_row *row, struct buffer *out)
@@ -135,8 +142,7 @@ void problem_describe(struct session *session, struct process *process, struct p
     AUTO_BUFFER text = {0};
     if (process->condition == PROCESS_DENIED) {
         struct denial_facts facts = gather_facts(process);
-        denial_explain(&facts, &text);
-        row->problem = PROBLEM_DENIED;
+        row->problem = (uint8_t)denial_explain(&facts, &text);
     } else if (process->threads.count == 0 && process->condition < PROCESS_ZOMBIE) {
         buffer_puts(&text, "/proc did not list its threads; sample again, and check `ulimit -n`");
         row->problem = PROBLEM_OTHER;

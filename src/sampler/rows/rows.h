@@ -44,10 +44,11 @@ struct denial_facts {
     uid_t our_uid;
     uid_t their_uids[3]; /* real, effective and saved */
     bool is_hidden;      /* /proc does not show the process */
+    bool takes_signals;  /* from us */
     bool groups_differ;
     bool is_dumpable;
     bool has_capabilities;
     int yama_scope; /* -1 without Yama */
 };
 
-void denial_explain(const struct denial_facts *facts, struct buffer *out);
+enum rank_problem denial_explain(const struct denial_facts *facts, struct buffer *out);
