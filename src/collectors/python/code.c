@@ -1,25 +1,11 @@
 /* CPython's code objects: a function's name, its file and its lines. */
 #include "collectors/python/objects.h"
 
-#include "base/buffer.h"
+#include "collectors/python/inspect.h"
 
 #include <string.h>
 
 enum { TEXT_LENGTH_MAX = 4096, LINES_SIZE_MAX = 1 << 22 };
-
-static void append_utf8(struct buffer *out, uint32_t character)
-{
-    /* Python keeps a byte of a file name that is not UTF-8 as a lone surrogate. */
-    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
-        buffer_putc(out, (char)(character & 0xff));
-        return;
-    }
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = 1 + (character >= 0x800) + (character >= 0x10000);
-    buffer_putc(out, (char)(leads[more] | character >> 6 * more));
-    while (more-- > 0)
-        buffer_putc(out, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
 
 static const void *keep(struct python_codes *codes, const void *bytes, size_t size)
 {
@@ -29,24 +15,9 @@ static const void *keep(struct python_codes *codes, const void *bytes, size_t si
 static const char *read_string(struct python_codes *codes, const struct python_memory *memory,
                                uint64_t object)
 {
-    const struct python_layout *layout = &memory->layout;
-    uint64_t length = python_word(memory, object + layout->string.length);
-    uint64_t state = python_word(memory, object + layout->string.state) >> layout->string.kind_bit;
-    size_t width = state & 7;
-    bool compact = state & 8;
-    bool ascii = state & 16;
-    if (!compact || length > TEXT_LENGTH_MAX || (width != 1 && width != 2 && width != 4))
-        return NULL;
-    AUTO_FREE unsigned char *units = xmalloc(length * width + 1);
-    uint64_t data = object + (ascii ? layout->string.ascii_data : layout->string.wide_data);
-    if (length && !process_read(memory->process, data, units, length * width))
-        return NULL;
     AUTO_BUFFER text = {0};
-    for (size_t i = 0; i < length; i++) {
-        uint32_t character = 0;
-        memcpy(&character, units + i * width, width);
-        append_utf8(&text, character);
-    }
+    if (!python_read_text(memory, object, TEXT_LENGTH_MAX, &text))
+        return NULL;
     return keep(codes, buffer_text(&text), text.length);
 }
 

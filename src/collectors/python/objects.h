@@ -8,6 +8,7 @@
 /* In bytes, on 64-bit Linux. */
 struct python_layout {
     unsigned minor; /* of Python 3 */
+    bool is_free_threaded;
     struct {
         uint64_t finalizing, interpreters;
         uint64_t gil; /* up to 3.11 */
@@ -28,9 +29,9 @@ struct python_layout {
     } c_frame;
     struct {
         uint64_t previous, code, instruction;
-        uint64_t entry;           /* 3.11: is_entry; later: owner */
-        uint64_t copy;            /* free-threaded from 3.14: which bytecode copy runs; else 0 */
-        uint64_t globals, locals; /* `locals` is 0 where variables are not read */
+        uint64_t entry; /* 3.11: is_entry; later: owner */
+        uint64_t copy;  /* free-threaded from 3.14: which bytecode copy runs; else 0 */
+        uint64_t globals, locals;
     } frame;
     struct {
         uint64_t type, file, name, first_line, lines, bytecode, copies;

@@ -68,7 +68,8 @@ size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t
 {
     const struct python_process *python = python_process_of(snapshot->process);
     const struct python_thread *thread = python_thread_of(python, snapshot->tid);
-    if (!thread || !thread->frames.count || python->embedded || !python->memory.layout.frame.locals)
+    if (!thread || !thread->frames.count || python->embedded || python->memory.layout.minor < 11 ||
+        python->memory.layout.is_free_threaded)
         return first;
     size_t end = first;
     while (end < snapshot->frame_count && snapshot->frames[end].module &&
