@@ -18,6 +18,13 @@ bool abi_vector_register(uint64_t number, size_t *index);
 /* The pthread_t of the thread that has this thread pointer. */
 uint64_t abi_pthread_of(uint64_t thread_pointer);
 
+/* Where a thread has the thread-local variables of the module with this number. False if it has
+ * not used them yet. `read` gives all `size` bytes of the process's memory, or false. */
+struct process;
+bool abi_thread_block(bool (*read)(struct process *, uint64_t address, void *buffer, size_t size),
+                      struct process *process, uint64_t thread_pointer, uint64_t module,
+                      uint64_t *address);
+
 /*
  * A floating-point type is known by its size and, where two formats share one, by its name, which
  * may be NULL. The first gives how many of its bytes are not padding, which a constant may lack.

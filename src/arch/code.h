@@ -73,6 +73,19 @@ struct loop loop_around(const struct routine *routine, struct decoder *decoder,
                         uint64_t return_offset);
 void loop_free(struct loop *loop);
 
+/* ---- assigned.c: which variables have been given a value ---- */
+
+struct stack_variable {
+    uint64_t address, size;
+    bool is_assigned;
+};
+
+/* Marks those that the code reads, writes or lends out on every way from the routine's start to the
+ * instruction around `offset`, where its frame has these registers. False if there is no way. */
+bool routine_find_assigned(const struct routine *routine, uint64_t offset,
+                           const struct registers *registers, struct stack_variable *variables,
+                           size_t count);
+
 /* ---- callee.c: where a function still keeps its arguments ---- */
 
 enum { MAX_FOLLOWED_ARGUMENTS = 13, MAX_ARGUMENT_LOCATIONS = 32 };

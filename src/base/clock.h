@@ -10,6 +10,9 @@
 int64_t clock_ms(void);
 int64_t clock_ns(void);
 
+/* The processor time that this thread has used. */
+int64_t clock_thread_ms(void);
+
 /* Since 1970. */
 int64_t clock_wall_ms(void);
 

@@ -170,3 +170,22 @@ void text_append_bytes(struct buffer *out, uint64_t bytes)
         value /= 1000;
     buffer_printf(out, "%.*f %s", unit > 0 && value < 9.95 ? 1 : 0, value, units[unit]);
 }
+
+size_t text_count_typos(const char *typed, const char *name)
+{
+    enum { LONGEST_NAME = 64 };
+    size_t row[LONGEST_NAME + 1];
+    const size_t length = strnlen(name, LONGEST_NAME);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; typed[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t best = diagonal + (typed[i] != name[j - 1]);
+            best = row[j] + 1 < best ? row[j] + 1 : best;
+            diagonal = row[j];
+            row[j] = row[j - 1] + 1 < best ? row[j - 1] + 1 : best;
+        }
+    }
+    return row[length];
+}

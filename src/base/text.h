@@ -29,6 +29,9 @@ char *text_trim(char *text);
 /* True if the whole text is a decimal number no greater than max. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 
+/* The edit distance, with a long `name` cut short. */
+size_t text_count_typos(const char *typed, const char *name);
+
 /* Decodes one character of UTF-8 and returns its length, or 0 if the bytes are not valid. */
 size_t text_decode(const char *text, uint32_t *character);
 

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "session/value_path.h"
 
 #include <sys/stat.h>
 
-enum { LONGEST_NAME = 32, MOST_TYPOS = 2, HELP_COLUMN = 27 };
+enum { MOST_TYPOS = 2, HELP_COLUMN = 27 };
 
 enum option_kind {
     OPTION_FLAG,   /* bool */
@@ -140,6 +141,18 @@ static bool read_source_path(struct options *options, const char *value, struct 
     return true;
 }
 
+static bool read_print(struct options *options, const char *value, struct error *err)
+{
+    struct value_path path;
+    const bool is_name = value_path_parse(value, &path, err);
+    value_path_free(&path);
+    array_each (name, &options->printed)
+        if (text_equal(*name, value))
+            return is_name;
+    array_push(&options->printed, xstrdup(value));
+    return is_name;
+}
+
 static bool set_job(struct options *options, enum job_target_kind kind, const char *text,
                     struct error *err)
 {
@@ -179,13 +192,15 @@ static const struct option_spec option_specs[] = {
     {"no-source", NULL, "save no source lines", SAMPLING, FLAG(no_source)},
     {"no-output", NULL, "do not read, show or save what the job printed", SAMPLING,
      FLAG(no_output)},
-    {"no-values", NULL, "save no values of variables", SAMPLING, FLAG(no_values)},
+    {"no-values", NULL, "neither compare nor save values of variables", SAMPLING, FLAG(no_values)},
     {"ranks", "0-3,7", "only these ranks", VIEWING, CUSTOM(read_ranks)},
     {"hosts", "node[01-04]", "only these hosts", EVERY, CUSTOM(read_hosts)},
     {"detail", "LEVEL", "merge frames by function, line, pc or offset", VIEWING,
      CUSTOM(read_detail)},
     {"threads", NULL, "every thread, not only each rank's main one", VIEWING, FLAG(threads)},
     {"locals", NULL, "parameters and local variables", SAMPLING, FLAG(locals)},
+    {"print", "NAME", "one variable, merged over ranks; may be repeated", SAMPLING,
+     CUSTOM(read_print)},
     {"system-lines", NULL, "source lines in system libraries too", SAMPLING, FLAG(system_lines)},
     {"samples", "N", "take this many samples", SAMPLING, CUSTOM(read_samples)},
     {"interval", "TIME", "the time between samples", SAMPLING, FIELD(OPTION_TIME, interval_ms)},
@@ -241,32 +256,13 @@ struct parser {
     struct error *err;
 };
 
-/* The edit distance, with long words cut short. */
-static size_t count_typos(const char *typed, const char *name)
-{
-    size_t row[LONGEST_NAME + 1];
-    const size_t length = strnlen(name, LONGEST_NAME);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (size_t i = 0; typed[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t best = diagonal + (typed[i] != name[j - 1]);
-            best = row[j] + 1 < best ? row[j] + 1 : best;
-            diagonal = row[j];
-            row[j] = row[j - 1] + 1 < best ? row[j - 1] + 1 : best;
-        }
-    }
-    return row[length];
-}
-
 static bool refuse_option(const struct parser *parser, const char *word, const char *name)
 {
     const char *nearest = NULL;
     size_t fewest = MOST_TYPOS + 1;
     for (size_t i = 0; strlen(name) > MOST_TYPOS && i < COUNT_OF(option_specs); i++) {
         const char *known = option_specs[i].name;
-        const size_t typos = text_starts_with(known, name) ? 1 : count_typos(name, known);
+        const size_t typos = text_starts_with(known, name) ? 1 : text_count_typos(name, known);
         if (typos < fewest) {
             fewest = typos;
             nearest = known;
@@ -356,7 +352,7 @@ static bool parse_words(struct parser *parser)
 static bool refuse_word(const struct parser *parser, const char *word)
 {
     for (enum command_id id = 0; !parser->has_command && id < COMMAND_COUNT; id++)
-        if (commands[id].name && count_typos(word, commands[id].name) <= MOST_TYPOS)
+        if (commands[id].name && text_count_typos(word, commands[id].name) <= MOST_TYPOS)
             return error_set(parser->err, ERROR_USAGE,
                              "'%s' is not a command, a job or a file; did you mean ranktree %s?",
                              word, commands[id].name);
@@ -442,6 +438,7 @@ void options_free(struct options *options)
     array_free(&options->model_files);
     rankset_free(&options->ranks);
     string_list_free(&options->hosts);
+    string_list_free(&options->printed);
     source_folders_free(&options->source_path);
 }
 

@@ -39,6 +39,7 @@ struct options {
     string_list hosts;
     enum detail detail;
     bool threads, locals, no_stop, system_lines;
+    string_list printed;
     uint32_t samples;
     int64_t interval_ms;
     int64_t observe_ms;

@@ -6,7 +6,7 @@
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
-#include "tree/variables.h"
+#include "tree/named_values.h"
 
 #include <unistd.h>
 
@@ -77,7 +77,8 @@ int target_find(struct target *target, const struct options *options)
         return jobs_resolve(&options->job, &target->jobs, &err) ? EXIT_DONE : message_error(&err);
     if (options->save_path && !files_may_replace(options->save_path, &err))
         return message_error(&err);
-    struct session *opened = files_open(options->files.items, options->files.count, &err);
+    struct session *opened =
+        files_open_for_values(options->files.items, options->files.count, &options->printed, &err);
     if (!opened)
         return message_error(&err);
     session_destroy(target->session);
@@ -138,6 +139,12 @@ struct sample_request target_request(const struct options *options, enum target_
     request.measure_cpu = options->command == COMMAND_PROCS;
     if (options->locals)
         request.contents |= SAMPLE_VARIABLES;
+    if (options->printed.count > 0)
+        request.contents |= SAMPLE_ANSWERS;
+    array_each (name, &options->printed)
+        array_push(&request.names, xstrdup(*name));
+    if (need == NEED_EVIDENCE && !options->no_values)
+        request.contents |= SAMPLE_COUNTERS;
     if (options->system_lines)
         request.contents |= SAMPLE_SYSTEM_LINES;
     return request;
@@ -235,6 +242,23 @@ static void explain_missing_variables(const struct tree *tree)
         message("no variables were found; compile the program with -g");
 }
 
+static void explain_missing_values(struct target *target, const struct tree *tree)
+{
+    array_each (name, &target->options->printed) {
+        struct named_values named = named_values_find(tree, *name);
+        const bool is_missing = named.variables.count == 0;
+        if (is_missing && named.refusal)
+            message("--print %s: %s", *name, named.refusal);
+        else if (is_missing && tree->session->origin != ORIGIN_LIVE)
+            message(
+                "--print %s: this file has no such value; give --print with --save while the job "
+                "runs",
+                *name);
+        target->lacks_name |= is_missing && (named.refusal || tree->session->origin != ORIGIN_LIVE);
+        named_values_free(&named);
+    }
+}
+
 struct tree *target_tree(struct target *target, const struct format *format, enum detail detail)
 {
     const struct options *options = target->options;
@@ -272,12 +296,15 @@ void target_write_tree(struct target *target, FILE *out, const struct format *fo
         .sample = diagnosis_sample(target->session),
         .ranks = tree->options.ranks,
         .tree = tree,
-        .style = {options_use_color(target->options, fileno(out)), target->options->locals},
+        .style = {options_use_color(target->options, fileno(out)), target->options->locals,
+                  &target->options->printed},
         .suspects = diagnosis ? &diagnosis->suspects : NULL,
         .diagnosis = diagnosis,
     };
     const bool has_report = diagnosis && format->write[OUTPUT_REPORT];
     format->write[has_report ? OUTPUT_REPORT : OUTPUT_TREE](out, &output);
+    fflush(out);
+    explain_missing_values(target, tree);
     tree_destroy(tree);
 }
 
@@ -310,7 +337,9 @@ bool target_report_unread(struct target *target)
 
 int target_finish(struct target *target)
 {
-    const int status = target_report_unread(target) ? EXIT_PARTIAL : EXIT_DONE;
+    const int status = target_report_unread(target) ? EXIT_PARTIAL
+                       : target->lacks_name         ? EXIT_USAGE
+                                                    : EXIT_DONE;
     const char *path = target->options->save_path;
     if (!path)
         return status;

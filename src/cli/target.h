@@ -15,6 +15,7 @@ struct target {
     struct job_list jobs;    /* what the target can mean; none for files */
     struct live *live;       /* NULL for files, and until target_attach */
     struct rankset ranks;    /* see target_ranks */
+    bool lacks_name;         /* one that --print gave was not found */
 };
 
 /* Loads the models, becomes the job's owner, and opens the files or finds the candidate jobs.
@@ -67,7 +68,7 @@ void target_print(struct target *target, enum output_kind kind, const struct sam
 /* Says which ranks could not be sampled, and returns whether there were any. */
 bool target_report_unread(struct target *target);
 
-/* The same, and writes --save. EXIT_DONE, _PARTIAL or _FAILED. */
+/* The same, and writes --save. EXIT_DONE, _PARTIAL, _USAGE or _FAILED. */
 int target_finish(struct target *target);
 
 void target_close(struct target *target);

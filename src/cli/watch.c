@@ -26,6 +26,7 @@ static void print_report(void *context, struct session *session, const struct di
         fwrite(text, 1, length, stderr);
 }
 
+/* The caller frees its request. */
 static struct watchdog_settings watchdog_settings(struct target *target)
 {
     const struct options *options = target->options;
@@ -34,7 +35,7 @@ static struct watchdog_settings watchdog_settings(struct target *target)
         .hang_after_ms = options->hang_after_ms ? options->hang_after_ms : usual_ms,
         .may_kill = options->kill,
         .grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS,
-        .observation = target_request(options, NEED_EVIDENCE), /* owns nothing: it has all ranks */
+        .observation = target_request(options, NEED_EVIDENCE),
         .interval_ms = options->interval_ms,
         .samples = options->samples,
         .save_path = options->save_path,
@@ -136,7 +137,7 @@ static int watch_job(struct target *target)
     change_log log = {0};
     sigset_t mask;
     AUTO_CLOSE int signals = catch_signals(&mask);
-    const struct watchdog_settings settings = watchdog_settings(target);
+    struct watchdog_settings settings = watchdog_settings(target);
     struct monitor monitor = {
         .settings = &settings,
         .live = target->live,
@@ -156,6 +157,7 @@ static int watch_job(struct target *target)
         monitor_take_last(&monitor);
     const bool killed = end == MONITOR_KILL && monitor_end_job(&monitor);
     const int status = conclude(&monitor, end, killed);
+    request_free(&settings.observation);
     read_signals(&monitor);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     map_free(&log);
@@ -213,12 +215,13 @@ int command_run(const struct options *options)
         options->record && options->save_path ? final_counts_make_folder(options->save_path) : NULL;
     struct launch launch = launch_prepare(options->program, buffer_text(&libraries), counts);
     struct target target = {.options = options}; /* for reports; the monitor has the session */
-    const struct run_settings settings = {.watchdog = watchdog_settings(&target),
-                                          .attach = options->job.options,
-                                          .records = options->record,
-                                          .prepare = load_models};
+    struct run_settings settings = {.watchdog = watchdog_settings(&target),
+                                    .attach = options->job.options,
+                                    .records = options->record,
+                                    .prepare = load_models};
     int status = 0;
     const bool killed = supervise(&settings, &launch, &status);
     launch_free(&launch);
+    request_free(&settings.watchdog.observation);
     return killed ? EXIT_HANG : supervise_end_as(status);
 }

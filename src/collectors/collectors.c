@@ -4,11 +4,13 @@
 
 const struct collector *const all_collectors[] = {
     &variables_collector,
+    &answers_collector,
     &python_collector,
     &waits_collector,
     &network_collector,
     &mpi_collector,      /* before life, whose rounds are slow, so that its snapshots are fresh */
     &life_collector,     /* after waits: it takes back a wait that did not last */
     &recorder_collector, /* completes the calls and operations that MPI's has added */
+    &counters_collector, /* last, to fill what is left of a round's wait */
     NULL,
 };

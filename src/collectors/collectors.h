@@ -2,6 +2,8 @@
 #pragma once
 
 extern const struct collector variables_collector;
+extern const struct collector answers_collector;
+extern const struct collector counters_collector;
 extern const struct collector python_collector;
 extern const struct collector waits_collector;
 extern const struct collector mpi_collector;

@@ -164,6 +164,7 @@ struct diagnosis diagnose(const struct session *session, const struct sample *sa
     keep_standings(&analysis, &diagnosis);
     words_add_rows(&analysis, &diagnosis.findings);
     words_add_explanations(&analysis, &diagnosis.findings);
+    words_add_differences(&analysis, &diagnosis.findings);
     words_add_network(&analysis, &diagnosis.findings);
     words_add_missing(&analysis, &diagnosis.findings);
     analysis_free(&analysis);

@@ -21,7 +21,8 @@ enum output_kind {
 
 struct text_style {
     bool color;
-    bool locals; /* list each frame's variables */
+    bool locals;              /* list each frame's variables */
+    const string_list *names; /* of values to show after the tree; may be NULL */
 };
 
 struct diff_report {

@@ -5,7 +5,7 @@
 #include "formats/format.h"
 #include "timeline/timeline.h"
 #include "tree/label.h"
-#include "tree/variables.h"
+#include "tree/named_values.h"
 
 #include <math.h>
 
@@ -136,14 +136,10 @@ static void write_classes(struct json *json, const struct tree *tree)
     json_close(json);
 }
 
-static void write_variable(struct json *json, const struct merged_variable *variable)
+static void write_values(struct json *json, const struct merged_variable *variable)
 {
     AUTO_BUFFER summary = {0};
     variable_append_values(&summary, variable);
-    json_object(json, NULL);
-    json_string(json, "name", variable->name);
-    json_known(json, "type", variable->type);
-    json_bool(json, "parameter", variable->is_parameter);
     json_string(json, "summary", buffer_text(&summary));
     json_array(json, "values");
     array_each (value, &variable->values) {
@@ -153,6 +149,49 @@ static void write_variable(struct json *json, const struct merged_variable *vari
         json_close(json);
     }
     json_close(json);
+}
+
+static void write_variable(struct json *json, const struct merged_variable *variable)
+{
+    json_object(json, NULL);
+    json_string(json, "name", variable->name);
+    json_known(json, "type", variable->type);
+    json_bool(json, "parameter", variable->is_parameter);
+    write_values(json, variable);
+    json_close(json);
+}
+
+static void write_named(struct json *json, const char *name, const struct merged_variable *variable,
+                        const char *error)
+{
+    json_object(json, NULL);
+    json_string(json, "name", name);
+    json_known(json, "type", variable->type);
+    write_values(json, variable);
+    json_array(json, "scopes");
+    array_each (scope, &variable->scopes) {
+        json_object(json, NULL);
+        json_known(json, "name", scope->name);
+        json_rankset(json, "ranks", &scope->ranks);
+        json_close(json);
+    }
+    json_close(json);
+    json_known(json, "error", error);
+    json_close(json);
+}
+
+static void write_named_values(struct json *json, const struct tree *tree, const string_list *names)
+{
+    json_array(json, "values");
+    array_each (name, names) {
+        struct named_values named = named_values_find(tree, *name);
+        array_each (variable, &named.variables)
+            write_named(json, text_ends_with(*name, "*") ? variable->name : *name, variable, "");
+        if (named.variables.count == 0)
+            write_named(json, *name, &(struct merged_variable){.type = ""},
+                        named.refusal ? named.refusal : "no value was taken");
+        named_values_free(&named);
+    }
     json_close(json);
 }
 
@@ -274,6 +313,8 @@ static void print_tree_or_report(FILE *out, const struct output *output)
     write_classes(&json, tree);
     if (output->style.locals)
         write_locals(&json, tree);
+    if (output->style.names && output->style.names->count > 0)
+        write_named_values(&json, tree, output->style.names);
     if (output->diagnosis)
         json_write_evidence(&json, output->session, output->sample, output->diagnosis,
                             output->ranks);

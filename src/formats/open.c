@@ -128,12 +128,14 @@ static bool read_path(struct opener *opener, const char *path, struct error *err
     return read || error_prefix(err, "%s", in.name);
 }
 
-static bool finish(struct opener *opener, struct error *err)
+static bool finish(struct opener *opener, const string_list *names, struct error *err)
 {
     const struct reader *reader = opener->reader;
     if (opener->empty_names.count > 0 && (opener->session || !reader))
         return error_set(err, ERROR_FORMAT, "%s: it is empty; write or copy it again",
                          opener->empty_names.items[0]);
+    if (reader && reader->want_values)
+        reader->want_values(state_of(opener, reader), names);
     if (reader && reader->finish)
         opener->session = reader->finish(state_of(opener, reader), &opener->empty_names, err);
     if (opener->session)
@@ -150,12 +152,18 @@ static bool is_companion(const char *path, size_t count)
 
 struct session *files_open(const char *const *paths, size_t count, struct error *err)
 {
+    return files_open_for_values(paths, count, &(string_list){0}, err);
+}
+
+struct session *files_open_for_values(const char *const *paths, size_t count,
+                                      const string_list *names, struct error *err)
+{
     struct opener opener = {.count = count};
     bool read = count > 0 || error_set(err, ERROR_USAGE, "no file was named");
     for (size_t i = 0; read && i < count; i++)
         if (!is_companion(paths[i], count) || is_companion(paths[1 - i], count))
             read = read_path(&opener, paths[i], err);
-    read = read && finish(&opener, err);
+    read = read && finish(&opener, names, err);
     opener_free(&opener);
     if (read)
         return opener.session;

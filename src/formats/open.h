@@ -10,5 +10,9 @@
  * Returns NULL with an error that names the file and the cause. The caller destroys the session. */
 struct session *files_open(const char *const *paths, size_t count, struct error *err);
 
+/* The same. Core files are also asked for the values that have these names. */
+struct session *files_open_for_values(const char *const *paths, size_t count,
+                                      const string_list *names, struct error *err);
+
 /* Fails if the file is a dump, a graph or a core, as after `--save bt.*` with the name left out. */
 bool files_may_replace(const char *path, struct error *err);

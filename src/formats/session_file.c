@@ -188,7 +188,7 @@ static struct session overlay_begin(const struct session *session)
 static bool has_values(const struct session *session)
 {
     array_each (sample, &session->samples)
-        if (sample->variables.count > 0)
+        if (sample->variables.count + sample->answers.count + sample->counters.count > 0)
             return true;
     return false;
 }

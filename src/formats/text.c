@@ -211,6 +211,8 @@ static void print_tree(FILE *out, const struct output *output)
 {
     write_job(out, output->session);
     tree_text_write(out, output->tree, &output->style);
+    if (output->style.names)
+        values_text_write(out, output->tree, output->style.names);
 }
 
 static void print_report(FILE *out, const struct output *output)

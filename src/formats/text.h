@@ -33,3 +33,6 @@ typedef struct map change_log;
 /* A line for each rank that does something else in this sample than the log last said. */
 void change_log_write(change_log *log, FILE *out, const struct session *session,
                       const struct sample *sample, const struct rankset *ranks);
+
+/* A line for each value of these names that the tree's session has. */
+void values_text_write(FILE *out, const struct tree *tree, const string_list *names);

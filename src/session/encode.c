@@ -79,7 +79,7 @@ static void put_sample(struct buffer *out, struct transfer *transfer, unsigned f
 {
     AUTO_BUFFER body = {0};
     if (flags & ENCODE_WITHOUT_VARIABLES)
-        sample.contents &= ~(uint32_t)SAMPLE_VARIABLES;
+        sample.contents &= ~(uint32_t)(SAMPLE_VARIABLES | SAMPLE_ANSWERS | SAMPLE_COUNTERS);
     if (flags & ENCODE_WITHOUT_LOGS)
         sample.contents &= ~(uint32_t)SAMPLE_LOGS;
     put_one_row(&body, transfer, &sample_schema, &sample);

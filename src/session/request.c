@@ -5,6 +5,9 @@ struct sample_request request_copy(const struct sample_request *request)
     struct sample_request copy = *request;
     copy.ranks = rankset_copy(&request->ranks);
     copy.suspects = rankset_copy(&request->suspects);
+    copy.names = (string_list){0};
+    array_each (name, &request->names)
+        array_push(&copy.names, xstrdup(*name));
     return copy;
 }
 
@@ -12,6 +15,7 @@ void request_free(struct sample_request *request)
 {
     rankset_free(&request->ranks);
     rankset_free(&request->suspects);
+    string_list_free(&request->names);
 }
 
 void request_make_quick(struct sample_request *request)
@@ -35,6 +39,9 @@ void request_encode(const struct sample_request *request, struct buffer *out)
     codec_put_rankset(out, &request->ranks);
     codec_put_number(out, request->seeks_proof);
     codec_put_rankset(out, &request->suspects);
+    codec_put_number(out, request->names.count);
+    array_each (name, &request->names)
+        codec_put_text(out, *name);
 }
 
 struct sample_request request_decode(struct decoder *in)
@@ -47,5 +54,7 @@ struct sample_request request_decode(struct decoder *in)
     request.ranks = codec_get_rankset(in);
     request.seeks_proof = codec_get_bounded(in, 1);
     request.suspects = codec_get_rankset(in);
+    for (uint64_t left = codec_get_bounded(in, decoder_left(in)); left > 0 && !in->failed; left--)
+        array_push(&request.names, codec_get_text(in));
     return request;
 }

@@ -13,6 +13,7 @@ struct sample_request {
     /* With observe_ms: add proof rows. An observation without this starts the proof afresh. */
     bool seeks_proof;
     struct rankset suspects; /* whose memory and registers the proof covers */
+    string_list names;       /* with SAMPLE_ANSWERS: see session/value_path.h */
     /* If set, other hosts are not waited for. Borrowed, and not sent to the agents. */
     const string_list *hosts;
 };

@@ -17,6 +17,8 @@ enum sample_contents {
     SAMPLE_RECORDER = 1 << 3,
     SAMPLE_SYSTEM_LINES = 1 << 4, /* files and lines in system libraries too */
     SAMPLE_LOGS = 1 << 8,
+    SAMPLE_ANSWERS = 1 << 12,     /* the values that the request names */
+    SAMPLE_COUNTERS = 1 << 13,    /* integers and truth values, for comparing ranks */
 };
 
 struct sample {
@@ -32,7 +34,7 @@ struct sample {
     ARRAY(struct mpi_row) mpi;
     ARRAY(struct call_row) calls;
     ARRAY(struct operation_row) operations;
-    ARRAY(struct variable_row) variables;
+    variable_table variables, answers, counters;
     ARRAY(struct traffic_row) traffic;
     ARRAY(struct history_row) history;
     ARRAY(struct collective_row) collectives;

@@ -12,5 +12,9 @@ static const struct column variable_columns[] = {
     COLUMN_BOOL(struct variable_row, 9, is_parameter),
     COLUMN_BOOL(struct variable_row, 10, has_nan),
     COLUMN_NUMBER(struct variable_row, 11, inlined_below),
+    COLUMN_STRING(struct variable_row, 12, scope),
+    COLUMN_STRING(struct variable_row, 13, query),
+    COLUMN_ID(struct variable_row, 14, ranks, POOL_RANKSET),
+    COLUMN_BOOL(struct variable_row, 15, has_parts),
 };
 const struct schema variable_schema = SCHEMA("variables", struct variable_row, variable_columns);

@@ -1,6 +1,7 @@
-/* Parameters and local variables, as a sample holds them. */
+/* The values of variables, as a sample holds them. */
 #pragma once
 
+#include "base/array.h"
 #include "session/schema.h"
 
 /* The numbers are saved: add at the end. */
@@ -8,27 +9,39 @@ enum value_kind {
     VALUE_TEXT,   /* a string, an enumerator, a struct, an array... */
     VALUE_SIGNED, /* `number` is an int64_t */
     VALUE_UNSIGNED,
-    VALUE_REAL,        /* `number` holds the bits of a double */
-    VALUE_ADDRESS,     /* a pointer that is not null */
-    VALUE_UNAVAILABLE, /* `value` says why: "optimised out", "unreadable" */
+    VALUE_REAL,         /* `number` holds the bits of a double */
+    VALUE_ADDRESS,      /* a pointer that is not null */
+    VALUE_UNAVAILABLE,  /* `value` says why: "optimised out", "unreadable" */
+    VALUE_UNKNOWN_NAME, /* `value` says so, and suggests others; `number` counts those */
     VALUE_KIND_COUNT,
 };
 
-/* A frame's rows are together: parameters, then locals. A thread's frames run from the innermost.
+/*
+ * Three tables have this row:
+ * - variables: each frame's parameters and then its locals, from a thread's innermost frame on.
+ * - answers: each value that fits a name in the request, the nearest scope first.
+ * - counters: the integers and truth values in reach of the main threads, merged on each host.
  */
 struct variable_row {
     uint32_t rank;
-    uint32_t tid;
-    stack_id stack; /* ends in the frame that has the variable */
-    string_id name;
+    uint32_t tid;   /* 0 for what all threads share */
+    stack_id stack; /* ends in the frame that has the variable, if one has */
+    string_id name; /* with its members and indices */
+    /* Its function, module, COMMON block, namespace or file; 0 for a global of C. */
+    string_id scope;
+    string_id query;  /* of an answer: the name as it was asked for */
+    rankset_id ranks; /* of a counter: all that have this value; `rank` is the lowest */
     string_id type;
     string_id value; /* as it is shown */
     uint64_t number;
     uint8_t kind;
     bool is_parameter;
-    bool has_nan; /* in the value, or in any part of it that is shown */
+    bool has_nan;   /* in the value, or in any part of it that is shown */
+    bool has_parts; /* members, elements or a target */
     /* Until frames are named: how many inlined calls lie between that frame and the stack's end. */
     uint8_t inlined_below;
 };
+
+typedef ARRAY(struct variable_row) variable_table;
 
 extern const struct schema variable_schema;

@@ -97,6 +97,26 @@ struct debug_info *object_debug_info(struct object *object)
     return info->dwarf ? info : NULL;
 }
 
+bool object_debug_info_is_at_hand(struct object *object)
+{
+    enum { COMPRESSED_BYTES_MAX = 4 << 20 };
+    if (object_index(object, INDEX_DWARF)->data)
+        return object_debug_info(object) != NULL;
+    struct object *file = holds_dwarf(object) ? object : object_debug_file(object);
+    if (!holds_dwarf(file))
+        return false;
+    uint64_t compressed = 0;
+    for (size_t i = 1; object_section_header(file, i); i++)
+        if (object_section_header(file, i)->sh_flags & SHF_COMPRESSED)
+            compressed += object_section_header(file, i)->sh_size;
+    return compressed <= COMPRESSED_BYTES_MAX;
+}
+
+Dwarf *debug_info_dwarf(const struct debug_info *info)
+{
+    return info->dwarf;
+}
+
 static void range_add(const struct debug_info *info, range_list *list, struct code_range range)
 {
     if (range.start >= info->first_code && range.start < range.end)

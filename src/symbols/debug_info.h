@@ -22,6 +22,11 @@ struct debug_scopes {
 /* NULL when neither the object nor its debug file has readable DWARF. The object owns it. */
 struct debug_info *object_debug_info(struct object *object);
 
+/* Whether it has DWARF that takes no long expansion first. */
+bool object_debug_info_is_at_hand(struct object *object);
+
+Dwarf *debug_info_dwarf(const struct debug_info *info);
+
 /* False when no unit covers `offset`. `count` is 0 in a unit that describes no function there. */
 bool debug_info_scopes(struct debug_info *info, uint64_t offset, struct debug_scopes *scopes);
 /*

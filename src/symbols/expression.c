@@ -228,6 +228,10 @@ static bool step_single(struct machine *machine, const Dwarf_Op *operation)
     case DW_OP_deref_type:
     case DW_OP_GNU_deref_type:
         return dereference(machine, operation->number) && retype(machine, operation);
+    case DW_OP_form_tls_address:
+    case DW_OP_GNU_push_tls_address: /* resolved as the start of the thread's block */
+        return top(machine) && push_resolved(machine, operation) && drop(machine) &&
+               number_binary(DW_OP_plus, top(machine), machine->stack[machine->height]);
     default:
         return push_resolved(machine, operation);
     }

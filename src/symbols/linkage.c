@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "arch/registers.h"
 #include "base/map.h"
 #include "symbols/object.h"
 
@@ -103,6 +104,31 @@ bool object_is_linkage_stub(struct object *object, uint64_t offset)
         uint64_t start;
         size_t size;
         if (object_section(object, sections[i], &start, &size) && offset - start < size)
+            return true;
+    }
+    return false;
+}
+
+bool object_thread_slot(struct object *object, struct thread_slot *slot)
+{
+    uint64_t offset;
+    size_t size, symbols_size;
+    const unsigned char *table = object_section(object, ".rela.dyn", &offset, &size);
+    const unsigned char *symbols = object_section(object, ".dynsym", &offset, &symbols_size);
+    for (size_t at = 0; table && symbols && at + sizeof(Elf64_Rela) <= size;
+         at += sizeof(Elf64_Rela)) {
+        Elf64_Rela relocation;
+        memcpy(&relocation, table + at, sizeof relocation);
+        const uint32_t type = ELF64_R_TYPE(relocation.r_info);
+        const size_t number = ELF64_R_SYM(relocation.r_info);
+        Elf64_Sym symbol;
+        if ((type != RELOCATION_THREAD_MODULE && type != RELOCATION_THREAD_DISTANCE) ||
+            number >= symbols_size / sizeof symbol)
+            continue;
+        memcpy(&symbol, symbols + number * sizeof symbol, sizeof symbol);
+        *slot = (struct thread_slot){relocation.r_offset, type == RELOCATION_THREAD_DISTANCE,
+                                     symbol.st_value + (uint64_t)relocation.r_addend};
+        if (number == STN_UNDEF || symbol.st_shndx != SHN_UNDEF)
             return true;
     }
     return false;

@@ -23,3 +23,15 @@ bool object_is_linkage_stub(struct object *object, uint64_t offset);
 /* The function that covers `offset`, in stripped code too. False if none is known to. */
 bool object_function_around(struct object *object, uint64_t offset, uint64_t *start,
                             uint64_t *size);
+
+/* A word that the loader fills in, so that a library can find its own thread-local variables. */
+struct thread_slot {
+    uint64_t offset;
+    /* Either the library's number, or the distance from the thread pointer to `variable`, which is
+     * a position among those variables. */
+    bool holds_distance;
+    uint64_t variable;
+};
+
+/* False if the file has none. */
+bool object_thread_slot(struct object *object, struct thread_slot *slot);

@@ -410,9 +410,9 @@ static stack_id rewrite(void *context, struct session *session, stack_id caller,
 }
 
 /* An agent has one frame for a function and all that is inlined in it. */
-static void assign_variables(const struct session *session, struct sample *sample)
+static void assign_variables(const struct session *session, variable_table *rows)
 {
-    array_each (row, &sample->variables) {
+    array_each (row, rows) {
         for (; row->inlined_below > 0; row->inlined_below--) {
             bool inlined = session_stack_frame(session, row->stack)->flags & FRAME_INLINED;
             row->stack = inlined ? session_stack(session, row->stack)->caller : 0;
@@ -427,8 +427,10 @@ void namer_name(struct namer *namer, struct session *session)
     session_rewrite_stacks(session, rewrite, &naming);
     free(naming.expansions);
     array_free(&naming.frames);
-    array_each (sample, &session->samples)
-        assign_variables(session, sample);
+    array_each (sample, &session->samples) {
+        assign_variables(session, &sample->variables);
+        assign_variables(session, &sample->answers);
+    }
     array_each (file, &namer->files) {
         map_free(&file->asked);
         file->tried = false;

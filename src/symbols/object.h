@@ -28,6 +28,7 @@ struct object_symbol {
     const char *name; /* as in the file; symbols/name.h gives the programmer's spelling */
     uint64_t start;
     uint64_t size;
+    bool is_thread_local; /* `start` is then a place in each thread's block */
 };
 
 /*

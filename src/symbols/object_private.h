@@ -36,5 +36,11 @@ struct object_index {
     void *data;
     void (*destroy)(void *data);
 };
-enum object_index_kind { INDEX_DWARF, INDEX_DYNAMIC, INDEX_SYMBOLS, INDEX_KIND_COUNT };
+enum object_index_kind {
+    INDEX_DWARF,
+    INDEX_DYNAMIC,
+    INDEX_SYMBOLS,
+    INDEX_GLOBALS,
+    INDEX_KIND_COUNT
+};
 struct object_index *object_index(struct object *object, enum object_index_kind kind);

@@ -186,6 +186,12 @@ bool source_scope_starts_frame(struct debug_scopes *scopes, size_t index)
            !same_number(scope, DW_AT_call_column, DW_AT_decl_column);
 }
 
+char *source_scope_function(struct debug_scopes *scopes, size_t index)
+{
+    Dwarf_Die *function = &scopes->scopes[index];
+    return is_region(function) ? region_name(scopes, function, NULL) : written_name(function, NULL);
+}
+
 stack_id source_stack_at(struct session *session, struct object *object, uint64_t offset,
                          const char *symbol, struct frame address)
 {

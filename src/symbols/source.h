@@ -17,3 +17,5 @@ stack_id source_stack_at(struct session *session, struct object *object, uint64_
 
 /* Whether scope `index` is where one of those frames begins. */
 bool source_scope_starts_frame(struct debug_scopes *scopes, size_t index);
+/* The name of that frame's function, or NULL. The caller frees it. */
+char *source_scope_function(struct debug_scopes *scopes, size_t index);

@@ -42,8 +42,8 @@ const char *symbol_list_name(const struct symbol_list *list, const Elf64_Sym *sy
 static struct object_symbol symbol_list_describe(const struct symbol_list *list,
                                                  const Elf64_Sym *symbol)
 {
-    return (struct object_symbol){symbol_list_name(list, symbol), symbol->st_value,
-                                  symbol->st_size};
+    return (struct object_symbol){symbol_list_name(list, symbol), symbol->st_value, symbol->st_size,
+                                  ELF64_ST_TYPE(symbol->st_info) == STT_TLS};
 }
 
 static const Elf64_Dyn *entry_find(const struct dynamic_table *table, int64_t tag)

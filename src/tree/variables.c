@@ -16,38 +16,21 @@ const struct sample *variables_sample(const struct tree *tree)
 struct merger {
     const struct session *session;
     merged_variables variables;
-    struct map variable_by_name; /* both hold an index plus one */
-    struct map value_by_text;
+    struct map variable_by_name; /* an index plus one */
 };
 
 static void merge_row(struct merger *merger, const struct variable_row *row)
 {
     uint64_t *number = map_slot(&merger->variable_by_name, row->name);
     if (!*number) {
-        array_push(&merger->variables,
-                   (struct merged_variable){.name = session_string(merger->session, row->name),
-                                            .type = session_string(merger->session, row->type),
-                                            .is_parameter = row->is_parameter});
+        array_push(&merger->variables, (struct merged_variable){0});
         *number = merger->variables.count;
     }
-    struct merged_variable *variable = &merger->variables.items[*number - 1];
-    number = map_slot(&merger->value_by_text, map_key(row->name, row->value));
-    if (!*number) {
-        array_push(
-            &variable->values,
-            (struct merged_value){.row = row, .text = session_string(merger->session, row->value)});
-        *number = variable->values.count;
-    }
-    struct merged_value *value = &variable->values.items[*number - 1];
-    rankset_add(&value->ranks, row->rank);
-    value->count++;
+    array_push(&merger->variables.items[*number - 1].sources,
+               (struct variable_source){row, row->rank});
 }
 
-/*
- * Values that are fetched on demand are a moment newer than the stacks, and a running thread is
- * elsewhere in its function by then. So frames are matched by their functions.
- */
-static bool same_calls(const struct session *session, stack_id a, stack_id b)
+bool stacks_have_same_calls(const struct session *session, stack_id a, stack_id b)
 {
     if (session_stack(session, a)->depth != session_stack(session, b)->depth)
         return false;
@@ -63,7 +46,8 @@ static void merge_frame(struct merger *merger, const struct sample *sample,
 {
     stack_id matched = 0;
     rows_each (row, &sample->variables, thread->rank) {
-        if (row->tid == thread->tid && !matched && same_calls(merger->session, row->stack, stack))
+        if (row->tid == thread->tid && !matched &&
+            stacks_have_same_calls(merger->session, row->stack, stack))
             matched = row->stack;
         if (row->tid == thread->tid && matched && row->stack == matched)
             merge_row(merger, row);
@@ -95,6 +79,30 @@ static int compare_values(const void *left, const void *right)
     return a->count != b->count ? COMPARE(a->count, b->count) : COMPARE(a->row, b->row);
 }
 
+void variable_merge_sources(const struct session *session, struct merged_variable *variable)
+{
+    const struct variable_row *first = variable->sources.items[0].row;
+    variable->name = session_string(session, first->name);
+    variable->type = session_string(session, first->type);
+    variable->is_parameter = first->is_parameter;
+    struct map value_by_text = {0};
+    array_each (source, &variable->sources) {
+        uint64_t *number = map_slot(&value_by_text, source->row->value);
+        if (!*number) {
+            array_push(&variable->values,
+                       (struct merged_value){.row = source->row,
+                                             .text = session_string(session, source->row->value)});
+            *number = variable->values.count;
+        }
+        struct merged_value *value = &variable->values.items[*number - 1];
+        rankset_add(&value->ranks, source->rank);
+        value->count++;
+        variable->has_parts |= source->row->has_parts;
+    }
+    map_free(&value_by_text);
+    array_sort(&variable->values, compare_values);
+}
+
 merged_variables variables_of_node(const struct tree *tree, uint32_t node)
 {
     struct merger merger = {.session = tree->session};
@@ -107,9 +115,8 @@ merged_variables variables_of_node(const struct tree *tree, uint32_t node)
     rankset_each (rank, &ranks)
         merge_rank(&merger, tree, sample, node, rank);
     array_each (variable, &merger.variables)
-        array_sort(&variable->values, compare_values);
+        variable_merge_sources(tree->session, variable);
     map_free(&merger.variable_by_name);
-    map_free(&merger.value_by_text);
     return merger.variables;
 }
 
@@ -118,44 +125,33 @@ void merged_variables_free(merged_variables *variables)
     array_each (variable, variables) {
         array_each (value, &variable->values)
             rankset_free(&value->ranks);
+        array_each (scope, &variable->scopes)
+            rankset_free(&scope->ranks);
         array_free(&variable->values);
+        array_free(&variable->sources);
+        array_free(&variable->scopes);
     }
     array_free(variables);
 }
 
-/* One variable's line, as it is being written. */
-struct line {
-    struct buffer *out;
-    size_t start;
-};
-
-static void begin_item(const struct line *line)
+static void add_item(value_item_list *items, char *text, const struct rankset *ranks,
+                     const struct merged_value *value)
 {
-    if (line->out->length > line->start)
-        buffer_puts(line->out, ", ");
+    array_push(items, (struct value_item){text, rankset_copy(ranks), value});
 }
 
-static void end_item(const struct line *line, const struct rankset *ranks)
+static void add_value(value_item_list *items, const struct merged_value *value)
 {
-    buffer_puts(line->out, " [");
-    rankset_format(line->out, ranks, RANKS_WIDTH);
-    buffer_putc(line->out, ']');
+    add_item(items, xstrdup(value->text), &value->ranks, value);
 }
 
-static void append_value(const struct line *line, const struct merged_value *value)
-{
-    begin_item(line);
-    buffer_puts(line->out, value->text);
-    end_item(line, &value->ranks);
-}
-
-static bool is_number(const struct variable_row *row)
+bool value_is_number(const struct variable_row *row)
 {
     return !row->has_nan &&
            (row->kind == VALUE_SIGNED || row->kind == VALUE_UNSIGNED || row->kind == VALUE_REAL);
 }
 
-static long double number_of(const struct variable_row *row)
+long double value_number(const struct variable_row *row)
 {
     double real = 0;
     memcpy(&real, &row->number, sizeof real);
@@ -175,28 +171,26 @@ static void crowd_add(struct crowd *crowd, const struct merged_value *value)
 {
     if (crowd->count++ == 0)
         crowd->least = crowd->greatest = value;
-    if (number_of(value->row) < number_of(crowd->least->row))
+    if (value_number(value->row) < value_number(crowd->least->row))
         crowd->least = value;
-    if (number_of(value->row) > number_of(crowd->greatest->row))
+    if (value_number(value->row) > value_number(crowd->greatest->row))
         crowd->greatest = value;
     rankset_each (rank, &value->ranks)
         array_push(&crowd->ranks, rank);
 }
 
 /* `noun` is NULL for a range of numbers. Releases the crowd. */
-static void append_crowd(const struct line *line, struct crowd *crowd, const char *noun)
+static void add_crowd(value_item_list *items, struct crowd *crowd, const char *noun)
 {
     if (crowd->count == 1) {
-        append_value(line, crowd->least);
+        add_value(items, crowd->least);
     } else if (crowd->count > 1) {
-        begin_item(line);
-        if (noun)
-            buffer_printf(line->out, "%zu %s", crowd->count, noun);
-        else
-            buffer_printf(line->out, "%s to %s (%zu values)", crowd->least->text,
-                          crowd->greatest->text, crowd->count);
         AUTO_RANKSET ranks = rankset_from_ranks(crowd->ranks.items, crowd->ranks.count);
-        end_item(line, &ranks);
+        add_item(items,
+                 noun ? xasprintf("%zu %s", crowd->count, noun)
+                      : xasprintf("%s to %s (%zu values)", crowd->least->text,
+                                  crowd->greatest->text, crowd->count),
+                 &ranks, NULL);
     }
     array_free(&crowd->ranks);
 }
@@ -207,7 +201,7 @@ static bool closes_line(const struct merged_value *value, uint64_t total)
     return value->row->kind == VALUE_UNAVAILABLE || 2 * (uint64_t)value->count > total;
 }
 
-static void append_summary(const struct line *line, const struct merged_variable *variable)
+static void add_summary(value_item_list *items, const struct merged_variable *variable)
 {
     uint64_t total = 0;
     array_each (value, &variable->values)
@@ -219,34 +213,55 @@ static void append_summary(const struct line *line, const struct merged_variable
     array_each (value, &variable->values) {
         if (closes_line(value, total))
             continue;
-        if (is_number(value->row))
+        if (value_is_number(value->row))
             crowd_add(&numbers, value);
         else if (value->row->kind == VALUE_ADDRESS)
             crowd_add(&addresses, value);
         else if (examples++ < EXAMPLES_MAX)
-            append_value(line, value);
+            add_value(items, value);
         else
             crowd_add(&others, value);
     }
-    append_crowd(line, &others, "other values");
-    append_crowd(line, &numbers, NULL);
-    append_crowd(line, &addresses, "addresses");
+    add_crowd(items, &others, "other values");
+    add_crowd(items, &numbers, NULL);
+    add_crowd(items, &addresses, "addresses");
     array_each (value, &variable->values)
         if (closes_line(value, total))
-            append_value(line, value);
+            add_value(items, value);
 }
 
-void variable_append_values(struct buffer *out, const struct merged_variable *variable)
+value_item_list variable_items(const struct merged_variable *variable)
 {
-    const struct line line = {out, out->length};
+    value_item_list items = {0};
     /* Addresses differ from rank to rank and seldom matter, so fewer of them are listed. */
     size_t addresses = 0;
     array_each (value, &variable->values)
         addresses += value->row->kind == VALUE_ADDRESS;
     if (variable->values.count > LISTED_VALUES_MAX || addresses > EXAMPLES_MAX) {
-        append_summary(&line, variable);
-        return;
+        add_summary(&items, variable);
+        return items;
     }
     array_each (value, &variable->values)
-        append_value(&line, value);
+        add_value(&items, value);
+    return items;
+}
+
+void value_items_free(value_item_list *items)
+{
+    array_each (item, items) {
+        free(item->text);
+        rankset_free(&item->ranks);
+    }
+    array_free(items);
+}
+
+void variable_append_values(struct buffer *out, const struct merged_variable *variable)
+{
+    value_item_list items = variable_items(variable);
+    array_each (item, &items) {
+        buffer_printf(out, "%s%s [", item == items.items ? "" : ", ", item->text);
+        rankset_format(out, &item->ranks, RANKS_WIDTH);
+        buffer_putc(out, ']');
+    }
+    value_items_free(&items);
 }

@@ -130,3 +130,27 @@ def test_a_loop_of_naps_is_alive_only_if_a_variable_changes(host, jobs, scratch,
     report = host.ranktree_json("report", "--processes", ",".join(str(job.pid) for job in loops))
     assert sorted(finding["ranks"] for finding in report["diagnosis"]["findings"]
                   if "at work" in finding["text"]) == ["1", "2"], report["diagnosis"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_values_are_those_of_the_interpreter(host, jobs, scratch, version):
+    python, env = interpreter(version, scratch)
+    job = asleep(jobs, python, script("values.py", scratch), env=env, ready=r"\}\n")
+    paths = {"trainer.step": "41", "trainer.at.x": "-3", "trainer.history[1][-1]": "2",
+             "spilled.extra99": "99", "exposed.step": "43", "epoch": "7", "__main__::epoch": "7",
+             'config["grid"][1]': "4", "config[5]": "'five'", "outer::scale": "2.5",
+             "long_list[999]": "999", "math.pi": "3.141592653589793"}
+    tree = host.ranktree_json("tree", "--locals", "--processes", job.pid,
+                              *[word for path in paths for word in ("--print", path)])
+    assert {each["name"]: each["values"][0]["value"] for each in tree["values"]} == paths
+    found = {frame["function"]: {each["name"]: each["values"][0]["value"]
+                                 for each in frame["variables"]} for frame in tree["locals"]}
+    assert found["inner"] == {
+        **json.loads(job.stdout), "long_list": "[0, 1, 2, 3, 4, 5, ...] (1000 items)",
+        "long_text": repr("x" * 80) + "...",
+        **dict.fromkeys(["trainer", "spilled", "exposed"], "<Trainer>")}
+    assert found["<module>"] == {"epoch": "7", "config": "{'dt': 0.1, 'grid': (3, 4), 5: 'five'}"}
+    [outer] = [frame for frame in tree["locals"] if frame["function"] == "outer"]
+    assert {each["name"]: each["values"][0]["value"]
+            for each in outer["variables"] if each["parameter"]} == {
+        "shared": "5", "more": "(6,)", "scale": "2.5", "named": "{'flag': True}"}

@@ -27,6 +27,20 @@ uint64_t abi_pthread_of(uint64_t thread_pointer)
     return thread_pointer;
 }
 
+/* The control block's second word points into glibc's vector of blocks, just past its length. */
+bool abi_thread_block(bool (*read)(struct process *, uint64_t address, void *buffer, size_t size),
+                      struct process *process, uint64_t thread_pointer, uint64_t module,
+                      uint64_t *address)
+{
+    enum { ENTRY = 16 };
+    uint64_t vector = 0;
+    uint64_t length = 0;
+    return read(process, thread_pointer + sizeof vector, &vector, sizeof vector) &&
+           read(process, vector - ENTRY, &length, sizeof length) && module > 0 &&
+           module <= length && read(process, vector + module * ENTRY, address, sizeof *address) &&
+           *address != 0 && *address != UINT64_MAX;
+}
+
 /* Both this and the x87 format take 16 bytes. */
 static bool is_quadruple(size_t size, const char *name)
 {

@@ -3,6 +3,8 @@
 
 #define CPU_NAME "x86-64"
 #define CPU_ELF_MACHINE EM_X86_64
+#define RELOCATION_THREAD_MODULE R_X86_64_DTPMOD64
+#define RELOCATION_THREAD_DISTANCE R_X86_64_TPOFF64
 
 /* The DWARF_ names are for this folder alone. */
 enum dwarf_register {

@@ -1,8 +1,11 @@
 #include "collectors/variables/location.h"
 
+#include "arch/abi.h"
 #include "base/text.h"
 #include "symbols/arithmetic.h"
 #include "symbols/die.h"
+#include "symbols/linkage.h"
+#include "symbols/object.h"
 
 #include <dwarf.h>
 
@@ -98,6 +101,8 @@ static struct location locate_variable(const struct debug_frame *frame, Dwarf_Di
 /* A contained procedure's types may refer to its host's variables, which are in another frame. */
 static bool is_own_variable(const struct debug_frame *frame, Dwarf_Die *variable)
 {
+    if (!frame->scopes)
+        return false;
     Dwarf_Die *function = &frame->scopes->scopes[0];
     Dwarf_Die next;
     return variable->cu == function->cu && dwarf_dieoffset(variable) > dwarf_dieoffset(function) &&
@@ -243,12 +248,46 @@ static bool file_address(const struct evaluation *outer, const Dwarf_Op *operati
 static bool frame_address(const struct evaluation *outer, uint64_t distance, uint64_t *address)
 {
     Dwarf_Attribute base;
-    if (!dwarf_attr_integrate(&outer->frame->scopes->scopes[0], DW_AT_frame_base, &base) ||
+    if (!outer->frame->scopes ||
+        !dwarf_attr_integrate(&outer->frame->scopes->scopes[0], DW_AT_frame_base, &base) ||
         !evaluate_number((struct evaluation){outer->frame, &base, NULL, outer->nesting + 1},
                          address))
         return false;
     *address += distance;
     return true;
+}
+
+/* Where this thread has the module's thread-local variables. The program is module number 1, and a
+ * library learns its number, or its distance from the thread pointer, from a relocation. */
+static bool thread_block(const struct debug_frame *frame, uint64_t *address)
+{
+    const struct loaded_module *module = frame->native->module;
+    struct process *process = frame->snapshot->process;
+    const uint64_t pointer = snapshot_thread_pointer(frame->snapshot);
+    struct thread_slot slot = {0};
+    uint64_t word = 1;
+    if (!pointer || (!module->is_executable &&
+                     (!object_thread_slot(module->object, &slot) ||
+                      !process_read(process, module->bias + slot.offset, &word, sizeof word))))
+        return false;
+    if (!slot.holds_distance)
+        return abi_thread_block(process_read, process, pointer, word, address);
+    *address = pointer + word - slot.variable;
+    return true;
+}
+
+/* Split DWARF has a thread-local's place in a table. GCC puts its address in the file there. */
+static bool thread_place(const struct evaluation *outer, const Dwarf_Op *operation,
+                         uint64_t *number)
+{
+    const struct object_segment *block =
+        object_segment_find(outer->frame->native->module->object, PT_TLS);
+    Dwarf_Attribute entry;
+    if (!block || dwarf_getlocation_attr(outer->attribute, operation, &entry) != 0 ||
+        dwarf_formudata(&entry, number) != 0)
+        return false;
+    *number -= *number >= block->memory_size ? block->offset : 0;
+    return *number < block->memory_size;
 }
 
 static bool resolve_number(const struct evaluation *outer, const Dwarf_Op *operation,
@@ -260,6 +299,12 @@ static bool resolve_number(const struct evaluation *outer, const Dwarf_Op *opera
     case DW_OP_addrx:
     case DW_OP_GNU_addr_index:
         return file_address(outer, operation, number);
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return thread_place(outer, operation, number);
+    case DW_OP_form_tls_address:
+    case DW_OP_GNU_push_tls_address:
+        return thread_block(outer->frame, number);
     case DW_OP_fbreg:
         return frame_address(outer, operation->number, number);
     case DW_OP_push_object_address:

@@ -11,11 +11,16 @@ struct debug_frame {
     const struct snapshot *snapshot;
     const struct native_frame *native;
     struct registers registers;
-    struct debug_scopes *scopes;
+    struct debug_scopes *scopes;      /* NULL for a global, whose frame has only a module */
     const struct debug_frame *caller; /* NULL unless it is the very next frame */
 };
 
 enum access { ACCESS_OK, ACCESS_OPTIMISED_OUT, ACCESS_UNREADABLE };
+
+static inline const char *access_text(enum access access)
+{
+    return access == ACCESS_UNREADABLE ? "unreadable" : "optimised out";
+}
 
 enum access location_read(const struct debug_frame *frame, const struct location *location,
                           void *bytes, size_t size);

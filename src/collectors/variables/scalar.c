@@ -1,5 +1,5 @@
 /* Numbers, truth values, enumerations, strings and addresses. */
-#include "collectors/variables/value.h"
+#include "collectors/variables/writer.h"
 
 #include "arch/abi.h"
 #include "base/text.h"
@@ -49,6 +49,7 @@ static void write_discrete(struct value_writer *writer, Dwarf_Die *type, uint64_
         name = truths[writer->fortran][value];
     if (name) {
         buffer_puts(&writer->text, name);
+        set_number(writer, VALUE_TEXT, value);
         return;
     }
     bool is_signed = type_is_signed(type);
@@ -213,4 +214,6 @@ void value_write_address(struct value_writer *writer, Dwarf_Die *target, uint64_
         return;
     buffer_printf(&writer->text, "0x%" PRIx64 "%s", address, text ? " (unreadable)" : "");
     set_number(writer, text ? VALUE_TEXT : VALUE_ADDRESS, address);
+    writer->has_parts |=
+        writer->depth == 0 && target && !text && dwarf_tag(target) != DW_TAG_subroutine_type;
 }

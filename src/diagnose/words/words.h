@@ -30,6 +30,9 @@ void words_explain_motionless(struct buffer *out, const struct analysis *analysi
 void words_add_call_sites(const struct analysis *analysis, finding_list *findings);
 void words_add_call_counts(const struct analysis *analysis, finding_list *findings);
 
+/* The counters in which the suspects differ from the other ranks. */
+void words_add_differences(const struct analysis *analysis, finding_list *findings);
+
 /* The headline's summary with CAUSE_NETWORK, without its full stop. */
 void words_summarise_network(struct buffer *out, const struct analysis *analysis);
 /* What the network shows or hides, whatever the cause. */

@@ -6,7 +6,10 @@
 #include "session/request.h"
 #include "symbols/naming.h"
 
-typedef ARRAY(struct core_input) core_list;
+struct cores {
+    ARRAY(struct core_input) files;
+    string_list names; /* borrowed */
+};
 
 static bool recognise(struct input *in)
 {
@@ -17,19 +20,26 @@ static bool recognise(struct input *in)
 /* Every core stays open until all are read, and a job may have thousands. */
 static bool add(void *state, struct input *in, struct error *err)
 {
-    core_list *cores = state;
-    if (cores->count == 0)
+    struct cores *cores = state;
+    if (cores->files.count == 0)
         file_raise_limit(SIZE_MAX);
-    return array_push(cores, (struct core_input){in->name, input_to_file(in, err)})->fd >= 0;
+    return array_push(&cores->files, (struct core_input){in->name, input_to_file(in, err)})->fd >=
+           0;
+}
+
+static void want_values(void *state, const string_list *names)
+{
+    ((struct cores *)state)->names = *names;
 }
 
 static struct session *finish(void *state, const string_list *empty, struct error *err)
 {
-    const core_list *cores = state;
-    const struct sample_request request = {.contents = SAMPLE_CALLS | SAMPLE_VARIABLES};
+    const struct cores *cores = state;
+    const struct sample_request request = {
+        .contents = SAMPLE_CALLS | SAMPLE_VARIABLES | SAMPLE_ANSWERS, .names = cores->names};
     bool from_environment = false;
-    struct session *session =
-        cores_read(cores->items, cores->count, &request, all_collectors, &from_environment, err);
+    struct session *session = cores_read(cores->files.items, cores->files.count, &request,
+                                         all_collectors, &from_environment, err);
     if (!session)
         return NULL;
     struct namer *namer = namer_create();
@@ -50,17 +60,18 @@ static struct session *finish(void *state, const string_list *empty, struct erro
 
 static void release(void *state)
 {
-    core_list *cores = state;
-    array_each (core, cores)
+    struct cores *cores = state;
+    array_each (core, &cores->files)
         file_close(&core->fd);
-    array_free(cores);
+    array_free(&cores->files);
 }
 
 const struct reader core_reader = {
     .name = "a core file",
     .recognise = recognise,
-    .state_size = sizeof(core_list),
+    .state_size = sizeof(struct cores),
     .add = add,
+    .want_values = want_values,
     .finish = finish,
     .release = release,
     .finish_names_file = true,

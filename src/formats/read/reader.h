@@ -21,6 +21,7 @@ struct reader {
      * not it was finished. `empty_files` are those that had no content to tell them by. */
     size_t state_size;
     bool (*add)(void *state, struct input *in, struct error *err);
+    void (*want_values)(void *state, const string_list *names); /* optional; they outlive it */
     struct session *(*finish)(void *state, const string_list *empty_files, struct error *err);
     void (*release)(void *state);
     bool finish_names_file; /* in its errors, after all */
