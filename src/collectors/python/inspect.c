@@ -1,6 +1,6 @@
 /*
  * The offsets here count from the end of an object's header, which is longer in a free-threaded
- * build. They are offsetof() on the headers of 3.9 to 3.14.
+ * build. They are offsetof() on the headers of 3.9 to 3.15.
  */
 #include "collectors/python/inspect.h"
 
@@ -401,7 +401,8 @@ bool python_attributes_each(const struct python_object *object, python_name_visi
         return !python_object_at(memory, attributes.dict, &dict) ||
                python_dict_each(&dict, visit, context);
     }
-    const uint64_t shared_keys = memory->layout.minor == 11 ? 856 : 864;
+    const unsigned minor = memory->layout.minor;
+    const uint64_t shared_keys = minor == 11 ? 856 : minor < 15 ? 864 : 872;
     AUTO_ARRAY python_item_list items = read_entries(
         memory, type_field(memory, object->type, shared_keys), attributes.values, ENTRIES_MAX);
     return visit_named(memory, &items, visit, context);
