@@ -88,7 +88,8 @@ static void write_frame(struct json *json, const struct tree *tree, const struct
     if (*path)
         json_string(json, "path", path);
     if (frame->offset && (!frame->function || tree->options.detail >= DETAIL_PC)) {
-        AUTO_FREE char *offset = xasprintf("0x%llx", (unsigned long long)frame->offset);
+        AUTO_FREE char *offset =
+            xasprintf("0x%llx", (unsigned long long)frame_offset_at(frame, tree->options.detail));
         json_string(json, "offset", offset);
     }
     if (frame->flags & FRAME_INLINED)

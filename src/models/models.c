@@ -1,5 +1,7 @@
 #include "models/models.h"
 
+#include "tree/label.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -36,10 +38,41 @@ struct model *models_add(struct models *models, const char *name, const char *pa
 static bool is_lookalike(const struct model *model, const struct frame *frame, const char *name)
 {
     return frame_is_application(frame) && strcasecmp(model->name, "MPI") == 0 &&
-           (strncasecmp(name, "mpi", 3) == 0 || strncasecmp(name, "pmpi", 4) == 0);
+           (!*name || strncasecmp(name, "mpi", 3) == 0 || strncasecmp(name, "pmpi", 4) == 0);
 }
 
-/* Each name is tried once. Returns false, at once, if the pattern runs away on one. */
+/* `text` starts with the name of a file, as "solver.f90:12" does. Programs name their files after
+ * their functions, so a pattern for `solver` or `^omp_` must not take all that such a file holds.
+ */
+static enum match match_beyond_stem(const struct pattern *pattern, const char *text)
+{
+    AUTO_FREE char *stem = xstrndup(text, strcspn(text, ".+:"));
+    const enum match match = pattern_match(pattern, text);
+    return match == MATCH_YES && pattern_match(pattern, stem) == MATCH_YES ? MATCH_NO : match;
+}
+
+/* The other texts that the tree shows for a frame, and that a search finds. */
+static enum match match_labels(const struct pattern *pattern, const struct session *session,
+                               const struct frame *frame)
+{
+    const char *name = session_string(session, frame->function);
+    const bool is_program = session_module(session, frame->module)->flags & MODULE_EXECUTABLE;
+    AUTO_BUFFER text = {0};
+    enum match match = MATCH_NO;
+    for (enum detail detail = DETAIL_FUNCTION; detail <= DETAIL_LINE && !match; detail++) {
+        buffer_truncate(&text, 0);
+        frame_append_name(&text, session, frame, detail, detail == DETAIL_FUNCTION);
+        if (!*name && is_program)
+            match = match_beyond_stem(pattern, buffer_text(&text));
+        else if (strcmp(buffer_text(&text), name) != 0)
+            match = pattern_match(pattern, buffer_text(&text));
+    }
+    buffer_truncate(&text, 0);
+    frame_append_source_location(&text, session, frame);
+    return match || !text.length ? match : match_beyond_stem(pattern, text.data);
+}
+
+/* Each function is tried once. Returns false, at once, if the pattern runs away on one. */
 static bool apply_pattern(const struct model *model, const struct pattern *pattern,
                           enum frame_rule rule, const struct session *session, frame_rules *rules)
 {
@@ -48,15 +81,18 @@ static bool apply_pattern(const struct model *model, const struct pattern *patte
     for (frame_id id = 1; id < rules->count; id++) {
         const struct frame *frame = session_frame(session, id);
         const char *name = session_string(session, frame->function);
-        if (!*name || rules->items[id] == RULE_CUT)
+        if (rules->items[id] == RULE_CUT || is_lookalike(model, frame, name))
             continue;
-        if (tried[frame->function] == UNTRIED) {
-            const enum match match = pattern_match(pattern, name);
-            if (match == MATCH_LIMIT)
-                return false;
+        enum match match = tried[frame->function] == MATCHES ? MATCH_YES : MATCH_NO;
+        if (*name && tried[frame->function] == UNTRIED) {
+            match = pattern_match(pattern, name);
             tried[frame->function] = match == MATCH_YES ? MATCHES : DIFFERS;
         }
-        if (tried[frame->function] == MATCHES && !is_lookalike(model, frame, name))
+        if (match == MATCH_NO)
+            match = match_labels(pattern, session, frame);
+        if (match == MATCH_LIMIT)
+            return false;
+        if (match == MATCH_YES)
             rules->items[id] = (uint8_t)rule;
     }
     return true;

@@ -141,6 +141,11 @@ const struct runtime *runtime_of_python_file(const char *path)
     return is_own ? runtime_with_role(ROLE_INTERPRETER) : application;
 }
 
+bool python_file_starts_program(const char *path)
+{
+    return strstr(path, "/mpi4py/futures/") != NULL;
+}
+
 bool function_stands_in_for_libc(const char *symbol)
 {
     return symbol &&

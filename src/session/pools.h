@@ -43,7 +43,7 @@ struct frame {
     string_id function; /* 0 in stripped code */
     string_id file;     /* as full a path as is known */
     uint32_t line;
-    uint32_t function_offset; /* from the start of the symbol */
+    uint32_t function_offset; /* from the start of its function; 0 if that is not known */
     uint32_t flags;
 };
 

@@ -18,6 +18,9 @@ Dwarf *object_begin_dwarf(struct object *object);
 struct object *object_open_supplement(const struct object *object, const char *link,
                                       const void *build_id, size_t build_id_size);
 
+/* The file inside .gnu_debugdata; NULL if there is none that can be read. The caller closes it. */
+struct object *object_open_mini_debug(struct object *object);
+
 /* An ELF symbol table and its strings, both inside a mapped file. */
 struct symbol_list {
     const Elf64_Sym *symbols;

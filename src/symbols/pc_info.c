@@ -143,8 +143,11 @@ static struct pc_info *info_create(struct pc_cache *cache, uint64_t offset)
     info->owner = cache->runtime;
     if (!cache->object)
         return info;
+    uint64_t start, size;
     if (object_symbol_at(cache->object, offset, &info->symbol))
         classify(cache, info);
+    else if (object_function_around(cache->object, offset, &start, &size))
+        info->unnamed_start = start;
     info->has_cfi = read_cfi(exception_frames(cache), offset, info) ||
                     read_cfi(debug_frames(cache), offset, info);
     return info;

@@ -30,6 +30,7 @@ struct cfi_rule {
 
 struct pc_info {
     struct object_symbol symbol; /* its name is NULL in stripped code */
+    uint64_t unnamed_start;      /* then, where the unwind table starts its function; or 0 */
     /* The file's, but for an MPI call that is no profiler's wrapper, and for a device call. */
     const struct runtime *owner;
     bool may_be_runtime; /* by its name, which counts only below an MPI call */

@@ -18,6 +18,9 @@ struct symbol_table {
     unsigned scans;
     struct symbol_span *spans; /* NULL until scanning has cost as much as sorting would */
     size_t span_count;
+    /* Beside the exports of a stripped file: the names that it does not export. */
+    struct object *mini_debug;
+    bool sought_mini_debug;
 };
 
 struct dynamic_table {
@@ -216,6 +219,7 @@ bool object_symbol_list(const struct object *object, uint32_t type, struct symbo
 static void symbol_table_destroy(void *data)
 {
     struct symbol_table *table = data;
+    object_close(table->mini_debug);
     free(table->spans);
     free(table);
 }
@@ -227,14 +231,28 @@ static struct symbol_table *symbol_table(struct object *object)
         return index->data;
     struct symbol_table *table = xcalloc(1, sizeof *table);
     *index = (struct object_index){table, symbol_table_destroy};
+    table->sought_mini_debug = true;
     if (object_symbol_list(object, SHT_SYMTAB, &table->list))
         return table;
     const struct object *debug_file = object_debug_file(object);
     if (!debug_file || !object_symbol_list(debug_file, SHT_SYMTAB, &table->list)) {
         table->list = dynamic_table(object)->list;
         table->list.count = symbol_count(dynamic_table(object));
+        table->sought_mini_debug = false;
     }
     return table;
+}
+
+/* Expanded only once the exports have failed. NULL if there is none. */
+static struct symbol_table *mini_debug_table(struct object *object)
+{
+    struct symbol_table *table = symbol_table(object);
+    if (!table->sought_mini_debug)
+        table->mini_debug = object_open_mini_debug(object);
+    table->sought_mini_debug = true;
+    return table->mini_debug && object_has_section(table->mini_debug, ".symtab")
+               ? symbol_table(table->mini_debug)
+               : NULL;
 }
 
 static bool is_function(const Elf64_Sym *symbol)
@@ -306,9 +324,9 @@ static void sort_spans(struct symbol_table *table)
     }
 }
 
-bool object_symbol_at(struct object *object, uint64_t offset, struct object_symbol *symbol)
+static bool table_symbol_at(struct symbol_table *table, uint64_t offset,
+                            struct object_symbol *symbol)
 {
-    struct symbol_table *table = symbol_table(object);
     if (!table->spans && ++table->scans > SCANS_BEFORE_SORTING)
         sort_spans(table);
     const Elf64_Sym *found = NULL;
@@ -326,6 +344,12 @@ bool object_symbol_at(struct object *object, uint64_t offset, struct object_symb
         return false;
     *symbol = symbol_list_describe(&table->list, found);
     return true;
+}
+
+bool object_symbol_at(struct object *object, uint64_t offset, struct object_symbol *symbol)
+{
+    return table_symbol_at(symbol_table(object), offset, symbol) ||
+           (mini_debug_table(object) && table_symbol_at(mini_debug_table(object), offset, symbol));
 }
 
 bool object_symbol_find(struct object *object, const char *name, struct object_symbol *symbol)

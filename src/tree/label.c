@@ -7,13 +7,18 @@
 
 enum { GIL_RANKS_WIDTH = 24 };
 
+uint64_t frame_offset_at(const struct frame *frame, enum detail detail)
+{
+    return frame->offset - (detail == DETAIL_FUNCTION ? frame->function_offset : 0);
+}
+
 static void append_address(struct buffer *out, const struct session *session,
-                           const struct frame *frame)
+                           const struct frame *frame, enum detail detail)
 {
     const char *path = session_string(session, session_module(session, frame->module)->path);
     buffer_puts(out, text_basename(path));
     if (frame->offset)
-        buffer_printf(out, "%s0x%" PRIx64, *path ? "+" : "", frame->offset);
+        buffer_printf(out, "%s0x%" PRIx64, *path ? "+" : "", frame_offset_at(frame, detail));
     else if (!*path)
         buffer_puts(out, "??");
 }
@@ -23,7 +28,7 @@ void frame_append_name(struct buffer *out, const struct session *session, const 
 {
     const char *function = session_string(session, frame->function);
     if (!*function) {
-        append_address(out, session, frame);
+        append_address(out, session, frame, detail);
         return;
     }
     if (shorten)
@@ -36,7 +41,7 @@ void frame_append_name(struct buffer *out, const struct session *session, const 
         buffer_printf(out, "+0x%" PRIx32, frame->function_offset);
     } else if (detail >= DETAIL_PC && frame->offset && !(frame->flags & FRAME_PYTHON)) {
         buffer_puts(out, " at ");
-        append_address(out, session, frame);
+        append_address(out, session, frame, detail);
     }
 }
 

@@ -3,6 +3,9 @@
 
 #include "tree/tree.h"
 
+/* What stands for a frame with no name: its address or, at DETAIL_FUNCTION, its function's. */
+uint64_t frame_offset_at(const struct frame *frame, enum detail detail);
+
 /* Appends a frame's name at a level of detail: "solve", "solve+0x1c" or "libm.so.6+0x2f1c".
  * With `shorten`, C++ template arguments and the like are left out. */
 void frame_append_name(struct buffer *out, const struct session *session, const struct frame *frame,

@@ -1,5 +1,8 @@
 #include "tree/path.h"
 
+#include "runtimes/libraries.h"
+#include "tree/label.h"
+
 #include <string.h>
 
 enum {
@@ -27,7 +30,7 @@ static struct frame_key describe(const struct session *session, const struct fra
         key.line = frame->line;
     if (!frame->function || (has_address && detail >= DETAIL_PC)) {
         key.module = session_module(session, frame->module)->path;
-        key.offset = frame->offset;
+        key.offset = frame_offset_at(frame, detail);
     }
     if (frame->function && detail == DETAIL_PC && frame->function_offset) {
         key.module = 0;
@@ -113,6 +116,8 @@ static size_t count_startup_frames(const struct path_maker *maker)
         /* A stripped program's _start has no name, but the C library's frames follow it. */
         const bool is_unnamed_entry = i == 0 && !frame->function && maker->path.count > 1 &&
                                       (frame_at(maker, 1)->flags & FRAME_SYSTEM);
+        if (python_file_starts_program(session_string(maker->session, frame->file)))
+            return i;
         if (!(frame->flags & FRAME_SYSTEM) && !is_entry && !is_unnamed_entry)
             return i + is_fortran_main(maker, i);
     }

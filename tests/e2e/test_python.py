@@ -114,6 +114,20 @@ def test_a_rank_that_left_through_an_exception(host, jobs, openmpi4, scratch):
     assert "exception" in " ".join(finding["text"] for finding in diagnosis["findings"])
 
 
+def test_a_pool_of_futures_has_one_root(host, jobs, openmpi4, scratch):
+    (scratch / "pool.py").write_text("""import os
+from mpi4py.futures import MPIPoolExecutor
+def work():
+    print("ready", flush=True)
+    os.read(os.pipe()[0], 1)
+if __name__ == "__main__":
+    MPIPoolExecutor().submit(work).result()
+""")
+    job = jobs.start(openmpi4, DEBIAN, "-m", "mpi4py.futures", scratch / "pool.py", ranks=3)
+    rows = host.ranktree("tree", *job.target).stdout.split("RANKS\n")[1].splitlines()
+    assert rows[0].split()[0] == "3"
+
+
 def test_waiting_for_the_gil_is_not_a_sign_of_life(host, jobs, openmpi4, scratch):
     job = start(jobs, openmpi4, scratch, "gil")
     assert "waits for the GIL" in host.ranktree("tree", *job.target).stdout

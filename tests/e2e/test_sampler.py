@@ -1,5 +1,6 @@
 """Right stacks from hard places, and clear reasons where there is none."""
 
+import lzma
 import os
 import re
 import shutil
@@ -98,6 +99,31 @@ def test_stripped_code_gets_no_neighbours_name(host, jobs):
     inside = [f for f in frames_of(tree(host, process)) if f["module"] == "libstacks.so"]
     assert inside[0]["function"] == "library_enter"
     assert len(inside) == 2 and "library_enter" not in (inside[1]["function"] or "")
+
+
+def test_a_stripped_function_is_one_frame_wherever_it_calls_from(host, jobs, scratch):
+    program = compile_program("two_calls.c", flags="-O2 -s")
+    pids = ",".join(str(jobs.spawn(program, *words, ready="ready").settle().pid)
+                    for words in ([], ["other"]))
+    mains = {}
+    for detail in ("function", "line"):
+        report = host.ranktree_json("tree", "--processes", pids, "--detail", detail)
+        mains[detail] = {[f["offset"] for f in each["frames"] if f["module"] == "two_calls"][1]
+                         for each in report["classes"]}
+    assert [len(each) for each in mains.values()] == [1, 2]
+
+
+@pytest.mark.sanitize
+def test_names_are_read_from_gnu_debugdata(host, jobs, scratch):
+    program = shutil.copy(compile_program("stacks.c"), scratch)
+    objcopy, names = require_program("objcopy"), scratch / "names"
+    subprocess.run([objcopy, "--only-keep-debug", program, names], check=True)
+    subprocess.run([objcopy, "--strip-debug", names], check=True)
+    names.write_bytes(lzma.compress(names.read_bytes()))
+    subprocess.run([objcopy, "--strip-all", f"--add-section=.gnu_debugdata={names}", program],
+                   check=True)
+    process = jobs.spawn(program, "with_inlining", ready="ready")
+    assert {"main", "rest"} <= {frame["function"] for frame in frames_of(tree(host, process))}
 
 
 def test_a_separate_debug_file_gives_names_and_lines(host, jobs, scratch):

@@ -35,6 +35,38 @@ static bool matches(const struct model *model, const char *name)
     return false;
 }
 
+static void assert_cut(const char *pattern, const char *expected)
+{
+    struct models models = {0};
+    models_add(&models, "mine", pattern, true, NULL)->rule = RULE_CUT;
+    AUTO_SESSION *session = sketch_session((const char *[]){"main:3 app:5", NULL});
+    stack_id *stack = &session_last_sample(session)->threads.items->stack;
+    const struct module library = {.path = session_add_string(session, "/lib/libhdf5.so")};
+    for (uint64_t offset = 0x110; offset <= 0x210; offset += 0x100) {
+        const struct frame frame = {offset, session_add_module(session, &library),
+                                    .function_offset = 0x10};
+        *stack = session_add_stack(session, *stack, session_add_frame(session, &frame));
+    }
+    AUTO_ARRAY frame_rules rules = models_rules(&models, NULL, session, NULL);
+    AUTO_BUFFER cuts = {0};
+    AUTO_ARRAY id_array frames = {0};
+    session_stack_frames(session, *stack, &frames);
+    array_each (frame, &frames)
+        buffer_putc(&cuts, rules.items[*frame] == RULE_CUT ? 'x' : '-');
+    models_free(&models);
+    assert_string_equal(cuts.data, expected);
+}
+
+TEST(a_model_matches_what_a_search_finds)
+{
+    assert_cut("libhdf5", "--xx");
+    assert_cut("so\\+0x200$", "---x");
+    assert_cut("0x110", "--x-");
+    assert_cut("app\\.c:5", "-x--");
+    assert_cut("app\\.c", "xx--");
+    assert_cut("^app", "-x--"); /* the function, and not all of app.c */
+}
+
 TEST(each_shipped_model_takes_its_own_functions_only)
 {
     static const char *const examples[][2] = {
@@ -161,6 +193,7 @@ TEST(a_saved_pattern_loads_with_the_same_meaning)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_model_matches_what_a_search_finds),
         cmocka_unit_test(each_shipped_model_takes_its_own_functions_only),
         cmocka_unit_test(the_cut_merges_classes_and_spares_the_users_code),
         cmocka_unit_test(patterns_mean_what_they_mean_in_python),

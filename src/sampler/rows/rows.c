@@ -44,6 +44,8 @@ static frame_id add_native(struct session *session, const struct native_frame *n
         frame.function = session_add_string(session, native->symbol);
         if (native->pc >= native->symbol_start)
             frame.function_offset = (uint32_t)(native->pc - native->symbol_start);
+    } else if (info && info->unnamed_start) {
+        frame.function_offset = (uint32_t)(frame.offset - info->unnamed_start);
     }
     /* The pc of a call through NULL would otherwise give the empty frame. */
     frame_id id = native->pc ? session_add_frame(session, &frame)
