@@ -16,9 +16,9 @@ FORGET_SENDS = {"mpich5", "mpich5-ofi", "mvapich", "mvapich-ofi", "intel", "inte
 ENVELOPE = ("peer", "tag", "comm", "bytes")
 
 
-def stacks(*in_ci):
+def stacks(*in_ci, but=()):
     return [name if name in in_ci else pytest.param(name, marks=pytest.mark.extended)
-            for name in STACKS]
+            for name in STACKS if name not in but]
 
 
 def read(host, stack, argument, ranks, command="queues", **options):
@@ -91,7 +91,8 @@ def test_a_long_queue_does_not_hide_the_awaited_request(host, stack):
     assert rows_of(state, 1, "receive", "awaited")[True, ] == 10000
 
 
-@pytest.mark.parametrize("stack", stacks("mpich5-ofi"))
+# OFI over TCP needs no sender to finish it.
+@pytest.mark.parametrize("stack", stacks("mpich", but=("mpich5-ofi", "mvapich-ofi", "intel-ofi")))
 def test_a_receive_that_has_met_its_message_is_no_deadlock(host, stack):
     diagnosis = read(host, stack, "matched", 2, "report")["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")

@@ -16,11 +16,13 @@
 #include "base/clock.h"
 #include "base/deadline.h"
 #include "base/paths.h"
+#include "sampler/process/procfs.h"
 
 enum {
     PARALLEL_READERS = 16,
     DEADLINE_MS = 3000,
     DEADLINE_PER_READER_MS = 10,
+    STRETCH = 4, /* for a reader that is not stuck, but short of CPU time */
     REAPING_MS = 100,
 };
 
@@ -209,17 +211,26 @@ static void end_reader(const struct running *reader, bool has_exited, int64_t re
         reader->query->failure = failure_of(exchange);
 }
 
-/* Waits until some have ended, and returns how many are left. */
-static size_t reap_readers(struct running *readers, size_t count, int64_t deadline)
+static bool is_runnable(pid_t pid)
+{
+    struct proc_stat facts;
+    return proc_stat_read(pid, 0, &facts) && facts.state == 'R';
+}
+
+/* Waits until some have ended or are late, and returns how many are left. */
+static size_t reap_readers(struct running *readers, size_t count, int64_t deadline,
+                           int64_t last_deadline)
 {
     struct pollfd lifelines[PARALLEL_READERS];
     for (size_t i = 0; i < count; i++)
         lifelines[i] = (struct pollfd){.fd = readers[i].lifeline};
-    bool is_late = poll(lifelines, count, clock_remaining_ms(deadline)) == 0;
+    const bool is_late = poll(lifelines, count, clock_remaining_ms(deadline) + REAPING_MS) == 0;
+    const int64_t now = clock_ms();
     size_t left = 0;
     for (size_t i = 0; i < count; i++) {
-        if (lifelines[i].revents || is_late)
-            end_reader(&readers[i], !is_late, deadline + REAPING_MS);
+        if (lifelines[i].revents ||
+            (is_late && (now >= last_deadline || !is_runnable(readers[i].pid))))
+            end_reader(&readers[i], !is_late, now + REAPING_MS);
         else
             readers[left++] = readers[i];
     }
@@ -230,7 +241,8 @@ void queries_run(const query_list *queries)
 {
     struct error err = {0};
     AUTO_FREE char *program = path_installed("libexec/ranktree/ranktree-mpi-reader", &err);
-    int64_t deadline = clock_ms() + DEADLINE_MS + (int64_t)queries->count * DEADLINE_PER_READER_MS;
+    const int64_t allowed = DEADLINE_MS + (int64_t)queries->count * DEADLINE_PER_READER_MS;
+    const int64_t deadline = clock_ms() + allowed, last_deadline = clock_ms() + STRETCH * allowed;
     struct running readers[PARALLEL_READERS];
     size_t count = 0;
     array_each (next, queries) {
@@ -238,17 +250,17 @@ void queries_run(const query_list *queries)
         if (query->failure)
             continue;
         while (count == PARALLEL_READERS)
-            count = reap_readers(readers, count, deadline);
+            count = reap_readers(readers, count, deadline, last_deadline);
         query->failure = "reading the MPI library took too long";
         readers[count].query = query;
-        if (clock_ms() < deadline && program && start_reader(&readers[count], program))
+        if (clock_ms() < last_deadline && program && start_reader(&readers[count], program))
             count++;
-        else if (clock_ms() < deadline)
+        else if (clock_ms() < last_deadline)
             query->failure = failure_of(query->exchange);
         close_descriptor(query);
     }
     while (count)
-        count = reap_readers(readers, count, deadline);
+        count = reap_readers(readers, count, deadline, last_deadline);
 }
 
 const struct reader_lookup *query_lookup(const struct query *query, int32_t index)

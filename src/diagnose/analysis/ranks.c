@@ -34,9 +34,10 @@ typedef ARRAY(struct thread_view) thread_views;
 
 struct rank_reader {
     const struct sampled_job *job;
-    bool past_init;     /* some rank has left MPI_Init, so those still in it wait for no rank */
-    struct map owners;  /* host and thread id to rank, made when a lock needs it */
-    thread_views views; /* of the present rank */
+    bool past_init;        /* some rank has left MPI_Init, so those still in it wait for no rank */
+    bool window_is_polled; /* its requests and answers are traffic, and no work */
+    struct map owners;     /* host and thread id to rank, made when a lock needs it */
+    thread_views views;    /* of the present rank */
     struct wait_builder builder;
 };
 
@@ -63,6 +64,14 @@ const struct thread_row *thread_awaited_by(const struct sample *sample,
 static bool moves_data(const struct activity_row *activity)
 {
     return activity && activity->bytes_read + activity->bytes_written >= TRANSFER_BYTES;
+}
+
+/* Of a thread that is in MPI, or polls. */
+static bool moves_own_data(const struct rank_reader *reader, const struct thread_rows *rows)
+{
+    const struct activity_row *rank = rows->rank_activity;
+    return moves_data(rows->activity) &&
+           (!reader->window_is_polled || (rank && rank->file_bytes >= TRANSFER_BYTES));
 }
 
 static bool works_between_polls(const struct thread_rows *rows)
@@ -140,7 +149,7 @@ static enum thread_state state_inside_mpi(const struct rank_reader *reader,
         return THREAD_IS_WAITING;
     bool copies = activity->copying > 1 && 3 * activity->copying >= activity->in_mpi;
     /* A profiler's wrapper has the name of an MPI call, but its work is the application's. */
-    if (copies || moves_data(activity) || activity_computes_outside_mpi(activity))
+    if (copies || moves_own_data(reader, rows) || activity_computes_outside_mpi(activity))
         return THREAD_IS_WORKING;
     /* Only a breakpoint outweighs a change in the application's stack, as a receive can make. */
     if (!rows->call || rows->call->progress != PROGRESS_BLOCKED) {
@@ -165,8 +174,8 @@ static enum thread_state thread_state(const struct rank_reader *reader,
     if (progress == PROGRESS_MOVED)
         return THREAD_IS_ADVANCING;
     if (progress == PROGRESS_ONLY_POLLS)
-        return works_between_polls(rows) || moves_data(rows->activity) ? THREAD_IS_WORKING
-                                                                       : THREAD_IS_WAITING;
+        return works_between_polls(rows) || moves_own_data(reader, rows) ? THREAD_IS_WORKING
+                                                                         : THREAD_IS_WAITING;
 
     uint16_t flags = rows->thread->flags;
     bool has_own_code = position->at.in_application || position->call || flags & THREAD_MAIN;
@@ -442,11 +451,25 @@ static void note_position(const struct sampled_job *job, struct rank_state *stat
                        2 * state->activity->in_mpi > state->activity->snapshots;
 }
 
+static bool is_window_polled(const struct sampled_job *job)
+{
+    array_each (row, &job->sample->calls) {
+        if (row->progress != PROGRESS_ONLY_POLLS)
+            continue;
+        const struct mpi_call *call = mpi_call_find(session_string(job->session, row->name));
+        if (call && call->kind != CALL_POLL)
+            return true;
+    }
+    return false;
+}
+
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages)
 {
     struct ranks ranks = {.states = xcalloc(job->size, sizeof *ranks.states)};
-    struct rank_reader reader = {
-        .job = job, .past_init = is_past_init(job), .builder = waits_begin(job, messages)};
+    struct rank_reader reader = {.job = job,
+                                 .past_init = is_past_init(job),
+                                 .window_is_polled = is_window_polled(job),
+                                 .builder = waits_begin(job, messages)};
     array_each (process, &job->sample->processes) {
         struct rank_state *state = &ranks.states[process->rank];
         if (state->process)

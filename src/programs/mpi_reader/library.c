@@ -55,14 +55,33 @@ uint64_t library_handle(const struct reader_lookup *lookup)
     return handle;
 }
 
+static bool visit_index(uint64_t index, bool (*visit)(uint64_t comm))
+{
+    const uint64_t comm = internals.comm_at_index(index);
+    return comm && visit(comm);
+}
+
+/* Whether it has any communicator. */
+static bool visit_block(uint64_t first, bool (*visit)(uint64_t comm))
+{
+    const uint64_t end = internals.block_length ? first + internals.block_length : UINT64_MAX;
+    bool has_any = false;
+    for (uint64_t index = first, misses = 0; index < end && misses < MAX_MISSES; index++) {
+        misses = visit_index(index, visit) ? 0 : misses + 1;
+        has_any |= !misses;
+    }
+    return has_any;
+}
+
 bool library_each_comm(bool (*visit)(uint64_t comm))
 {
     if (!internals.comm_at_index)
         return false;
-    for (uint64_t index = 0, misses = 0; misses < MAX_MISSES; index++) {
-        uint64_t comm = internals.comm_at_index(index);
-        misses = (comm && visit(comm)) || index < internals.dense_from ? 0 : misses + 1;
-    }
+    for (uint64_t index = 0; index < internals.dense_from; index++)
+        visit_index(index, visit);
+    uint64_t first = internals.dense_from;
+    while (visit_block(first, visit) && internals.block_length)
+        first += internals.block_length;
     return true;
 }
 

@@ -30,6 +30,7 @@ struct comm_reader {
      * handed out first, so a long run of gaps is the end. It makes its own attempts. */
     uint64_t (*comm_at_index)(uint64_t index);
     uint64_t dense_from;
+    uint64_t block_length; /* if not 0, such a run ends only a block of so many indices */
 };
 
 extern const struct comm_reader open_mpi_comm_reader, mpich_comm_reader;

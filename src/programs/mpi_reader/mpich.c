@@ -166,4 +166,5 @@ const struct comm_reader mpich_comm_reader = {
     .comm_at = comm_at,
     .comm_at_index = comm_at_index,
     .dense_from = PREDEFINED_COMMS + DIRECT_SLOTS,
+    .block_length = 1 << INDEX_BITS,
 };
