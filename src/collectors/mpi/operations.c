@@ -11,7 +11,7 @@ static const char *queue_reason(const struct rank_reading *reading, enum queue_k
             return "the rank is outside MPI, so it has not taken in what was sent to it since";
         return NULL;
     case OUTCOME_TOO_MANY:
-        return "only the first 1024 entries are read, and those that a call waits for";
+        return "of so long a queue, only the start is read, and what a call waits for";
     case OUTCOME_SOME_UNREADABLE:
         return "some of the MPI library's requests do not show their peer and tag";
     case OUTCOME_UNSUPPORTED:
@@ -96,18 +96,17 @@ static bool may_be_own(const struct pending *pending, const struct call_row *row
 }
 
 /* The pending operation that is the call's own. It must agree with every argument that is known,
- * and unless all are, the call's frames must be seen to hold it, or no other may be left. */
+ * and unless all are, the call's frames must be seen to hold it and no other. */
 static struct pending *own_operation(struct row_builder *rows, const struct asked_call *asked,
                                      const struct call_row *row, struct transfer transfer)
 {
     const struct call_arguments *arguments = &asked->thread.arguments;
     struct pending *held = NULL, *alike = NULL;
-    size_t held_count = 0, alike_count = 0;
+    size_t held_count = 0;
     array_each (pending, &rows->operations) {
         if (!may_be_own(pending, row, transfer))
             continue;
         alike = pending;
-        alike_count++;
         if (is_waited_on(pending, arguments) ||
             words_contain(&arguments->inner_registers, pending->address)) {
             held = pending;
@@ -116,11 +115,6 @@ static struct pending *own_operation(struct row_builder *rows, const struct aske
     }
     if (held_count == 1)
         return held;
-    /* Either half of MPI_Sendrecv may be over. */
-    if (alike_count == 1 && asked->thread.call->kind != CALL_SENDRECV &&
-        rows->summary->queue_state[transfer.queue] == QUEUE_COMPLETE &&
-        rows->answer->lists_blocking_calls && rows->reading->calls.count == 1)
-        return alike;
     return row->comm && transfer.peer->state && transfer.tag->state ? alike : NULL;
 }
 

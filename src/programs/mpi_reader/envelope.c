@@ -5,6 +5,9 @@
 /* A send cannot be withdrawn, and may have to open a connection. */
 enum { RECEIVE_TWINS = 1 << 15, SEND_TWINS = 512, RECENT_PEERS = 32, AMBIGUOUS = 1, ANY_KEY = 2 };
 
+/* Of a blocking receive: its own frames, and those of all that it calls. */
+enum { RECEIVE_FRAME_BYTES = 1024, STACK_BYTES = 65536 };
+
 static struct map comms;   /* by queue and context */
 static struct map anchors; /* by request and number, from 0 on */
 static struct map twins;   /* by shape, communicator and key: a struct twin */
@@ -251,4 +254,46 @@ enum fit envelope_read(const struct shape *shape, const struct request *request,
         }
     }
     return FIT_UNTESTED;
+}
+
+/* ---- Requests on the stack ---- */
+
+/* The first fit from the top, as scraps of earlier calls may lie deeper. */
+static uint64_t find_in_frames(const struct shape *shape, uint64_t top, struct envelope *envelope)
+{
+    struct request request = {.address = top};
+    for (; request.address > top - RECEIVE_FRAME_BYTES; request.address -= sizeof(uint64_t))
+        if (read_at(shape, &request, request.address, envelope) == FIT_YES && !envelope->is_step)
+            return request.address;
+    return 0;
+}
+
+/* It cannot be cancelled, so an entry that an earlier call has left makes it unknown. */
+static uint64_t find_pointing_back(const struct shape *shape, uint64_t top, struct envelope *result)
+{
+    struct shape without_size = *shape; /* what is on the stack is only a part of a request */
+    without_size.count = without_size.bytes = (struct field){0};
+    uint64_t found = 0, page;
+    for (size_t i = 0; (page = memory_page(i)); i++) {
+        for (uint64_t at = page; at < page + PAGE_BYTES; at += sizeof(uint64_t)) {
+            const struct request request = {.address = AT(uint64_t, at)};
+            struct envelope envelope;
+            if (top - request.address > RECEIVE_FRAME_BYTES || top - at < STACK_BYTES ||
+                read_at(&without_size, &request, at, &envelope) != FIT_YES || envelope.is_step)
+                continue;
+            if (found && (envelope.comm != result->comm || envelope.peer != result->peer ||
+                          envelope.tag != result->tag))
+                return 0;
+            found = request.address;
+            *result = envelope;
+        }
+    }
+    return found;
+}
+
+uint64_t envelope_find_on_stack(const struct shape *shape, uint64_t top, struct envelope *envelope)
+{
+    if (shape->anchor == ANCHOR_POINTING_BACK)
+        return find_pointing_back(shape, top, envelope);
+    return shape->anchor == ANCHOR_REQUEST ? find_in_frames(shape, top, envelope) : 0;
 }

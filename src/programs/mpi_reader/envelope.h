@@ -16,3 +16,6 @@ enum fit { FIT_UNTESTED, FIT_NO, FIT_YES };
  * has this shape. If a twin fails, the step is abandoned, and another try goes on with the next. */
 enum fit envelope_read(const struct shape *shape, const struct request *request,
                        struct envelope *envelope);
+/* In a step: reads a blocking receive whose request is in the frames below `top`. Returns an
+ * address in those, or 0 if there is none. */
+uint64_t envelope_find_on_stack(const struct shape *shape, uint64_t top, struct envelope *envelope);

@@ -7,7 +7,8 @@
 #include "programs/mpi_reader/map.h"
 
 enum { FAILURES_ALLOWED = 48 }; /* each costs a new copy */
-enum { RECEIVE_FRAME_BYTES = 1024 };
+/* The CPU time for one run through the transfers: some libraries search their queue for each. */
+enum { PART_MS = 500 };
 
 enum standing { STANDING_UNKNOWN, STANDING_UNMATCHED, STANDING_MATCHED, STANDING_GONE };
 
@@ -139,6 +140,7 @@ static void gather_listed(void *unused)
 static void learn_shapes(void)
 {
     envelopes_prepare();
+    memory_reset(); /* each page of the copy is searched, again and again */
     for (const struct transfer *at = transfers; at < transfers + transfer_count; at++) {
         const struct request *request = &at->request;
         shape_of(request->kind == KIND_TRANSFER ? KIND_RECEIVE : request->kind, request->route);
@@ -158,11 +160,13 @@ static void try_to_cancel(void *argument)
 }
 
 /* A local receive from any rank has a helper in the network, which ends with it. */
-static void cancel_receives(void)
+static void cancel_receives(bool are_awaited)
 {
+    const int64_t until_ms = sandbox_cpu_ms() + PART_MS;
     for (enum route route = 0; route < ROUTE_COUNT; route++)
         for (struct transfer *at = transfers; at < transfers + transfer_count; at++)
-            if (at->request.route == route && may_receive(&at->request))
+            if (at->request.route == route && at->is_awaited == are_awaited &&
+                may_receive(&at->request) && sandbox_cpu_ms() < until_ms)
                 try_step(try_to_cancel, at);
 }
 
@@ -290,11 +294,18 @@ static void add_transfer(struct transfer *transfer)
 /* The receives go first, as their peers are the likeliest for the sends. */
 static void add_transfers(bool are_awaited)
 {
-    for (int pass = 0; pass < 2; pass++)
-        for (struct transfer *at = transfers; at < transfers + transfer_count; at++)
-            if (at->is_awaited == are_awaited && (at->standing == STANDING_UNMATCHED) == !pass &&
-                at->standing != STANDING_GONE && !may_be_unexpected_message(at))
+    const int64_t until_ms = sandbox_cpu_ms() + PART_MS;
+    for (int pass = 0; pass < 2; pass++) {
+        for (struct transfer *at = transfers; at < transfers + transfer_count; at++) {
+            if (at->is_awaited != are_awaited || (at->standing == STANDING_UNMATCHED) == pass ||
+                at->standing == STANDING_GONE || may_be_unexpected_message(at))
+                continue;
+            if (sandbox_cpu_ms() < until_ms)
                 add_transfer(at);
+            else
+                leave_out(&at->request, OUTCOME_TOO_MANY);
+        }
+    }
 }
 
 static void answer_lookup(struct reader_lookup *lookup)
@@ -308,35 +319,29 @@ static void answer_lookup(struct reader_lookup *lookup)
 
 /* ---- Blocking receives ---- */
 
-/* The first fit from the top, as scraps of earlier calls may lie deeper in the stack. */
 static void find_in_frames(void *argument)
 {
     const struct reader_lookup *lookup = argument;
-    const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
-    struct request request = {.kind = KIND_RECEIVE, .route = ROUTE_USUAL};
     struct envelope envelope;
-    for (uint64_t depth = 0; depth < RECEIVE_FRAME_BYTES; depth += sizeof(uint64_t)) {
-        request.address = lookup->handle - depth;
-        if (envelope_read(shape, &request, &envelope) != FIT_YES || envelope.is_step)
-            continue;
-        operation_add(&(struct reader_operation){.address = request.address,
-                                                 .waiter = request.address,
+    const uint64_t address =
+        envelope_find_on_stack(shape_of(KIND_RECEIVE, ROUTE_USUAL), lookup->handle, &envelope);
+    if (address)
+        operation_add(&(struct reader_operation){.address = address,
+                                                 .waiter = address,
                                                  .bytes = envelope.bytes,
                                                  .group = group_of(envelope.comm),
                                                  .peer = envelope.peer,
                                                  .tag = envelope.tag,
                                                  .queue = QUEUE_RECEIVE});
-        return;
-    }
 }
 
-/* A layer that does not list such a request keeps it on the stack. */
+/* It may keep its request on the stack, and so in no pool. */
 static void add_blocking_receive(struct reader_lookup *lookup)
 {
     envelopes_prepare();
     const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
     memory_restore();
-    if (shape->anchor == ANCHOR_REQUEST)
+    if (shape->is_known && (shape->anchor == ANCHOR_POINTING_BACK || !layer->lists_blocking_calls))
         try_step(find_in_frames, lookup);
 }
 
@@ -360,7 +365,8 @@ static void read_all(void)
         learn_shapes();
         memory_restore();
     }
-    cancel_receives();
+    cancel_receives(true);
+    cancel_receives(false);
     if (transfer_count)
         memory_restore();
     if (!layer->read_envelope)
@@ -369,10 +375,10 @@ static void read_all(void)
     for (uint32_t i = 0; i < exchange->lookup_count; i++)
         if (exchange->lookups[i].subject == SUBJECT_REQUEST)
             answer_lookup(&exchange->lookups[i]);
-    add_transfers(false);
-    for (uint32_t i = 0; i < exchange->lookup_count && !layer->lists_blocking_calls; i++)
+    for (uint32_t i = 0; i < exchange->lookup_count && !layer->read_envelope; i++)
         if (exchange->lookups[i].subject == SUBJECT_RECEIVE_FRAME)
             add_blocking_receive(&exchange->lookups[i]);
+    add_transfers(false);
 }
 
 void requests_read(void)

@@ -11,9 +11,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <time.h>
 
 /* CPU time. Listing a huge communicator is quadratic in Open MPI, so it gets a run of its own. */
-enum { STEP_MICROSECONDS = 250000, MEMBERS_STEP_SECONDS = 2, CPU_LIMIT_SECONDS = 10 };
+enum { STEP_MICROSECONDS = 500000, MEMBERS_STEP_SECONDS = 2, CPU_LIMIT_SECONDS = 10 };
 
 /* Nothing ever arrives in the copy, so a call that polls this often would never return. */
 enum { MAX_POLLS = 256 };
@@ -140,6 +141,7 @@ static bool filter_system_calls(void)
         ALLOW(SYS_mprotect),
         ALLOW(SYS_munmap),
         ALLOW(SYS_setitimer),
+        ALLOW(SYS_clock_gettime),
         ALLOW(SYS_exit_group),
         SKIP_IF(BPF_JEQ, SYS_mmap, 0, 4),
         LOAD(args[3], 0),
@@ -189,6 +191,13 @@ bool sandbox_enter(void)
         return false;
     exchange->stage = STAGE_CONFINED;
     return true;
+}
+
+int64_t sandbox_cpu_ms(void)
+{
+    struct timespec used = {0};
+    SYSTEM(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, ADDRESS(&used));
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
 }
 
 bool attempt(void (*step)(void *), void *argument)

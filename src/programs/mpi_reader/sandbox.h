@@ -52,8 +52,8 @@ uint64_t memory_allocate(uint64_t size);
 void *memory_reserve(uint64_t size);
 /* Page `index` of those with data that the copy has so far, or 0 past the last. */
 uint64_t memory_page(size_t index);
-/* The next address after `after`, in the pages that memory_page() lists, that is a multiple of 4 and
- * holds these bytes; 0 if there is none. Start with 0. */
+/* The next address after `after`, in the pages that memory_page() lists, that is a multiple of 4
+ * and holds these bytes; 0 if there is none. Start with 0. */
 uint64_t memory_find(const void *bytes, size_t size, uint64_t after);
 /* A hash of the changes made since the last reset; pages that were only read do not count. */
 uint64_t memory_changes(void);
@@ -64,6 +64,8 @@ uint64_t memory_changes(void);
  * may run. */
 bool sandbox_enter(void);
 _Noreturn void sandbox_exit(void);
+/* The CPU time that the reader has used. */
+int64_t sandbox_cpu_ms(void);
 
 /* Runs at the start of each attempt, unless it is NULL. */
 extern void (*prepare_attempt)(void);

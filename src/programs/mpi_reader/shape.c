@@ -189,12 +189,12 @@ uint64_t shape_anchor(const struct shape *shape, uint64_t request, const struct 
     uint64_t target = request + (uint64_t)shape->offset, anchor;
     if (shape->anchor != ANCHOR_POINTING_BACK)
         return shape->anchor == ANCHOR_REQUEST ? request : word_at(target, 0);
-    /* A telltale that follows a withdrawn one is nearly always in the same place. */
+    /* A telltale is nearly always in the page of the one before, or in a later one. */
     static size_t last_position;
     for (size_t pass = 0; pass < 2; pass++) {
         size_t position = pass ? 0 : last_position;
         while ((anchor = next_pointer_to(target, 1, &position))) {
-            last_position = position - 1;
+            last_position = (position - 1) & ~(PAGE_BYTES / sizeof(uint64_t) - 1);
             if (field_read(shape->context, anchor) == telltale->context)
                 return anchor;
         }
