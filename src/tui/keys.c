@@ -272,6 +272,10 @@ static bool open_panel(struct ui *ui, enum action action)
         source_panel_open(ui);
     else if (action == ACTION_VARIABLES)
         variables_panel_open(ui);
+    else if (action == ACTION_VARIABLE_NAME)
+        variable_ask_name(ui);
+    else if (action == ACTION_PROGRESS || action == ACTION_PROGRESS_BACK)
+        variable_traverse(ui, action == ACTION_PROGRESS_BACK);
     else if (action == ACTION_DEBUGGER)
         debugger_panel_open(ui);
     else if (action == ACTION_ADD_MODEL)

@@ -1,5 +1,6 @@
 """What differs about the suspect, which a report says unasked."""
 
+import re
 import shutil
 
 import pytest
@@ -49,3 +50,36 @@ def test_python(host, jobs, openmpi4, scratch):
     assert differences(host, *job.target) == [
         "rank 2: step = 41, all others 42 (in fit)",
         "rank 2: self.saving = True, all others False (in fit)"]
+
+
+@pytest.mark.sanitize
+def test_the_screen_unfolds_completes_traverses_and_saves(host, jobs, openmpi4, ranktree, scratch):
+    job = jobs.start(openmpi4, openmpi4.compile("behind.c", flags="-O0 -g"), ranks=4).settle()
+    screen = jobs.screen(ranktree, *job.target)
+    screen.wait_for("STALLED")
+    screen.keys("i")
+    screen.wait_for(re.compile(r"Different between ranks\n +2 +step = 41\n +0-1,3 +step = 42\n"))
+    screen.keys("G", "Enter")
+    screen.wait_for("clock = {cycle = 410}")
+    screen.keys("j", "l")
+    screen.wait_for(re.compile(r"\n +2 +cycle = 410\n"))
+
+    screen.type("=exchanegs")
+    screen.keys("Enter")
+    screen.wait_for("did you mean exchanges?")
+    screen.type("=domain->cl\t")
+    screen.wait_for("Variable: domain->clock")
+    screen.type(".cycle")
+    screen.keys("Enter")
+    screen.wait_for(re.compile(r"\n +0-1,3 +domain->clock.cycle = 430\n"))
+    assert "exchanegs" not in screen.text()
+    screen.keys("b")
+    screen.wait_for("Least progressed, 1 of 2: domain->clock.cycle = 410 on rank 2")
+    screen.keys("b")
+    screen.wait_for("Most progressed, 2 of 2: domain->clock.cycle = 430 on ranks 0-1,3")
+
+    screen.type(f"w{scratch}/s.ranktree")
+    screen.keys("Enter")
+    screen.wait_for("saved 1 sample")
+    assert "domain->cells = 100 [0], 101 [1], 102 [2], 103 [3]" in host.ranktree(
+        "tree", "--print", "domain.*", scratch / "s.ranktree").stdout

@@ -42,6 +42,13 @@ uint32_t content_path_end(const struct content *content, uint32_t rank)
     return end ? end : main_end;
 }
 
+bool content_can_fetch(const struct content *content)
+{
+    const struct sample *latest = session_last_sample(content->session);
+    return content->feed.state == FEED_ATTACHED && latest &&
+           tree_last_sample(content->tree) == latest;
+}
+
 void content_follow_verdict(struct content *content)
 {
     const struct rankset *all = &content->diagnosis.suspects;

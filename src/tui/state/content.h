@@ -38,6 +38,9 @@ uint32_t content_path_end(const struct content *content, uint32_t rank);
 /* Whether the verdict speaks of a thread of this rank that the tree leaves out. */
 bool content_leaves_out_thread(const struct content *content, uint32_t rank);
 
+/* Whether the job can be asked for more about the sample on screen. */
+bool content_can_fetch(const struct content *content);
+
 /* Puts the cursor on the first suspect, unless the user has moved it. */
 void content_follow_verdict(struct content *content);
 

@@ -3,6 +3,7 @@
 #include "attach/scan/proc.h"
 #include "base/clock.h"
 #include "base/hosts.h"
+#include "base/text.h"
 #include "session/absorb.h"
 #include "session/transfer.h"
 #include "tui/state/loop.h"
@@ -18,6 +19,8 @@ void feed_init(struct feed *feed, const struct tui_setup *setup)
         .watch_interval_ms = setup->interval_ms ? setup->interval_ms : WATCH_INTERVAL_MS,
     };
     feed->options.request.measure_cpu = true;
+    array_each (name, &setup->request.names)
+        questions_choose(&feed->questions, *name);
 }
 
 void feed_close(struct feed *feed)
@@ -29,6 +32,7 @@ void feed_close(struct feed *feed)
     feed->asked = ASK_NOTHING;
     feed->series_left = 0;
     rankset_free(&feed->variable_ranks);
+    questions_cancel(&feed->questions);
     if (feed->state == FEED_ATTACHED)
         feed->state = FEED_DETACHED;
 }
@@ -37,6 +41,7 @@ void feed_free(struct feed *feed)
 {
     feed_close(feed);
     request_free(&feed->options.request);
+    questions_free(&feed->questions);
     if (feed->has_job)
         job_free(&feed->job);
 }
@@ -74,6 +79,15 @@ static void submit(struct feed *feed, enum request_kind kind)
     if (kind == ASK_VARIABLES) {
         request.contents |= SAMPLE_VARIABLES;
         request.ranks = feed->variable_ranks;
+    }
+    const struct questions *questions = &feed->questions;
+    struct rank_range one = {questions->unfinished_rank, questions->unfinished_rank};
+    AUTO_FREE char *pattern =
+        kind == ASK_COMPLETIONS ? xasprintf("%s*", questions->unfinished) : NULL;
+    if (kind == ASK_VALUES || kind == ASK_COMPLETIONS) {
+        request.contents |= SAMPLE_ANSWERS;
+        request.ranks = pattern ? (struct rankset){&one, 1, 0} : questions->ranks;
+        request.names = pattern ? (string_list){&pattern, 1, 0} : questions->names;
     }
     feed->asked = kind;
     live_submit(feed->live, &request);
@@ -206,6 +220,21 @@ static void take_sample(struct ui *ui, struct session *session, const struct ses
         ui_diagnose(ui);
 }
 
+/* Names for a prompt are no part of the session. */
+static void collect_completions(struct ui *ui)
+{
+    struct feed *feed = ui_feed(ui);
+    AUTO_SESSION *taken = live_collect(feed->live, NULL);
+    feed->asked = ASK_NOTHING;
+    feed->progress = live_poll(feed->live);
+    if (!taken) {
+        questions_cancel(&feed->questions);
+        return;
+    }
+    questions_take_completions(&feed->questions, taken);
+    ui_refresh_prompt(ui);
+}
+
 static void collect(struct ui *ui)
 {
     struct session *session = ui_change_session(ui);
@@ -219,6 +248,8 @@ static void collect(struct ui *ui)
         fail(ui, &err);
     else if (kind == ASK_VARIABLES)
         take_variables(session, &feed->variable_ranks, taken);
+    else if (kind == ASK_VALUES)
+        questions_take_values(&feed->questions, session, taken);
     else
         take_sample(ui, session, taken, kind);
     if (taken && feed->paused && *feed->progress.pause_problem)
@@ -227,6 +258,8 @@ static void collect(struct ui *ui)
         feed->provisional = false;
         rankset_free(&feed->variable_ranks);
     }
+    if (!taken)
+        questions_cancel(&feed->questions);
     feed->unsaved |= taken != NULL;
 }
 
@@ -237,6 +270,10 @@ static void start_what_is_due(struct feed *feed)
         submit(feed, ASK_OBSERVATION);
     } else if (feed->variable_ranks.count) {
         submit(feed, ASK_VARIABLES);
+    } else if (feed->questions.names.count) {
+        submit(feed, ASK_VALUES);
+    } else if (feed->questions.unfinished) {
+        submit(feed, ASK_COMPLETIONS);
     } else if (clock_remaining_ms(feed->series_due_ms) > 0) {
         return;
     } else if (feed->series_left && !feed_is_watching(feed)) {
@@ -265,7 +302,9 @@ void feed_advance(struct ui *ui)
         return;
     follow_pane(ui);
     feed->progress = live_poll(feed->live);
-    if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui)))
+    if (feed->progress.phase == LIVE_READY && feed->asked == ASK_COMPLETIONS)
+        collect_completions(ui);
+    else if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui)))
         collect(ui);
     if (!feed->live || feed->asked != ASK_NOTHING)
         return;
@@ -333,4 +372,35 @@ void feed_fetch_variables(struct ui *ui, const struct rankset *ranks)
     rankset_add_set(&feed->variable_ranks, ranks);
     if (feed->asked == ASK_VARIABLES || feed->asked == ASK_NOTHING)
         submit(feed, ASK_VARIABLES);
+}
+
+void feed_fetch_value(struct ui *ui, const char *name, const struct rankset *ranks)
+{
+    struct feed *feed = ui_feed(ui);
+    rankset_add_set(&feed->questions.ranks, ranks);
+    bool is_new = true;
+    array_each (other, &feed->questions.names)
+        is_new &= !text_equal(*other, name);
+    if (is_new)
+        array_push(&feed->questions.names, xstrdup(name));
+    if (feed->asked == ASK_VALUES || feed->asked == ASK_NOTHING)
+        submit(feed, ASK_VALUES);
+}
+
+/* One that is on its way is awaited: its answer may cover this text too. */
+void feed_fetch_completions(struct ui *ui, const char *text, uint32_t rank)
+{
+    struct feed *feed = ui_feed(ui);
+    if (feed->asked == ASK_COMPLETIONS)
+        return;
+    free(feed->questions.unfinished);
+    feed->questions.unfinished = xstrdup(text);
+    feed->questions.unfinished_rank = rank;
+    if (feed->asked == ASK_NOTHING)
+        submit(feed, ASK_COMPLETIONS);
+}
+
+struct questions *feed_questions(struct ui *ui)
+{
+    return &ui_feed(ui)->questions;
 }

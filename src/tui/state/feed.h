@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/live.h"
+#include "tui/state/questions.h"
 #include "tui/tui.h"
 
 struct ui;
@@ -15,6 +16,8 @@ enum request_kind {
     ASK_OBSERVATION, /* everything for a verdict */
     ASK_SERIES,      /* one of many samples */
     ASK_VARIABLES,   /* for the latest sample */
+    ASK_VALUES,      /* the same, by name */
+    ASK_COMPLETIONS,
 };
 
 /* Those of the `o` panel. */
@@ -39,6 +42,7 @@ struct feed {
     enum request_kind asked;
     bool provisional;              /* the session's last sample is a quick one, to be replaced */
     struct rankset variable_ranks; /* whose variables are wanted or on their way */
+    struct questions questions;
 
     struct sample_options options;
 
@@ -88,6 +92,9 @@ void feed_toggle_series(struct ui *ui, bool watch);
 
 void feed_set_paused(struct ui *ui, bool paused);
 void feed_fetch_variables(struct ui *ui, const struct rankset *ranks);
+void feed_fetch_value(struct ui *ui, const char *name, const struct rankset *ranks);
+void feed_fetch_completions(struct ui *ui, const char *text, uint32_t rank);
+struct questions *feed_questions(struct ui *ui);
 
 static inline bool feed_is_watching(const struct feed *feed)
 {

@@ -98,6 +98,11 @@ void ui_ask(struct ui *ui, const struct prompt_type *type, void *context, const 
     va_end(arguments);
 }
 
+void ui_refresh_prompt(struct ui *ui)
+{
+    prompt_refresh(&ui->dialogue.prompt, ui);
+}
+
 bool ui_take_key(struct ui *ui, int key)
 {
     struct error err;

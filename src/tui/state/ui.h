@@ -19,6 +19,9 @@ void ui_complain(struct ui *ui, const char *format, ...) __attribute__((format(p
 void ui_ask(struct ui *ui, const struct prompt_type *type, void *context, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* For when what an open prompt offers has changed. */
+void ui_refresh_prompt(struct ui *ui);
+
 /* A change of the view lies between these two. The second lays the rows out, lets the change be
  * undone, and asks for a new tree if it needs one. Without a change it may be left out. */
 struct view *ui_edit(struct ui *ui);

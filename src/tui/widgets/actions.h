@@ -33,11 +33,14 @@
     X(ACTION_SHORTEST_BACK, SCOPE_ANY, NULL, "back", "Shortest path: step back", 'S') \
     X(ACTION_LONGEST, SCOPE_ANY, NULL, "longest", "Longest (deepest) path, then the next", 'd') \
     X(ACTION_LONGEST_BACK, SCOPE_ANY, NULL, "back", "Longest path: step back", 'D') \
+    X(ACTION_PROGRESS, SCOPE_ANY, NULL, "least progressed", "Least progressed by the chosen variable, then the next", 'b') \
+    X(ACTION_PROGRESS_BACK, SCOPE_ANY, NULL, "back", "Least progressed: step back", 'B') \
     X(ACTION_SPLIT, SCOPE_ANY, NULL, "next split", "Open the tree to the next split in equivalence classes", ']') \
     X(ACTION_SPLIT_BACK, SCOPE_ANY, NULL, "back", "Close the tree to the split before", '[') \
     \
     X(ACTION_SOURCE, SCOPE_ANY, "Inspect", "source", "View the source at this frame", 'v') \
     X(ACTION_VARIABLES, SCOPE_ANY, NULL, "variables", "Inspect parameters and local variables", 'i') \
+    X(ACTION_VARIABLE_NAME, SCOPE_ANY, NULL, "by name", "Choose a variable by name, and see it on all ranks", '=') \
     X(ACTION_DETAIL, SCOPE_ANY, NULL, "detail", "Detail level: function, line, pc or offset", 'p') \
     X(ACTION_THREADS, SCOPE_ANY, NULL, "threads", "Show all threads, or main threads only", 't') \
     X(ACTION_IDLE_THREADS, SCOPE_ANY, NULL, "idle", "Show or fold away the MPI library's idle threads", 'T') \

@@ -155,6 +155,7 @@ void prompt_open(struct prompt *prompt, const struct prompt_type *type, void *co
     prompt->label = label;
     prompt->type = type;
     prompt->context = context;
+    prompt->owes_completion = false;
     buffer_free(&prompt->preview);
     editor_clear(&prompt->editors[type->kind]);
 }
@@ -176,6 +177,28 @@ static bool conclude(struct prompt *prompt, struct ui *ui, const char *text, str
     return err->code == ERROR_NONE;
 }
 
+static void complete_name(struct prompt *prompt, struct ui *ui)
+{
+    const struct completer *completer = prompt->context;
+    struct editor *editor = &prompt->editors[PROMPT_NAME];
+    AUTO_BUFFER rest = {0};
+    if (!completer->complete(ui, buffer_text(&editor->text), &prompt->preview, &rest))
+        return;
+    if (prompt->owes_completion)
+        splice(editor, editor->text.length, editor->text.length, buffer_text(&rest), rest.length);
+    prompt->owes_completion = false;
+}
+
+void prompt_refresh(struct prompt *prompt, struct ui *ui)
+{
+    const struct prompt_type *type = prompt->type;
+    buffer_free(&prompt->preview);
+    if (type && type->kind == PROMPT_NAME)
+        complete_name(prompt, ui);
+    else if (type && type->preview && prompt->editors[type->kind].text.length)
+        type->preview(ui, buffer_text(&prompt->editors[type->kind].text), &prompt->preview);
+}
+
 bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err)
 {
     const struct prompt_type *type = prompt->type;
@@ -191,13 +214,12 @@ bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err
         AUTO_FREE char *line = editor_take(editor);
         return conclude(prompt, ui, line, err);
     }
+    prompt->owes_completion = key == '\t';
     if (key == '\t' && type->kind == PROMPT_PATH)
         editor_complete_path(editor);
     else
         editor_key(editor, key);
-    buffer_free(&prompt->preview);
-    if (type->preview && editor->text.length)
-        type->preview(ui, buffer_text(&editor->text), &prompt->preview);
+    prompt_refresh(prompt, ui);
     return true;
 }
 

@@ -12,7 +12,14 @@ struct ui;
 enum { PROMPT_PATH_WAIT_MS = 300 };
 
 /* Prompts of one kind share a history. */
-enum prompt_kind { PROMPT_WORD, PROMPT_PATTERN, PROMPT_PATH, PROMPT_YES_NO, PROMPT_KIND_COUNT };
+enum prompt_kind {
+    PROMPT_WORD,
+    PROMPT_PATTERN,
+    PROMPT_PATH,
+    PROMPT_NAME,
+    PROMPT_YES_NO,
+    PROMPT_KIND_COUNT
+};
 
 struct reply {
     const char *text;  /* the typed line, or "y" or "n" */
@@ -30,6 +37,13 @@ struct prompt_type {
     void (*preview)(const struct ui *ui, const char *text, struct buffer *out);
 };
 
+/* The context of a PROMPT_NAME. */
+struct completer {
+    /* Appends the names that fit the text, and what all of them add to it. False if more are on
+     * their way: prompt_refresh() is then called once they have come. */
+    bool (*complete)(struct ui *ui, const char *text, struct buffer *list, struct buffer *rest);
+};
+
 struct editor {
     struct buffer text;
     size_t cursor;       /* a byte offset */
@@ -43,6 +57,7 @@ struct prompt {
     void *context;
     char *label, *first;
     struct buffer preview;
+    bool owes_completion; /* Tab came before the names */
     struct editor editors[PROMPT_KIND_COUNT];
 };
 
@@ -51,6 +66,9 @@ void prompt_open(struct prompt *prompt, const struct prompt_type *type, void *co
 
 /* Edits, answers or cancels an open prompt. Fails if the reply was refused. */
 bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err);
+
+/* Renews the preview of a prompt, which may be closed. */
+void prompt_refresh(struct prompt *prompt, struct ui *ui);
 
 /* Draws two rows: the advice, and the label with the line. */
 void prompt_draw(const struct prompt *prompt, struct box box);
