@@ -25,6 +25,8 @@ static const char *const scripts[] = {
     "4jG\n",
     "5jhl||cq\n",
     "6jG\n",
+    "7lj",
+    "8jlcG/node0007\n\n",
     "\t\t1w\033O\033rRW!AP",
 };
 

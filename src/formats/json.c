@@ -350,6 +350,9 @@ static void print_timeline(FILE *out, const struct output *output)
     json_object(&json, "timeline");
     json_real(&json, "mpi_share", timeline.mpi_share);
     json_rankset(&json, "stragglers", &timeline.stragglers);
+    const bool hangs = timeline.hang_first < timeline.hang_end;
+    json_number_if(&json, "hang_began", hangs,
+                   hangs ? session->samples.items[timeline.hang_first].number : 0);
     write_samples(&json, session);
     write_rows(&json, &timeline);
     write_shares(&json, &timeline);

@@ -271,6 +271,7 @@ void change_log_write(change_log *log, FILE *out, const struct session *session,
         if (ranks && !rankset_contains(ranks, row->rank))
             continue;
         buffer_truncate(&text, 0);
+        buffer_puts(&text, sample_rank_is_stopped(sample, row->rank) ? "(stopped) " : "");
         const uint64_t hash =
             append_position(&text, session, &positions[sample_rank_stack(sample, row->rank)]);
         uint64_t *said = map_slot(log, row->rank);
@@ -300,6 +301,14 @@ static void write_timeline_rows(FILE *out, const struct timeline *timeline, bool
         text_table_add(&table, "%.0f%%", 100 * row->mpi_share);
         text_table_add(&table, "|%s|%s", cells, row->mixed ? " mostly" : "");
     }
+    char hang[SHOWN_CELLS + 1] = {0};
+    for (size_t i = 0; i < width; i++) {
+        const size_t column = (i + 1) * columns / width - 1;
+        hang[i] = column >= timeline->hang_first && column < timeline->hang_end ? '^' : ' ';
+    }
+    AUTO_FREE char *marks = xasprintf("|%s|", hang);
+    if (strchr(hang, '^'))
+        text_table_add_row(&table, (const char *[]){"hang", "", marks});
     text_table_finish(&table, out);
 }
 
@@ -340,6 +349,10 @@ static void write_timeline(FILE *out, const struct timeline *timeline)
     if (length > 0) {
         buffer_puts(&text, " over ");
         duration_format(&text, length);
+        buffer_puts(&text, ", ");
+        timeline_append_time(&text, timeline, 0);
+        buffer_puts(&text, " to ");
+        timeline_append_time(&text, timeline, count - 1);
     }
     fprintf(out, "%s; what happened between samples is not seen.\n", text.data);
     AUTO_FREE bool *shown = xcalloc(timeline->activities.count, sizeof *shown);

@@ -23,14 +23,19 @@ static enum timeline_kind kind_of(const struct moment *moment, const struct time
     return moment->timeline->activities.items[cell].kind;
 }
 
+static bool is_outside(const struct moment *moment, const struct timeline_rank *rank)
+{
+    return kind_of(moment, rank) == TIMELINE_ROUTINE || kind_of(moment, rank) == TIMELINE_STOPPED;
+}
+
 /* Charges a number of waits evenly to the ranks outside MPI; with `awaited`, only to the marked. */
 static void spread_waits(const struct moment *moment, size_t waits, const bool *awaited)
 {
     size_t count = 0;
     array_each (rank, &moment->timeline->ranks)
-        count += kind_of(moment, rank) == TIMELINE_ROUTINE && (!awaited || awaited[rank->rank]);
+        count += is_outside(moment, rank) && (!awaited || awaited[rank->rank]);
     array_each (rank, &moment->timeline->ranks)
-        if (kind_of(moment, rank) == TIMELINE_ROUTINE && (!awaited || awaited[rank->rank]))
+        if (is_outside(moment, rank) && (!awaited || awaited[rank->rank]))
             rank->awaited_share += moment->span * (double)waits / (double)count;
 }
 
@@ -81,7 +86,7 @@ static size_t follow_waits(const struct moment *moment, const struct analysis *a
     AUTO_FREE uint32_t *ends = xcalloc(analysis->graph.graph.nodes.count, sizeof *ends);
     AUTO_FREE bool *awaited = xcalloc(analysis->graph.graph.nodes.count, sizeof *awaited);
     array_each (rank, &moment->timeline->ranks)
-        if (kind_of(moment, rank) == TIMELINE_ROUTINE)
+        if (is_outside(moment, rank))
             ends[rank->rank] = rank->rank + 1;
     struct graph graph = graph_up_to(analysis, ends);
     graph_trace_ends(&graph, ends);
@@ -172,7 +177,7 @@ void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
     choose_stragglers(timeline, sorted);
 }
 
-void timeline_append_awaited(struct buffer *out, const struct timeline *timeline)
+static void append_shares(struct buffer *out, const struct timeline *timeline)
 {
     const struct rankset *stragglers = &timeline->stragglers;
     if (timeline->awaited.count == 0) {
@@ -193,4 +198,40 @@ void timeline_append_awaited(struct buffer *out, const struct timeline *timeline
         buffer_printf(out, " (%.0f%% of their MPI time): %s.", 100 * share,
                       one ? "a straggler" : "stragglers");
     }
+}
+
+static void append_hang(struct buffer *out, const struct timeline *timeline)
+{
+    buffer_puts(out, timeline->hang_first ? "The hang began by " : "The job already hung at ");
+    timeline_append_time(out, timeline, timeline->hang_first);
+    if (timeline->hang_end < timeline->columns.count) {
+        buffer_puts(out, "; ranks were elsewhere at ");
+        timeline_append_time(out, timeline, timeline->hang_end);
+    }
+    buffer_putc(out, '.');
+}
+
+/* Shares are of the whole time and a verdict is of one moment, so each says which it is. */
+void timeline_append_awaited(struct buffer *out, const struct timeline *timeline)
+{
+    const struct rankset *suspects = &timeline->suspects;
+    const bool hangs = verdict_is_hang(timeline->verdict);
+    if (!hangs && (rankset_is_empty(suspects) || rankset_equal(suspects, &timeline->stragglers))) {
+        append_shares(out, timeline);
+        return;
+    }
+    const size_t start = out->length;
+    if (hangs)
+        append_hang(out, timeline);
+    if (!rankset_is_empty(suspects)) {
+        buffer_puts(out, out->length > start ? " The verdict names " : "The verdict names ");
+        diagnosis_append_ranks(out, suspects);
+        buffer_putc(out, '.');
+    }
+    const struct timeline_rank *first = timeline->awaited.items;
+    if (first && ((rankset_contains(suspects, first->rank) && first->awaited_share >= 0.5) ||
+                  rankset_contains(&timeline->stragglers, first->rank)))
+        buffer_printf(out,
+                      " Over all samples, others wait most for rank %u (%.0f%% of their MPI time).",
+                      first->rank, 100 * first->awaited_share);
 }

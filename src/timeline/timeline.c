@@ -3,6 +3,7 @@
 #include "tree/label.h"
 
 #include <ctype.h>
+#include <time.h>
 
 enum { DEFAULT_ROWS = 32 };
 
@@ -32,6 +33,16 @@ void timeline_append_name(struct buffer *out, const struct session *session,
         buffer_puts(out, position->routine_in_mpi ? "MPI (call not known)" : "(not sampled)");
 }
 
+void timeline_append_time(struct buffer *out, const struct timeline *timeline, size_t column)
+{
+    const time_t seconds = (time_t)(timeline->columns.items[column].time_ms / 1000);
+    struct tm local;
+    if (seconds && localtime_r(&seconds, &local))
+        buffer_printf(out, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
+    else
+        buffer_printf(out, "#%zu", column + 1);
+}
+
 /* What a stack means, worked out once. */
 struct meaning {
     bool known;
@@ -47,19 +58,24 @@ struct builder {
     struct intern activity_names, routine_names;
 };
 
-static uint32_t add_activity(struct builder *builder, const struct stack_position *position)
+static uint32_t add_activity(struct builder *builder, enum timeline_kind kind, const char *name)
+{
+    AUTO_FREE char *key = xasprintf("%d%s", kind, name);
+    const uint32_t index = intern_add(&builder->activity_names, key, strlen(key)) - 1;
+    if (index == builder->timeline->activities.count)
+        array_push(&builder->timeline->activities,
+                   (struct timeline_activity){xstrdup(name), kind, ' ', 0, index});
+    return index;
+}
+
+static uint32_t activity_at(struct builder *builder, const struct stack_position *position)
 {
     const enum timeline_kind kind = position->routine_in_mpi ? TIMELINE_MPI
                                     : position->routine      ? TIMELINE_ROUTINE
                                                              : TIMELINE_UNSEEN;
     AUTO_BUFFER name = {0};
-    buffer_putc(&name, (char)('0' + kind));
     timeline_append_name(&name, builder->session, position);
-    const uint32_t index = intern_add(&builder->activity_names, name.data, name.length) - 1;
-    if (index == builder->timeline->activities.count)
-        array_push(&builder->timeline->activities,
-                   (struct timeline_activity){xstrdup(name.data + 1), kind, ' ', 0, index});
-    return index;
+    return add_activity(builder, kind, buffer_text(&name));
 }
 
 static uint32_t add_routine(struct builder *builder, const struct stack_position *position)
@@ -79,7 +95,7 @@ static const struct meaning *meaning_of(struct builder *builder, stack_id stack)
     if (!meaning->known) {
         const struct stack_position *position = &builder->positions[stack];
         *meaning =
-            (struct meaning){true, add_activity(builder, position), add_routine(builder, position)};
+            (struct meaning){true, activity_at(builder, position), add_routine(builder, position)};
     }
     return meaning;
 }
@@ -107,10 +123,13 @@ static double trace_rank(struct builder *builder, struct timeline_rank *rank, ui
     array_each (column, &timeline->columns) {
         const struct sample *sample = &builder->session->samples.items[column->sample];
         const struct meaning *meaning = meaning_of(builder, sample_rank_stack(sample, rank->rank));
-        *cells++ = meaning->activity;
-        if (!meaning->activity)
+        const uint32_t cell = sample_rank_is_stopped(sample, rank->rank)
+                                  ? add_activity(builder, TIMELINE_STOPPED, "(stopped)")
+                                  : meaning->activity;
+        *cells++ = cell;
+        if (!cell)
             continue;
-        struct timeline_activity *activity = &timeline->activities.items[meaning->activity];
+        struct timeline_activity *activity = &timeline->activities.items[cell];
         const double span = (double)column->span_ms;
         const double mpi_span = activity->kind == TIMELINE_MPI ? span : 0;
         activity->share += span;
@@ -169,6 +188,8 @@ static void sort_activities(struct timeline *timeline, struct grid *grid)
 /* The first free letter of the name's last part, else any free letter. */
 static char choose_symbol(const struct timeline_activity *activity, bool *taken)
 {
+    if (activity->kind == TIMELINE_STOPPED)
+        return '!';
     const bool is_mpi = activity->kind == TIMELINE_MPI;
     const char *last_part = strrchr(activity->name, is_mpi ? '_' : ':');
     AUTO_FREE char *letters =
@@ -217,6 +238,7 @@ struct timeline timeline_build(const struct session *session,
     if (timeline.ranks.count && grid.columns) {
         grid_fold(&grid, &timeline, options->most_rows ? options->most_rows : DEFAULT_ROWS);
         grid_find_awaited(&grid, &timeline, session, positions);
+        timeline_find_hang(&timeline, session, positions);
     }
     return timeline;
 }
@@ -238,4 +260,5 @@ void timeline_free(struct timeline *timeline)
     array_free(&timeline->routines);
     array_free(&timeline->awaited);
     rankset_free(&timeline->stragglers);
+    rankset_free(&timeline->suspects);
 }

@@ -2,9 +2,13 @@
  * to 1, and count only the time for which a rank was seen. Names are the job's text. */
 #pragma once
 
+#include "diagnose/diagnose.h"
 #include "session/position.h"
 
-enum timeline_kind { TIMELINE_UNSEEN, TIMELINE_ROUTINE, TIMELINE_MPI };
+enum timeline_kind { TIMELINE_UNSEEN, TIMELINE_ROUTINE, TIMELINE_MPI, TIMELINE_STOPPED };
+
+/* By a signal or a debugger, and not by our own pause. That time is never MPI's. */
+bool sample_rank_is_stopped(const struct sample *sample, uint32_t rank);
 
 /* Appends a position in a word: "MPI_Recv", "solve" or "(not sampled)". */
 void timeline_append_name(struct buffer *out, const struct session *session,
@@ -19,7 +23,7 @@ struct timeline_activity {
     char *name;
     enum timeline_kind kind;
     /* A capital for an MPI call and a small letter for a routine; the rare ones share '#' and '.'.
-     * A blank where nothing was seen. */
+     * A blank where nothing was seen, and '!' for a stopped rank. */
     char symbol;
     double share;      /* of all ranks' time */
     uint32_t found_as; /* private: its index before the activities were sorted */
@@ -44,7 +48,7 @@ struct timeline_rank {
     bool seen;
     double mpi_share;
     /* Of all the time that ranks waited in MPI, the part that they waited for this one: it was
-     * outside MPI, and their waits led to it or, where those are not known, may have. */
+     * stopped or outside MPI, and their waits led to it or, where those are not known, may have. */
     double awaited_share;
 };
 
@@ -64,6 +68,12 @@ struct timeline {
     ARRAY(struct timeline_rank) awaited;        /* the few most awaited ranks, the first most */
     struct rankset stragglers; /* those of them that are awaited far more than their peers */
     double mpi_share;
+
+    /* The session's verdict, which the timeline's words agree with. */
+    enum verdict verdict;
+    struct rankset suspects;
+    size_t hang_first,
+        hang_end; /* the columns in which ranks stand as in the hang; equal if none */
 };
 
 struct timeline_options {
@@ -76,5 +86,8 @@ struct timeline timeline_build(const struct session *session,
                                const struct timeline_options *options);
 void timeline_free(struct timeline *timeline);
 
-/* Appends one line, such as "Others wait most for rank 3 (72% of their MPI time)." */
+/* Appends the time of day of a column, "09:14:05", or else its sample's place, "#3". */
+void timeline_append_time(struct buffer *out, const struct timeline *timeline, size_t column);
+
+/* Appends a sentence or two, such as "Others wait most for rank 3 (72% of their MPI time)." */
 void timeline_append_awaited(struct buffer *out, const struct timeline *timeline);

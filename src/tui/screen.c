@@ -108,12 +108,25 @@ static void draw_header(const struct content *content, struct box box)
     pen_format(&pen, STYLE_PLAIN, "  %s", buffer_text(&samples));
 }
 
+/* With its key, and the brackets of the current one. */
+static int tab_width(enum view_id view, enum view_id current)
+{
+    return (int)strlen(action_binding(ACTION_VIEW_TREE + view)->hint) + (view == current ? 4 : 2);
+}
+
+static int tab_gap(void)
+{
+    int width = 0;
+    for (enum view_id view = 0; view < VIEW_COUNT; view++)
+        width += tab_width(view, VIEW_TREE) + 2;
+    return width <= canvas_columns() ? 2 : 1;
+}
+
 enum action screen_tab_at(const struct ui *ui, int x, int y)
 {
     int end = 0;
     for (enum view_id view = 0; y == TAB_ROW && view < VIEW_COUNT; view++) {
-        end += (int)strlen(action_binding(ACTION_VIEW_TREE + view)->hint) +
-               (view == ui_dialogue(ui)->view ? 6 : 4);
+        end += tab_width(view, ui_dialogue(ui)->view) + tab_gap();
         if (x < end)
             return ACTION_VIEW_TREE + view;
     }
@@ -125,10 +138,13 @@ static void draw_tabs(enum view_id current, struct box box)
     struct pen pen = pen_at(box, TAB_ROW);
     for (enum view_id view = 0; view < VIEW_COUNT; view++) {
         const struct binding *binding = action_binding(ACTION_VIEW_TREE + view);
-        if (view == current)
-            pen_format(&pen, STYLE_BOLD | STYLE_CYAN, " [%c %s] ", binding->keys[0], binding->hint);
-        else
-            pen_format(&pen, STYLE_PLAIN, " %c %s ", binding->keys[0], binding->hint);
+        pen.x += view ? tab_gap() : 1;
+        if (view == current) {
+            pen_format(&pen, STYLE_BOLD | STYLE_CYAN, "[%c %s]", binding->keys[0], binding->hint);
+        } else {
+            pen_format(&pen, STYLE_BOLD, "%c ", binding->keys[0]);
+            pen_text(&pen, STYLE_PLAIN, binding->hint);
+        }
     }
 }
 

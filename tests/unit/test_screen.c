@@ -46,7 +46,9 @@ static void write_file(const char *path, const char *text)
 SCRIPT(the_tree_indents_at_splits_and_counts_at_changes)
 {
     script_expect(script, "", " ranktree  ocean  job 81734  12 ranks, 3 hosts ");
-    script_expect(script, "", " [1 Tree]  2 Classes  3 Processes  4 Queues  5 Timeline  6 Diag");
+    script_expect(
+        script, "",
+        " [1 Tree] 2 Classes 3 Processes 4 Queues 5 Timeline 6 Diagnosis 7 Output 8 Map\n");
     script_expect(script, "",
                   " ? help  / search  f fewest  ] next split  v source  r resample  "
                   "u undo  q quit\n");
@@ -279,9 +281,31 @@ SCRIPT(the_message_profile_stands_beside_or_above_the_timeline)
                      strchr(strstr(screen, "MESSAGES"), '\n'));
     script_expect(script, "", "| layout");
     screen = script_press(script, "|");
-    assert_true(strstr(screen, "MESSAGES") < strstr(screen, "@"));
-    assert_true(strstr(screen, "@") < strstr(screen, "sampled 1 time"));
+    assert_true(strstr(screen, "MESSAGES") < strstr(screen, "1.0k"));
+    assert_true(strstr(screen, "1.0k") < strstr(screen, "sampled 1 time"));
+    script_expect(script, "|", "from\\to");
+    script_expect(script, "ajl", "ranks 2-3 to ranks 2-3: 1000 messages, 8 B");
+    script_expect(script, "b", "BYTES in bins of 2 ranks");
     script_expect(script, "c", "MPI_Send");
+}
+
+TEST(the_map_opens_on_the_suspect_and_leads_to_the_tree)
+{
+    struct session *job = stage_job(12);
+    stage_collective(job, "0-4,6-7", "MPI_Barrier", stage_world(job), 0);
+    stage_sleeper(job, 5);
+    for (uint32_t rank = 8; rank < 12; rank++)
+        stage_unread(job, rank, PROBLEM_SILENT);
+    session_sort(job);
+    struct script script;
+    script_start(&script, job);
+    script_expect(&script, "8", " node0 oooo\n node1 o!oo\n node2 ????\n");
+    script_expect(&script, "", "rank 5  node1");
+    script_expect(&script, "c", " node0 aaaa\n node1 acaa\n node2 bbbb\n");
+    script_expect(&script, "/node2\n", "rank 8  node2");
+    script_expect(&script, "kkl", "rank 1  node0");
+    script_expect_cursor(&script, "\n", "step");
+    script_end(&script);
 }
 
 SCRIPT(keys_that_need_a_job_say_so)
@@ -357,6 +381,7 @@ int main(void)
         cmocka_unit_test(the_source_is_found_marked_and_searched),
         cmocka_unit_test(saving_asks_before_it_overwrites_and_keeps_the_view),
         cmocka_unit_test(the_message_profile_stands_beside_or_above_the_timeline),
+        cmocka_unit_test(the_map_opens_on_the_suspect_and_leads_to_the_tree),
         cmocka_unit_test(keys_that_need_a_job_say_so),
         cmocka_unit_test(the_help_has_every_action),
         cmocka_unit_test(long_runs_and_long_names_are_shortened_but_reachable),

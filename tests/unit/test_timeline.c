@@ -147,7 +147,52 @@ TEST(a_wait_for_a_rank_that_is_stopped_in_mpi_spares_bystanders)
     stage_call(job, 1, "MPI_Recv", stage_world(job), 0, 5);
     stage_stop(job, 1);
     stage_call(job, 2, "MPI_Recv", stage_world(job), 1, 5);
-    expect_awaited(job, 0, 0);
+    expect_awaited(job, 1, 1);
+}
+
+static void assert_words(struct session *session, const char *words)
+{
+    struct timeline timeline = timeline_build(session, &(struct timeline_options){0});
+    AUTO_BUFFER text = {0};
+    timeline_append_awaited(&text, &timeline);
+    timeline_free(&timeline);
+    assert_string_equal(text.data, words);
+}
+
+TEST(time_spent_stopped_counts_against_the_rank)
+{
+    AUTO_SESSION *session = session_create();
+    for (int i = 0; i < 20; i++) {
+        session_add_sample(session);
+        for (uint32_t rank = 0; rank < 4; rank++)
+            sketch_rank(session, rank, stacks[1]);
+        session_last_sample(session)->processes.items[2].state = i < 17 ? 'T' : 'R';
+        session_sort_ranks(session);
+    }
+    assert_words(session, "Others wait most for rank 2 (81% of their MPI time): a straggler.");
+    array_each (sample, &session->samples)
+        sample->processes.items[2].flags |= PROCESS_PAUSED;
+    assert_words(session, "No rank was seen to keep others waiting in MPI.");
+}
+
+TEST(the_hang_begins_where_its_ranks_came_to_rest)
+{
+    setenv("TZ", "UTC", 1);
+    AUTO_SESSION *job = stage_job(2);
+    for (int second = 0; second < 8; second++) {
+        if (second)
+            stage_later(job, 10 * second);
+        session_last_sample(job)->observed_ms = second == 6 ? 1000 : 0;
+        for (uint32_t rank = 0; rank < 2; rank++) {
+            if (second == 7 || (second == 2 && rank == 1))
+                stage_worker(job, rank);
+            else
+                stage_call(job, rank, "MPI_Recv", stage_world(job), 1 - (int)rank, 5);
+        }
+    }
+    session_sort(job);
+    assert_words(job, "The hang began by 00:17:10; ranks were elsewhere at 00:17:50. The verdict "
+                      "names ranks 0-1.");
 }
 
 TEST(thinned_samples_keep_their_weight)
@@ -199,6 +244,8 @@ int main(void)
         cmocka_unit_test(a_call_that_returns_is_still_charged_to_its_peer),
         cmocka_unit_test(a_wait_for_any_rank_or_for_a_busy_one_in_mpi_is_shared_out),
         cmocka_unit_test(a_wait_for_a_rank_that_is_stopped_in_mpi_spares_bystanders),
+        cmocka_unit_test(time_spent_stopped_counts_against_the_rank),
+        cmocka_unit_test(the_hang_begins_where_its_ranks_came_to_rest),
         cmocka_unit_test(thinned_samples_keep_their_weight),
         cmocka_unit_test(buckets_lose_no_message),
     };

@@ -51,6 +51,11 @@ struct box canvas_begin(void)
     return (struct box){0, 0, COLS, LINES};
 }
 
+int canvas_columns(void)
+{
+    return COLS;
+}
+
 void canvas_end(void)
 {
     bool shown = cursor_x >= 0;

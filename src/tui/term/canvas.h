@@ -43,6 +43,7 @@ struct pen {
 
 void canvas_setup(bool color, bool unicode);
 struct box canvas_begin(void);
+int canvas_columns(void);
 
 /* Sends what differs from the last frame. The cursor shows only if a pen placed it. */
 void canvas_end(void);

@@ -5,15 +5,26 @@
 #include "timeline/recorded.h"
 #include "tui/state/describe.h"
 #include "tui/state/ui.h"
+#include "tui/views/message_map.h"
 
-enum { PROFILE_BUCKETS = 64, PROFILE_WIDTH = 32, LABEL_WIDTH = 12, SHARE_WIDTH = 5 };
-enum { SUMMARY_ROWS = 6, LEGEND_ROWS = 2, LISTED_ROUTINES = 8 };
+#include <sys/param.h>
+
+enum { PROFILE_BUCKETS = 64, LABEL_WIDTH = 12, SHARE_WIDTH = 5 };
+enum {
+    AXIS_STEP = 12,
+    LEAST_GRID_ROWS = 4,
+    ROOMY_GRID_WIDTH = 70,
+    SUMMARY_ROWS = 6,
+    LEGEND_ROWS = 2,
+    LISTED_ROUTINES = 8
+};
 
 struct timeline_view {
     struct pane pane;
     struct timeline timeline;
-    struct message_profile profile;
-    size_t from_end; /* the cursor's column, counted back from the latest */
+    struct message_map messages;
+    bool is_in_messages; /* the cursor */
+    size_t from_end;     /* the cursor's column, counted back from the latest */
 };
 
 struct timeline_task {
@@ -32,7 +43,7 @@ static void build(void *data, const struct tree *tree)
 static void destroy(struct pane *pane)
 {
     timeline_free(&((struct timeline_view *)pane)->timeline);
-    message_profile_free(&((struct timeline_view *)pane)->profile);
+    message_profile_free(&((struct timeline_view *)pane)->messages.profile);
 }
 
 static void take_timeline(void *data, struct pane *pane, struct ui *ui)
@@ -46,7 +57,8 @@ static void take_timeline(void *data, struct pane *pane, struct ui *ui)
         view->from_end += columns - view->timeline.columns.count;
     view->from_end = view->from_end < columns ? view->from_end : 0;
     SWAP(view->timeline, task->timeline);
-    SWAP(view->profile, task->profile);
+    SWAP(view->messages.profile, task->profile);
+    view->is_in_messages &= view->messages.profile.buckets > 0;
     list_resize(&pane->list, view->timeline.rows.count);
 }
 
@@ -71,35 +83,71 @@ static size_t cursor_column(const struct timeline_view *view)
 
 static uint32_t cursor_rank(const struct timeline_view *view)
 {
+    if (view->is_in_messages)
+        return message_map_sender(&view->messages);
     return rankset_first(&view->timeline.rows.items[view->pane.list.cursor].ranks);
 }
 
 static unsigned activity_style(const struct timeline *timeline, uint32_t activity)
 {
-    bool in_mpi = timeline->activities.items[activity].kind == TIMELINE_MPI;
-    return style_for_id(activity) | (in_mpi ? 0 : STYLE_BOLD);
+    const enum timeline_kind kind = timeline->activities.items[activity].kind;
+    return kind == TIMELINE_MPI       ? STYLE_WAITING
+           : kind == TIMELINE_STOPPED ? STYLE_YELLOW | STYLE_BOLD
+                                      : STYLE_AT_WORK | STYLE_BOLD;
 }
 
-static void draw_row(const struct timeline_view *view, size_t number, size_t first, size_t end)
+static bool is_in_hang(const struct timeline *timeline, size_t column)
+{
+    return column >= timeline->hang_first && column < timeline->hang_end;
+}
+
+static void draw_row(const struct timeline_view *view, const struct content *content, size_t number,
+                     size_t first, size_t end)
 {
     const struct list *list = &view->pane.list;
-    const struct timeline_row *row = &view->timeline.rows.items[number];
+    const struct timeline *timeline = &view->timeline;
+    const struct timeline_row *row = &timeline->rows.items[number];
+    const bool has_cursor = number == list->cursor && !view->is_in_messages;
+    const enum standing standing = diagnosis_shared_standing(&content->diagnosis, &row->ranks);
     AUTO_FREE char *ranks = rankset_text(&row->ranks, LABEL_WIDTH);
     struct pen pen = pen_at(list->box, (int)(number - list->top));
-    pen_format(&pen, number == list->cursor ? STYLE_REVERSE : STYLE_PLAIN, "%c%-*s%c%*.0f%%",
-               number == list->cursor ? '>' : ' ', LABEL_WIDTH, ranks, row->mixed ? '~' : ' ',
-               SHARE_WIDTH - 2, 100 * row->mpi_share);
+    pen_format(&pen, standing_style(standing) | (has_cursor ? STYLE_REVERSE : 0), "%c%-*s%c%*.0f%%",
+               has_cursor ? '>' : ' ', LABEL_WIDTH, ranks, row->mixed ? '~' : ' ', SHARE_WIDTH - 2,
+               100 * row->mpi_share);
     pen_text(&pen, STYLE_PLAIN, " ");
     for (size_t column = first; column < end; column++) {
-        bool chosen = number == list->cursor && column == cursor_column(view);
-        pen_format(&pen,
-                   activity_style(&view->timeline, row->cells[column]) |
-                       (chosen ? STYLE_REVERSE : 0),
-                   "%c", view->timeline.activities.items[row->cells[column]].symbol);
+        const unsigned style = standing == STANDING_SUSPECT && is_in_hang(timeline, column)
+                                   ? STYLE_SUSPECT | STYLE_BOLD
+                                   : activity_style(timeline, row->cells[column]);
+        pen_format(&pen, style | (has_cursor && column == cursor_column(view) ? STYLE_REVERSE : 0),
+                   "%c", timeline->activities.items[row->cells[column]].symbol);
     }
 }
 
-static void draw_grid(struct timeline_view *view, struct box box)
+/* Times of day, and under them a ruler with their ticks, the hang and the cursor's column. */
+static void draw_axis(const struct timeline_view *view, struct box box, size_t first, size_t end)
+{
+    const struct timeline *timeline = &view->timeline;
+    struct pen times = pen_at(box, 0), ruler = pen_at(box, 1);
+    for (size_t column = first; column < end; column++) {
+        AUTO_BUFFER time = {0};
+        const bool has_tick = (column - first) % AXIS_STEP == 0;
+        if (has_tick)
+            timeline_append_time(&time, timeline, column);
+        times.x = ruler.x;
+        if (times.x + (int)time.length <= times.right)
+            pen_text(&times, STYLE_DIM, buffer_text(&time));
+        const bool hangs = is_in_hang(timeline, column);
+        if (column == cursor_column(view))
+            pen_text(&ruler, hangs ? STYLE_ALERT : STYLE_BOLD, "v");
+        else if (hangs)
+            pen_text(&ruler, STYLE_ALERT, column == timeline->hang_first ? "[" : "=");
+        else
+            pen_text(&ruler, STYLE_DIM, has_tick ? "|" : canvas_glyph(GLYPH_RULE));
+    }
+}
+
+static void draw_grid(struct timeline_view *view, const struct content *content, struct box box)
 {
     const struct timeline *timeline = &view->timeline;
     int cells_x = LABEL_WIDTH + SHARE_WIDTH + 2;
@@ -115,12 +163,13 @@ static void draw_grid(struct timeline_view *view, struct box box)
         pen_text(&pen, STYLE_DIM, "(sampled 1 time)");
     else
         pen_format(&pen, STYLE_DIM, "(sampled %zu times in %s)", end - first, span.data);
-    pen = pen_at(box, 1);
-    pen.x += cells_x + (int)(cursor_column(view) - first);
-    pen_text(&pen, STYLE_BOLD, "v");
-    list_place(&view->pane.list, box_below(box, 2));
+    draw_axis(view, (struct box){box.x + cells_x, box.y + 1, (int)room, 2}, first, end);
+    pen = pen_at(box, 2);
+    if (timeline->hang_first < end && timeline->hang_end > first)
+        pen_format(&pen, STYLE_ALERT, "%*s", cells_x - 1, "[== hang");
+    list_place(&view->pane.list, box_below(box, 3));
     for (size_t row = view->pane.list.top; row < list_end(&view->pane.list); row++)
-        draw_row(view, row, first, end);
+        draw_row(view, content, row, first, end);
 }
 
 static void draw_legend(const struct timeline *timeline, struct box box)
@@ -136,14 +185,25 @@ static void draw_legend(const struct timeline *timeline, struct box box)
     }
 }
 
-static void draw_summary(const struct timeline_view *view, struct box box)
+static void describe_cell(struct buffer *out, const struct timeline_view *view)
 {
     const struct timeline *timeline = &view->timeline;
     const struct timeline_row *row = &timeline->rows.items[view->pane.list.cursor];
-    AUTO_BUFFER text = {0};
-    diagnosis_append_ranks(&text, &row->ranks);
-    buffer_printf(&text, ": %s%s", row->mixed ? "mostly " : "",
+    diagnosis_append_ranks(out, &row->ranks);
+    buffer_puts(out, " at ");
+    timeline_append_time(out, timeline, cursor_column(view));
+    buffer_printf(out, ": %s%s", row->mixed ? "mostly " : "",
                   timeline->activities.items[row->cells[cursor_column(view)]].name);
+}
+
+static void draw_summary(const struct timeline_view *view, struct box box)
+{
+    const struct timeline *timeline = &view->timeline;
+    AUTO_BUFFER text = {0};
+    if (view->is_in_messages)
+        message_map_describe(&text, &view->messages);
+    else
+        describe_cell(&text, view);
     draw_rule(box, 0, text.data);
     box = box_inside(box);
     draw_legend(timeline, box);
@@ -159,98 +219,6 @@ static void draw_summary(const struct timeline_view *view, struct box box)
               timeline->stragglers.count ? STYLE_BOLD : STYLE_PLAIN, buffer_text(&text), 0);
 }
 
-enum { FRAME_ROWS = 3 }; /* of the heat map: the title, the receivers' numbers and the scale */
-
-/* Ink as well as colour carries the amount. */
-static const char shades[] = ".:+*#@";
-static const unsigned shade_styles[] = {STYLE_BLUE,   STYLE_CYAN, STYLE_GREEN,
-                                        STYLE_YELLOW, STYLE_RED,  STYLE_ALERT};
-
-struct map_layout {
-    uint32_t joined; /* buckets to a cell */
-    uint32_t cells;
-    int label_width, cell_width;
-};
-
-static uint64_t messages_in(const struct message_profile *profile, uint32_t joined, uint32_t row,
-                            uint32_t column)
-{
-    uint64_t sum = 0;
-    for (uint32_t from = row * joined; from < (row + 1) * joined && from < profile->buckets; from++)
-        for (uint32_t to = column * joined; to < (column + 1) * joined && to < profile->buckets;
-             to++)
-            sum += profile->cells[(size_t)from * profile->buckets + to].messages;
-    return sum;
-}
-
-static struct map_layout lay_out(const struct message_profile *profile, struct box box)
-{
-    struct map_layout layout = {.label_width = snprintf(NULL, 0, "%u", profile->rank_count) + 1};
-    int room = box.width - layout.label_width - 1;
-    int side = room < box.height - FRAME_ROWS ? room : box.height - FRAME_ROWS;
-    uint32_t most = side > 1 ? (uint32_t)side : 1;
-    layout.joined = (profile->buckets + most - 1) / most;
-    layout.cells = (profile->buckets + layout.joined - 1) / layout.joined;
-    layout.cell_width = room >= 2 * (int)layout.cells ? 2 : 1;
-    return layout;
-}
-
-static void draw_receivers(const struct message_profile *profile, struct map_layout layout,
-                           struct pen pen)
-{
-    int left = pen.x + layout.label_width + 1;
-    for (uint32_t column = 0; column < layout.cells; column++) {
-        int x = left + (int)column * layout.cell_width;
-        char number[16];
-        int length =
-            snprintf(number, sizeof number, "%u ", column * layout.joined * profile->bucket_size);
-        if (x >= pen.x && x + length - 1 <= pen.right) {
-            pen.x = x;
-            pen_text(&pen, STYLE_DIM, number);
-        }
-    }
-}
-
-/* Senders down and receivers across. Joins neighbouring buckets until the map fits the box. */
-static void draw_heat_map(const struct message_profile *profile, struct box box)
-{
-    struct map_layout layout = lay_out(profile, box);
-    uint64_t most = 0;
-    for (uint32_t cell = 0; cell < layout.cells * layout.cells; cell++) {
-        uint64_t sum =
-            messages_in(profile, layout.joined, cell / layout.cells, cell % layout.cells);
-        most = sum > most ? sum : most;
-    }
-    struct pen pen = pen_at(box, 0);
-    pen_text(&pen, STYLE_BOLD, " MESSAGES from down, to across");
-    draw_receivers(profile, layout, pen_at(box, 1));
-    for (uint32_t row = 0; row < layout.cells; row++) {
-        pen = pen_at(box, (int)row + 2);
-        pen_format(&pen, STYLE_DIM, "%*u ", layout.label_width,
-                   row * layout.joined * profile->bucket_size);
-        for (uint32_t column = 0; column < layout.cells; column++) {
-            uint64_t sum = messages_in(profile, layout.joined, row, column);
-            size_t shade = sum ? (size_t)((double)sum / (double)most * (sizeof shades - 2)) : 0;
-            pen_format(&pen, shade_styles[shade], "%-*c", layout.cell_width,
-                       sum ? shades[shade] : ' ');
-        }
-    }
-    AUTO_BUFFER bytes = {0};
-    text_append_bytes(&bytes, profile->total.bytes);
-    pen = pen_at(box, (int)layout.cells + 2);
-    pen_format(&pen, STYLE_DIM, " %s to %llu; %s in all", shades, (unsigned long long)most,
-               bytes.data);
-}
-
-static void draw_profile(const struct timeline_view *view, struct box box)
-{
-    if (view->profile.buckets)
-        draw_heat_map(&view->profile, box);
-    else
-        wrap_draw((struct box){box.x + 1, box.y, box.width - 2, box.height}, STYLE_DIM,
-                  "No message profile: start the job with `ranktree run --record`.", 0);
-}
-
 static void draw(struct pane *pane, const struct content *content, struct box box)
 {
     struct timeline_view *view = (struct timeline_view *)pane;
@@ -259,18 +227,18 @@ static void draw(struct pane *pane, const struct content *content, struct box bo
     draw_summary(view, box_take_bottom(&box, SUMMARY_ROWS));
     struct box profile = box;
     if (content->view.state.stacked) {
-        int wanted = view->profile.buckets ? (int)view->profile.buckets + FRAME_ROWS : 1;
-        profile.height = wanted < box.height * 3 / 5 ? wanted : box.height * 3 / 5;
+        /* The half that has the cursor gets the room. */
+        const int most = view->is_in_messages ? box.height - LEAST_GRID_ROWS : box.height / 2;
+        profile.height = message_map_height(&view->messages, most);
         box = box_below(box, profile.height);
     } else {
-        profile.width = !view->profile.buckets          ? PROFILE_WIDTH * 2 / 3
-                        : box.width / 3 > PROFILE_WIDTH ? box.width / 3
-                                                        : PROFILE_WIDTH;
+        profile.width = message_map_width(&view->messages,
+                                          MAX(box.width * 2 / 5, box.width - ROOMY_GRID_WIDTH));
         box.width -= profile.width;
         profile.x += box.width;
     }
-    draw_profile(view, profile);
-    draw_grid(view, box);
+    message_map_draw(&view->messages, profile, view->is_in_messages);
+    draw_grid(view, content, box);
 }
 
 static void jump_to_sample(const struct timeline_view *view, struct ui *ui)
@@ -326,12 +294,27 @@ static const struct pane_type calls_panel = {
     .draw = pane_draw_pager,
 };
 
+static bool act_on_messages(struct timeline_view *view, struct ui *ui, enum action action)
+{
+    if (action != ACTION_CROSS && action != ACTION_BYTES)
+        return view->is_in_messages && message_map_move(&view->messages, action);
+    if (!view->messages.profile.buckets)
+        ui_say(ui, "There is no message profile: start the job with `ranktree run --record`.");
+    else if (action == ACTION_CROSS)
+        view->is_in_messages = !view->is_in_messages;
+    else
+        view->messages.by_bytes = !view->messages.by_bytes;
+    return true;
+}
+
 static bool act(struct pane *pane, struct ui *ui, enum action action)
 {
     enum { LONG_STEP = 10 };
     struct timeline_view *view = (struct timeline_view *)pane;
     size_t columns = view->timeline.columns.count;
     size_t step = action == ACTION_SCROLL_LEFT || action == ACTION_SCROLL_RIGHT ? LONG_STEP : 1;
+    if (act_on_messages(view, ui, action))
+        return true;
     if (action == ACTION_LAYOUT)
         toggle_layout(ui);
     else if (!columns || !pane->list.count)
@@ -370,8 +353,10 @@ const struct pane_type timeline_view = {
     .hints = {{ACTION_LAYOUT, NULL},
               {ACTION_COLLAPSE, "earlier"},
               {ACTION_EXPAND, "later"},
-              {ACTION_ENTER, "tree"},
-              {ACTION_RECENT_CALLS, NULL}},
+              {ACTION_CROSS, NULL},
+              {ACTION_BYTES, NULL},
+              {ACTION_RECENT_CALLS, NULL},
+              {ACTION_ENTER, "tree"}},
     .refresh = refresh,
     .draw = draw,
     .status = status,

@@ -12,7 +12,8 @@
     X(VIEW_QUEUES, queues_view, '4', "Queues", "Queues: blocking calls and pending messages") \
     X(VIEW_TIMELINE, timeline_view, '5', "Timeline", "Timeline and message profile") \
     X(VIEW_DIAGNOSIS, diagnosis_view, '6', "Diagnosis", "Diagnosis: the verdict and its evidence") \
-    X(VIEW_OUTPUT, output_view, '7', "Output", "Output: the last lines that the job printed")
+    X(VIEW_OUTPUT, output_view, '7', "Output", "Output: the last lines that the job printed") \
+    X(VIEW_MAP, map_view, '8', "Map", "Map: a cell for each rank, host by host")
 
 /* Action, scope, heading, hint, help and keys, as in struct binding. */
 #define ACTIONS(X, VIEW) \
@@ -96,6 +97,10 @@
     X(ACTION_SORT_INVERT, SCOPE_PROCESSES, NULL, "invert", "Invert the order", 'I') \
     \
     X(ACTION_RECENT_CALLS, SCOPE_TIMELINE, "In Timeline", "calls", "The recent MPI calls of this row's first rank", 'c') \
+    X(ACTION_CROSS, SCOPE_TIMELINE, NULL, "profile", "Take the cursor across to the message profile, or back", 'a') \
+    X(ACTION_BYTES, SCOPE_TIMELINE, NULL, "bytes", "Count bytes or messages in the profile", 'b') \
+    \
+    X(ACTION_MAP_COLOURS, SCOPE_MAP, "In Map", "state/class", "Colour by state, or by class", 'c') \
     \
     X(ACTION_NEXT_FILE, SCOPE_OUTPUT, "In Output", "next file", "The next file", 'l', KEY_CODE_RIGHT) \
     X(ACTION_PREVIOUS_FILE, SCOPE_OUTPUT, NULL, "back", "The previous file", 'h', KEY_CODE_LEFT) \
@@ -130,6 +135,7 @@ enum scope {
     SCOPE_ANY,
     SCOPE_PROCESSES,
     SCOPE_TIMELINE,
+    SCOPE_MAP,
     SCOPE_OUTPUT,
     SCOPE_SOURCE,
     SCOPE_MODELS,
