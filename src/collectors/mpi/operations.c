@@ -125,7 +125,9 @@ static bool settle_transfer(struct row_builder *rows, const struct asked_call *a
     struct pending *own = own_operation(rows, asked, row, transfer);
     if (!own) {
         const bool is_whole = rows->summary->queue_state[transfer.queue] == QUEUE_COMPLETE;
-        if (is_whole && !rows->answer->lists_blocking_calls && transfer.peer->state != VALUE_NONE)
+        /* MPI_Sendrecv has to post its receive before it can block in the send. */
+        if (is_whole && !rows->answer->lists_blocking_calls && transfer.peer != &row->source &&
+            transfer.peer->state != VALUE_NONE)
             mark_partial(rows, transfer.queue, "this MPI keeps no request for a blocking call");
         return rows->summary->queue_state[transfer.queue] == QUEUE_COMPLETE && row->comm &&
                transfer.peer->state && transfer.tag->state;
@@ -143,17 +145,24 @@ static bool settle_transfer(struct row_builder *rows, const struct asked_call *a
     return true;
 }
 
+static bool awaits_any(const struct row_builder *rows, const struct call_row *row)
+{
+    array_each (pending, &rows->operations)
+        if (pending->row.awaited_by == row->tid)
+            return true;
+    return false;
+}
+
 /* Where a queue lacks it, a blocking call is still known to be in it. */
 static void settle_single_transfer(struct row_builder *rows, const struct asked_call *asked,
                                    struct call_row *row, enum queue_kind queue)
 {
     settle_transfer(rows, asked, row, (struct transfer){queue, &row->peer, &row->tag});
     bool may_be_listed = false;
-    array_each (pending, &rows->operations) {
+    array_each (pending, &rows->operations)
         may_be_listed |= may_be_own(pending, row, (struct transfer){queue, &row->peer, &row->tag});
-        if (pending->row.awaited_by == row->tid)
-            row->flags |= CALL_AWAITED_COMPLETE;
-    }
+    if (awaits_any(rows, row))
+        row->flags |= CALL_AWAITED_COMPLETE;
     /* A send without a peer can still be traced from its other end. */
     if (may_be_listed || row->flags & CALL_AWAITED_COMPLETE ||
         (!row->peer.state && queue != QUEUE_SEND) ||
@@ -266,9 +275,12 @@ void operations_settle(struct row_builder *rows, const struct asked_call *asked,
     } else if (kind == CALL_SENDRECV) {
         struct transfer send = {QUEUE_SEND, &row->peer, &row->tag};
         struct transfer receive = {QUEUE_RECEIVE, &row->source, &row->source_tag};
-        bool sent = settle_transfer(rows, asked, row, send);
-        if (settle_transfer(rows, asked, row, receive) && sent)
+        const bool sent = settle_transfer(rows, asked, row, send);
+        const bool received = settle_transfer(rows, asked, row, receive);
+        if (received && sent)
             row->flags |= CALL_AWAITED_COMPLETE;
+        else if (received && !awaits_any(rows, row))
+            settle_single_transfer(rows, asked, row, QUEUE_SEND);
     } else if (mpi_call_argument(asked->thread.call, ARGUMENT_REQUESTS) >= 0) {
         settle_requests(rows, asked, row);
     } else if (is_in_collective(asked)) {

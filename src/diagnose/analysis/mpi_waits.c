@@ -217,7 +217,7 @@ static void add_transfers(const struct translation *from)
     const size_t first = from->needs->count;
     bool complete = from->row->flags & CALL_AWAITED_COMPLETE;
     bool takes_requests = mpi_call_argument(call, ARGUMENT_PEER) < 0;
-    if (takes_requests || (complete && call->kind == CALL_SENDRECV))
+    if (takes_requests || call->kind == CALL_SENDRECV)
         rows_each (row, &from->job->sample->operations, rank)
             if (row->awaited_by && row->awaited_by == wait->thread->tid)
                 add_need(from, operation_of_row(row));
