@@ -179,7 +179,7 @@ struct record {
 /* A rank that has ended cannot be sampled. So in MPI_Finalize, if this variable names a folder, the
  * recorder leaves its message counts there in a file named after the rank: this header, and then a
  * struct record_peer for each peer. */
-#define FINAL_COUNTS_VARIABLE "RANKTREE_TALLY_FOLDER"
+#define FINAL_COUNTS_VARIABLE "RANKTREE_COUNTS_FOLDER"
 
 struct final_counts_header {
     uint32_t version; /* RECORD_VERSION */
