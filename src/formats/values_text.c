@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "tree/named_values.h"
 
-enum { RANKS_WIDTH = 40, LISTED_WHOLE = 2 };
+enum { RANKS_WIDTH = 40 };
 
 static void append_ranks(struct buffer *out, const struct rankset *ranks)
 {
@@ -12,10 +12,14 @@ static void append_ranks(struct buffer *out, const struct rankset *ranks)
     rankset_format(out, ranks, RANKS_WIDTH);
 }
 
+/* A range does not show whose its ends are. */
 static void append_ends(struct buffer *out, const struct merged_variable *variable)
 {
     AUTO_ARRAY id_array order = variable_progress_order(variable);
-    if (order.count <= LISTED_WHOLE)
+    value_item_list items = variable_items(variable);
+    const bool is_range = items.count < order.count;
+    value_items_free(&items);
+    if (!is_range)
         return;
     buffer_puts(out, "; least on ");
     append_ranks(out, &variable->values.items[order.items[0]].ranks);

@@ -16,5 +16,6 @@ static const struct column variable_columns[] = {
     COLUMN_STRING(struct variable_row, 13, query),
     COLUMN_ID(struct variable_row, 14, ranks, POOL_RANKSET),
     COLUMN_BOOL(struct variable_row, 15, has_parts),
+    COLUMN_BOOL(struct variable_row, 16, may_be_unassigned),
 };
 const struct schema variable_schema = SCHEMA("variables", struct variable_row, variable_columns);

@@ -36,8 +36,9 @@ struct variable_row {
     uint64_t number;
     uint8_t kind;
     bool is_parameter;
-    bool has_nan;   /* in the value, or in any part of it that is shown */
-    bool has_parts; /* members, elements or a target */
+    bool has_nan;           /* in the value, or in any part of it that is shown */
+    bool has_parts;         /* members, elements or a target */
+    bool may_be_unassigned; /* the code has a way here that never sets the variable */
     /* Until frames are named: how many inlined calls lie between that frame and the stack's end. */
     uint8_t inlined_below;
 };

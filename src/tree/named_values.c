@@ -147,7 +147,8 @@ static struct merged_variable merge_by_scope(const struct session *session,
             }
         }
         rankset_add_set(&covered, &scope.ranks);
-        array_push(&variable.scopes, scope);
+        if (candidate->readable > 0 || !rankset_is_empty(&scope.ranks))
+            array_push(&variable.scopes, scope);
         array_free(&candidate->sources);
     }
     variable_merge_sources(session, &variable);

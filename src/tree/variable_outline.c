@@ -13,7 +13,14 @@ struct maker {
 };
 
 /* In the order of the lines. */
-enum spread { SPREAD_NAN, SPREAD_FEW_DIFFER, SPREAD_MANY_DIFFER, SPREAD_NONE, SPREAD_UNREAD };
+enum spread {
+    SPREAD_NAN,
+    SPREAD_FEW_DIFFER,
+    SPREAD_MANY_DIFFER,
+    SPREAD_NONE,
+    SPREAD_UNASSIGNED,
+    SPREAD_UNREAD
+};
 
 /* Addresses always differ, and what cannot be read may not. */
 static enum spread spread_of(const struct merged_variable *variable)
@@ -35,6 +42,9 @@ static enum spread spread_of(const struct merged_variable *variable)
         return distinct ? SPREAD_NONE : SPREAD_UNREAD;
     if (variable->values.items[0].row->has_nan)
         return SPREAD_NAN;
+    array_each (source, &variable->sources)
+        if (source->row->may_be_unassigned)
+            return SPREAD_UNASSIGNED;
     return 2 * (size_t)most > readable ? SPREAD_FEW_DIFFER : SPREAD_MANY_DIFFER;
 }
 
@@ -67,8 +77,7 @@ static void add_value(const struct maker *maker, const struct merged_variable *v
     line->ranks = rankset_copy(&item->ranks);
     line->has_nan = value && value->row->has_nan;
     line->is_odd = value && value->row->kind != VALUE_UNAVAILABLE &&
-                   2 * (size_t)value->count < variable->sources.count &&
-                   spread_of(variable) == SPREAD_FEW_DIFFER;
+                   value == variable->values.items && spread_of(variable) == SPREAD_FEW_DIFFER;
 }
 
 /* Numbers come from the least to the greatest. */
@@ -129,7 +138,7 @@ static value_item_list folded_items(const struct merged_variable *variable, bool
     value_item_list items = {0};
     const size_t count = variable->values.count;
     if (!variable->has_parts || count <= (shows_parts ? 1 : FOLDED_WHOLES_MAX) ||
-        spread_of(variable) >= SPREAD_NONE || (spread_of(variable) == SPREAD_NAN && !shows_parts))
+        spread_of(variable) == SPREAD_NONE || (spread_of(variable) == SPREAD_NAN && !shows_parts))
         return variable_items(variable);
     array_push(&items, (struct value_item){xasprintf("%zu different values", count),
                                            ranks_of(variable), NULL});
@@ -168,9 +177,14 @@ static bool is_element(const char *name)
 static void add_variables(const struct maker *maker, const merged_variables *variables,
                           const char *parent, unsigned depth, bool with_headings)
 {
-    static const char *const headings[] = {"Different between ranks", "Different between ranks",
-                                           "Different between ranks", "The same, or addresses",
-                                           "Not readable"};
+    static const char *const headings[] = {
+        [SPREAD_NAN] = "Different between ranks",
+        [SPREAD_FEW_DIFFER] = "Different between ranks",
+        [SPREAD_MANY_DIFFER] = "Different between ranks",
+        [SPREAD_NONE] = "The same, or addresses",
+        [SPREAD_UNASSIGNED] = "Different, but perhaps not assigned yet",
+        [SPREAD_UNREAD] = "Not readable",
+    };
     const char *heading = NULL;
     for (enum spread spread = SPREAD_NAN; spread <= SPREAD_UNREAD; spread++) {
         array_each (variable, variables) {

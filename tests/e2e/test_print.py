@@ -132,10 +132,11 @@ def test_values_are_merged_and_saved(host, jobs, scratch):
 def test_what_cannot_be_printed_says_why(host, jobs):
     target, _ = start(jobs, c_program("-O0 -g"), 1)
     errors = host.ranktree("tree", "--print", "stpe", "--print", "p->clock.cycel", "--print",
-                           "rest::step", *target, expect=2).stderr
-    assert "--print stpe: no variable has this name; did you mean step?" in errors
+                           "rest::step", "--print", "level", *target, expect=2).stderr
+    assert "--print stpe: no variable has this name; did you mean step or opaque->step?" in errors
     assert "p->clock has no such member; did you mean p->clock.cycle?" in errors
     assert "did you mean main::step" in errors
+    assert "--print level: no variable has this name; did you mean " in errors and "p->level" in errors
     assert printed(host, ["table[2]", "table[1]", "p->next->next->n", "step[0]"], *target) == {
         "table[2]": {"index out of bounds": "0"}, "table[1]": {"{4, 5, 6}": "0"},
         "p->next->next->n": {"null pointer": "0"},

@@ -168,3 +168,19 @@ def test_values_are_those_of_the_interpreter(host, jobs, scratch, version):
     assert {each["name"]: each["values"][0]["value"]
             for each in outer["variables"] if each["parameter"]} == {
         "shared": "5", "more": "(6,)", "scale": "2.5", "named": "{'flag': True}"}
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("build", ["debian", "conda"])
+def test_arrays_show_their_shape(host, jobs, scratch, build):
+    python = DEBIAN if build == "debian" else conda_environment(
+        "pytorch", "pytorch-cpu", "libblas=*=*openblas", "pytorch=*=cpu_generic*", "numpy") / "bin/python"
+    job = asleep(jobs, python, script("arrays.py", scratch))
+    tree = host.ranktree_json("tree", "--locals", "--print", "model._parameters['weight']",
+                              "--processes", job.pid)
+    assert {each["name"]: each["values"][0]["value"] for each in tree["locals"][0]["variables"]} == {
+        "field": "<numpy.ndarray float64 (3, 4)>", "counts": "<numpy.ndarray int32 (5,)>",
+        "step": "-41", "small": "200", "half": "0.1", "ratio": "0.25", "done": "True",
+        "batch": "<Tensor (4, 10)>", "loss": "<Tensor ()>", "deep": "<Tensor (1, 2, 1, 2, 1, 3)>",
+        "model": "<Linear>"}
+    assert tree["values"][0]["values"][0]["value"] == "<Parameter (2, 10)>"

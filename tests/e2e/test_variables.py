@@ -142,6 +142,8 @@ def test_damaged_debug_information_costs_no_stack(host, jobs, scratch, source):
         program.write_bytes(data + bytes(copy))  # files of one build id and size are read once
         program.chmod(0o755)
         pids.append(str(asleep(jobs, program).pid))
-    tree = host.ranktree_json("tree", "--locals", "--processes", ",".join(pids))
+    tree = host.ranktree_json("report", "--observe", "200ms", "--locals", "--print", "*",
+                              "--print", "cell.*", "--print", "no_such", "--processes",
+                              ",".join(pids), expect=2)
     assert [rank["error"] for rank in tree["ranks"]] == [None] * len(pids)
     assert tree["locals"]

@@ -55,6 +55,8 @@ static enum python_kind kind_by_name(const char *name, uint64_t flags)
         {"module", PYTHON_MODULE},
         {"builtin_function_or_method", PYTHON_ROUTINE},
         {"function", PYTHON_ROUTINE},
+        {"torch._C._TensorBase", PYTHON_TENSOR},
+        {"torch._C.TensorBase", PYTHON_TENSOR},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (text_equal(name, kinds[i].name))

@@ -22,7 +22,8 @@ enum python_kind {
     PYTHON_SET,
     PYTHON_DICT,
     PYTHON_CELL,
-    PYTHON_ARRAY, /* NumPy's */
+    PYTHON_ARRAY,  /* NumPy's */
+    PYTHON_TENSOR, /* PyTorch's */
     PYTHON_MODULE,
     PYTHON_ROUTINE, /* a function or a class */
 };

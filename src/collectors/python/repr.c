@@ -177,6 +177,39 @@ static void append_array(struct buffer *out, const struct python_object *array)
     append_shape(out, extents, fields.axes);
 }
 
+/*
+ * PyTorch's layout changes with its version. But in a TensorImpl the shape follows a pointer back
+ * to the Python object, and the count of elements that comes after it is a check.
+ */
+static void append_tensor(struct buffer *out, const struct python_object *tensor)
+{
+    enum { SEARCHED = 12, INLINE_AXES = 5, TO_COUNT = 3 + 2 * INLINE_AXES };
+    struct process *process = tensor->memory->process;
+    for (uint64_t field = 0; field < 2; field++) {
+        uint64_t words[SEARCHED + TO_COUNT];
+        if (!process_read(process, python_word(tensor->memory, tensor->body + field * sizeof field),
+                          words, sizeof words))
+            continue;
+        for (const uint64_t *at = words; at < words + SEARCHED; at++) {
+            int64_t extents[AXES_MAX];
+            const uint64_t axes = at[1];
+            if ((at[0] & ~(uint64_t)1) != tensor->address || axes > AXES_MAX)
+                continue;
+            if (axes <= INLINE_AXES)
+                memcpy(extents, at + 2, axes * sizeof *extents);
+            else if (!process_read(process, at[2], extents, axes * sizeof *extents))
+                continue;
+            uint64_t count = 1;
+            for (size_t i = 0; i < axes; i++)
+                count *= (uint64_t)extents[i];
+            if (count == at[TO_COUNT]) {
+                append_shape(out, extents, axes);
+                return;
+            }
+        }
+    }
+}
+
 static void write_object(struct writer *writer, const struct python_object *object)
 {
     struct buffer *out = writer->out;
@@ -195,6 +228,8 @@ static void write_object(struct writer *writer, const struct python_object *obje
         buffer_printf(out, "<%s", object->type_name);
         if (object->kind == PYTHON_ARRAY)
             append_array(out, object);
+        else if (object->kind == PYTHON_TENSOR)
+            append_tensor(out, object);
         buffer_putc(out, '>');
     }
 }

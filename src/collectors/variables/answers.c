@@ -15,6 +15,7 @@ enum {
     FURTHER_SEARCH_MS = 200,
     SCOPES_MAX = 12,
     RANKS_WITH_SUGGESTIONS = 8,
+    VARIABLES_OPENED_MAX = 300,
 };
 
 struct query {
@@ -39,6 +40,7 @@ struct search {
     size_t first_row;
     bool is_whole;
     struct near_names *near; /* NULL unless those are sought */
+    unsigned opened;         /* variables whose members were considered for that */
     char *deepest;           /* the longest part of the path that exists, if the rest does not */
 };
 
@@ -125,11 +127,18 @@ static void follow(struct walk walk, const struct value *value)
     }
 }
 
+static bool is_named(const struct search *search, const char *scope, const char *name,
+                     bool ignores_case)
+{
+    return fits(search->path, 0, name, ignores_case) &&
+           value_path_allows_scope(search->path, scope, ignores_case);
+}
+
 /* In a method, a member needs no `this->`. */
-static bool is_object_of_method(const struct search *search, const char *name)
+static bool is_object_of_method(const struct search *search, const char *scope, const char *name)
 {
     return text_equal(name, "this") && !search->path->is_pattern &&
-           !fits(search->path, 0, name, false);
+           value_path_allows_scope(search->path, scope, false);
 }
 
 static bool wants(void *context, const char *scope, const char *name, bool ignores_case)
@@ -138,36 +147,36 @@ static bool wants(void *context, const char *scope, const char *name, bool ignor
     const struct value_path *path = search->path;
     if (rows_added(search) >= (path->is_pattern ? PATTERN_MATCHES_MAX : SCOPES_MAX))
         return false;
-    const bool is_named = fits(path, 0, name, ignores_case);
-    if ((is_named || is_object_of_method(search, name)) &&
-        value_path_allows_scope(path, scope, ignores_case))
+    if (is_named(search, scope, name, ignores_case) || is_object_of_method(search, scope, name))
         return true;
-    if (search->near && !search->deepest) {
-        AUTO_FREE char *before = is_named ? xasprintf("%s::", scope) : NULL;
-        near_names_consider(search->near, path->steps.items[0].name, before ? before : "", name);
-    }
-    return false;
+    if (!search->near || search->deepest)
+        return false;
+    AUTO_FREE char *before = fits(path, 0, name, ignores_case) ? xasprintf("%s::", scope) : NULL;
+    near_names_consider(search->near, path->steps.items[0].name, before ? before : "", name);
+    return path->steps.count == 1 && search->opened++ < VARIABLES_OPENED_MAX;
 }
 
 static void take(void *context, const struct variable *variable)
 {
     struct search *search = context;
+    const struct value *value = &variable->value;
     /* Each call of a recursion has its own variables, and the screen may ask about any. */
     AUTO_FREE char *key = xasprintf("%u %s %s", variable->stack, variable->scope, variable->name);
     if (intern_find(&search->seen, key, strlen(key)))
         return;
     intern_add(&search->seen, key, strlen(key));
     struct walk walk = {search, variable, variable->name, 1, false};
-    if (!is_object_of_method(search, variable->name)) {
-        follow(walk, &variable->value);
+    if (is_named(search, variable->scope, variable->name,
+                 value->language == &native_language && value->native.fortran)) {
+        follow(walk, value);
         return;
     }
     walk.step = 0;
-    struct part_visitor visitor = {take_part, &walk, search->deadline_ms};
-    variable->value.language->each_part(&variable->value, &visitor);
-    visitor.visit = consider_part;
+    if (is_object_of_method(search, variable->scope, variable->name))
+        value->language->each_part(value,
+                                   &(struct part_visitor){take_part, &walk, search->deadline_ms});
     if (search->near)
-        variable->value.language->each_part(&variable->value, &visitor);
+        value->language->each_part(value, &(struct part_visitor){consider_part, &walk, 0});
 }
 
 static bool holds_frame(const struct chosen_frames *chosen, const struct loaded_module *module)

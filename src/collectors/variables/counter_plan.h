@@ -20,9 +20,3 @@ typedef ARRAY(struct counter_place) counter_plan;
 /* Leaves out arrays, text, addresses, MPI's handles and what lies behind a second pointer. */
 counter_plan counter_plan_of(Dwarf_Die *variable, bool fortran);
 void counter_plan_free(counter_plan *plan);
-
-struct decoder;
-
-/* For each variable of the frame, whether it is sure to have been given a value. Without a decoder,
- * which may be NULL, only the order of source lines is known. The caller frees the array. */
-bool *frame_find_assigned(const struct chosen_frame *frame, struct decoder *decoder);

@@ -6,9 +6,9 @@
 #include "collectors/collectors.h"
 
 #include "arch/abi.h"
-#include "arch/decode.h"
 #include "base/clock.h"
 #include "collectors/python/repr.h"
+#include "collectors/variables/assignment.h"
 #include "collectors/variables/counter_plan.h"
 #include "collectors/variables/python_frames.h"
 #include "collectors/variables/statics.h"
@@ -45,13 +45,10 @@ struct page {
 
 struct survey {
     struct collection *collection;
-    struct decoder *decoder;
     ARRAY(struct counter) counters;
     ARRAY(counter_plan) plans;
-    ARRAY(bool *) assigned;
     /* These hold an index plus one. */
     struct map counter_by_name, plan_by_variable;
-    struct intern code_keys;
 
     /* Of the rank whose turn it is. */
     const struct snapshot *snapshot;
@@ -173,28 +170,14 @@ static void take_native(void *context, const struct variable *variable)
     }
 }
 
-static const bool *assigned_in(struct survey *survey, const struct chosen_frame *frame)
-{
-    const struct native_frame *native = frame->debug.native;
-    const uint64_t key[] = {(uintptr_t)native->module->object,
-                            native->lookup_pc - native->module->bias};
-    const uint32_t number = intern_add(&survey->code_keys, key, sizeof key);
-    if (number > survey->assigned.count) {
-        survey->decoder = survey->assigned.count ? survey->decoder : decoder_open();
-        array_push(&survey->assigned, frame_find_assigned(frame, survey->decoder));
-    }
-    return survey->assigned.items[number - 1];
-}
-
 static void read_frame(struct survey *survey, const struct chosen_frame *frame)
 {
-    const bool *assigned = NULL;
     array_each (found, &frame->scope->variables) {
         if (plan_of(survey, found->die, frame->scope->fortran)->count == 0)
             continue;
-        assigned = assigned ? assigned : assigned_in(survey, frame);
+        frame_find_unassigned(frame);
         struct variable variable = frame_variable(frame, found);
-        if (!assigned[found - frame->scope->variables.items])
+        if (variable.may_be_unassigned)
             variable.value.native.location = (struct location){0};
         take_native(survey, &variable);
     }
@@ -319,15 +302,10 @@ static void finish(struct collection *collection)
         add_rows(collection, counter);
     array_each (plan, &survey->plans)
         counter_plan_free(plan);
-    array_each (assigned, &survey->assigned)
-        free(*assigned);
     array_free(&survey->counters);
     array_free(&survey->plans);
-    array_free(&survey->assigned);
     map_free(&survey->counter_by_name);
     map_free(&survey->plan_by_variable);
-    intern_free(&survey->code_keys);
-    decoder_close(survey->decoder);
     free(survey);
 }
 

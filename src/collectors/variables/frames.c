@@ -79,7 +79,7 @@ static void add_children(const struct frame_list *list, Dwarf_Die *parent, int t
         else if (at - list->first < VARIABLES_PER_FRAME_MAX)
             array_push(&scope->variables, (struct scope_variable){die, name, list->function,
                                                                   tag == DW_TAG_formal_parameter,
-                                                                  list->inlined_below});
+                                                                  list->inlined_below, false});
     }
 }
 
@@ -190,6 +190,7 @@ struct variable frame_variable(const struct chosen_frame *frame, struct scope_va
                              .inlined_below = found->inlined_below,
                              .is_parameter = found->is_parameter,
                              .is_per_thread = true,
+                             .may_be_unassigned = found->may_be_unassigned,
                              .value = {&native_language, .native = value}};
 }
 

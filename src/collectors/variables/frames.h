@@ -12,12 +12,14 @@ struct scope_variable {
     const char *function;
     bool is_parameter;
     uint8_t inlined_below; /* as in struct variable_row */
+    bool may_be_unassigned;
 };
 
 /* The variables that are in scope at one instruction. */
 struct scope {
     struct debug_scopes scopes;
     bool fortran;
+    bool knows_unassigned;                  /* see assignment.h */
     ARRAY(struct scope_variable) variables; /* in the order of their rows */
 };
 

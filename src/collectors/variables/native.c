@@ -57,10 +57,12 @@ static const char *follow_pointer(struct native_value *value, Dwarf_Die *pointer
     uint64_t address = 0;
     const enum access access =
         location_read(value->frame, &value->location, &address, sizeof address);
-    if (access != ACCESS_OK)
+    if (access == ACCESS_UNREADABLE)
         return access_text(access);
-    *value = part_of(value, pointer, location_in_memory(address));
-    return address ? NULL : "null pointer";
+    /* What a lost pointer leads to is lost too, but its members still have their names. */
+    const bool is_lost = access == ACCESS_OPTIMISED_OUT;
+    *value = part_of(value, pointer, is_lost ? (struct location){0} : location_in_memory(address));
+    return address || is_lost ? NULL : "null pointer";
 }
 
 /* Goes through references and wrappers, to what the programmer takes the value to be. */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { KEPT_MAX = 256, SUGGESTED_MAX = 4, SHORTEST_PART = 3 };
+enum { KEPT_MAX = 256, SUGGESTED_MAX = 4, SHORTEST_PART = 3, SPREAD_MAX = 3 };
 
 static bool differs_by_a_swap(const char *typed, const char *name)
 {
@@ -37,7 +37,7 @@ void near_names_consider(struct near_names *near, const char *typed, const char 
             return;
         }
     }
-    array_push(&near->list, (struct near_name){spelling, distance});
+    array_push(&near->list, (struct near_name){spelling, distance + (*before != '\0')});
 }
 
 static int compare_names(const void *left, const void *right)
@@ -54,7 +54,8 @@ size_t near_names_append(struct buffer *out, struct near_names *near, const char
     size_t count = 0;
     array_sort(&near->list, compare_names);
     array_each (name, &near->list)
-        if (count < SUGGESTED_MAX && (!prefix || text_starts_with(name->spelling, prefix)))
+        if (count < SUGGESTED_MAX && name->distance <= near->list.items->distance + SPREAD_MAX &&
+            (!prefix || text_starts_with(name->spelling, prefix)))
             chosen[count++] = name->spelling;
     for (size_t i = 0; i < count; i++)
         buffer_printf(out, "%s%s%s",

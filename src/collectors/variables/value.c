@@ -20,6 +20,7 @@ struct variable_row value_row(struct session *session, const struct snapshot *sn
         .number = shown.number,
         .kind = (uint8_t)shown.kind,
         .is_parameter = variable->is_parameter && value == &variable->value,
+        .may_be_unassigned = variable->may_be_unassigned,
         .has_nan = shown.has_nan,
         .has_parts = shown.has_parts,
         .inlined_below = variable->inlined_below,

@@ -71,6 +71,7 @@ struct variable {
     uint8_t inlined_below;
     bool is_parameter;
     bool is_per_thread;
+    bool may_be_unassigned;
     struct value value;
 };
 
