@@ -62,8 +62,10 @@ static void put_sample(struct buffer *payload, uint32_t host, uint32_t size)
         add_rank(session, host * RANKS_PER_HOST + i, stacks);
     AUTO_BUFFER bytes = {0};
     session_encode(session, 0, &bytes);
-    message_put_report(
-        payload, &(struct host_report){size, 0, true, decoder_over(bytes.data, bytes.length)});
+    message_put_report(payload,
+                       &(struct host_report){.job_size = size,
+                                             .alive = true,
+                                             .session = decoder_over(bytes.data, bytes.length)});
 }
 
 enum { SLURM_WIRE_NUMBER = 1 };

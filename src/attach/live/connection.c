@@ -122,6 +122,7 @@ bool connection_prepare(struct connection *connection, struct error *err)
     array_each (rank, &job->ranks)
         connection_note_rank(connection, rank->rank,
                              fleet_find_host(connection->fleet, job->hosts[rank->host]), rank->pid);
+    connection->inner = NULL;
     connection->prepared = true;
     return true;
 }

@@ -24,7 +24,8 @@ struct connection {
     struct namer *namer;
     struct log_finder log_finder;
     struct job job;
-    ARRAY(struct known_rank) ranks; /* by rank */
+    ARRAY(struct known_rank) ranks;    /* by rank */
+    const struct launcher_type *inner; /* as in struct host_report */
     int64_t opened_ms;
     struct error locate_trouble; /* why the hosts may be incomplete */
     bool lacks_hosts;            /* the last sample had ranks that are on no known host */

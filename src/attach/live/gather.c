@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "runtimes/routes/route.h"
 #include "session/absorb.h"
-#include "session/send_tracing.h"
 #include "session/encoding.h"
 #include "session/request.h"
+#include "session/send_tracing.h"
 #include "symbols/naming.h"
 
 /* A launcher starts the ranks of one host within this long of each other. */
@@ -245,6 +245,15 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
     session->job.front_host = session_add_string(session, this_host());
 }
 
+/* What the outer launcher said of sizes and ranks was about its tasks. */
+static void renumber_by_inner(struct connection *connection, const struct host_report *report)
+{
+    connection->inner = report->inner;
+    connection->job.located &= connection->job.size >= report->inner_copies;
+    connection->job.size = report->job_size;
+    connection->job.ranks.count = connection->ranks.count = 0;
+}
+
 /* The session in a host's report; NULL if that cannot be read or believed. */
 static struct session *read_report(struct gathering *gathering, uint32_t host,
                                    struct decoder *payload, struct error *err)
@@ -257,6 +266,8 @@ static struct session *read_report(struct gathering *gathering, uint32_t host,
             : NULL;
     if (!reply)
         error_set(err, ERROR_FORMAT, "the agent sent a sample that cannot be read");
+    else if (report.inner && !connection->inner && gathering->ranks_reported == 0)
+        renumber_by_inner(connection, &report);
     if (!reply || !check_reply(connection, host, report.job_size, reply, err)) {
         session_destroy(reply);
         return NULL;
@@ -456,6 +467,8 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     describe_job(&connection->job, connection->fleet, session);
     if (sample->contents & SAMPLE_LOGS)
         complete_logs(connection, session);
+    if (connection->inner)
+        session->job.launcher = session_add_string(session, connection->inner->name);
     connection->ended = !host.failed && !gathering->any_alive && connection->job.located &&
                         connection->ranks.count > 0 && !gathering->request->hosts &&
                         rankset_is_empty(&gathering->request->ranks);

@@ -69,6 +69,7 @@ static struct job_rank choose_rank(const struct scan *scan, const struct scanned
     }
     /* Under a wrapper, a program without MPI may be only a step of the script. */
     bool settled = best_likeness == LIKE_MPI || (best_likeness == LIKE_PROGRAM && !wrapped);
+    settled &= !best->inner; /* so that the agent looks for itself, and reports that launcher */
     return (struct job_rank){best->rank, 0, best->pid, best->start_ticks, settled};
 }
 
@@ -126,7 +127,7 @@ static process_list sorted_members(const struct scan *scan, const char *key)
     AUTO_STRING_LIST prompts = keys_of_prompts(scan);
     array_each (process, &scan->processes) {
         bool wanted = (!key || text_equal(process->key, key) || text_equal(process->alias, key)) &&
-                      !argv_has(&prompts, process->key);
+                      !argv_has(&prompts, process->key) && !process->is_superseded;
         if (process->kind == KIND_RANK && wanted && !only_serves_launcher(scan, process))
             array_push(&members, process);
     }
@@ -288,9 +289,10 @@ static bool is_job_of(const struct scan *scan, const struct job *job, const stru
         (process->kind == KIND_RANK && text_equal(process->key, job->key)))
         return true;
     array_each (rank, &job->ranks) {
+        const struct scanned *member = scan_find(scan, rank->pid);
         if (rank->pid == process->pid ||
-            (process->kind == KIND_DAEMON &&
-             scan_descends_from(scan, scan_find(scan, rank->pid), process->pid)))
+            ((process->kind == KIND_DAEMON || job->launcher->copies_variable) &&
+             scan_descends_from(scan, member, process->pid)))
             return true;
     }
     const struct scanned *launcher = scan_find(scan, job->launcher_pid);

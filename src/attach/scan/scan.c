@@ -184,6 +184,8 @@ static const char *key_of_orphan(struct scan *scan, const struct scanned *proces
 static bool read_rank(struct scan *scan, struct scanned *process,
                       const struct launcher_type *launcher, const struct buffer *environment)
 {
+    if (launcher->marker_variable && !environment_get(environment, launcher->marker_variable))
+        return false;
     bool has_rank = false;
     for (size_t i = 0; i < LAUNCHER_LIST_SIZE && !has_rank; i++)
         has_rank = environment_number(environment, launcher->rank_variables[i], JOB_SIZE_LIMIT,
@@ -201,6 +203,7 @@ static bool read_rank(struct scan *scan, struct scanned *process,
                            &process->size);
     environment_number(environment, launcher->local_size_variable, JOB_SIZE_LIMIT,
                        &process->local_size);
+    environment_number(environment, launcher->copies_variable, JOB_SIZE_LIMIT, &process->copies);
     process->launcher = launcher;
     process->alias = clues.daemon_key;
     process->key = *key ? scan_text(scan, "%s", key) : key_of_orphan(scan, process, environment);
@@ -245,6 +248,7 @@ struct scan scan_take(void)
         else if (process->kind == KIND_OTHER)
             identify(&scan, process, &environment);
     }
+    scan_find_scripts(&scan);
     return scan;
 }
 

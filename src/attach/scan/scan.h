@@ -26,6 +26,11 @@ struct scanned {
     const char *key;                 /* equal for the ranks of one job on every host */
     const char *alias;               /* the key as its launcher would give it, where that differs */
     uint32_t rank, size, local_size; /* sizes are 0 if not known */
+    /* Under a launcher that is a script: see scripted.c. */
+    uint32_t copies;                   /* of that script, in the whole job */
+    const struct launcher_type *inner; /* the script, if `launcher` started it; it numbers ranks */
+    bool is_superseded;                /* a task that runs the script, and so is no rank */
+
     const struct scheduler_type *scheduler;
     const char *batch_id, *step;
     const char *run_mark; /* its value of RUN_MARK */
@@ -41,6 +46,9 @@ struct scan {
 
 struct scan scan_take(void);
 void scan_free(struct scan *scan);
+
+/* The last step of scan_take: finds the launchers that only their ranks give away. */
+void scan_find_scripts(struct scan *scan);
 
 /* NULL for a process that is gone or another user's. */
 struct scanned *scan_find(const struct scan *scan, pid_t pid);

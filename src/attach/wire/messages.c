@@ -170,6 +170,8 @@ void message_put_report(struct buffer *out, const struct host_report *report)
     codec_put_number(out, report->job_size);
     codec_put_number(out, report->hidden);
     codec_put_number(out, report->alive);
+    codec_put_number(out, report->inner ? report->inner->wire_number : 0);
+    codec_put_number(out, report->inner_copies);
     codec_put_bytes(out, report->session.at, decoder_left(&report->session));
 }
 
@@ -178,6 +180,9 @@ bool message_get_report(struct decoder *in, struct host_report *report)
     report->job_size = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
     report->hidden = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
     report->alive = codec_get_bounded(in, 1);
+    const uint64_t inner = codec_get_bounded(in, UINT32_MAX);
+    report->inner = inner ? launcher_of_number(inner) : NULL;
+    report->inner_copies = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
     report->session = codec_get_bytes(in);
     return !in->failed;
 }

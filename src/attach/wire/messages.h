@@ -88,6 +88,10 @@ struct host_report {
     uint32_t hidden;   /* processes that may be ranks, but do not show which */
     bool alive;        /* some rank here still runs */
     struct decoder session;
+    /* If the job's tasks run a launcher whose ranks take their place: that one, and how many copies
+     * of it there are. Else NULL. */
+    const struct launcher_type *inner;
+    uint32_t inner_copies;
 };
 
 void message_put_report(struct buffer *out, const struct host_report *report);

@@ -115,7 +115,7 @@ static uint32_t world_size_in_environment(const struct rank_tracker *rank)
     for (size_t i = 0; rank->library.module && (name = launcher_size_variable(i)); i++) {
         const char *text = process_environment(rank->process, name);
         unsigned long size = text ? strtoul(text, NULL, 10) : 0;
-        if (size)
+        if (size && process_environment(rank->process, launcher_marker_of(name)))
             return size <= SESSION_MAX_RANKS ? (uint32_t)size : 0;
     }
     return 0;

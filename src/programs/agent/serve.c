@@ -21,7 +21,9 @@ struct agent {
     int64_t overdue_ms; /* when the sample in hand will be */
     struct job job;     /* as selected; its ranks are those found on this host so far */
     uint32_t hidden;    /* as in struct host_report */
-    bool complete;      /* another scan of /proc would find nothing new */
+    const struct launcher_type *inner; /* and these two */
+    uint32_t inner_copies;
+    bool complete; /* another scan of /proc would find nothing new */
     struct log_finder log_finder;
     bool targets_stale, said_ended;
 };
@@ -106,6 +108,19 @@ static bool drop_doubtful(struct job *job, const struct scan *scan)
     return changed;
 }
 
+/* Tasks that have turned out to be launchers. */
+static bool drop_superseded(struct job *job, const struct scan *scan)
+{
+    const size_t count = job->ranks.count;
+    job->ranks.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct scanned *process = scan_find(scan, job->ranks.items[i].pid);
+        if (!process || !process->is_superseded)
+            job->ranks.items[job->ranks.count++] = job->ranks.items[i];
+    }
+    return job->ranks.count != count;
+}
+
 static bool is_hidden_task(const struct scanned *process)
 {
     struct proc_stat parent;
@@ -132,13 +147,18 @@ static bool scan_again(struct agent *agent)
     AUTO_JOB seen = job_blank();
     learn_key(&agent->job, &scan);
     local_job_of_key(&scan, agent->job.key, &seen);
-    bool changed = take_ranks(&agent->job, &seen, false);
+    bool changed = drop_superseded(&agent->job, &scan);
+    changed |= take_ranks(&agent->job, &seen, false);
     changed |= drop_doubtful(&agent->job, &scan);
     agent->hidden = count_hidden(&agent->job, &scan);
     if (seen.size)
         agent->job.size = seen.size;
     const struct scanned *first =
         seen.ranks.count ? scan_find(&scan, seen.ranks.items[0].pid) : NULL;
+    if (first) {
+        agent->inner = first->inner;
+        agent->inner_copies = first->copies;
+    }
     uint32_t expected = first && first->local_size ? first->local_size : agent->job.size;
     agent->complete = expected && agent->job.ranks.count >= expected && all_settled(&agent->job);
     return changed;
@@ -189,8 +209,12 @@ static void put_report(const struct agent *agent, const struct session *session,
 {
     AUTO_BUFFER bytes = {0};
     session_encode(session, 0, &bytes);
-    struct host_report report = {agent->job.size, agent->hidden, sampler_any_alive(agent->sampler),
-                                 decoder_over(bytes.data, bytes.length)};
+    struct host_report report = {.job_size = agent->job.size,
+                                 .hidden = agent->hidden,
+                                 .alive = sampler_any_alive(agent->sampler),
+                                 .session = decoder_over(bytes.data, bytes.length),
+                                 .inner = agent->inner,
+                                 .inner_copies = agent->inner_copies};
     message_put_report(out, &report);
 }
 

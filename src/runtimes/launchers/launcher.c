@@ -4,9 +4,10 @@
 #include "base/text.h"
 
 extern const struct launcher_type openmpi4_launcher, openmpi_derived_launcher, pals_launcher,
-    mpirun_rsh_launcher, hydra_launcher, flux_launcher, pmix_launcher;
+    mpirun_rsh_launcher, hydra_launcher, flux_launcher, pmix_launcher, torchrun_launcher;
 
 const struct launcher_type *const launcher_types[] = {
+    &torchrun_launcher,
     &openmpi4_launcher,
     &openmpi5_launcher,
     &openmpi_derived_launcher,
@@ -88,6 +89,15 @@ const char *launcher_size_variable(size_t index)
         if ((*type)->size_variable && index-- == 0)
             return (*type)->size_variable;
     return NULL;
+}
+
+const char *launcher_marker_of(const char *variable)
+{
+    for (const struct launcher_type *const *type = launcher_types; *type; type++)
+        if ((*type)->marker_variable && (list_has((*type)->rank_variables, variable, text_equal) ||
+                                         text_equal((*type)->size_variable, variable)))
+            return (*type)->marker_variable;
+    return variable;
 }
 
 bool launcher_owns_variable(const char *entry)

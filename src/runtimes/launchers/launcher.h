@@ -43,8 +43,11 @@ struct launcher_type {
 
     /* Its ranks' variables. */
     const char *rank_variables[LAUNCHER_LIST_SIZE];
+    const char *marker_variable; /* where the others have common names: they count only with it */
     const char *size_variable, *local_size_variable;
     const char *loose_size_variable; /* also set outside a job, so believed only of a known rank */
+    /* Only of a launcher that is a script (attach/scan/scripted.c): how many copies of it run. */
+    const char *copies_variable;
     const char *variable_prefixes[LAUNCHER_LIST_SIZE]; /* which nothing that we start may inherit */
 
     /* For a process that has a rank variable. NULL if it is not this launcher's after all, and ""
@@ -92,6 +95,9 @@ bool launcher_is_system_daemon(const char *file_name);
  * believe them. NULL past the last. */
 const char *launcher_rank_variable(size_t index);
 const char *launcher_size_variable(size_t index);
+
+/* The variable without which one of those means nothing; for most, it is that one itself. */
+const char *launcher_marker_of(const char *variable);
 
 /* Whether an environment's entry starts with one of some launcher's prefixes. */
 bool launcher_owns_variable(const char *entry);

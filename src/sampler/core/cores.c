@@ -16,7 +16,8 @@ static bool first_number(const struct process *process, const char *(*variable)(
                          uint32_t *number)
 {
     for (size_t i = 0; variable(i); i++)
-        if (environment_number(&process->environment, variable(i), SESSION_MAX_RANKS - 1, number))
+        if (environment_get(&process->environment, launcher_marker_of(variable(i))) &&
+            environment_number(&process->environment, variable(i), SESSION_MAX_RANKS - 1, number))
             return true;
     return false;
 }
