@@ -58,7 +58,7 @@ bool target_load_models(struct target *target, struct error *err)
         if (!models_load_file(models, *path, err))
             return error_prefix(err, "--models");
     if (options->no_cut)
-        models_get(models, "MPI")->rule = RULE_SHOW;
+        models_set_default_cuts(models, RULE_SHOW);
     return set_rule(models, &options->cuts, RULE_CUT, err) &&
            set_rule(models, &options->hidden_models, RULE_HIDE, err);
 }

@@ -87,6 +87,7 @@ static void describe_call(struct buffer *out, const struct merger *merger,
     struct operation halves[2];
     size_t count =
         mpi_call_messages(mpi_call_find(session_string(session, call->name)), call, halves);
+    count += c10d_call_message(session, call, halves);
     buffer_puts(out, call->name ? session_string(session, call->name) : "an unknown MPI call");
     for (size_t i = 0; i < count; i++) {
         buffer_puts(out, i ? " and " : " ");

@@ -147,7 +147,7 @@ void models_load_defaults(struct models *models)
             array_push(&models->warnings, xstrdup(err.message));
         free(paths[i]);
     }
-    models_get(models, "MPI")->rule = RULE_CUT;
+    models_set_default_cuts(models, RULE_CUT);
 }
 
 /* Spells in hex what a models file would read as a separator, a comment, a header or padding. */

@@ -19,6 +19,24 @@ struct model *models_get(struct models *models, const char *name)
     return model ? model : array_push(&models->list, (struct model){.name = xstrdup(name)});
 }
 
+#define PYTORCH_MODEL "PyTorch"
+
+void models_set_default_cuts(struct models *models, enum frame_rule rule)
+{
+    models_get(models, "MPI")->rule = rule;
+    struct model *pytorch = models_find(models, PYTORCH_MODEL);
+    if (pytorch)
+        pytorch->rule = rule;
+}
+
+const char *models_unused_default(const struct session *session)
+{
+    for (module_id id = 1; session && id < session_pool_limit(session, POOL_MODULE); id++)
+        if (strstr(session_string(session, session_module(session, id)->path), "/libtorch"))
+            return "";
+    return PYTORCH_MODEL;
+}
+
 struct model *models_add(struct models *models, const char *name, const char *pattern,
                          bool case_sensitive, struct error *err)
 {
@@ -59,6 +77,9 @@ static enum match match_labels(const struct pattern *pattern, const struct sessi
     const bool is_program = session_module(session, frame->module)->flags & MODULE_EXECUTABLE;
     AUTO_BUFFER text = {0};
     enum match match = MATCH_NO;
+    /* A Python function's name does not say whose it is. */
+    if (frame->flags & FRAME_PYTHON && strchr(pattern_text(pattern), '/'))
+        match = pattern_match(pattern, session_string(session, frame->file));
     for (enum detail detail = DETAIL_FUNCTION; detail <= DETAIL_LINE && !match; detail++) {
         buffer_truncate(&text, 0);
         frame_append_name(&text, session, frame, detail, detail == DETAIL_FUNCTION);

@@ -18,9 +18,15 @@ struct models {
     string_list warnings; /* "FILE:LINE:COLUMN: ...", one for each line that was left out */
 };
 
-/* Reads the installed file, ~/.STATview_models.conf and the user's own, and cuts at MPI.
+/* Reads the installed file, ~/.STATview_models.conf and the user's own, and sets the default cuts.
  * Never fails: what goes wrong becomes a warning. */
 void models_load_defaults(struct models *models);
+
+/* Gives this rule to the models that are cut by default: MPI and PyTorch. */
+void models_set_default_cuts(struct models *models, enum frame_rule rule);
+
+/* The name of such a model whose library the job does not show, or "". `session` may be NULL. */
+const char *models_unused_default(const struct session *session);
 
 /* Fails only if the file cannot be read or is not text. Bad lines become warnings. */
 bool models_load_file(struct models *models, const char *path, struct error *err);

@@ -44,6 +44,13 @@ static const struct runtime runtimes[] = {
     {"NCCL", ROLE_COMMUNICATION, NAMES("libnccl"),
      NAMES("ncclAll*", "ncclBroadcast*", "ncclReduce*", "ncclSend*", "ncclRecv*", "ncclGroupEnd*",
            "ncclComm*")},
+    /* Not all of c10d: its reducer computes, and calls the user's hooks. */
+    {"torch.distributed", ROLE_COMMUNICATION, NAMES("libgloo"),
+     NAMES("c10d::Work::wait", "_ZN4c10d4Work4wait*", "c10d::ProcessGroup*",
+           "_ZN4c10d12ProcessGroup*", "_ZN4c10d16ProcessGroup*", "_ZN4c10d15ProcessGroup*",
+           "c10d::Reducer::finalize_backward", "_ZN4c10d7Reducer17finalize_backward*",
+           "c10d::TCPStore::*", "_ZN4c10d8TCPStore*", "c10d::FileStore::*", "_ZN4c10d9FileStore*",
+           "c10d::detail::*", "_ZN4c10d6detail*", "gloo::*", "_ZN4gloo*")},
     {"RCCL", ROLE_COMMUNICATION, NAMES("librccl"), NULL},
     {"NVSHMEM", ROLE_COMMUNICATION, NAMES("libnvshmem*.so"), NAMES("nvshmem_*")},
     {"OpenSHMEM", ROLE_COMMUNICATION, NAMES("liboshmem", "libshmem", "libopenshmem", "libsma"),

@@ -68,6 +68,7 @@ enum call_flags {
     CALL_WATCHED_IN_TURNS = 1 << 2,
     /* Its loop tests requests, and also probes: on `comm`, for `source` and `source_tag`. */
     CALL_ALSO_PROBES = 1 << 3,
+    CALL_OF_C10D = 1 << 7, /* not MPI's, but one of torch.distributed: see runtimes/c10d_calls.h */
 };
 
 /* One for each thread that is inside an MPI call, or that was seen to poll or to make one. */

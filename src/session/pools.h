@@ -58,6 +58,7 @@ enum comm_flags {
     COMM_HAS_CONTEXT = 1 << 0,
     COMM_INTER = 1 << 1, /* `members` is the local group, and `remote` the other */
     COMM_WORLD = 1 << 2,
+    COMM_PROCESS_GROUP = 1 << 3, /* PyTorch's; its context is a hash of its name */
 };
 
 /* Siblings of one split share a context, so it takes context and members to tell two apart. */

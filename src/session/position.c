@@ -28,7 +28,7 @@ static const struct runtime *frame_owner(const struct session *session, const st
 static bool is_users_source(const char *file)
 {
     return *file && !text_starts_with(file, "/usr/include/") && !strstr(file, "/include/c++/") &&
-           !strstr(file, "/lib/python") && file[0] != '<';
+           !strstr(file, "/lib/python") && !strstr(file, "/lib64/python") && file[0] != '<';
 }
 
 static struct frame_facts frame_examine(const struct session *session, const struct frame *frame)

@@ -35,8 +35,11 @@ static const struct column thread_columns[] = {
     COLUMN_NUMBER(struct thread_row, 12, waits_for_tid),
     COLUMN_NUMBER(struct thread_row, 13, timeout_ms),
     COLUMN_NUMBER(struct thread_row, 14, file_lock_holder),
+    COLUMN_STRING(struct thread_row, 15, exception),
+    COLUMN_ID(struct thread_row, 16, raised_at, POOL_STACK),
 };
 const struct schema thread_schema = SCHEMA("threads", struct thread_row, thread_columns);
+const struct schema child_schema = SCHEMA("children", struct thread_row, thread_columns);
 
 static const struct column activity_columns[] = {
     COLUMN_RANK(struct activity_row, 1, rank),

@@ -52,6 +52,9 @@ enum thread_flags {
     THREAD_AWAITS_GIL = 1 << 4,
     THREAD_TIMED_WAIT = 1 << 5, /* its system call ends by itself: a sleep, or a timeout */
     THREAD_IN_MPI = 1 << 6,
+    /* Of a child: */
+    THREAD_AWAITED_CHILD = 1 << 7,   /* the rank's system call waits for it, or for its parent */
+    THREAD_ON_PIPE_OF_RANK = 1 << 8, /* of the family, only the rank has that pipe's other end */
 };
 
 /* What one thread waits for from another. The numbers are saved: add at the end. */
@@ -81,6 +84,9 @@ struct thread_row {
     uint32_t file_lock_holder; /* the process on its host that has the file lock that it wants */
     uint32_t timeout_ms;       /* the whole length of a timed wait; 0 if not known */
     uint32_t unnamed_ranks;    /* more ranks with this stack, which an imported file only counts */
+    /* In Python, the one that it is handling or that ended its script: "KeyError: 2". */
+    string_id exception;
+    stack_id raised_at; /* that one's traceback */
 };
 
 /* The numbers are saved: add at the end. */
@@ -183,5 +189,9 @@ struct proof_row {
 
 /* Whether a fatal signal came from the rank's own code, not from abort() or another process. */
 bool signal_is_fault(int signal);
+
+/* A *child* is the thread row of a process below a rank that sleeps outside MPI. Its tid is its pid
+ * and its name its command line. Only an observation has them. */
+extern const struct schema child_schema;
 
 extern const struct schema process_schema, thread_schema, activity_schema, proof_schema;

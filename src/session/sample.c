@@ -26,6 +26,7 @@ const struct table_kind sample_tables[] = {
     {14, offsetof(struct sample, connections), &connection_schema},
     {15, offsetof(struct sample, rdma_ports), &rdma_port_schema},
     {20, offsetof(struct sample, logs), &log_schema},
+    {21, offsetof(struct sample, children), &child_schema},
     {24, offsetof(struct sample, answers), &variable_schema},
     {25, offsetof(struct sample, counters), &variable_schema},
 };

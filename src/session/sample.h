@@ -17,8 +17,8 @@ enum sample_contents {
     SAMPLE_RECORDER = 1 << 3,
     SAMPLE_SYSTEM_LINES = 1 << 4, /* files and lines in system libraries too */
     SAMPLE_LOGS = 1 << 8,
-    SAMPLE_ANSWERS = 1 << 12,     /* the values that the request names */
-    SAMPLE_COUNTERS = 1 << 13,    /* integers and truth values, for comparing ranks */
+    SAMPLE_ANSWERS = 1 << 12,  /* the values that the request names */
+    SAMPLE_COUNTERS = 1 << 13, /* integers and truth values, for comparing ranks */
 };
 
 struct sample {
@@ -30,6 +30,7 @@ struct sample {
 
     ARRAY(struct process_row) processes;
     ARRAY(struct thread_row) threads;
+    ARRAY(struct thread_row) children;
     ARRAY(struct activity_row) activity;
     ARRAY(struct mpi_row) mpi;
     ARRAY(struct call_row) calls;

@@ -157,11 +157,15 @@ static void apply_rules(struct path_maker *maker, size_t first)
     size_t kept = 0;
     bool cutting = false;
     for (size_t i = first; i < maker->path.count; i++) {
-        if (cutting && !is_callback(maker, kept, frame_at(maker, i))) {
+        const enum frame_rule rule = rule_of(maker->options->rules, path[i].step.frame);
+        const struct frame *frame = frame_at(maker, i);
+        /* Whatever library calls a script back, as PyTorch does a model's forward. */
+        const bool is_script =
+            frame->flags & FRAME_PYTHON && frame_is_application(frame) && rule == RULE_SHOW;
+        if (cutting && !is_script && !is_callback(maker, kept, frame)) {
             path[kept - 1].step.frames_cut++;
             continue;
         }
-        const enum frame_rule rule = rule_of(maker->options->rules, path[i].step.frame);
         cutting = rule == RULE_CUT;
         if (rule != RULE_HIDE)
             path[kept++] = path[i];

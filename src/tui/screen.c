@@ -1,6 +1,7 @@
 /* What surrounds every pane: the header, tabs and banner above; the status and keys below. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "models/models.h"
 #include "tui/app.h"
 #include "tui/state/describe.h"
 
@@ -228,12 +229,13 @@ static void add_part(struct buffer *out, const char *label, const char *text)
                       text[canvas_fit(text, NAME_WIDTH)] ? canvas_glyph(GLYPH_MORE) : "");
 }
 
-static void describe_filters(struct buffer *out, const struct view_state *state)
+static void describe_filters(struct buffer *out, const struct session *session,
+                             const struct view_state *state)
 {
     AUTO_BUFFER cut = {0};
     AUTO_BUFFER hidden = {0};
-    view_state_append_models(&cut, state, RULE_CUT);
-    view_state_append_models(&hidden, state, RULE_HIDE);
+    view_state_append_models(&cut, state, RULE_CUT, models_unused_default(session));
+    view_state_append_models(&hidden, state, RULE_HIDE, "");
     add_part(out, "ranks: ", state->ranks);
     add_part(out, "hosts: ", state->hosts);
     add_part(out, "detail: ", state->detail ? detail_name(state->detail % DETAIL_COUNT) : NULL);
@@ -252,7 +254,7 @@ static void draw_status(const struct ui *ui, const struct pane *pane, struct box
     if (pane->type->status)
         pane->type->status(pane, content, &left);
     if (!ui_dialogue(ui)->panels.count && pane->type->rows != ROWS_FINDINGS)
-        describe_filters(&left, &content->view.state);
+        describe_filters(&left, content->session, &content->view.state);
     describe_activity(&right, content);
     if (list->count && !right.length)
         buffer_printf(&right, "row %zu/%zu", list->cursor + 1, list->count);

@@ -1,5 +1,10 @@
 """mpi4py jobs with a known diagnosis: mpirun -n 4 python3 python_hangs.py CASE"""
+import asyncio
+import multiprocessing
+import os
+import subprocess
 import sys
+import threading
 import time
 
 from mpi4py import MPI
@@ -34,6 +39,34 @@ def poller() -> None:
         time.sleep(600)
     while world.rank == 0 and not world.iprobe(source=1):
         time.sleep(0.01)
+
+
+def read_reply(_: int = 0) -> None:
+    os.read(os.pipe()[0], 1)
+
+
+def idle_helper() -> None:
+    if world.rank == 1:
+        threading.Thread(target=asyncio.new_event_loop().run_forever, daemon=True).start()
+        threading.Event().wait()
+
+
+def pool_task() -> None:
+    if world.rank == 1:
+        multiprocessing.get_context("fork").Pool(2).apply(read_reply)
+
+
+def child_wants_input() -> None:
+    if world.rank == 1:
+        subprocess.Popen("cat; true", shell=True, stdin=subprocess.PIPE).wait(timeout=1e6)
+
+
+def all_in_a_handler() -> None:
+    try:
+        raise ImportError("no accelerator")
+    except ImportError:
+        crossed_receives()
+        world.Barrier()
 
 
 def healthy() -> None:

@@ -6,16 +6,22 @@
 
 #include <unistd.h>
 
-static void assert_classes(const struct models *models, const char *const *stacks,
-                           const char *expected)
+static void assert_classes_of(const struct models *models, struct session *session,
+                              const char *expected)
 {
-    AUTO_SESSION *session = sketch_session(stacks);
     frame_rules rules = models_rules(models, NULL, session, NULL);
     struct tree *tree = tree_build(session, &(struct tree_options){.rules = &rules});
     AUTO_FREE char *classes = sketch_classes(tree);
     tree_destroy(tree);
     array_free(&rules);
     assert_string_equal(classes, expected);
+}
+
+static void assert_classes(const struct models *models, const char *const *stacks,
+                           const char *expected)
+{
+    AUTO_SESSION *session = sketch_session(stacks);
+    assert_classes_of(models, session, expected);
 }
 
 static struct models shipped_models(void)
@@ -82,6 +88,8 @@ TEST(each_shipped_model_takes_its_own_functions_only)
         {"RAJA", "RAJA::forall"},
         {"HDF5", "H5Dwrite"},
         {"Python", "_PyEval_EvalFrameDefault"},
+        {"PyTorch", "c10d::Work::wait"},
+        {"PETSc", "KSPSolve"},
     };
     struct models models = shipped_models();
     assert_int_equal(models.list.count, COUNT_OF(examples));
@@ -107,6 +115,30 @@ TEST(the_cut_merges_classes_and_spares_the_users_code)
     models_add(&models, "Wrappers", "^wrap", true, NULL)->rule = RULE_HIDE;
     assert_classes(&models, (const char *[]){"main wrap1 wrap2 f", "main f", "wrap", NULL},
                    "0-1: main / f\n2: (every frame is hidden)\n");
+    models_free(&models);
+}
+
+TEST(pytorch_is_cut_by_its_files_and_the_script_below_it_stays)
+{
+    static const char *const frames[][2] = {
+        {"train", "/home/me/train.py"},
+        {"_call_impl", "/env/site-packages/torch/nn/modules/module.py"},
+        {"forward", "/env/site-packages/torch/nn/parallel/distributed.py"},
+        {"forward", "/home/me/mpi_model.py"},
+        {"all_reduce", "/env/site-packages/torch/distributed/distributed_c10d.py"},
+    };
+    AUTO_SESSION *session = sketch_session((const char *[]){"main", NULL});
+    stack_id *stack = &session_last_sample(session)->threads.items->stack;
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        const struct frame frame = {.function = session_add_string(session, frames[i][0]),
+                                    .file = session_add_string(session, frames[i][1]),
+                                    .flags = FRAME_PYTHON};
+        *stack = session_add_stack(session, *stack, session_add_frame(session, &frame));
+    }
+    struct models models = shipped_models();
+    models_set_default_cuts(&models, RULE_CUT);
+    assert_classes_of(&models, session,
+                      "0: main / train / _call_impl  [1 frame cut] / forward / all_reduce\n");
     models_free(&models);
 }
 
@@ -196,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_model_matches_what_a_search_finds),
         cmocka_unit_test(each_shipped_model_takes_its_own_functions_only),
         cmocka_unit_test(the_cut_merges_classes_and_spares_the_users_code),
+        cmocka_unit_test(pytorch_is_cut_by_its_files_and_the_script_below_it_stays),
         cmocka_unit_test(patterns_mean_what_they_mean_in_python),
         cmocka_unit_test(files_from_any_editor_load_and_bad_lines_are_placed),
         cmocka_unit_test(a_runaway_pattern_is_given_up),

@@ -233,14 +233,15 @@ static void add_process_signs(struct host_life *host, const struct rank_life *ra
         files_describe(session, process, &rank->files, summary);
 }
 
-/* A socket belongs to no thread. Its bytes go to those seen to use one, or else to MPI. */
+/* A socket belongs to no thread. Its bytes go to those seen to use one, or else to those
+ * that wait for other ranks. */
 static bool takes_tcp_bytes(const struct process *process, const struct thread_life *taker)
 {
     bool is_claimed = false;
     lives_each (life, process)
         is_claimed |= life->in_transfer && life_has_run(life);
     return is_claimed ? taker->in_transfer && life_has_run(taker)
-                      : taker->row.in_mpi && !taker->is_helper;
+                      : taker->communicated && !taker->is_helper;
 }
 
 static bool cgroup_file_has(const char *mount, const char *group, const char *name,

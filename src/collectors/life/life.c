@@ -131,6 +131,7 @@ const struct thread_life *life_observe(struct snapshot *snapshot)
     follow_lock(life);
     follow_long_call(life);
     life->is_helper |= position.is_helper;
+    life->communicated |= position.in_mpi || position.in_communication;
     life->was_stopped |= snapshot->state == 'T';
     life->was_always_halted &= snapshot->state == 'D' || snapshot->state == 'T';
     life->in_transfer |=

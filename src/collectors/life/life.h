@@ -26,6 +26,7 @@ struct thread_life {
     uint32_t long_call_sign;
     bool wait_lasted;
     bool is_helper;
+    bool communicated;      /* it was seen in MPI or another communication library */
     bool was_always_halted; /* in state D or T */
     bool was_stopped;       /* by a signal, at some time */
     bool in_transfer;       /* it was seen sending, receiving or waiting to, outside a runtime */

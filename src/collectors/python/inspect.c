@@ -409,3 +409,36 @@ bool python_attributes_each(const struct python_object *object, python_name_visi
         memory, type_field(memory, object->type, shared_keys), attributes.values, ENTRIES_MAX);
     return visit_named(memory, &items, visit, context);
 }
+
+bool python_object_is_a(const struct python_object *object, const char *class_name)
+{
+    char name[sizeof object->type_name];
+    uint64_t type = object->type;
+    for (int i = 0; i < BASES_MAX && python_type_name(object->memory, type, name, sizeof name);
+         i++) {
+        if (text_equal(name, class_name))
+            return true;
+        type = type_field(object->memory, type, TYPE_BASE);
+    }
+    return false;
+}
+
+struct lookup {
+    const char *name;
+    uint64_t value;
+};
+
+static bool try_name(void *context, const char *name, uint64_t value)
+{
+    struct lookup *lookup = context;
+    lookup->value = text_equal(name, lookup->name) ? value : 0;
+    return !lookup->value;
+}
+
+uint64_t python_lookup(const struct python_object *object, const char *name)
+{
+    struct lookup lookup = {name, 0};
+    (object->kind == PYTHON_DICT ? python_dict_each : python_attributes_each)(object, try_name,
+                                                                              &lookup);
+    return lookup.value;
+}

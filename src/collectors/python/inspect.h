@@ -71,6 +71,12 @@ typedef ARRAY(struct python_item) python_item_list;
 python_item_list python_object_items(const struct python_object *object, uint64_t first,
                                      size_t limit);
 
+/* Whether its class has this name, or is derived from one that has, by first bases. */
+bool python_object_is_a(const struct python_object *object, const char *class_name);
+
+/* The entry of a dict, or the attribute of another object, that has this name; or 0. */
+uint64_t python_lookup(const struct python_object *object, const char *name);
+
 /* Returns false to end the walk. */
 typedef bool python_name_visitor(void *context, const char *name, uint64_t value);
 

@@ -3,6 +3,7 @@
 
 #include "arch/abi.h"
 #include "base/text.h"
+#include "collectors/python/inspect.h"
 #include "symbols/object.h"
 
 #include <stdio.h>
@@ -281,6 +282,18 @@ struct python_process *python_discover(const struct snapshot *snapshot)
             python_capture(process_thread(snapshot->process, t));
     }
     return python;
+}
+
+uint64_t python_sys_value(const struct python_process *python, const char *name)
+{
+    const struct python_memory *memory = &python->memory;
+    const uint64_t interpreter =
+        python_word(memory, python->runtime + memory->layout.runtime.interpreters);
+    struct python_object sys;
+    return python_object_at(memory,
+                            python_word(memory, interpreter + memory->layout.interpreter.sys), &sys)
+               ? python_lookup(&sys, name)
+               : 0;
 }
 
 const struct python_thread *python_thread_of(const struct python_process *python, pid_t tid)

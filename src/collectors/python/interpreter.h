@@ -26,9 +26,10 @@ struct python_process {
     const struct object *object; /* the file that holds the interpreter */
     bool embedded;               /* that file also holds the user's code */
     uint64_t runtime;
-    char version[16]; /* "3.12", or "before 3.9" */
-    bool readable;    /* false for a version or a build whose layout is not known */
-    bool exiting;     /* the script is over, by an exception or otherwise */
+    char version[16];         /* "3.12", or "before 3.9" */
+    bool readable;            /* false for a version or a build whose layout is not known */
+    bool exiting;             /* the script is over, by an exception or otherwise */
+    uint64_t fatal_exception; /* as of the latest process row; see exception.h */
     /* Dropped with each round, because an address can be used again. */
     ARRAY(struct python_thread) threads;
     struct python_codes codes;
@@ -46,5 +47,7 @@ void python_capture(const struct snapshot *snapshot);
 struct python_process *python_process_of(struct process *process);
 /* The same, but a thread's frames also reveal one linked statically or loaded by dlopen. */
 struct python_process *python_discover(const struct snapshot *snapshot);
+/* The address of sys.NAME in the newest interpreter, or 0. */
+uint64_t python_sys_value(const struct python_process *python, const char *name);
 /* NULL for a thread that the interpreter does not know, and when `python` is NULL. */
 const struct python_thread *python_thread_of(const struct python_process *python, pid_t tid);

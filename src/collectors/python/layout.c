@@ -16,9 +16,9 @@ static const struct python_layout fixed_layouts[] = {
     {
         .minor = 9,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
-        .interpreter = {.next = 0, .threads = 8},
+        .interpreter = {.next = 0, .threads = 8, .sys = 872},
         SHARED_LAYOUT,
-        .thread = {.next = 8, .ident = 176, .frame = 24},
+        .thread = {.next = 8, .ident = 176, .handled = 144, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 104, .globals = 48, .locals = 360},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
         .string = {OLD_STRING_LAYOUT},
@@ -26,9 +26,9 @@ static const struct python_layout fixed_layouts[] = {
     {
         .minor = 10,
         .runtime = {.finalizing = 16, .interpreters = 32, .gil = 352},
-        .interpreter = {.next = 0, .threads = 8},
+        .interpreter = {.next = 0, .threads = 8, .sys = 872},
         SHARED_LAYOUT,
-        .thread = {.next = 8, .ident = 176, .frame = 24},
+        .thread = {.next = 8, .ident = 176, .handled = 144, .frame = 24},
         .frame = {.previous = 24, .code = 32, .instruction = 96, .globals = 48, .locals = 352},
         .code = {.type = 8, .file = 104, .name = 112, .first_line = 40, .lines = 120},
         .string = {OLD_STRING_LAYOUT},
@@ -36,9 +36,9 @@ static const struct python_layout fixed_layouts[] = {
     {
         .minor = 11,
         .runtime = {.finalizing = 24, .interpreters = 40, .gil = 360},
-        .interpreter = {.next = 0, .threads = 16},
+        .interpreter = {.next = 0, .threads = 16, .sys = 904},
         SHARED_LAYOUT,
-        .thread = {.next = 8, .ident = 152, .frame = 56},
+        .thread = {.next = 8, .ident = 152, .handled = 120, .frame = 56},
         .c_frame = {.frame = 8, .previous = 16},
         .frame = {.previous = 48,
                   .code = 32,
@@ -53,9 +53,9 @@ static const struct python_layout fixed_layouts[] = {
     {
         .minor = 12,
         .runtime = {.finalizing = 24, .interpreters = 40},
-        .interpreter = {.next = 0, .threads = 72, .gil = 384},
+        .interpreter = {.next = 0, .threads = 72, .gil = 384, .sys = 352},
         SHARED_LAYOUT,
-        .thread = {.next = 8, .ident = 136, .frame = 56},
+        .thread = {.next = 8, .ident = 136, .handled = 104, .frame = 56},
         .c_frame = {.frame = 0, .previous = 8},
         .frame =
             {.previous = 8, .code = 0, .instruction = 56, .entry = 70, .globals = 24, .locals = 72},
@@ -69,13 +69,14 @@ static const struct python_layout fixed_layouts[] = {
 static const struct published_parts {
     unsigned minor;
     unsigned interpreter_gil, thread, thread_id, frame, code, object, bytes, string;
+    unsigned handled; /* not published: the offset of exc_info in a thread, in bytes */
 } published[] = {
     {13, .interpreter_gil = 14, .thread = 19, .thread_id = 24, .frame = 28, .code = 34,
-     .object = 44, .bytes = 64, .string = 67},
+     .object = 44, .bytes = 64, .string = 67, .handled = 120},
     {14, .interpreter_gil = 15, .thread = 22, .thread_id = 27, .frame = 31, .code = 39,
-     .object = 50, .bytes = 74, .string = 77},
+     .object = 50, .bytes = 74, .string = 77, .handled = 120},
     {15, .interpreter_gil = 15, .thread = 22, .thread_id = 30, .frame = 39, .code = 47,
-     .object = 58, .bytes = 86, .string = 89},
+     .object = 58, .bytes = 86, .string = 89, .handled = 144},
 };
 
 enum { PUBLISHED_WORDS = 93, WORD_FREE_THREADED = 2 };
@@ -96,10 +97,16 @@ static bool read_published(struct process *process, uint64_t runtime,
         .minor = parts->minor,
         .is_free_threaded = word[WORD_FREE_THREADED],
         .runtime = {.finalizing = word[4], .interpreters = word[5]},
-        .interpreter = {.next = word[8], .threads = word[9], .gil = word[parts->interpreter_gil]},
+        .interpreter = {.next = word[8],
+                        .threads = word[9],
+                        .gil = word[parts->interpreter_gil],
+                        .sys = word[parts->interpreter_gil - 2]},
         .gil = {.holder = word[WORD_FREE_THREADED] ? 16 : 8,
                 .locked = word[WORD_FREE_THREADED] ? 24 : 16},
-        .thread = {.next = thread[2], .ident = word[parts->thread_id], .frame = thread[4]},
+        .thread = {.next = thread[2],
+                   .ident = word[parts->thread_id],
+                   .handled = parts->handled,
+                   .frame = thread[4]},
         .frame = {.previous = frame[1],
                   .code = frame[2],
                   .instruction = frame[3],

@@ -16,13 +16,15 @@ struct python_layout {
     struct {
         uint64_t next, threads;
         uint64_t gil; /* a pointer, from 3.12 */
+        uint64_t sys; /* that module's dict */
     } interpreter;
     struct {
         uint64_t holder, locked;
     } gil;
     struct {
         uint64_t next, ident;
-        uint64_t frame; /* in 3.11 and 3.12, to a _PyCFrame on the C stack */
+        uint64_t handled; /* exc_info */
+        uint64_t frame;   /* in 3.11 and 3.12, to a _PyCFrame on the C stack */
     } thread;
     struct {
         uint64_t frame, previous;

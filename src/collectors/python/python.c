@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "collectors/collectors.h"
-#include "collectors/python/interpreter.h"
+#include "collectors/python/exception.h"
 #include "sampler/collector.h"
 
 #include <sys/syscall.h>
@@ -181,11 +181,15 @@ bool python_is_loaded(struct process *process)
 
 static void describe_process(struct collection *collection, size_t index, struct process_row *row)
 {
-    const struct python_process *python =
+    struct python_process *python =
         row->problem ? NULL : python_process_of(collection->processes[index]);
     if (!python)
         return;
-    row->flags |= PROCESS_PYTHON | (python->exiting ? PROCESS_PYTHON_EXITING : 0);
+    /* Looking in sys takes too long for a quick sample. */
+    const bool is_thorough = collection->request->contents & SAMPLE_CALLS;
+    python->fatal_exception = is_thorough ? python_fatal_exception(python) : 0;
+    row->flags |=
+        PROCESS_PYTHON | (python->exiting || python->fatal_exception ? PROCESS_PYTHON_EXITING : 0);
     if (!python->readable)
         session_add_note(collection->session,
                          "This build of Python %s is not one that ranktree knows, so its native "
@@ -196,7 +200,9 @@ static void describe_process(struct collection *collection, size_t index, struct
 static void describe_thread(struct collection *collection, const struct snapshot *snapshot,
                             const stack_id *stacks, struct thread_row *row)
 {
-    (void)collection, (void)stacks;
+    (void)stacks;
+    python_describe_exception(python_process_of(snapshot->process), snapshot, collection->session,
+                              row);
     pid_t holder;
     enum python_gil gil =
         snapshot->frame_count ? python_thread_gil(snapshot, &holder) : PYTHON_GIL_UNUSED;

@@ -2,7 +2,9 @@
 #include "collectors/python/python.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "collectors/python/interpreter.h"
+#include "runtimes/libraries.h"
 
 enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256, DICT_KEYS = 32 };
 
@@ -64,9 +66,25 @@ static uint64_t hash_locals(uint64_t hash, const struct python_memory *memory,
     return hash;
 }
 
+/* Python's own timed waits keep a deadline in their variables, and a new one is no progress. */
+static bool only_waits(struct python_process *python, const struct raw_frame *frame)
+{
+    static const char *const files[] = {"/selectors.py",
+                                        "/threading.py",
+                                        "/queue.py",
+                                        "/subprocess.py",
+                                        "/multiprocessing/connection.py",
+                                        "/multiprocessing/queues.py"};
+    const struct python_code *code = python_code_at(&python->codes, &python->memory, frame->code);
+    for (size_t i = 0; code && i < COUNT_OF(files); i++)
+        if (text_ends_with(code->file, files[i]))
+            return runtime_of_python_file(code->file)->role == ROLE_INTERPRETER;
+    return false;
+}
+
 size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t *hash)
 {
-    const struct python_process *python = python_process_of(snapshot->process);
+    struct python_process *python = python_process_of(snapshot->process);
     const struct python_thread *thread = python_thread_of(python, snapshot->tid);
     if (!thread || !thread->frames.count || python->embedded || python->memory.layout.minor < 11 ||
         python->memory.layout.is_free_threaded)
@@ -81,6 +99,8 @@ size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t
         uint64_t globals =
             python_word(&python->memory, frame->address + python->memory.layout.frame.globals);
         *hash = hash_mix(hash_mix(*hash, frame->code), (uint64_t)frame->offset);
+        if (only_waits(python, frame))
+            continue;
         *hash = hash_locals(*hash, &python->memory, frame);
         if (globals != last_globals)
             *hash = hash_globals(*hash, &python->memory, globals);

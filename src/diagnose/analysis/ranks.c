@@ -173,6 +173,9 @@ static enum thread_state thread_state(const struct rank_reader *reader,
     enum call_progress progress = rows->call ? rows->call->progress : PROGRESS_NOT_MEASURED;
     if (progress == PROGRESS_MOVED)
         return THREAD_IS_ADVANCING;
+    /* The polls by which PyTorch makes a group are its own, and so are their bytes. */
+    if (progress == PROGRESS_ONLY_POLLS && rows->call->flags & CALL_OF_C10D)
+        return THREAD_IS_WAITING;
     if (progress == PROGRESS_ONLY_POLLS)
         return works_between_polls(rows) || moves_own_data(reader, rows) ? THREAD_IS_WORKING
                                                                          : THREAD_IS_WAITING;
@@ -244,9 +247,30 @@ static const struct thread_view *find_lock_cycle(const thread_views *views)
     return NULL;
 }
 
+/* A signal listener, an event loop or a pool's manager: it sleeps whether or not the rank is well.
+ */
+static bool only_listens(const struct sampled_job *job, const struct thread_view *view)
+{
+    static const char *const calls[] = {"epoll_", "accept", "rt_sig", "pause"};
+    const struct session *session = job->session;
+    const struct thread_row *thread = view->rows.thread;
+    if (view->state != THREAD_IS_STUCK || thread->state != 'S')
+        return false;
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (text_starts_with(session_string(session, thread->syscall), calls[i]))
+            return true;
+    /* In Python, so does a thread that runs nothing of the user's and uses no file or socket. */
+    const struct process_row *process = rows_find(&job->sample->processes, thread->rank);
+    const struct frame *site = session_stack_frame(session, thread_position(job, thread)->site);
+    return process->flags & PROCESS_PYTHON &&
+           frame_familiarity(session, site) != FRAME_WITH_SOURCE &&
+           (!thread->waits_on ||
+            text_starts_with(session_string(session, thread->waits_on), "pipe:"));
+}
+
 /* The thread that the main thread's fate hangs on. */
-static const struct thread_view *
-find_focus(const thread_views *views, const struct thread_view *const first[THREAD_STATE_COUNT])
+static const struct thread_view *find_focus(const struct sampled_job *job,
+                                            const thread_views *views)
 {
     const struct thread_view *focus = views->items;
     for (size_t steps = 0; steps < views->count; steps++) {
@@ -258,8 +282,9 @@ find_focus(const thread_views *views, const struct thread_view *const first[THRE
     if (focus->state > THREAD_IS_PASSIVE)
         return focus;
     for (int state = THREAD_IS_ADVANCING; state > THREAD_IS_PASSIVE; state--)
-        if (first[state])
-            return first[state];
+        array_each (view, views)
+            if ((int)view->state == state && !only_listens(job, view))
+                return view;
     return focus;
 }
 
@@ -322,7 +347,7 @@ static void combine_threads(struct rank_reader *reader, struct rank_state *state
     array_each (view, views)
         if (!first[view->state])
             first[view->state] = view;
-    const struct thread_view *focus = find_focus(views, first);
+    const struct thread_view *focus = find_focus(reader->job, views);
     const struct thread_view *worker =
         first[THREAD_IS_ADVANCING] ? first[THREAD_IS_ADVANCING] : first[THREAD_IS_WORKING];
     uint32_t signs = state->activity ? state->activity->flags : 0;
@@ -341,7 +366,9 @@ static void combine_threads(struct rank_reader *reader, struct rank_state *state
                       (state->ticks && state->may_be_freed ? DOUBT_THREAD : 0));
     } else if (alive) {
         state->kind = first[THREAD_IS_ADVANCING] ? RANK_ADVANCING : RANK_WORKING;
-        if (worker && focus->state < THREAD_IS_WORKING)
+        if (worker && state->ticks)
+            state->worker = worker->rows.thread;
+        else if (worker && focus->state < THREAD_IS_WORKING)
             state->thread = worker->rows.thread;
     } else if (first[THREAD_IS_UNCLEAR] || !state->activity) {
         state->kind = RANK_UNCLEAR;
@@ -463,6 +490,23 @@ static bool is_window_polled(const struct sampled_job *job)
     return false;
 }
 
+/* Where most ranks are in a handler, that is the program's ordinary course. */
+static void note_exceptions(const struct sampled_job *job, struct rank_state *states)
+{
+    uint64_t count = 0;
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        struct rank_state *state = &states[rank];
+        if (!state->thread)
+            continue;
+        const struct thread_row *main = sample_main_thread(job->sample, rank);
+        const struct thread_row *thread = main && main->exception ? main : state->thread;
+        state->raiser = thread->exception ? thread : NULL;
+        count += state->raiser != NULL;
+    }
+    for (uint32_t rank = 0; count && 2 * count <= job->size && rank < job->size; rank++)
+        states[rank].has_left |= states[rank].raiser != NULL;
+}
+
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages)
 {
     struct ranks ranks = {.states = xcalloc(job->size, sizeof *ranks.states)};
@@ -482,6 +526,7 @@ struct ranks ranks_read(const struct sampled_job *job, const struct messages *me
         note_position(job, &ranks.states[rank]);
         ranks.in_state[ranks.states[rank].kind]++;
     }
+    note_exceptions(job, ranks.states);
     ranks.waits = waits_finish(&reader.builder);
     array_free(&reader.views);
     map_free(&reader.owners);

@@ -19,12 +19,13 @@ struct rank_state {
     const struct activity_row *activity; /* the rank's summary; NULL if it was not observed */
     const struct thread_row *thread;     /* the one that tells most; may be NULL */
     const struct thread_row *worker;     /* the thread that is busy or ticks; NULL for a child */
+    const struct thread_row *raiser;     /* the main thread or `thread`, if it has an exception */
     uint32_t first_wait, wait_count;     /* the first is that of `thread`, if the rank waits */
     uint8_t kind;
     bool busy;  /* it waits, but another thread or a child is at work */
     bool ticks; /* its only sign of life is a side thread or a child that is nearly always asleep */
     bool may_be_freed; /* with either: that thread or child could end a wait, here or elsewhere */
-    bool has_left;     /* it is dead, exiting, or in MPI_Finalize */
+    bool has_left;     /* it is dead, exiting, in MPI_Finalize, or one of a few with an exception */
     bool stopped;      /* by a signal, a debugger or its cgroup */
     bool dead;
     bool may_be_in_call; /* so it may have stopped in a collective, after others got out of it */

@@ -2,7 +2,7 @@
 #include "diagnose/analysis/waits.h"
 
 /* The first that knows a thread's wait describes it. */
-static const struct wait_producer *const producers[] = {&mpi_wait_producer};
+static const struct wait_producer *const producers[] = {&c10d_wait_producer, &mpi_wait_producer};
 
 enum {
     /* A transfer slower than this, in bytes per millisecond, counts as not moving. */

@@ -70,7 +70,7 @@ enum wait_flags {
 /* One thread's wait for other ranks: in a library, or for a lock. */
 struct wait {
     const struct thread_row *thread;
-    const char *call; /* as the user wrote it, or NULL; static, and one address for one name */
+    const char *call; /* as the user wrote it, or NULL; not owned; one address for one name */
     struct {
         struct operation *items; /* set by waits_finish() */
         size_t count;
@@ -126,7 +126,7 @@ struct wait_producer {
     void (*amend)(const struct sampled_job *job, struct waits *waits);
 };
 
-extern const struct wait_producer mpi_wait_producer;
+extern const struct wait_producer c10d_wait_producer, mpi_wait_producer;
 
 /* Whether a thread is in this call or polls with it, and has not just passed through. */
 static inline bool call_is_shown(const struct call_row *call)
@@ -138,6 +138,10 @@ static inline bool call_is_shown(const struct call_row *call)
  * `known` is the function that the row names, or NULL. */
 size_t mpi_call_messages(const struct mpi_call *known, const struct call_row *call,
                          struct operation out[2]);
+
+/* The same for a call of torch.distributed; false for any other, and for a collective. */
+bool c10d_call_message(const struct session *session, const struct call_row *call,
+                       struct operation *out);
 
 /* Adds the needs of a call on a window, or of one that makes a communicator from groups. False,
  * with nothing changed, for any other call. `row` may be NULL. */

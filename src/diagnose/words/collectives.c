@@ -106,7 +106,7 @@ static void explain_other_calls(struct buffer *out, const struct cause *cause,
 static void name_difference(struct buffer *out, const struct cause *cause,
                             const struct differences *differ)
 {
-    if (differ->call)
+    if (differ->call || cause->kind == CAUSE_LEFT)
         explain_other_calls(out, cause, differ->with_data);
     else if (differ->comm && differ->place)
         buffer_puts(out, "A call matches only calls on its own communicator. One of these may be a "
@@ -196,8 +196,9 @@ void words_explain_motionless(struct buffer *out, const struct analysis *analysi
     if (cause->steps != STEPS_MATCH)
         append_unread(out, analysis, &cause->ranks);
     if (!cause->suspects.count)
-        buffer_printf(out, " A fault of %sthe MPI library would look like this.",
-                      analysis->network.is_seen ? "" : "the network or of ");
+        buffer_printf(out, " A fault of %sthe %s library would look like this.",
+                      analysis->network.is_seen ? "" : "the network or of ",
+                      library_name(analysis->job.sample));
 }
 
 struct place {
@@ -261,6 +262,8 @@ static bool is_part_of_cause(const struct analysis *analysis, const struct colle
 void words_add_call_sites(const struct analysis *analysis, finding_list *findings)
 {
     const struct groups *groups = &analysis->groups;
+    if (words_blame_exception(analysis, &analysis->judgement.suspects))
+        return;
     for (size_t i = 0, tried = 0; i < groups->collectives.count && tried < COMPARED_GROUPS; i++) {
         const struct collective_group *group = &groups->collectives.items[i];
         if (!is_part_of_cause(analysis, group))

@@ -136,7 +136,8 @@ static void explain_message_and_collective(struct buffer *out, const struct anal
 }
 
 /* To follow the ranks of a cycle that are all in collectives, or none of which is. */
-static const char *name_cycle(const struct rankset *all, const struct cycle_waits *waits)
+static const char *name_cycle(const struct sample *sample, const struct rankset *all,
+                              const struct cycle_waits *waits)
 {
     if (rankset_size(all) == 1)
         return "waits for itself: the matching call would have to come first.";
@@ -144,6 +145,9 @@ static const char *name_cycle(const struct rankset *all, const struct cycle_wait
         return "are in collective calls on different communicators that share members, and each "
                "call needs a rank that is in another. Members must make such calls in the same "
                "order, and skip none.";
+    if (waits->only_sends && sample_uses_c10d(sample))
+        return "form a send cycle: each rank sends to the next before any receives. Use isend, or "
+               "call irecv first.";
     if (waits->only_sends)
         return "form a send cycle: each rank sends to the next before any receives. That works "
                "only while MPI buffers the messages, which it does not for large or synchronous "
@@ -180,7 +184,8 @@ void words_explain_cycle(struct buffer *out, const struct analysis *analysis,
     if (waits.in_collectives.count && !rankset_equal(&waits.in_collectives, ranks))
         explain_message_and_collective(out, analysis, ranks, &waits);
     else
-        buffer_printf(out, "%s %s", phrase_subject(ranks).text, name_cycle(ranks, &waits));
+        buffer_printf(out, "%s %s", phrase_subject(ranks).text,
+                      name_cycle(analysis->job.sample, ranks, &waits));
     rankset_free(&waits.finalizing);
     rankset_free(&waits.in_collectives);
 }

@@ -133,10 +133,14 @@ void words_add_explanations(const struct analysis *analysis, finding_list *findi
 {
     const struct judgement *judgement = &analysis->judgement;
     add_python_exits(analysis, findings);
+    words_add_python(analysis, findings);
+    words_add_children(analysis, findings);
     size_t count = judgement->causes.count;
     for (size_t i = 0; i < count && i < EXPLAINED_CAUSES; i++) {
         struct buffer text = {0};
         const struct cause *cause = &judgement->causes.items[i];
+        if (cause->kind == CAUSE_LEFT && words_blame_exception(analysis, &cause->suspects))
+            continue;
         explain_cause(&text, analysis, cause);
         if (i + 1 == EXPLAINED_CAUSES && count > EXPLAINED_CAUSES)
             buffer_printf(&text, " The job has %zu separate causes in all.", count);

@@ -50,7 +50,12 @@ static void summarise_causes(struct buffer *out, const struct analysis *analysis
         causes += cause->suspects.count > 0;
 
     append_suspects(out, analysis);
-    if (causes > 1)
+    if (words_blame_exception(analysis, suspects) && rankset_size(suspects) == 1) {
+        buffer_putc(out, ' ');
+        words_append_exception(out, analysis, suspects, false);
+    } else if (words_blame_exception(analysis, suspects))
+        buffer_puts(out, " have raised exceptions");
+    else if (causes > 1)
         buffer_printf(out, " are caught in %zu separate %s", causes,
                       judgement->verdict == VERDICT_DEADLOCK ? "deadlocks" : "hangs");
     else if (judgement->cause == CAUSE_LOCKS)
@@ -82,7 +87,7 @@ static void summarise_motionless(struct buffer *out, const struct analysis *anal
                       rank_wait(&analysis->ranks, rankset_first(ranks))->call);
     } else {
         append_share(out, analysis, analysis->ranks.in_state[RANK_WAITING], "is", "are");
-        buffer_puts(out, " motionless in MPI");
+        buffer_printf(out, " motionless in %s", library_name(analysis->job.sample));
     }
     buffer_puts(out, "; no rank is shown to be at fault");
 }
@@ -162,8 +167,9 @@ char *words_summary(const struct analysis *analysis)
     } else if (verdict == VERDICT_UNKNOWN) {
         summarise_unknown(out, analysis);
     } else if (counts[RANK_ADVANCING]) {
-        append_share(out, analysis, counts[RANK_ADVANCING], "gets through its MPI calls",
-                     "get through their MPI calls");
+        append_share(out, analysis, counts[RANK_ADVANCING], "gets through its",
+                     "get through their");
+        buffer_printf(out, " %s calls", library_name(analysis->job.sample));
     } else {
         append_share(out, analysis, analysis->judgement.at_work, "is at work", "are at work");
     }

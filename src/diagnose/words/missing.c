@@ -125,11 +125,12 @@ static void add_unknown_peers(const struct analysis *analysis, finding_list *fin
         buffer_puts(&rest, ", because the processes are not numbered as MPI numbers them. List "
                            "them in rank order, or name the launcher with --pid.");
     } else {
-        if (mpi && mpi->limitation)
+        if (mpi && mpi->limitation && !sample_uses_c10d(analysis->job.sample))
             buffer_printf(&rest, " (%s)", session_string(analysis->job.session, mpi->limitation));
         const struct judgement *judgement = &analysis->judgement;
         if (judgement->cause == CAUSE_RANK || judgement->verdict == VERDICT_WAITING)
-            buffer_puts(&rest, ", so the wait is put down to the ranks outside MPI");
+            buffer_printf(&rest, ", so the wait is put down to the ranks outside %s",
+                          library_name(analysis->job.sample));
         else if (judgement->cause == CAUSE_LEFT && judgement->verdict == VERDICT_STALLED)
             buffer_puts(&rest, ", so the wait is put down to the ranks that have left");
         append_recorder_advice(&rest, analysis, &ranks, "shows the exact peers");

@@ -58,6 +58,8 @@ static void append_thread(struct buffer *out, const struct subject *subject)
     stack_id site = thread_position(job, sample_main_thread(job->sample, thread->rank))->site;
     if (site)
         phrase_site(out, ", and the main thread is in ", job->session, site, true);
+    if (site && sample_main_thread(job->sample, thread->rank)->flags & THREAD_AWAITS_GIL)
+        buffer_puts(out, ", waiting for the GIL");
 }
 
 static void append_where(struct buffer *out, const struct subject *subject)
@@ -79,7 +81,7 @@ static void append_where(struct buffer *out, const struct subject *subject)
     else if (position->enclosing && !position->call)
         buffer_printf(out, ", called back from inside %s", position->enclosing->name);
     else if (!position->at.in_mpi && thread->stack && !rank_is_at_work(subject->state))
-        buffer_puts(out, ", outside MPI");
+        buffer_printf(out, ", outside %s", library_name(subject->analysis->job.sample));
     if (!(thread->flags & THREAD_MAIN))
         append_thread(out, subject);
 }
@@ -307,6 +309,23 @@ static void describe_unseen(struct buffer *out, const struct subject *subject)
         buffer_printf(out, ": %s", text_of(subject, process->problem_text));
 }
 
+void words_describe_thread(struct buffer *out, const struct analysis *analysis,
+                           const struct thread_row *thread)
+{
+    const struct subject subject = {
+        .analysis = analysis, .session = analysis->job.session, .thread = thread, .alone = true};
+    if (thread->state == 'R')
+        buffer_puts(out, "is running");
+    else if (thread->state == 'T' || thread->state == 't')
+        buffer_puts(out, "is stopped");
+    else if (thread->state == 'D')
+        describe_disk_wait(out, &subject);
+    else if (text_starts_with(text_of(&subject, thread->syscall), "futex"))
+        buffer_puts(out, "waits for a lock or a condition");
+    else
+        describe_system_call(out, &subject);
+}
+
 void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks)
 {
@@ -323,8 +342,14 @@ void words_describe_others(struct buffer *out, const struct analysis *analysis,
     } else if (state->kind == RANK_UNSEEN) {
         describe_unseen(out, &subject);
     } else if (state->kind == RANK_ADVANCING && !analysis->judgement.blame[state->process->rank]) {
-        say(out, &subject, "is at work, and its MPI calls return",
-            "are at work, and their MPI calls return");
+        say(out, &subject, "is at work, and its", "are at work, and their");
+        buffer_printf(out, " %s calls return", library_name(analysis->job.sample));
+    } else if (rank_is_at_work(state) && state->worker) {
+        describe_motionless(out, &subject);
+        buffer_puts(out, "; another thread wakes now and then");
+        const stack_id site = thread_position(&analysis->job, state->worker)->site;
+        if (site)
+            phrase_site(out, " in ", subject.session, site, subject.alone);
     } else if (rank_is_at_work(state)) {
         describe_work(out, &subject);
     } else if (state->kind == RANK_LOCKED) {

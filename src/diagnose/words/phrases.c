@@ -73,6 +73,16 @@ void phrase_caller(struct buffer *out, const struct session *session, stack_id s
     buffer_putc(out, ')');
 }
 
+bool sample_uses_c10d(const struct sample *sample)
+{
+    return sample->calls.count && sample->calls.items->flags & CALL_OF_C10D;
+}
+
+const char *library_name(const struct sample *sample)
+{
+    return sample_uses_c10d(sample) ? "torch.distributed" : "MPI";
+}
+
 const char *comm_name(const struct session *session, comm_id id)
 {
     const struct comm *comm = session_comm(session, id);
@@ -87,7 +97,11 @@ void phrase_comm(struct buffer *out, const char *before, const struct session *s
     const char *name = comm_name(session, id);
     struct rankset members = session_rankset(session, comm->members);
     buffer_puts(out, before);
-    if (text_starts_with(name, "MPI_COMM_"))
+    if (comm->flags & COMM_PROCESS_GROUP && comm->flags & COMM_WORLD)
+        buffer_puts(out, "the default process group");
+    else if (comm->flags & COMM_PROCESS_GROUP)
+        buffer_printf(out, "the process group \"%s\" of %s", name, phrase_ranks(&members).text);
+    else if (text_starts_with(name, "MPI_COMM_"))
         buffer_puts(out, name);
     else if (*name)
         buffer_printf(out, "the communicator \"%s\"", name);

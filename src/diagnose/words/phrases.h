@@ -47,3 +47,7 @@ void phrase_near_miss(struct buffer *out, const struct session *session,
 
 /* MPI_COMM_WORLD's name also where a program has renamed it; "" if there is none. */
 const char *comm_name(const struct session *session, comm_id comm);
+
+/* What the job communicates by, as its first call shows: "MPI" or "torch.distributed". */
+bool sample_uses_c10d(const struct sample *sample);
+const char *library_name(const struct sample *sample);

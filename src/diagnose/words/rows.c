@@ -253,7 +253,7 @@ void words_append_call(struct buffer *out, const struct analysis *analysis, cons
 {
     const struct session *session = analysis->job.session;
     const struct stack_position *position = thread_position(&analysis->job, wait->thread);
-    if (wait->doubts & DOUBT_OPAQUE) {
+    if (wait->doubts & DOUBT_OPAQUE && !wait->call) {
         buffer_puts(out, position->at.opaque->name);
         phrase_site(out, ", in ", session, position->opaque_call, false);
     } else {
@@ -317,7 +317,9 @@ static void describe_waiting(struct buffer *out, const struct analysis *analysis
                       wait->thread->file_lock_holder ? file : "a shared mutex");
         phrase_site(out, ", in ", job->session, thread_position(job, wait->thread)->site, true);
     } else {
-        buffer_puts(out, wait->doubts & DOUBT_POLLS ? " by polling with " : " in ");
+        buffer_puts(out, wait->doubts & DOUBT_POLLS && !sample_uses_c10d(job->sample)
+                             ? " by polling with "
+                             : " in ");
         words_append_call(out, analysis, wait, like.one_comm);
     }
     append_transfer(out, analysis, wait->needs.items, &like);

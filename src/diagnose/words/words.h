@@ -26,6 +26,15 @@ void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
 void words_explain_motionless(struct buffer *out, const struct analysis *analysis,
                               const struct cause *cause);
 
+/* Exceptions, and a GIL that is not let go; what the children of suspects do. */
+void words_add_python(const struct analysis *analysis, finding_list *findings);
+void words_add_children(const struct analysis *analysis, finding_list *findings);
+/* Whether all of these ranks have left by an exception. */
+bool words_blame_exception(const struct analysis *analysis, const struct rankset *suspects);
+/* "is handling KeyError", by the first of these ranks, which must have one. */
+void words_append_exception(struct buffer *out, const struct analysis *analysis,
+                            const struct rankset *ranks, bool with_message);
+
 /* Clues to a skipped or extra collective: where the ranks came from, and how many they made. */
 void words_add_call_sites(const struct analysis *analysis, finding_list *findings);
 void words_add_call_counts(const struct analysis *analysis, finding_list *findings);
@@ -44,6 +53,10 @@ char *words_host_check(const struct analysis *analysis);
 /* What like ranks do that wait for no rank, to follow their numbers: "sleeps in f (a.c:3)". */
 void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks);
+
+/* What one thread or child was last seen to do: "is blocked reading a pipe". */
+void words_describe_thread(struct buffer *out, const struct analysis *analysis,
+                           const struct thread_row *thread);
 
 /* "MPI_Bcast (solver.f90:88) with root 0 on MPI_COMM_WORLD"; the last words only if asked for. */
 void words_append_call(struct buffer *out, const struct analysis *analysis, const struct wait *wait,

@@ -90,6 +90,11 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
     return stack;
 }
 
+stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot)
+{
+    return snapshot->frame_count ? add_stack(session, snapshot, NULL) : 0;
+}
+
 static void add_thread(struct reply *reply, const struct snapshot *snapshot, bool has_problem)
 {
     struct session *session = reply->common.session;

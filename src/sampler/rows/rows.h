@@ -31,6 +31,8 @@ struct process_row *reply_add_process(struct reply *reply, size_t index, const c
 /* Finishes the collectors and frees the reply. The caller frees the session. */
 struct session *reply_finish(struct reply *reply);
 
+/* A thread's stack, with an interpreter's frames; 0 if it has none. */
+stack_id rows_add_stack(struct session *session, const struct snapshot *snapshot);
 /* A stack of this frame alone, which the front end names as it does any other. */
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame);
 

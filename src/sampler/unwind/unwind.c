@@ -311,5 +311,6 @@ struct thread_position thread_position(const struct snapshot *snapshot)
             mpi_file = frame->module->pc_cache;
         is_helper = !is_first_thread && position_is_helper(&at);
     }
-    return (struct thread_position){first_own, at.in_mpi, position_in_runtime(&at), is_helper};
+    return (struct thread_position){first_own, at.in_mpi, position_in_runtime(&at), is_helper,
+                                    at.opaque && at.opaque->role == ROLE_COMMUNICATION};
 }

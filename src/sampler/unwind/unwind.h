@@ -40,8 +40,9 @@ struct pc_info *frame_pc_info(const struct native_frame *frame);
 struct thread_position {
     size_t first_own; /* the innermost frame of the application; frame_count if there is none */
     bool in_mpi;
-    bool in_runtime; /* MPI, OpenMP or a device library: their spinning means nothing */
-    bool is_helper;  /* a thread that MPI or a device library started for itself */
+    bool in_runtime;       /* MPI, OpenMP or a device library: their spinning means nothing */
+    bool is_helper;        /* a thread that MPI or a device library started for itself */
+    bool in_communication; /* in NCCL, torch.distributed or the like */
 };
 
 struct thread_position thread_position(const struct snapshot *snapshot);

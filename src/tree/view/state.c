@@ -174,12 +174,13 @@ void view_state_set_rule(struct view_state *state, const char *name, enum frame_
 }
 
 void view_state_append_models(struct buffer *out, const struct view_state *state,
-                              enum frame_rule rule)
+                              enum frame_rule rule, const char *except)
 {
     const char *gap = "";
     for (const char *entry = state->models; entry && *entry; entry = next_entry(entry)) {
-        if (*entry == rule_letters[rule]) {
-            buffer_printf(out, "%s%.*s", gap, (int)strcspn(entry + 1, "\t"), entry + 1);
+        AUTO_FREE char *name = xstrndup(entry + 1, strcspn(entry + 1, "\t"));
+        if (*entry == rule_letters[rule] && strcmp(name, except) != 0) {
+            buffer_printf(out, "%s%s", gap, name);
             gap = ", ";
         }
     }

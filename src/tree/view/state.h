@@ -79,9 +79,9 @@ void view_state_set_text(char **field, const char *text);
 enum frame_rule view_state_rule(const struct view_state *state, const char *name);
 void view_state_set_rule(struct view_state *state, const char *name, enum frame_rule rule);
 
-/* Appends the models that have a rule, as "MPI, UCX". */
+/* Appends the models that have a rule, as "MPI, UCX", all but the one named `except`. */
 void view_state_append_models(struct buffer *out, const struct view_state *state,
-                              enum frame_rule rule);
+                              enum frame_rule rule, const char *except);
 
 /* Shows every node again: ends folds, hiding, focus, the kept pattern and the traversal. */
 void view_state_unfold(struct view_state *state);
