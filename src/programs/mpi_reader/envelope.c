@@ -7,6 +7,7 @@ enum { RECEIVE_TWINS = 1 << 15, SEND_TWINS = 512, RECENT_PEERS = 32, AMBIGUOUS =
 
 /* Of a blocking receive: its own frames, and those of all that it calls. */
 enum { RECEIVE_FRAME_BYTES = 1024, STACK_BYTES = 65536 };
+enum { FREED_ENTRIES = 16, NEARBY_BYTES = 1 << 17 };
 
 static struct map comms;   /* by queue and context */
 static struct map anchors; /* by request and number, from 0 on */
@@ -268,11 +269,26 @@ static uint64_t find_in_frames(const struct shape *shape, uint64_t top, struct e
     return 0;
 }
 
-/* It cannot be cancelled, so an entry that an earlier call has left makes it unknown. */
+/* Entries that earlier calls have left are the next to be used, so a few telltales overwrite them.
+ * Those in use lie nearby, and are fetched into the copy. */
+static void uncover_entries(const struct shape *shape)
+{
+    const struct telltale telltale = telltale_with(KIND_RECEIVE, HANDLE(WORLD), READER_ANY);
+    const uint64_t anchor = shape_anchor(shape, telltale_make(&telltale).address, &telltale);
+    for (int i = 0; i < FREED_ENTRIES; i++)
+        telltale_post(&telltale);
+    for (uint64_t at = anchor - NEARBY_BYTES; anchor && at < anchor + NEARBY_BYTES;
+         at += PAGE_BYTES)
+        if (memory_has_data(at))
+            (void)AT(uint8_t, at);
+}
+
+/* It cannot be cancelled, so it is unknown unless all entries that point to its frames agree. */
 static uint64_t find_pointing_back(const struct shape *shape, uint64_t top, struct envelope *result)
 {
     struct shape without_size = *shape; /* what is on the stack is only a part of a request */
     without_size.count = without_size.bytes = (struct field){0};
+    uncover_entries(shape);
     uint64_t found = 0, page;
     for (size_t i = 0; (page = memory_page(i)); i++) {
         for (uint64_t at = page; at < page + PAGE_BYTES; at += sizeof(uint64_t)) {

@@ -339,6 +339,7 @@ static void find_in_frames(void *argument)
 static void add_blocking_receive(struct reader_lookup *lookup)
 {
     envelopes_prepare();
+    memory_reset();
     const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
     memory_restore();
     if (shape->is_known && (shape->anchor == ANCHOR_POINTING_BACK || !layer->lists_blocking_calls))
@@ -361,6 +362,9 @@ static void gather_all(void)
 
 static void read_all(void)
 {
+    for (uint32_t i = 0; i < exchange->lookup_count && !layer->read_envelope; i++)
+        if (exchange->lookups[i].subject == SUBJECT_RECEIVE_FRAME)
+            add_blocking_receive(&exchange->lookups[i]);
     if (transfer_count && !layer->read_envelope) {
         learn_shapes();
         memory_restore();
@@ -375,9 +379,6 @@ static void read_all(void)
     for (uint32_t i = 0; i < exchange->lookup_count; i++)
         if (exchange->lookups[i].subject == SUBJECT_REQUEST)
             answer_lookup(&exchange->lookups[i]);
-    for (uint32_t i = 0; i < exchange->lookup_count && !layer->read_envelope; i++)
-        if (exchange->lookups[i].subject == SUBJECT_RECEIVE_FRAME)
-            add_blocking_receive(&exchange->lookups[i]);
     add_transfers(false);
 }
 
