@@ -63,10 +63,13 @@ bool call_with_deadline(void (*work)(void *), void (*abandon)(void *), void *dat
     struct call *call = xmalloc(sizeof *call);
     *call = (struct call){work, abandon, data, ends[1], false};
     pthread_t thread;
-    if (thread_start(&thread, call_main, call) == 0)
-        pthread_detach(thread);
-    else
-        call_main(call);
+    if (thread_start(&thread, call_main, call) != 0) {
+        close(ends[1]);
+        free(call);
+        work(data);
+        return true;
+    }
+    pthread_detach(thread);
     wait_for_descriptor(done, 0, deadline_ms);
     if (!atomic_exchange(&call->was_let_go, true))
         return false;

@@ -129,6 +129,17 @@ static bool is_beyond_chance(const struct timeline *timeline, const struct timel
            difference * difference * (double)timeline->columns.count > 2.5 + bits / 3.0;
 }
 
+/* No chance stops a rank, but a batch system may suspend them all. */
+static bool was_stopped_apart(const struct timeline *timeline, const struct timeline_rank *rank)
+{
+    if (rank->stopped_share <= 0)
+        return false;
+    array_each (other, &timeline->ranks)
+        if (other->seen && 2 * other->stopped_share < rank->stopped_share)
+            return true;
+    return false;
+}
+
 static void choose_stragglers(struct timeline *timeline, const struct timeline_rank *sorted)
 {
     const size_t count = timeline->ranks.count;
@@ -140,7 +151,7 @@ static void choose_stragglers(struct timeline *timeline, const struct timeline_r
     for (size_t i = 0; i < count && sorted[i].awaited_share > straggler_factor * median &&
                        sorted[i].awaited_share * 2 >= sorted[0].awaited_share;
          i++)
-        if (is_beyond_chance(timeline, &sorted[i]))
+        if (is_beyond_chance(timeline, &sorted[i]) || was_stopped_apart(timeline, &sorted[i]))
             array_push(&found, sorted[i].rank);
     timeline->stragglers = rankset_from_ranks(found.items, found.count);
 }
@@ -180,10 +191,15 @@ void grid_find_awaited(const struct grid *grid, struct timeline *timeline,
 static void append_shares(struct buffer *out, const struct timeline *timeline)
 {
     const struct rankset *stragglers = &timeline->stragglers;
-    if (timeline->awaited.count == 0) {
+    const struct timeline_rank *first = timeline->awaited.items;
+    if (!first) {
         buffer_puts(out, "No rank was seen to keep others waiting in MPI.");
+    } else if (rankset_size(stragglers) <= 1 && was_stopped_apart(timeline, first)) {
+        buffer_printf(out,
+                      "Others wait most for rank %u (%.0f%% of their MPI time), which was stopped "
+                      "%.0f%% of the time.",
+                      first->rank, 100 * first->awaited_share, 100 * first->stopped_share);
     } else if (rankset_is_empty(stragglers)) {
-        const struct timeline_rank *first = timeline->awaited.items;
         buffer_printf(out, "Others wait most for rank %u (%.0f%% of their MPI time); %s.",
                       first->rank, 100 * first->awaited_share,
                       timeline->columns.count < LEAST_COLUMNS ? "too few samples to be sure"

@@ -119,7 +119,7 @@ static void add_columns(struct timeline *timeline, const struct session *session
 static double trace_rank(struct builder *builder, struct timeline_rank *rank, uint32_t *cells)
 {
     struct timeline *timeline = builder->timeline;
-    double seen = 0, in_mpi = 0;
+    double seen = 0, in_mpi = 0, stopped = 0;
     array_each (column, &timeline->columns) {
         const struct sample *sample = &builder->session->samples.items[column->sample];
         const struct meaning *meaning = meaning_of(builder, sample_rank_stack(sample, rank->rank));
@@ -135,6 +135,7 @@ static double trace_rank(struct builder *builder, struct timeline_rank *rank, ui
         activity->share += span;
         seen += span;
         in_mpi += mpi_span;
+        stopped += activity->kind == TIMELINE_STOPPED ? span : 0;
         if (meaning->routine) {
             timeline->routines.items[meaning->routine - 1].share += span;
             timeline->routines.items[meaning->routine - 1].mpi_share += mpi_span;
@@ -142,6 +143,7 @@ static double trace_rank(struct builder *builder, struct timeline_rank *rank, ui
     }
     rank->seen = seen > 0;
     rank->mpi_share = rank->seen ? in_mpi / seen : 0;
+    rank->stopped_share = rank->seen ? stopped / seen : 0;
     timeline->mpi_share += in_mpi;
     return seen;
 }

@@ -46,7 +46,7 @@ struct timeline_row {
 struct timeline_rank {
     uint32_t rank;
     bool seen;
-    double mpi_share;
+    double mpi_share, stopped_share;
     /* Of all the time that ranks waited in MPI, the part that they waited for this one: it was
      * stopped or outside MPI, and their waits led to it or, where those are not known, may have. */
     double awaited_share;

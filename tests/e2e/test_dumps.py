@@ -399,7 +399,8 @@ def test_stacks_of_other_tools_and_of_runtimes(ranktree, form):
                      for line in [f"Rank {rank}:\n", *lines_of_rank(form, rank)])
     assert classes(read(ranktree, mailed)) == with_rank_2_elsewhere(form)
     for tag in ("%d: ", "[%d] ", "[1,%d]<stderr>:", "[rank%d]: "):
-        rows = zip(*([tag % rank + line for line in lines_of_rank(form, rank)] for rank in SHUFFLED))
+        rows = zip(*([tag % rank + line for line in lines_of_rank(form, rank)]
+                     for rank in SHUFFLED))
         assert classes(read(ranktree, "".join(itertools.chain(*rows)))) == \
             with_rank_2_elsewhere(form), tag
 
@@ -412,8 +413,8 @@ def test_unnumbered_frames_of_ranks_that_write_at_once_are_refused(ranktree, for
 
 def test_open_mpi_backtraces_are_told_apart_by_pid(ranktree):
     def backtrace(pid, name):
-        return [f"[node3:{pid}] [{n:2}] ./heat({name if n == 11 else 'main' if n == 12 else f'f{n}'}"
-                f"+0x4e)[0x55d0e8a1b24e]\n" for n in range(13)]
+        return [f"[node3:{pid}] [{n:2}] ./heat({function}+0x4e)[0x55d0e8a1b24e]\n"
+                for n, function in enumerate([*"abcdefghijk", name, "main"])]
 
     text = "".join(itertools.chain(*zip(backtrace(3031, "relax"), backtrace(3032, "other"))))
     report = read(ranktree, text + "mpirun noticed that process rank 7 with PID 3032 on node node3 "

@@ -169,7 +169,9 @@ TEST(time_spent_stopped_counts_against_the_rank)
         session_last_sample(session)->processes.items[2].state = i < 17 ? 'T' : 'R';
         session_sort_ranks(session);
     }
-    assert_words(session, "Others wait most for rank 2 (81% of their MPI time): a straggler.");
+    assert_words(
+        session,
+        "Others wait most for rank 2 (81% of their MPI time), which was stopped 85% of the time.");
     array_each (sample, &session->samples)
         sample->processes.items[2].flags |= PROCESS_PAUSED;
     assert_words(session, "No rank was seen to keep others waiting in MPI.");
