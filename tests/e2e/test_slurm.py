@@ -155,6 +155,15 @@ def test_a_dead_node_does_not_take_the_other_agents_with_it(new_cluster, jobs, m
     gated.finish()
 
 
+@pytest.mark.parametrize("by_srun", [True, False])
+def test_a_batch_job_has_the_name_that_it_was_given(slurm, jobs, mpich, scratch, by_srun):
+    launcher = ["srun", "--mpi=pmi2"] if by_srun else mpich.launch_words(2, [], {})
+    job = jobs.spawn("salloc", "-Q", "-n2", "-J", "spinup", *launcher, mpich.compile("gated.c"),
+                     scratch / "gate", on=slurm.login, ready="ready")
+    tree = slurm.login.ranktree_json("tree", "--job", job.slurm_id, env=NO_SSH)
+    assert tree["job"]["name"] == "spinup"
+
+
 @pytest.mark.parametrize("shell", ["srun -n1 --pty bash", "srun -N2 -n4 --pty bash",
                                    "salloc -Q -N2 -n4 srun -n1 --pty bash"])
 def test_a_step_from_an_interactive_shell_is_the_only_job(slurm, jobs, mpich, scratch, shell):

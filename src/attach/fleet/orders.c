@@ -1,5 +1,6 @@
 #include "attach/fleet/orders.h"
 
+#include "attach/job_name.h"
 #include "attach/scan/proc.h"
 #include "attach/schedulers/batch.h"
 #include "base/hostlist.h"
@@ -138,7 +139,7 @@ static void adopt_identity(struct job *job, const struct job *found)
     if (found->launcher->runs_steps)
         job_set(&job->step, found->step);
     job_set(&job->launcher_host, found->launcher_host);
-    if (*found->name)
+    if (*found->name && !(job->id_is_batch && job_name_is_chosen(job->name)))
         job_set(&job->name, found->name);
 }
 

@@ -2,6 +2,7 @@
  * reported gets a row that says why. */
 #include "attach/live/connection.h"
 
+#include "attach/job_name.h"
 #include "attach/schedulers/batch.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
@@ -236,8 +237,9 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
     const char *command =
         session_string(session, session->ranks.count ? session->ranks.items[0].command : 0);
     AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
-    session->job.name =
-        session_add_string(session, *job->name ? job->name : text_basename(program));
+    const char *name = *job->name ? job->name : text_basename(program);
+    AUTO_FREE char *script = job_name_is_python(name) ? job_name_of_script(command) : NULL;
+    session->job.name = session_add_string(session, script ? script : name);
     session->job.launcher = session_add_string(session, job_launcher_name(job));
     session->job.scheduler = job->scheduler ? session_add_string(session, job->scheduler->name) : 0;
     session->job.via = via ? session_add_string(session, via->name) : 0;

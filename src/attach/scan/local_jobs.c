@@ -1,5 +1,6 @@
 #include "attach/scan/scan.h"
 
+#include "attach/job_name.h"
 #include "attach/scan/proc.h"
 #include "base/paths.h"
 #include "base/rankset.h"
@@ -219,6 +220,18 @@ static bool is_left_behind(const struct scan *scan, const struct scanned *proces
     return adopted && (process->forked || !proc_maps_file(process->pid, is_mpi_library));
 }
 
+static void name_after(struct job *job, const struct scanned *rank)
+{
+    AUTO_BUFFER command = {0};
+    if (job_name_is_python(rank->program))
+        proc_load_in_state(rank->pid, rank->state, "cmdline", &command);
+    for (size_t i = 0; i < command.length; i++)
+        if (!command.data[i])
+            command.data[i] = ' ';
+    AUTO_FREE char *script = job_name_of_script(buffer_text(&command));
+    job_set(&job->name, script ? script : rank->program);
+}
+
 static void build_job(const struct scan *scan, const struct scanned *const *members, size_t count,
                       struct job *job)
 {
@@ -235,7 +248,7 @@ static void build_job(const struct scan *scan, const struct scanned *const *memb
     const struct scanned *first =
         job->ranks.count ? scan_find(scan, job->ranks.items[0].pid) : members[0];
     describe_by(job, first);
-    job_set(&job->name, first->program);
+    name_after(job, first);
     job_append_host(job, this_host());
     job->located = job->size && (job->ranks.count == job->size || first->local_size == job->size);
     const struct scanned *launcher = anchor ? scan_ancestor(scan, anchor, KIND_LAUNCHER) : NULL;

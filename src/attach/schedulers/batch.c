@@ -1,5 +1,6 @@
 #include "attach/schedulers/batch.h"
 
+#include "attach/job_name.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtimes/routes/route.h"
@@ -141,7 +142,9 @@ static void add_job(const struct batch_job *batch, const struct batch_step *step
     job_set(&job->batch_id, batch->number);
     job_set(&job->group, batch->group);
     job_set(&job->allocation, batch->allocation);
-    job_set(&job->name, direct ? step->name : batch->name);
+    /* Of several steps, only their own names tell which is which. */
+    job_set(&job->name,
+            direct && (named || !job_name_is_chosen(batch->name)) ? step->name : batch->name);
     job->size = direct ? step->tasks : 0;
     /* A step of daemons leaves out the batch host, whose ranks mpirun starts itself. */
     array_each (host, direct ? &step->hosts : &batch->hosts)
