@@ -91,6 +91,20 @@ static char *find_source(const struct source_folders *moved, const char *recorde
     return found;
 }
 
+/* A relative name is relative to where the job runs, not to where we do. NULL if it is not there.
+ */
+static char *find_in_ranks_folder(const struct session *session, const char *recorded)
+{
+    const string_id folder = session->ranks.count ? session->ranks.items[0].folder : 0;
+    if (!folder || *recorded == '/')
+        return NULL;
+    char *path = xasprintf("%s/%s", session_string(session, folder), recorded);
+    if (is_regular(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
 /* Cuts `length` bytes into lines in place, and lists them from line `first` on. */
 static void add_lines(struct source_text *text, uint32_t first, char *at, size_t length)
 {
@@ -157,7 +171,10 @@ static bool load_file(struct source_text *text, const struct session *session,
 {
     const char *recorded = session_string(session, frame->file);
     /* A system library's poll.c is not the user's. */
-    text->path = find_source(frame->flags & FRAME_SYSTEM ? NULL : moved, recorded);
+    const bool is_system = frame->flags & FRAME_SYSTEM;
+    text->path = is_system ? NULL : find_in_ranks_folder(session, recorded);
+    if (!text->path)
+        text->path = find_source(is_system ? NULL : moved, recorded);
     if (!text->path)
         return error_set(err, ERROR_NOT_FOUND,
                          "cannot find %s; name the folder that holds it with --source-path DIR",

@@ -20,10 +20,9 @@ static const struct column job_columns[] = {
 const struct schema job_schema = SCHEMA("job", struct job_info, job_columns);
 
 static const struct column rank_columns[] = {
-    COLUMN_RANK(struct rank_row, 1, rank),
-    COLUMN_STRING(struct rank_row, 2, host),
-    COLUMN_NUMBER(struct rank_row, 3, pid),
-    COLUMN_STRING(struct rank_row, 4, command),
+    COLUMN_RANK(struct rank_row, 1, rank),     COLUMN_STRING(struct rank_row, 2, host),
+    COLUMN_NUMBER(struct rank_row, 3, pid),    COLUMN_STRING(struct rank_row, 4, command),
+    COLUMN_STRING(struct rank_row, 5, folder),
 };
 const struct schema rank_schema = SCHEMA("ranks", struct rank_row, rank_columns);
 

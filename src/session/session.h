@@ -29,6 +29,7 @@ struct rank_row {
     string_id host;
     uint32_t pid;
     string_id command;
+    string_id folder; /* its working directory */
 };
 
 /* Something that the user should know about how the data was had. */

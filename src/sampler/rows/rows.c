@@ -3,6 +3,8 @@
 #include "sampler/process/state.h"
 #include "sampler/unwind/unwind.h"
 
+#include <limits.h>
+
 static module_id add_module(struct session *session, const struct loaded_module *loaded)
 {
     struct loaded_module *file = loaded->file;
@@ -151,10 +153,14 @@ struct process_row *reply_add_process(struct reply *reply, size_t index, const c
 {
     struct session *session = reply->common.session;
     struct process *process = reply->common.processes[index];
+    char folder[PATH_MAX];
+    if (process->image || !proc_read_link(process->pid, 0, "cwd", folder, sizeof folder))
+        *folder = '\0';
     array_push(&session->ranks,
                (struct rank_row){process->rank, session_add_string(session, host),
                                  (uint32_t)process->pid,
-                                 session_add_string(session, process_command(process))});
+                                 session_add_string(session, process_command(process)),
+                                 session_add_string(session, folder)});
     choose_main_thread(process);
     struct process_row row = {.rank = process->rank,
                               .thread_count = (uint32_t)process->threads.count};
