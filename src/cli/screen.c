@@ -11,7 +11,8 @@ static struct view_state chosen_view(const struct options *options)
     AUTO_BUFFER hosts = {0};
     if (options->hosts.count)
         hostlist_format(&hosts, (const char *const *)options->hosts.items, options->hosts.count);
-    struct view_state view = {.detail = options->detail, .threads = options->threads};
+    struct view_state view = {
+        .detail = options->detail, .threads = options->threads, .all_runs_open = options->no_cut};
     view_state_set_text(&view.ranks, ranks);
     view_state_set_text(&view.hosts, buffer_text(&hosts));
     return view;

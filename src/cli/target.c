@@ -276,6 +276,7 @@ struct tree *target_tree(struct target *target, const struct format *format, enu
         .detail = detail,
         .threads = options->threads,
         .without_startup = format == &text_format && !options->no_cut,
+        .folds_libraries = format == &text_format && !options->no_cut && !options->locals,
         .first_sample = session->samples.count - merged,
         .sample_count = merged,
         .ranks = target_ranks(target),

@@ -4,6 +4,7 @@
 #include "formats/table.h"
 #include "formats/text.h"
 #include "tree/label.h"
+#include "tree/sites.h"
 #include "tree/variables.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 enum {
     PATH_WIDTH_LIMIT = 72, /* a longer row pushes its own ranks to the right, not everyone's */
     RANKS_WIDTH = 60,
+    RUN_WIDTH = 90, /* of a run's row, unless its ranks follow */
     DEEPEST_INDENT = 3 * 40,
     FIRST_COLOR = 31,
     COLOR_COUNT = 6,
@@ -26,7 +28,34 @@ struct row_maker {
     bool color;
 };
 
-/* Indents only where the tree splits. Call it for the nodes in order. Returns whether the row
+static void append_label(struct buffer *out, const struct tree *tree, uint32_t first, uint32_t last,
+                         size_t room)
+{
+    const struct step *step = &tree->nodes.items[last].step;
+    AUTO_BUFFER caller = {0};
+    node_append_calling_line(&caller, tree, first);
+    if (last > first) {
+        run_append_libraries(out, tree, first, last);
+        if (room > out->length + caller.length)
+            run_append_ends(out, tree, first, last, room - out->length - caller.length);
+    } else {
+        AUTO_BUFFER lines = {0};
+        step_append_name(out, tree, step, true);
+        step_append_lines(&lines, tree, step);
+        buffer_printf(out, "%s%s", lines.length ? "  " : "", buffer_text(&lines));
+    }
+    buffer_puts(out, buffer_text(&caller));
+    step_append_notes(out, step);
+    gil_append_label(out, tree, last);
+}
+
+/* A run of library frames is one row. */
+static uint32_t next_row(const struct tree *tree, uint32_t number)
+{
+    return tree_fold_end(tree, number) + 1;
+}
+
+/* Indents only where the tree splits. Call it for the rows in order. Returns whether the row
  * shows its count and ranks, which it does where they change. */
 static bool make_row(struct row_maker *maker, uint32_t number)
 {
@@ -42,12 +71,14 @@ static bool make_row(struct row_maker *maker, uint32_t number)
         if (maker->indent.length < DEEPEST_INDENT)
             buffer_puts(&maker->indent, node->next_sibling ? "|  " : "   ");
     }
-    maker->indent_after[node->depth] = (uint32_t)maker->indent.length;
+    const uint32_t last = tree_fold_end(maker->tree, number);
+    maker->indent_after[nodes[last].depth] = (uint32_t)maker->indent.length;
 
     AUTO_BUFFER label = {0};
-    step_append_label(&label, maker->tree, &node->step);
-    gil_append_label(&label, maker->tree, number);
     const bool changes = splits || !node->parent;
+    const size_t width = changes ? PATH_WIDTH_LIMIT : RUN_WIDTH;
+    append_label(&label, maker->tree, number, last,
+                 width > maker->path.length ? width - maker->path.length : 0);
     if (changes && maker->tree->options.threads && maker->tree->options.sample_count == 1 &&
         node->threads > node->count)
         buffer_printf(&label, "  [%" PRIu32 " threads]", node->threads);
@@ -58,7 +89,8 @@ static bool make_row(struct row_maker *maker, uint32_t number)
 static size_t measure_paths(struct row_maker *maker)
 {
     size_t widest = strlen("CALL PATH");
-    for (uint32_t number = 1; number < maker->tree->nodes.count; number++) {
+    for (uint32_t number = 1; number < maker->tree->nodes.count;
+         number = next_row(maker->tree, number)) {
         const size_t width = make_row(maker, number) ? text_width(maker->path.data) : 0;
         if (width > widest && width <= PATH_WIDTH_LIMIT)
             widest = width;
@@ -116,7 +148,7 @@ void tree_text_write(FILE *out, const struct tree *tree, const struct text_style
     maker.path_width = measure_paths(&maker);
     fprintf(out, "%*s  %-*s  RANKS\n", maker.count_width, "TASKS", (int)maker.path_width,
             "CALL PATH");
-    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+    for (uint32_t number = 1; number < tree->nodes.count; number = next_row(tree, number)) {
         write_row(out, &maker, number);
         if (style && style->locals)
             write_variables(out, &maker, number);
@@ -164,15 +196,18 @@ static void put_paths(FILE *out, const char *word, const struct tree *tree, cons
     }
 }
 
-static void put_groups(FILE *out, const struct tree_diff *diff, bool moved)
+/* Ranks that are at another line are in neither list. */
+static void put_groups(FILE *out, const struct diff_report *report, bool moved)
 {
-    if (!rankset_is_empty(moved ? &diff->moved : &diff->unmoved))
-        fputs(moved ? "\nMoved:\n" : "\nDid not move:\n", out);
+    const struct tree_diff *diff = report->diff;
+    const char *heading = moved ? "\nMoved:\n" : "\nDid not move:\n";
     array_each (group, &diff->groups) {
-        if (group->moved != moved)
+        AUTO_RANKSET ranks = rankset_difference(&group->ranks, &report->other_lines);
+        if (group->moved != moved || !ranks.count)
             continue;
-        fputs("  ", out);
-        put_ranks(out, &group->ranks);
+        fprintf(out, "%s  ", heading);
+        heading = "";
+        put_ranks(out, &ranks);
         fputc('\n', out);
         if (moved)
             put_paths(out, "from", diff->trees[DIFF_BEFORE], &group->classes[DIFF_BEFORE]);
@@ -206,15 +241,20 @@ void diff_text_write(FILE *out, const struct output *output)
         duration_format(&span, llabs(report->between_ms));
         buffer_puts(&span, report->between_ms < 0 ? " (the second file is the older)" : "");
     }
+    const uint32_t moved = rankset_size(&diff->moved), within = rankset_size(&report->other_lines);
     if (compared == 0)
-        fputs("No rank has a stack in both files.\n", out);
+        fputs("No rank has a stack in both files.", out);
     else
-        fprintf(out, "%" PRIu32 " of %" PRIu32 " rank%s moved%s.\n", rankset_size(&diff->moved),
-                compared, text_plural(compared), buffer_text(&span));
+        fprintf(out, "%" PRIu32 " of %" PRIu32 " rank%s moved%s%s.", moved ? moved : within,
+                compared, text_plural(compared), within && !moved ? " to another line" : "",
+                buffer_text(&span));
+    if (moved && within)
+        fprintf(out, " %" PRIu32 " more only went to another line.", within);
+    fputc('\n', out);
     put_notes(out, report, DIFF_BEFORE);
     put_notes(out, report, DIFF_AFTER);
-    put_groups(out, diff, true);
-    put_groups(out, diff, false);
+    put_groups(out, report, true);
+    put_groups(out, report, false);
     if (!rankset_is_empty(&report->other_lines)) {
         fputs("\nAt another line of the same functions: ", out);
         put_ranks(out, &report->other_lines);

@@ -153,6 +153,16 @@ bool python_file_starts_program(const char *path)
     return strstr(path, "/mpi4py/futures/") != NULL;
 }
 
+bool path_is_installed(const char *path)
+{
+    return fits_any(NAMES("/usr/bin/*", "/usr/lib*", "/usr/local/lib*", "/usr/share/*", "/lib/*",
+                          "/lib64/*", "/opt/*", "/apps/*", "/sw/*", "/software/*", "/cvmfs/*",
+                          "/nix/*", "/gnu/store/*", "*/opt/spack/", "*/spack-stage", "*/easybuild/",
+                          "*/conda/", "*/.conda/", "*conda3/", "*forge3/", "*mamba/",
+                          "*/lib/python", "*/site-packages/", "*/dist-packages/"),
+                    path, false);
+}
+
 bool function_stands_in_for_libc(const char *symbol)
 {
     return symbol &&

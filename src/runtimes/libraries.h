@@ -33,6 +33,8 @@ const struct runtime *runtime_of_code(const char *path, const char *function);
 const struct runtime *runtime_of_python_file(const char *path);
 /* Whether ranks part in this runtime's own code, before any of them has reached the user's. */
 bool python_file_starts_program(const char *path);
+/* Whether a file is where packages go: the system's, a site's, Spack's, conda's or Python's. */
+bool path_is_installed(const char *path);
 /* The first runtime that has this role. */
 const struct runtime *runtime_with_role(enum runtime_role role);
 

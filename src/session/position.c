@@ -9,13 +9,17 @@ struct frame_facts {
     bool enters_handler, exits;
 };
 
+static const char *module_path(const struct session *session, const struct frame *frame)
+{
+    return session_string(session, session_module(session, frame->module)->path);
+}
+
 /* A frame's flags say only whether it is MPI's or the system's. Its names tell which runtime's. */
 static const struct runtime *frame_owner(const struct session *session, const struct frame *frame)
 {
     if (frame->flags & FRAME_MPI)
         return runtime_with_role(ROLE_MPI);
-    const char *path = session_string(session, session_module(session, frame->module)->path);
-    const struct runtime *owner = runtime_of_file(path);
+    const struct runtime *owner = runtime_of_file(module_path(session, frame));
     if (runtime_is_opaque(owner) || owner->role == ROLE_OPENMP)
         return owner;
     owner = runtime_of_function(session_string(session, frame->function));
@@ -24,11 +28,29 @@ static const struct runtime *frame_owner(const struct session *session, const st
     return runtime_with_role(frame_is_application(frame) ? ROLE_APPLICATION : ROLE_SYSTEM);
 }
 
-/* Headers and Python's own modules have source lines, but are not the user's. */
-static bool is_users_source(const char *file)
+static bool is_header(const char *file)
 {
-    return *file && !text_starts_with(file, "/usr/include/") && !strstr(file, "/include/c++/") &&
-           !strstr(file, "/lib/python") && !strstr(file, "/lib64/python") && file[0] != '<';
+    return text_starts_with(file, "/usr/include/") || strstr(file, "/include/c++/") ||
+           (strstr(file, "/include/") && path_is_installed(file));
+}
+
+/* Of a frame that no runtime owns. */
+static enum familiarity application_familiarity(const struct session *session,
+                                                const struct frame *frame)
+{
+    const char *file = session_string(session, frame->file);
+    if (!frame->function)
+        return FRAME_NAMELESS;
+    if (!*file)
+        return FRAME_NAMED;
+    if (is_header(file))
+        return FRAME_IN_HEADER;
+    /* A script is installed if it lies among Python's modules, wherever else it may be. */
+    const bool installed = frame->flags & FRAME_PYTHON
+                               ? file[0] == '<' || strstr(file, "/lib/python") ||
+                                     strstr(file, "/lib64/python") || strstr(file, "-packages/")
+                               : path_is_installed(module_path(session, frame));
+    return installed ? FRAME_IN_PACKAGE : FRAME_WITH_SOURCE;
 }
 
 static struct frame_facts frame_examine(const struct session *session, const struct frame *frame)
@@ -41,18 +63,37 @@ static struct frame_facts frame_examine(const struct session *session, const str
             frame->flags & FRAME_MARKER && text_equal(function, SIGNAL_HANDLER_MARKER),
     };
     facts.exits = facts.owner->role == ROLE_SYSTEM && text_equal(function, "exit");
-    if (facts.owner->role == ROLE_APPLICATION) {
-        bool has_source = is_users_source(session_string(session, frame->file));
-        facts.familiarity = !*function   ? FRAME_NAMELESS
-                            : has_source ? FRAME_WITH_SOURCE
-                                         : FRAME_NAMED;
-    }
+    if (facts.owner->role == ROLE_APPLICATION)
+        facts.familiarity = application_familiarity(session, frame);
     return facts;
 }
 
 enum familiarity frame_familiarity(const struct session *session, const struct frame *frame)
 {
     return frame_examine(session, frame).familiarity;
+}
+
+/* A dump may not say which file a frame is of; that counts as the program. */
+static bool is_in_program(const struct session *session, const struct frame *frame)
+{
+    const char *path = module_path(session, frame);
+    const char *name = text_basename(path);
+    return !(frame->flags & FRAME_PYTHON) && !text_ends_with(name, ".so") &&
+           !strstr(name, ".so.") && runtime_of_file(path)->role == ROLE_APPLICATION;
+}
+
+bool frame_is_own(const struct session *session, const struct frame *frame)
+{
+    const enum familiarity familiarity = frame_familiarity(session, frame);
+    return familiarity == FRAME_WITH_SOURCE ||
+           ((familiarity == FRAME_NAMED || familiarity == FRAME_IN_PACKAGE) &&
+            is_in_program(session, frame));
+}
+
+bool frame_needs_debug_option(const struct session *session, const struct frame *frame)
+{
+    return !frame->line && frame->module && frame_is_application(frame) &&
+           is_in_program(session, frame) && !path_is_installed(module_path(session, frame));
 }
 
 static void follow_routine(struct stack_position *position, const struct session *session,

@@ -6,8 +6,22 @@
 #include "session/session.h"
 
 /* How well a frame serves to tell the user where a rank is. */
-enum familiarity { FRAME_FOREIGN, FRAME_NAMELESS, FRAME_NAMED, FRAME_WITH_SOURCE };
+enum familiarity {
+    FRAME_FOREIGN, /* of MPI, the system or another runtime */
+    FRAME_NAMELESS,
+    FRAME_NAMED,
+    FRAME_IN_HEADER,   /* it has a line, in a library's header */
+    FRAME_IN_PACKAGE,  /* it has a line, in installed software */
+    FRAME_WITH_SOURCE, /* it has a line that the user wrote */
+};
+
 enum familiarity frame_familiarity(const struct session *session, const struct frame *frame);
+
+/* Whether it is a named function of the program itself, or one with a line that the user wrote. */
+bool frame_is_own(const struct session *session, const struct frame *frame);
+
+/* Whether it lacks a line that the user could give it, by compiling the program with -g. */
+bool frame_needs_debug_option(const struct session *session, const struct frame *frame);
 
 /* A stack id here stands for that stack's innermost frame, and is 0 if there is no such frame. */
 struct stack_position {

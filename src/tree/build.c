@@ -1,4 +1,5 @@
 #include "tree/path.h"
+#include "tree/sites.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ struct reason {
 
 static void merge_step(const struct session *session, struct step *step, const struct step *other)
 {
-    step->lines_differ |= other->lines_differ || !steps_share_line(session, step, other);
+    step_merge_lines(session, step, other);
     if (other->least_calls < step->least_calls)
         step->least_calls = other->least_calls;
     if (other->most_calls > step->most_calls)
@@ -437,5 +438,6 @@ struct tree *tree_build(const struct session *session, const struct tree_options
     intern_free(&builder.reasons);
     array_free(&builder.class_of_reason);
     draft_finish(&builder.draft, tree);
+    tree_find_sites(tree);
     return tree;
 }

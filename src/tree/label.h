@@ -19,7 +19,25 @@ void frame_append_source_location(struct buffer *out, const struct session *sess
 void step_append_name(struct buffer *out, const struct tree *tree, const struct step *step,
                       bool shorten);
 
-/* A whole row: "descend  walk.c:12  [50001 calls folded]", "MPI_Recv  [6 frames cut]". */
+/* "solver.f90:88", "solver.f90:88,91" where its frames differ, or nothing. */
+void step_append_lines(struct buffer *out, const struct tree *tree, const struct step *step);
+
+/* "  [50001 calls folded]", "  [6 frames cut]" or nothing. */
+void step_append_notes(struct buffer *out, const struct step *step);
+
+/* "  from solver.f90:88" on a branch that the row above cannot give one line for; else nothing. */
+void node_append_calling_line(struct buffer *out, const struct tree *tree, uint32_t node);
+
+/* For the nodes from `first` to `last` on one row: "9 frames in h5py, libhdf5". */
+void run_append_libraries(struct buffer *out, const struct tree *tree, uint32_t first,
+                          uint32_t last);
+
+/* Its first and its last name, ": H5Fclose ... H5FD_write", or what fits in `room` bytes. */
+void run_append_ends(struct buffer *out, const struct tree *tree, uint32_t first, uint32_t last,
+                     size_t room);
+
+/* A step on its own, with its line if it has only one: "descend  walk.c:12  [50001 calls folded]",
+ * "MPI_Recv  [6 frames cut]". */
 void step_append_label(struct buffer *out, const struct tree *tree, const struct step *step);
 
 /*
@@ -28,5 +46,6 @@ void step_append_label(struct buffer *out, const struct tree *tree, const struct
  */
 struct rankset gil_ranks_at(const struct tree *tree, uint32_t node, enum thread_flags flag);
 
-/* Appends "  [holds the GIL]", "  [waits for the GIL: 0,3]" or nothing. */
+/* Appends "  [holds the GIL]", "  [waits for the GIL: 0,3]" or nothing. Holding it is told only of
+ * ranks in which another thread waits for it. */
 void gil_append_label(struct buffer *out, const struct tree *tree, uint32_t node);

@@ -173,21 +173,47 @@ static void apply_rules(struct path_maker *maker, size_t first)
     maker->path.count = kept;
 }
 
-bool steps_share_line(const struct session *session, const struct step *a, const struct step *b)
+static void add_line(struct step *step, uint32_t line)
 {
-    const struct frame *left = session_frame(session, a->frame);
-    const struct frame *right = session_frame(session, b->frame);
-    return left->line == right->line && left->file == right->file;
+    for (size_t i = 0; i < STEP_LINES && line && line != step->lines[i]; i++) {
+        if (!step->lines[i] || line < step->lines[i]) {
+            const uint32_t higher = step->lines[i];
+            step->lines[i] = line;
+            line = higher;
+        }
+    }
+}
+
+static bool lines_are_listable(const struct step *step, const struct frame *frame)
+{
+    return step->lines_differ ? step->lines[0] : frame->line;
+}
+
+void step_merge_lines(const struct session *session, struct step *step, const struct step *other)
+{
+    const struct frame *own = session_frame(session, step->frame);
+    const struct frame *others = session_frame(session, other->frame);
+    if (!other->lines_differ && own->line == others->line && own->file == others->file)
+        return;
+    if (own->file == others->file && lines_are_listable(step, own) &&
+        lines_are_listable(other, others)) {
+        add_line(step, own->line);
+        add_line(step, others->line);
+        for (size_t i = 0; i < STEP_LINES; i++)
+            add_line(step, other->lines[i]);
+    } else {
+        memset(step->lines, 0, sizeof step->lines);
+    }
+    step->lines_differ = true;
 }
 
 /* Counts a deeper call into a step, which then stands for the deeper one. */
 static void fold_into(const struct path_maker *maker, struct step *step, const struct step *deeper)
 {
-    const uint32_t calls = step->most_calls + deeper->most_calls;
-    const bool lines_differ = step->lines_differ || !steps_share_line(maker->session, step, deeper);
+    const struct step outer = *step;
     *step = *deeper;
-    step->least_calls = step->most_calls = calls;
-    step->lines_differ |= lines_differ;
+    step->least_calls = step->most_calls = outer.most_calls + deeper->most_calls;
+    step_merge_lines(maker->session, step, &outer);
 }
 
 /* How many whole times the `period` steps at `start` stand in a row. */

@@ -22,7 +22,8 @@ void path_make(struct path_maker *maker, stack_id stack, bool cut_short);
 /* The key of a step that is a sentence. */
 uint32_t path_sentence_key(struct path_maker *maker, uint32_t sentence);
 
-bool steps_share_line(const struct session *session, const struct step *a, const struct step *b);
+/* Makes `lines_differ` and `lines` of a step true of another as well. */
+void step_merge_lines(const struct session *session, struct step *step, const struct step *other);
 
 void path_maker_free(struct path_maker *maker);
 

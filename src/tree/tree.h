@@ -21,11 +21,14 @@ struct tree_options {
     bool threads;
     bool without_helpers;   /* leave out the MPI library's own threads */
     bool without_startup;   /* leave out system frames above main and above a thread's function */
+    bool folds_libraries;   /* mark the nodes that are `foldable`, at function and line detail */
     uint32_t thread_number; /* if not 0, each rank's Nth thread is the only one that is taken */
     size_t first_sample, sample_count; /* indexes into session->samples; a count of 0: the last */
     const struct rankset *ranks;       /* NULL: all */
     const frame_rules *rules;          /* may be NULL */
 };
+
+enum { STEP_LINES = 4 };
 
 /* One step of a call path: a frame, or a sentence in place of frames. */
 struct step {
@@ -34,8 +37,10 @@ struct step {
     stack_id stack;    /* of one thread that passes here, down to `frame` */
     uint32_t least_calls, most_calls; /* above 1 where recursion was folded */
     uint32_t frames_cut;              /* the most frames that a cut dropped below it */
-    bool lines_differ;                /* the merged frames are not all on one source line */
-    bool unsampled;                   /* part of the path of a rank that could not be read */
+    /* If lines differ within one file: the lowest of them, and then zeros. */
+    uint32_t lines[STEP_LINES];
+    bool lines_differ; /* the merged frames are not all on one source line */
+    bool unsampled;    /* part of the path of a rank that could not be read */
 };
 
 /* Nodes are numbered in preorder from the root, 0, so the subtree of node n is n up to
@@ -50,6 +55,14 @@ struct tree_node {
     uint32_t count;        /* of ranks, with those that an imported file only counts */
     uint32_t threads;      /* stacks that pass here, over all merged samples */
     uint32_t class_number; /* from 1, of the class whose path ends here; else 0 */
+
+    /* The innermost of the most familiar frames at or above it, or itself if all are foreign. */
+    uint32_t site;
+    /* On a branch whose site above stands on several lines: the frame of the one that leads here.
+     */
+    frame_id called_from;
+    bool is_own;   /* see frame_is_own() */
+    bool foldable; /* a library's or an unnamed frame, which may share a row with its like */
 };
 
 /* The stacks that share one whole path. With threads or several samples, a rank may be in many. */
@@ -102,6 +115,13 @@ stack_id tree_stack_at(const struct tree *tree, const struct thread_row *thread,
 static inline bool tree_contains(const struct tree *tree, uint32_t ancestor, uint32_t node)
 {
     return node >= ancestor && node - ancestor < tree->nodes.items[ancestor].size;
+}
+
+/* Whether the node has other stacks than its parent. */
+static inline bool tree_starts_branch(const struct tree *tree, uint32_t node)
+{
+    const struct tree_node *parent = &tree->nodes.items[tree->nodes.items[node].parent];
+    return parent->class_number || parent->size != tree->nodes.items[node].size + 1;
 }
 
 /* The class whose path ends at the node, or NULL. */

@@ -9,7 +9,8 @@
 
 /* A little under 80x24, which leaves room for tmux's status line and borders. */
 enum { LEAST_COLUMNS = 70, LEAST_LINES = 20 };
-enum { TAB_ROW = 1, BANNER_ROWS = 2, MESSAGE_ROWS = 4, NAME_WIDTH = 20 };
+enum { FRESH_VERDICT_MS = 10000 };
+enum { TAB_ROW = 1, BANNER_ROWS = 3, MESSAGE_ROWS = 4, NAME_WIDTH = 20 };
 
 static const char *state_word(const struct content *content, unsigned *style)
 {
@@ -33,19 +34,21 @@ static const char *state_word(const struct content *content, unsigned *style)
     return content->session->samples.count ? "RUNNING" : "ATTACHING";
 }
 
-static void describe_age(struct buffer *out, int64_t time_ms)
+/* Appends `before` and "12s ago", unless the time is not known. */
+static void describe_age(struct buffer *out, const char *before, int64_t time_ms)
 {
     int64_t seconds = (clock_wall_ms() - time_ms) / 1000;
     if (!time_ms || seconds < 0)
         return;
+    buffer_puts(out, before);
     if (seconds < 60)
-        buffer_printf(out, ", %ds ago", (int)seconds);
+        buffer_printf(out, "%ds ago", (int)seconds);
     else if (seconds < 3600)
-        buffer_printf(out, ", %dm ago", (int)(seconds / 60));
+        buffer_printf(out, "%dm ago", (int)(seconds / 60));
     else if (seconds < 172800)
-        buffer_printf(out, ", %dh ago", (int)(seconds / 3600));
+        buffer_printf(out, "%dh ago", (int)(seconds / 3600));
     else
-        buffer_printf(out, ", %dd ago", (int)(seconds / 86400));
+        buffer_printf(out, "%dd ago", (int)(seconds / 86400));
 }
 
 static void describe_samples(struct buffer *out, const struct content *content)
@@ -63,7 +66,7 @@ static void describe_samples(struct buffer *out, const struct content *content)
         buffer_printf(out, "sample %u", shown->number);
     if (shown != latest)
         buffer_printf(out, " of %u", latest->number);
-    describe_age(out, shown->time_ms);
+    describe_age(out, ", ", shown->time_ms);
 }
 
 static void describe_job(struct buffer *out, const struct content *content, int width)
@@ -190,7 +193,7 @@ static unsigned describe_verdict(struct buffer *out, const struct ui *ui)
     buffer_puts(out, verdict_is_hang(diagnosis->verdict) ? "! " : "");
     for (const char *letter = verdict_name(diagnosis->verdict); *letter; letter++)
         buffer_putc(out, (char)toupper((unsigned char)*letter));
-    if (latest && latest->number > content->diagnosed_sample + content->feed.provisional)
+    if (content->feed.state == FEED_NONE && latest && latest->number > content->diagnosed_sample)
         buffer_printf(out, " at sample %u", content->diagnosed_sample);
     size_t length = strlen(diagnosis->summary);
     length -= length && diagnosis->summary[length - 1] == '.';
@@ -198,10 +201,25 @@ static unsigned describe_verdict(struct buffer *out, const struct ui *ui)
     return verdict_style(diagnosis->verdict);
 }
 
-/* Returns the rows that it took. The way to the details is never what gets cut. */
+/* An old verdict on a live job says so. Else, if its last row has room, where the details are. */
+static void append_banner_note(struct buffer *text, const struct content *content, int width)
+{
+    const size_t length = text->length;
+    const int rows = wrap_rows(text->data, width, 2);
+    if (content->feed.state != FEED_NONE && content->diagnosed_ms &&
+        clock_wall_ms() - content->diagnosed_ms >= FRESH_VERDICT_MS) {
+        describe_age(text, " (as of ", content->diagnosed_ms);
+        buffer_puts(text, content->feed.state == FEED_ATTACHED ? "; r renews it)" : ")");
+        return;
+    }
+    buffer_puts(text, " (6 for details)");
+    if (wrap_rows(text->data, width, 2) > rows)
+        buffer_truncate(text, length);
+}
+
+/* Returns the rows that it took. */
 static int draw_banner(const struct ui *ui, struct box box)
 {
-    static const char pointer[] = " (6 for details)";
     AUTO_BUFFER text = {0};
     const struct content *content = ui_content(ui);
     unsigned style = describe_verdict(&text, ui);
@@ -209,13 +227,12 @@ static int draw_banner(const struct ui *ui, struct box box)
     if (content->diagnosis.summary && !content->feed.paused) {
         if (ui_pane_type(ui)->rows == ROWS_FINDINGS)
             return 0;
-        size_t fits = canvas_fit(text.data, inner.width * 3 / 2);
+        size_t fits = canvas_fit(text.data, inner.width * 2);
         if (text.data[fits]) {
             buffer_truncate(&text, fits);
             buffer_puts(&text, canvas_glyph(GLYPH_MORE));
         }
-        int spare = inner.width - canvas_width(text.data);
-        buffer_puts(&text, spare >= 4 && spare < (int)strlen(pointer) ? " (6)" : pointer);
+        append_banner_note(&text, content, inner.width);
     }
     int rows = wrap_draw(inner, style, buffer_text(&text), 2);
     return rows < BANNER_ROWS ? rows : BANNER_ROWS;

@@ -194,7 +194,9 @@ def later(tmp_path):
 
 def test_diff_says_who_moved_from_where_to_where(ranktree, later):
     text = run(ranktree, "diff", STAT / "attributes.dot", later).stdout
-    assert text.startswith("2 of 6 ranks moved.")
+    assert text.startswith("2 of 6 ranks moved. 1 more only went to another line.")
+    alone = run(ranktree, "diff", STAT / "attributes.dot", later, "--ranks", "1").stdout
+    assert alone.startswith("1 of 1 rank moved to another line.") and "Did not" not in alone
     assert ("  rank 2\n"
             "    from  main (ring.c:31) > exchange_halo (ring.c:21) > MPI_Recv\n"
             "    to    main (ring.c:32) > MPI_Barrier\n") in text

@@ -91,6 +91,14 @@ def test_an_interpreter_that_a_program_loads(host, jobs):
     assert functions(frames)[-4:-1] == ["main", "<module>", "rest"]
 
 
+def test_a_script_names_its_job_and_is_found_in_its_folder(host, jobs, ranktree, scratch):
+    (scratch / "main.py").write_text("import runpy\nrunpy.run_path('nap.py')\n")
+    (scratch / "nap.py").write_text("import time\nprint('ready', flush=True)\ntime.sleep(1e6)\n")
+    job = asleep(jobs, DEBIAN, "main.py", cwd=scratch)
+    assert host.ranktree_json("tree", "--processes", job.pid)["job"]["name"] == "main.py"
+    jobs.screen(ranktree, "--processes", job.pid).wait_for("nap.py:3  time.sleep(1e6)")
+
+
 def start(jobs, openmpi4, scratch, hang):
     return jobs.start(openmpi4, DEBIAN, script("exchange.py", scratch), hang, ranks=3).settle()
 

@@ -91,6 +91,16 @@ def test_a_pause_is_released(host, jobs, ranktree, ring, scratch, way):
         assert "wait_for_licence" in host.ranktree("tree", notice.group()).stdout
 
 
+def test_watching_renews_the_verdict(jobs, ranktree, openmpi4):
+    job = jobs.start(openmpi4, openmpi4.compile("hangs.c"), "healthy", ranks=3)
+    screen = jobs.screen(ranktree, *job.target)
+    screen.wait_for("PROGRESSING")
+    screen.keys("W")
+    screen.wait_for("watching (W stops)")
+    job.ranks[1].signal(signal.SIGSTOP)
+    screen.wait_for("STALLED: 2 of 3 ranks wait for rank 1")
+
+
 def test_sigterm_keeps_the_samples_of_a_job_that_has_gone(jobs, ranktree, scratch):
     job = jobs.spawn("sh", "-c", "echo ready; exec sleep 600", ready="ready")
     screen = jobs.screen(ranktree, "--processes", job.pid, env={"XDG_STATE_HOME": scratch})

@@ -65,7 +65,7 @@ def test_suspend_and_resize(jobs, ranktree, dump):
     assert_restored(screen)
     screen.resize(120, 40)
     screen.type("fg\n")
-    screen.wait_for(re.compile(r"CALL PATH {80,}RANKS"))
+    screen.wait_for(re.compile(r"ranks {60,}DUMP"))
     screen.keys("End")
     screen.wait_for("row 5/5")
     screen.resize(40, 10)

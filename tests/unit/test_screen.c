@@ -52,18 +52,17 @@ SCRIPT(the_tree_indents_at_splits_and_counts_at_changes)
     script_expect(script, "",
                   " ? help  / search  f fewest  ] next split  v source  r resample  "
                   "u undo  q quit\n");
-    assert_string_equal(
-        script_rows(script, ""),
-        ">   12  main  app.c:5                                                 0-11\n"
-        "        step  app.c:12\n"
-        "     5  |- residual  app.c:8                                          0,4-7\n"
-        "        |  MPI_Allreduce  [1 frame cut]\n"
-        "     4  |- write  app.c:9                                             8-11\n"
-        "     3  `- halo  [1 ends here]                                        1-3\n"
-        "     1     |- pack  app.c:3                                           1\n"
-        "           |  wrap_x\n"
-        "           |  refine  app.c:2\n"
-        "     1     `- MPI_Waitall  [1 frame cut]                              2\n");
+    assert_string_equal(script_rows(script, ""),
+                        ">   12  main  app.c:5                                    0-11\n"
+                        "        step  app.c:12\n"
+                        "     5  |- residual  app.c:8                             0,4-7\n"
+                        "        |  MPI_Allreduce  [1 frame cut]\n"
+                        "     4  |- write  app.c:9                                8-11\n"
+                        "     3  `- halo  app.c:20,21,22  [1 ends here]           1-3\n"
+                        "     1     |- pack  app.c:3  from app.c:20               1\n"
+                        "           |  wrap_x\n"
+                        "           |  refine  app.c:2\n"
+                        "     1     `- MPI_Waitall  from app.c:21  [1 frame cut]  2\n");
 }
 
 SCRIPT(folds_focus_hiding_and_joins_can_be_undone)
@@ -72,7 +71,7 @@ SCRIPT(folds_focus_hiding_and_joins_can_be_undone)
     script_expect_cursor(script, "C", "main  app.c:5  [+9]");
     script_reject(script, "", "step");
     script_expect(script, "l", "step  app.c:12  [+8]");
-    script_expect(script, "Ejjc", "`- halo  [+4]");
+    script_expect(script, "Ejjc", "`- halo  app.c:20,21,22  [+4]");
     script_reject(script, "EGkz", "residual");
     script_expect(script, "z", "residual");
     script_reject(script, "gjjZ", "MPI_Allreduce");
@@ -195,9 +194,9 @@ TEST(the_suspect_is_followed_to_its_own_line_and_thread)
     session_sort(session);
     struct script script;
     script_start(&script, session);
-    script_expect_cursor(&script, "", "_join");
+    script_expect_cursor(&script, "", "main  app.c:1,7");
     script_expect(&script, "", "\n app.c:7");
-    script_expect(&script, "", "rank 1 sleeps in worker");
+    script_expect(&script, "", "rank 1     sleeps in worker");
     script_expect(&script, "", "(t shows it)");
     script_expect_cursor(&script, "t", "worker");
     script_expect(&script, "t6v", "app.c:40 -");
@@ -244,7 +243,7 @@ SCRIPT(the_source_is_found_marked_and_searched)
     script_expect_cursor(script, "amoved\n", "1 * 2          spin(?[31m);");
     script_expect_cursor(script, "]]", "12 * 5  start();");
     script_expect_cursor(script, "/four\n", "four");
-    script_expect(script, "q", " app.c:2  spin(?[31m);");
+    script_expect(script, "q", " app.c:2          spin(?[31m);");
 }
 
 SCRIPT(saving_asks_before_it_overwrites_and_keeps_the_view)

@@ -378,8 +378,8 @@ static void the_users_line_beats_a_headers_and_any_line_beats_none(void **state)
         thread->stack = session_add_stack(session, thread->stack, without_line);
 
         struct tree *tree = tree_build(session, &(struct tree_options){0});
-        uint32_t node = tree_application_node(tree, tree_node_of_rank(tree, 0));
-        const struct frame *frame = stack_application_frame(session, thread->stack);
+        uint32_t node = tree->nodes.items[tree_node_of_rank(tree, 0)].site;
+        const struct frame *frame = stack_site_frame(session, thread->stack);
         assert_string_equal(session_string(session, frame->function), chosen[i]);
         assert_ptr_equal(session_frame(session, tree->nodes.items[node].step.frame), frame);
         tree_destroy(tree);

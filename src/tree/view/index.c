@@ -1,7 +1,6 @@
 #include "tree/view/index.h"
 
 #include "base/hash.h"
-#include "session/position.h"
 #include "tree/label.h"
 
 struct path_rank {
@@ -30,8 +29,7 @@ static void name_node(struct tree_index *index, uint32_t number, struct buffer *
     struct node_facts *facts = &index->nodes[number];
     step_append_name(text, tree, &node->step, false);
     facts->function = add_text(index, text);
-    if (!node->step.lines_differ)
-        frame_append_source_location(text, tree->session, frame);
+    step_append_lines(text, tree, &node->step);
     facts->source_location = add_text(index, text);
 
     const char *function = session_string(tree->session, frame->function);
@@ -52,9 +50,8 @@ static void find_splits(struct tree_index *index)
 {
     const struct tree_node *nodes = index->tree->nodes.items;
     for (uint32_t number = 1; number < index->tree->nodes.count; number++) {
-        const struct tree_node *parent = &nodes[nodes[number].parent];
         struct node_facts *facts = &index->nodes[number];
-        facts->starts_branch = parent->class_number || parent->size != nodes[number].size + 1;
+        facts->starts_branch = tree_starts_branch(index->tree, number);
         facts->split_level = index->nodes[nodes[number].parent].split_level + facts->starts_branch;
         /* One more step opens what lies below the last split. */
         uint32_t steps = facts->split_level + (nodes[number].size > 1);
@@ -159,55 +156,4 @@ bool *tree_index_match(const struct tree_index *index, text_test *test, void *co
         hits[number] =
             passes[index->nodes[number].function] || passes[index->nodes[number].source_location];
     return hits;
-}
-
-/* As a frame's familiarity, but one with a line to show beats any without. */
-enum { WEIGHT_WITH_LINE = FRAME_NAMED + 1, WEIGHT_USERS_LINE };
-
-/* Raises `best` to the frame's weight, and says whether that was more. */
-static bool outweighs(const struct session *session, const struct frame *frame, unsigned *best)
-{
-    bool has_line = frame->file && frame->line;
-    unsigned weight = has_line ? WEIGHT_USERS_LINE : frame->function ? FRAME_NAMED : FRAME_NAMELESS;
-    /* This spares most frames of a deep stack the lookup of their names. */
-    if (weight <= *best || !frame_is_application(frame))
-        return false;
-    enum familiarity familiarity = frame_familiarity(session, frame);
-    if (has_line && familiarity != FRAME_WITH_SOURCE)
-        weight = WEIGHT_WITH_LINE;
-    if (familiarity == FRAME_FOREIGN || weight <= *best)
-        return false;
-    *best = weight;
-    return true;
-}
-
-const struct frame *stack_application_frame(const struct session *session, stack_id stack)
-{
-    unsigned best = 0;
-    for (stack_id at = stack; at && best < WEIGHT_USERS_LINE;
-         at = session_stack(session, at)->caller)
-        if (outweighs(session, session_stack_frame(session, at), &best))
-            stack = at;
-    return session_stack_frame(session, stack);
-}
-
-uint32_t tree_application_node(const struct tree *tree, uint32_t node)
-{
-    unsigned best = 0;
-    for (uint32_t at = node; at && best < WEIGHT_USERS_LINE; at = tree->nodes.items[at].parent) {
-        frame_id id = tree->nodes.items[at].step.frame;
-        if (id && outweighs(tree->session, session_frame(tree->session, id), &best))
-            node = at;
-    }
-    return node;
-}
-
-uint32_t tree_distinguishing_node(const struct tree *tree, uint32_t end)
-{
-    const struct tree_node *nodes = tree->nodes.items;
-    uint32_t application = tree_application_node(tree, end);
-    uint32_t node = end;
-    while (node != application && nodes[nodes[node].parent].ranks == nodes[end].ranks)
-        node = nodes[node].parent;
-    return node;
 }

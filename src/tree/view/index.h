@@ -1,6 +1,7 @@
 /* What a view needs to know of a tree, worked out once so that no key has to. */
 #pragma once
 
+#include "tree/sites.h"
 #include "tree/view/state.h"
 
 struct node_facts {
@@ -35,12 +36,3 @@ typedef bool text_test(const char *text, void *context);
 /* A flag for each node whose name or source location passes; each distinct text is tested once.
  * The caller frees the result. */
 bool *tree_index_match(const struct tree_index *index, text_test *test, void *context);
-
-/* The innermost of a stack's most familiar frames, of those with a source line if there are any;
- * with no frame of the application, its leaf. The second does the same at or above a node. */
-const struct frame *stack_application_frame(const struct session *session, stack_id stack);
-uint32_t tree_application_node(const struct tree *tree, uint32_t node);
-
-/* The node that says most of the path that ends at `end`: its application node, unless other paths
- * share that one. Then it is the first node that they do not share. */
-uint32_t tree_distinguishing_node(const struct tree *tree, uint32_t end);

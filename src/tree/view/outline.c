@@ -107,10 +107,16 @@ static void mark_children(const struct layout *layout, uint32_t node)
         flags[node] |= NODE_FOLDED;
 }
 
-static bool is_application(const struct layout *layout, uint32_t node)
+enum run_kind { RUN_OF_APPLICATION, RUN_OF_RUNTIME, RUN_TO_FOLD };
+
+static enum run_kind run_kind_of(const struct layout *layout, uint32_t node)
 {
-    return frame_is_application(
-        session_frame(layout->index->tree->session, layout->nodes[node].step.frame));
+    const frame_id frame = layout->nodes[node].step.frame;
+    if (layout->nodes[node].foldable)
+        return RUN_TO_FOLD;
+    return frame_is_application(session_frame(layout->index->tree->session, frame))
+               ? RUN_OF_APPLICATION
+               : RUN_OF_RUNTIME;
 }
 
 /* The last node of the run that starts here. Unless runs are joined, one also ends where the
@@ -121,8 +127,7 @@ static uint32_t run_end(const struct layout *layout, uint32_t first)
     while (layout->nodes[last].size > 1 && !(layout->flags[last] & NODE_FOLDED) &&
            (layout->flags[last + 1] & NODE_SHOWN) &&
            !layout->index->nodes[last + 1].starts_branch &&
-           (layout->state->joined ||
-            is_application(layout, first) == is_application(layout, last + 1)))
+           (layout->state->joined || run_kind_of(layout, first) == run_kind_of(layout, last + 1)))
         last++;
     return last;
 }
@@ -144,7 +149,13 @@ static void add_run(const struct layout *layout, uint32_t first, uint32_t last)
         add_row(layout, (struct outline_row){first, last, indent, ROW_JOINED});
         return;
     }
-    bool elide = last - first >= LONG_RUN && !layout->state->all_runs_open &&
+    const bool folds = layout->nodes[first].foldable;
+    if (folds && last > first && !layout->state->all_runs_open &&
+        !(layout->flags[first] & NODE_MARK_OPEN_RUN)) {
+        add_row(layout, (struct outline_row){first, last, indent, ROW_LIBRARY});
+        return;
+    }
+    bool elide = !folds && last - first >= LONG_RUN && !layout->state->all_runs_open &&
                  !(layout->flags[first + RUN_HEAD] & NODE_MARK_OPEN_RUN);
     for (uint32_t node = first; node <= last; node++) {
         if (elide && node == first + RUN_HEAD) {

@@ -16,8 +16,9 @@ enum node_flags {
 
 enum row_kind {
     ROW_FRAME,
-    ROW_JOINED, /* a run of frames on one row */
-    ROW_ELIDED, /* the middle of a long run */
+    ROW_JOINED,  /* a run of frames on one row */
+    ROW_ELIDED,  /* the middle of a long run */
+    ROW_LIBRARY, /* a run of foldable frames */
 };
 
 struct outline_row {
@@ -25,6 +26,11 @@ struct outline_row {
     uint32_t indent;     /* in branches */
     enum row_kind kind;
 };
+
+static inline bool row_leaves_out_frames(const struct outline_row *row)
+{
+    return row->kind == ROW_ELIDED || row->kind == ROW_LIBRARY;
+}
 
 /* A zeroed outline is empty. */
 struct outline {

@@ -15,7 +15,7 @@ enum mark_kind {
     MARK_FOLD,
     MARK_OPEN, /* in spite of a depth or split limit */
     MARK_HIDE,
-    MARK_OPEN_RUN, /* on the first of the frames that a long run leaves out */
+    MARK_OPEN_RUN, /* on the first of the frames that a row leaves out */
     MARK_KIND_COUNT,
 };
 

@@ -60,7 +60,7 @@ static uint32_t carry_cursor(const struct view *view, const struct tree_index *i
     uint32_t found = tree_index_find(index, view->state.cursor, rank);
     for (uint32_t node = view->cursor; node && !found; node = node_at(view, node)->parent)
         found = tree_index_find(index, view->index->nodes[node].name, rank);
-    return found ? found : tree_application_node(index->tree, tree_node_of_rank(index->tree, rank));
+    return found ? found : index->tree->nodes.items[tree_node_of_rank(index->tree, rank)].site;
 }
 
 void view_show(struct view *view, const struct tree_index *index)
@@ -155,6 +155,15 @@ static void set_folded(struct view *view, uint32_t node, bool folded)
         add_mark(view, node, folded ? MARK_FOLD : MARK_OPEN);
 }
 
+static void open_run_at_cursor(struct view *view, enum row_kind kind)
+{
+    const struct outline_row *row = view_cursor_row(view);
+    if (row && row->kind == kind) {
+        add_mark(view, row->node, MARK_OPEN_RUN);
+        lay_out(view);
+    }
+}
+
 void view_reveal(struct view *view, uint32_t node)
 {
     if (!has_flag(view, node, NODE_SHOWN)) {
@@ -169,17 +178,13 @@ void view_reveal(struct view *view, uint32_t node)
             set_folded(view, at, false);
     set_cursor(view, node);
     lay_out(view);
-    const struct outline_row *row = view_cursor_row(view);
-    if (row && row->kind == ROW_ELIDED) {
-        add_mark(view, row->node, MARK_OPEN_RUN);
-        lay_out(view);
-    }
+    open_run_at_cursor(view, ROW_ELIDED);
 }
 
 /* Returns false if the cursor's row has nothing to open. */
 static bool open_row(struct view *view, const struct outline_row *row)
 {
-    if (row->kind == ROW_ELIDED) {
+    if (row_leaves_out_frames(row)) {
         add_mark(view, row->node, MARK_OPEN_RUN);
         set_cursor(view, row->node);
         return true;
@@ -294,6 +299,7 @@ uint32_t view_find(struct view *view, const bool *hits, int direction, uint32_t 
         return 0;
     size_t chosen = (direction > 0 ? before : before + found.count - 1) % found.count;
     view_reveal(view, found.items[chosen]);
+    open_run_at_cursor(view, ROW_LIBRARY);
     array_free(&found);
     return (uint32_t)chosen + 1;
 }

@@ -42,7 +42,8 @@ bool view_redo(struct view *view);
 const struct outline_row *view_cursor_row(const struct view *view);
 void view_move_to_row(struct view *view, size_t row);
 
-/* Opens whatever keeps a node from being a row, and puts the cursor on it. */
+/* Opens whatever keeps a node from being on a row, and puts the cursor on it. A run of library
+ * frames stays one row. */
 void view_reveal(struct view *view, uint32_t node);
 
 /* These act at the cursor. Where there is nothing to open or fold, the first two move it. */

@@ -1,8 +1,8 @@
 /* A source file, with the number of ranks on every line where some stand. */
 #include "base/deadline.h"
 #include "base/text.h"
+#include "session/position.h"
 #include "tree/label.h"
-#include "tree/view/line_marks.h"
 #include "tui/panels/debugger_command.h"
 #include "tui/panels/panels.h"
 #include "tui/state/describe.h"
@@ -17,38 +17,7 @@ struct source_panel {
     struct module module; /* for the age of the binary; ids do not outlast a generation */
     struct source_file file;
     bool has_cursor;
-    line_marks marks;
 };
-
-struct marks_task {
-    const char *file;
-    line_marks marks;
-};
-
-static void find_marks(void *data, const struct tree *tree)
-{
-    struct marks_task *task = data;
-    task->marks = line_marks_find(tree, task->file);
-}
-
-static void take_marks(void *data, struct pane *pane, struct ui *ui)
-{
-    (void)ui;
-    SWAP(((struct source_panel *)pane)->marks, ((struct marks_task *)data)->marks);
-}
-
-static void release(void *data)
-{
-    line_marks_free(&((struct marks_task *)data)->marks);
-}
-
-static void refresh(struct pane *pane, struct ui *ui)
-{
-    static const struct task_type type = {sizeof(struct marks_task), find_marks, take_marks,
-                                          release, TASK_LATEST};
-    ui_start_task(ui, &type, pane,
-                  &(struct marks_task){.file = ((struct source_panel *)pane)->name});
-}
 
 static void load(struct pane *pane, struct ui *ui)
 {
@@ -71,10 +40,7 @@ static void load(struct pane *pane, struct ui *ui)
 
 static const struct line_mark *mark_on(const struct source_panel *panel, size_t row)
 {
-    size_t index = line_marks_from(&panel->marks, (uint32_t)row + 1);
-    return index < panel->marks.count && panel->marks.items[index].line == row + 1
-               ? &panel->marks.items[index]
-               : NULL;
+    return source_file_mark(&panel->file, (uint32_t)row + 1);
 }
 
 static void draw_line(const struct source_panel *panel, const struct content *content, size_t row)
@@ -85,10 +51,8 @@ static void draw_line(const struct source_panel *panel, const struct content *co
     int width = count_width(content, 3);
     struct pen pen = list_pen(list, row);
     if (mark) {
-        bool suspect = rankset_overlaps(&mark->ranks, &content->diagnosis.suspects);
-        pen_format(&pen,
-                   (suspect ? STYLE_SUSPECT : ranks_style(content, &mark->ranks)) | STYLE_BOLD,
-                   "%*u *", width, rankset_size(&mark->ranks));
+        pen_format(&pen, line_style(content, &mark->ranks), "%*u *", width,
+                   rankset_size(&mark->ranks));
     } else {
         pen_format(&pen, STYLE_PLAIN, "%*s", width + 2, "");
     }
@@ -194,7 +158,7 @@ static void answer_folder(struct ui *ui, struct reply *reply)
 
 static void step_mark(struct source_panel *panel, int direction)
 {
-    const line_marks *marks = &panel->marks;
+    const line_marks *marks = &panel->file.marks;
     struct list *list = &panel->pane.list;
     if (!marks->count)
         return;
@@ -257,15 +221,17 @@ static void destroy(struct pane *pane)
     struct source_panel *panel = (struct source_panel *)pane;
     free(panel->name);
     source_file_free(&panel->file);
-    line_marks_free(&panel->marks);
 }
 
 static void explain_no_source(struct ui *ui, const struct frame *frame)
 {
     AUTO_BUFFER name = {0};
     frame_append_name(&name, ui_content(ui)->session, frame, DETAIL_FUNCTION, true);
-    if (frame->function || frame->offset)
+    if (frame_needs_debug_option(ui_content(ui)->session, frame))
         ui_complain(ui, "%s has no debug information: compile with -g to see its source.",
+                    buffer_text(&name));
+    else if (frame->function || frame->offset)
+        ui_complain(ui, "%s has no source lines, and nor has any function that led to it.",
                     buffer_text(&name));
     else
         ui_complain(ui, "This row has no frame, and so no source.");
@@ -279,7 +245,6 @@ static const struct pane_type source_panel = {
               {ACTION_EDIT, NULL},
               {ACTION_SOURCE_PATH, NULL},
               {ACTION_VARIABLES, NULL}},
-    .refresh = refresh,
     .prepare = load,
     .draw = draw,
     .status = status,

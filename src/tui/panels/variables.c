@@ -351,7 +351,7 @@ static const struct pane_type names_panel = {
 void variables_panel_open(struct ui *ui)
 {
     const struct content *content = ui_content(ui);
-    uint32_t node = tree_application_node(content->tree, ui_selection(ui).node);
+    uint32_t node = content->tree->nodes.items[ui_selection(ui).node].site;
     if (!content->tree->nodes.items[node].step.frame) {
         ui_complain(ui, "This row has no frame, and so no variables.");
         return;

@@ -51,15 +51,23 @@ bool content_can_fetch(const struct content *content)
 
 void content_follow_verdict(struct content *content)
 {
-    const struct rankset *all = &content->diagnosis.suspects;
+    const struct diagnosis *diagnosis = &content->diagnosis;
+    const bool stands_in = !diagnosis->suspects.count && diagnosis->observed_ms &&
+                           diagnosis->verdict != VERDICT_PROGRESSING && diagnosis->findings.count;
+    const struct rankset *all =
+        stands_in ? &diagnosis->findings.items->ranks : &diagnosis->suspects;
     const struct rankset *chosen = content->tree->options.ranks;
     if (content->view.cursor_is_users || content->tree_is_stale)
         return;
     AUTO_RANKSET suspects = rankset_intersection(all, chosen ? chosen : all);
     uint32_t node =
         suspects.count ? content_path_end(content, content_representative(content, &suspects)) : 0;
-    if (node)
-        view_reveal(&content->view, tree_distinguishing_node(content->tree, node));
+    if (!node)
+        return;
+    const struct tree_node *nodes = content->tree->nodes.items;
+    view_reveal(&content->view, nodes[nodes[node].site].is_own
+                                    ? nodes[node].site
+                                    : tree_distinguishing_node(content->tree, node));
 }
 
 void content_choose_view(struct content *content, const char *saved)
@@ -72,6 +80,7 @@ void content_choose_view(struct content *content, const char *saved)
     view_state_parse(state, saved);
     state->detail = chosen->detail ? chosen->detail : state->detail;
     state->threads |= chosen->threads;
+    state->all_runs_open |= chosen->all_runs_open;
     if (chosen->ranks || chosen->hosts) {
         view_state_set_text(&state->ranks, chosen->ranks);
         view_state_set_text(&state->hosts, chosen->hosts);
@@ -126,8 +135,9 @@ struct selection content_select(const struct content *content, enum row_subject 
         subject == ROWS_FINDINGS ? verdict_thread(content, rank) : NULL;
     stack_id stack = thread ? thread->stack : stack_at(content, rank, node);
     const struct frame *frame = session_stack_frame(content->session, stack);
-    /* Other rows stand for whole paths, whose ends may lie in a library. */
-    if (subject != ROWS_FRAMES || !frame->file || !frame->line)
-        frame = stack_application_frame(content->session, stack);
+    /* Other rows stand for several frames or whole paths, whose ends may lie in a library. */
+    const struct outline_row *row = view_cursor_row(&content->view);
+    if (subject != ROWS_FRAMES || (row && row->kind == ROW_LIBRARY) || !frame->file || !frame->line)
+        frame = stack_site_frame(content->session, stack);
     return (struct selection){row_rank, node, rank, frame};
 }

@@ -17,6 +17,7 @@ struct content {
     struct view view;
     struct diagnosis diagnosis; /* zeroed while there is none */
     uint32_t diagnosed_sample;  /* its number */
+    int64_t diagnosed_ms;       /* when it ended, since 1970; 0 if not known */
     struct feed feed;
     struct search *search; /* not const, since a pattern that runs away is switched off */
     uint64_t generation;   /* rises when the tree, the session or the verdict changes */
@@ -41,7 +42,8 @@ bool content_leaves_out_thread(const struct content *content, uint32_t rank);
 /* Whether the job can be asked for more about the sample on screen. */
 bool content_can_fetch(const struct content *content);
 
-/* Puts the cursor on the first suspect, unless the user has moved it. */
+/* Puts the cursor on the first suspect's own code, unless the user has moved it. If the job does
+ * not progress and nobody is suspected, the rank of the first finding stands in. */
 void content_follow_verdict(struct content *content);
 
 /* Sets the view state to a saved one, which may be "", under whatever the command line chose. */

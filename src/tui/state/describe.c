@@ -36,22 +36,88 @@ void describe_ranks(struct buffer *out, const struct session *session, const str
         buffer_printf(out, " on %s", hosts.data);
 }
 
-void describe_position(struct buffer *out, const struct tree *tree, const struct tree_class *class)
+/* "read mesh.dat": the system call that a thread is blocked in, if that is on a file or the like.
+ */
+static void append_blocking_call(struct buffer *out, const struct session *session,
+                                 const struct thread_row *thread)
+{
+    static const char *const plain_names[] = {"open", "read", "write"};
+    const char *call = session_string(session, thread->syscall);
+    const char *target = session_string(session, thread->waits_on);
+    if (!*call || !*target || thread->wait_kind || text_starts_with(call, "futex"))
+        return;
+    for (size_t i = 0; i < COUNT_OF(plain_names); i++)
+        if (text_starts_with(call + (*call == 'p'), plain_names[i]))
+            call = plain_names[i];
+    buffer_printf(out, "%s %s", call, *target == '/' ? text_basename(target) : target);
+}
+
+/* Of the steps below the site: the call into MPI, else the first that has a name. Or NULL. */
+static const struct step *callee_of(const struct tree *tree, const struct step *site,
+                                    const struct step *end)
+{
+    const struct step *named = NULL;
+    for (const struct step *step = site + 1; step < end; step++) {
+        const struct frame *frame = session_frame(tree->session, step->frame);
+        if (frame->function && (frame->flags & FRAME_MPI))
+            return step;
+        named = !named && frame->function ? step : named;
+    }
+    return named;
+}
+
+/* `blocked` may be NULL. */
+static void append_position(struct buffer *out, const struct tree *tree,
+                            const struct tree_class *class, const struct thread_row *blocked)
 {
     const struct tree_node *end = &tree->nodes.items[class->node];
-    uint32_t own_depth = tree->nodes.items[tree_application_node(tree, class->node)].depth;
-    const struct step *own = &class->steps[end->step.sentence ? 0 : own_depth - 1];
-    const struct frame *frame = session_frame(tree->session, own->frame);
-    if (own_depth < end->depth && !own->sentence) {
-        step_append_name(out, tree, own + 1, true);
-        buffer_puts(out, " in ");
+    const struct step *site =
+        &class->steps[end->step.sentence ? 0 : tree->nodes.items[end->site].depth - 1];
+    const struct frame *frame = session_frame(tree->session, site->frame);
+    const struct step *callee = callee_of(tree, site, class->steps + end->depth);
+    const size_t start = out->length;
+    if (blocked && !(callee && session_frame(tree->session, callee->frame)->flags & FRAME_MPI))
+        append_blocking_call(out, tree->session, blocked);
+    if (callee && out->length == start)
+        step_append_name(out, tree, callee, true);
+    /* An address adds nothing to a name. */
+    if (out->length > start && !frame->function)
+        return;
+    buffer_puts(out, out->length > start ? " in " : "");
+    step_append_name(out, tree, site, true);
+    AUTO_BUFFER lines = {0};
+    step_append_lines(&lines, tree, site);
+    if (lines.length)
+        buffer_printf(out, " (%s)", lines.data);
+}
+
+/* A main thread that stands for all of the class, as they are blocked on the same; or NULL. */
+static const struct thread_row *shared_blocking(const struct tree *tree,
+                                                const struct tree_class *class)
+{
+    const struct rankset ranks = tree_ranks(tree, class->ranks);
+    const struct thread_row *first = NULL;
+    if (class->count > HOST_LOOKUP_LIMIT)
+        return NULL;
+    rankset_each (rank, &ranks) {
+        const struct thread_row *thread = sample_main_thread(tree_last_sample(tree), rank);
+        first = first ? first : thread;
+        if (!thread || !thread->waits_on || tree_node_of_thread(tree, thread) != class->node ||
+            thread->waits_on != first->waits_on || thread->syscall != first->syscall)
+            return NULL;
     }
-    step_append_name(out, tree, own, true);
-    if (frame->file && frame->line && !own->lines_differ) {
-        buffer_puts(out, " (");
-        frame_append_source_location(out, tree->session, frame);
-        buffer_putc(out, ')');
-    }
+    return first;
+}
+
+void describe_position(struct buffer *out, const struct tree *tree, const struct tree_class *class)
+{
+    append_position(out, tree, class, shared_blocking(tree, class));
+}
+
+void describe_thread_position(struct buffer *out, const struct tree *tree,
+                              const struct thread_row *thread)
+{
+    append_position(out, tree, tree_class_at(tree, tree_node_of_thread(tree, thread)), thread);
 }
 
 bool draw_waiting(const struct content *content, struct box box)
@@ -107,4 +173,10 @@ unsigned ranks_style(const struct content *content, const struct rankset *ranks)
     if (diagnosis->suspects.count || diagnosis->waiting.count || diagnosis->at_work.count)
         return standing_style(diagnosis_shared_standing(diagnosis, ranks));
     return style_for_id(hash_bytes(0, ranks->items, ranks->count * sizeof *ranks->items));
+}
+
+unsigned line_style(const struct content *content, const struct rankset *ranks)
+{
+    const bool has_suspect = rankset_overlaps(ranks, &content->diagnosis.suspects);
+    return (has_suspect ? STYLE_SUSPECT : ranks_style(content, ranks)) | STYLE_BOLD;
 }

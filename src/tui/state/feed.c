@@ -10,6 +10,9 @@
 
 enum { SERIES_LENGTH = 10, SERIES_INTERVAL_MS = 200, WATCH_INTERVAL_MS = 1000 };
 
+/* While watching: from the end of one observation to the start of the next. */
+enum { VERDICT_INTERVAL_MS = 3000 };
+
 void feed_init(struct feed *feed, const struct tui_setup *setup)
 {
     feed->options = (struct sample_options){
@@ -216,8 +219,10 @@ static void take_sample(struct ui *ui, struct session *session, const struct ses
         ui_rebuild_tree_now(ui);
     else
         ui_rebuild_tree(ui);
-    if (kind == ASK_OBSERVATION)
+    if (kind == ASK_OBSERVATION) {
+        feed->verdict_due_ms = clock_ms() + VERDICT_INTERVAL_MS;
         ui_diagnose(ui);
+    }
 }
 
 /* Names for a prompt are no part of the session. */
@@ -282,7 +287,8 @@ static void start_what_is_due(struct feed *feed)
         submit(feed, feed->series_left || feed->paused ? ASK_SERIES : ASK_OBSERVATION);
     } else if (feed->series_left || feed->samples_for_pane) {
         feed->series_due_ms = clock_ms() + feed->options.watch_interval_ms;
-        submit(feed, ASK_SERIES);
+        const bool renews = !feed->paused && clock_remaining_ms(feed->verdict_due_ms) <= 0;
+        submit(feed, renews ? ASK_OBSERVATION : ASK_SERIES);
     }
 }
 

@@ -48,7 +48,8 @@ struct feed {
 
     uint32_t series_left; /* UINT32_MAX while watching */
     int64_t series_due_ms;
-    bool samples_for_pane; /* the one on screen keeps sampling */
+    int64_t verdict_due_ms; /* when watching next observes the job */
+    bool samples_for_pane;  /* the one on screen keeps sampling */
 };
 
 void feed_init(struct feed *feed, const struct tui_setup *setup);

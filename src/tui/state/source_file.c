@@ -46,13 +46,16 @@ static void copy_inputs(struct load_task *task, const struct content *content)
     array_each (row, &content->session->sources)
         if (row->file == task->frame.file)
             transfer_row(&transfer, &source_schema, array_push(&task->session->sources, *row));
+    if (content->session->ranks.count)
+        transfer_row(&transfer, &rank_schema,
+                     array_push(&task->session->ranks, content->session->ranks.items[0]));
     transfer_row(&transfer, &frame_schema, &task->frame);
     transfer_end(&transfer);
     for (size_t i = 0; i < search->count; i++)
         source_folders_add(&task->search, search->folders[i]);
 }
 
-void source_file_want(struct source_file *file, struct pane *owner, struct ui *ui,
+static void want_text(struct source_file *file, struct pane *owner, struct ui *ui,
                       const struct frame *frame)
 {
     static const struct task_type type = {sizeof(struct load_task), load, take_text, release,
@@ -69,8 +72,57 @@ void source_file_want(struct source_file *file, struct pane *owner, struct ui *u
     ui_start_task(ui, &type, owner, &task);
 }
 
+struct marks_task {
+    struct source_file *file;
+    char *name;
+    line_marks marks;
+};
+
+static void find_marks(void *data, const struct tree *tree)
+{
+    struct marks_task *task = data;
+    task->marks = line_marks_find(tree, task->name);
+}
+
+static void take_marks(void *data, struct pane *owner, struct ui *ui)
+{
+    struct marks_task *task = data;
+    (void)owner, (void)ui;
+    if (task->file->name && text_equal(task->file->name, task->name))
+        SWAP(task->file->marks, task->marks);
+}
+
+static void release_marks(void *data)
+{
+    struct marks_task *task = data;
+    free(task->name);
+    line_marks_free(&task->marks);
+}
+
+void source_file_want(struct source_file *file, struct pane *owner, struct ui *ui,
+                      const struct frame *frame)
+{
+    static const struct task_type type = {sizeof(struct marks_task), find_marks, take_marks,
+                                          release_marks, TASK_LATEST};
+    want_text(file, owner, ui, frame);
+    if (file->marks_generation == ui_content(ui)->generation)
+        return;
+    file->marks_generation = ui_content(ui)->generation;
+    ui_start_task(ui, &type, owner,
+                  &(struct marks_task){.file = file, .name = xstrdup(file->name)});
+}
+
+const struct line_mark *source_file_mark(const struct source_file *file, uint32_t line)
+{
+    const size_t index = line_marks_from(&file->marks, line);
+    return index < file->marks.count && file->marks.items[index].line == line
+               ? &file->marks.items[index]
+               : NULL;
+}
+
 void source_file_free(struct source_file *file)
 {
+    line_marks_free(&file->marks);
     free(file->name);
     source_text_free(&file->text);
     *file = (struct source_file){0};

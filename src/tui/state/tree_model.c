@@ -131,6 +131,7 @@ struct tree_model *tree_model_build(const struct session *session, const struct 
         .threads = state->threads,
         .without_helpers = !state->idle_threads,
         .without_startup = !state->startup,
+        .folds_libraries = true,
         .first_sample = first < last ? first : last,
         .sample_count = first < last ? last - first + 1 : 1,
         .ranks = filtered ? &ranks : NULL,

@@ -295,6 +295,7 @@ static void take_verdict(void *data, struct pane *owner, struct ui *ui)
     (void)owner;
     SWAP(ui->content.diagnosis, task->diagnosis);
     ui->content.diagnosed_sample = task->sample->number;
+    ui->content.diagnosed_ms = task->sample->time_ms;
     ui->content.generation++;
     content_follow_verdict(&ui->content);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <wchar.h>
 
-enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 6, TAB_WIDTH = 8 };
+enum { FORMAT_BYTES = 2048, PALETTE_LIMIT = 4, TAB_WIDTH = 8 };
 
 static bool use_color;
 static bool use_unicode;
@@ -21,7 +21,7 @@ static void define_colors(void)
                                   COLOR_CYAN, COLOR_MAGENTA, COLOR_CYAN};
     static const short named_256[] = {196, 28, 172, 32, 163, 30};
     static const short few[] = {COLOR_MAGENTA, COLOR_YELLOW};
-    static const short many[PALETTE_LIMIT] = {163, 30, 136, 99, 95, 66};
+    static const short many[PALETTE_LIMIT] = {163, 136, 99, 95};
     bool rich = COLORS >= 256;
     short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
     for (size_t i = 0; i < sizeof named / sizeof *named; i++)
@@ -77,9 +77,10 @@ void canvas_read_row(int y, char *text, size_t size)
 const char *canvas_glyph(enum glyph glyph)
 {
     static const char *const glyphs[][2] = {
-        [GLYPH_BRANCH] = {"|- ", "├─ "}, [GLYPH_LAST_BRANCH] = {"`- ", "└─ "},
-        [GLYPH_STEM] = {"|  ", "│  "},   [GLYPH_RULE] = {"-", "─"},
-        [GLYPH_MORE] = {"...", "…"},
+        [GLYPH_BRANCH] = {"|- ", "├─ "},       [GLYPH_LAST_BRANCH] = {"`- ", "└─ "},
+        [GLYPH_STEM] = {"|  ", "│  "},         [GLYPH_RULE] = {"-", "─"},
+        [GLYPH_MORE] = {"...", "…"},           [GLYPH_ARROW] = {"|<- ", "├◄─ "},
+        [GLYPH_LAST_ARROW] = {"`<- ", "└◄─ "},
     };
     return glyphs[glyph][use_unicode];
 }

@@ -32,7 +32,15 @@ enum {
     STYLE_AT_WORK = STYLE_GREEN,
 };
 
-enum glyph { GLYPH_BRANCH, GLYPH_LAST_BRANCH, GLYPH_STEM, GLYPH_RULE, GLYPH_MORE };
+enum glyph {
+    GLYPH_BRANCH,
+    GLYPH_LAST_BRANCH,
+    GLYPH_STEM,
+    GLYPH_RULE,
+    GLYPH_MORE,
+    GLYPH_ARROW,
+    GLYPH_LAST_ARROW
+};
 
 struct pen {
     int x, y;

@@ -1,36 +1,7 @@
 /* View 6: the verdict, what each group of ranks does, and the next command to type. */
 #include "tui/state/describe.h"
 #include "tui/state/ui.h"
-
-enum { RANKS_COLUMN_LIMIT = 24 };
-
-static void add_findings(struct pager *pager, const struct diagnosis *diagnosis)
-{
-    string_list names = {0};
-    int width = 0;
-    array_each (finding, &diagnosis->findings) {
-        struct buffer name = {0};
-        if (finding->kind <= FINDING_STATE)
-            diagnosis_append_ranks(&name, &finding->ranks);
-        if ((int)name.length > width && name.length <= RANKS_COLUMN_LIMIT)
-            width = (int)name.length;
-        array_push(&names, buffer_take(&name));
-    }
-    for (size_t i = 0; i < names.count; i++) {
-        const struct finding *finding = &diagnosis->findings.items[i];
-        struct pager_line *line = NULL;
-        if (finding->kind > FINDING_STATE || i == 0)
-            pager_add_gap(pager);
-        if (finding->kind > FINDING_STATE)
-            line = pager_add(pager, STYLE_PLAIN, "%s", finding->text);
-        else
-            line = pager_add(pager, finding->kind == FINDING_SUSPECT ? STYLE_BOLD : STYLE_PLAIN,
-                             "  %-*s  %s", width, names.items[i], finding->text);
-        if (finding->ranks.count)
-            line->rank = rankset_first(&finding->ranks);
-    }
-    string_list_free(&names);
-}
+#include "tui/views/findings.h"
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
@@ -44,11 +15,8 @@ static void refresh(struct pane *pane, struct ui *ui)
                                             diagnosis->label, diagnosis->summary);
     if (diagnosis->suspects.count)
         headline->rank = diagnosis->first_suspect;
-    add_findings(pager, diagnosis);
-    if (diagnosis->next_command) {
-        pager_add_gap(pager);
-        pager_add(pager, STYLE_BOLD, "Next: %s", diagnosis->next_command);
-    }
+    pager_add_gap(pager);
+    findings_add(pager, content);
     array_each (note, &content->session->notes) {
         pager_add_gap(pager);
         pager_add(pager, STYLE_DIM, "Note: %s", session_string(content->session, note->text));

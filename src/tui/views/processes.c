@@ -88,7 +88,7 @@ static void append_cell(struct buffer *out, const struct tree *tree, uint32_t ra
     if (column != COLUMN_WHERE)
         process_append_cell(out, tree->session, &process, fields[column], PROCESS_STYLE_SCREEN);
     else if (end)
-        describe_position(out, tree, tree_class_at(tree, end));
+        describe_thread_position(out, tree, sample_main_thread(tree_last_sample(tree), rank));
     else
         buffer_printf(out, "(not sampled: %s)",
                       session_string(tree->session, process.problem_text));
@@ -101,8 +101,11 @@ static bool has_match(const struct tree *tree, const struct process_row *process
     for (enum table_column column = 0; column < COLUMN_COUNT; column++) {
         struct process_value key = value_of(tree, process, column);
         uint64_t value = key.text ? (uintptr_t)key.text : (uint64_t)key.number;
+        /* WHERE also names the file that a rank is blocked on. */
         bool repeats =
-            column != COLUMN_RANK && column != COLUMN_PID && (column != COLUMN_WHERE || value);
+            column != COLUMN_RANK && column != COLUMN_PID &&
+            (column != COLUMN_WHERE ||
+             (value && !sample_main_thread(tree_last_sample(tree), process->rank)->waits_on));
         uint64_t unshared = 0;
         uint64_t *result = repeats ? map_slot(known, value << 4 | column) : &unshared;
         if (!*result) {

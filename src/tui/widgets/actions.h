@@ -58,7 +58,7 @@
     X(ACTION_EXPAND, SCOPE_ANY, "Fold", "expand", "Expand, or go to the first callee", 'l', KEY_CODE_RIGHT) \
     X(ACTION_COLLAPSE, SCOPE_ANY, NULL, "collapse", "Collapse, or go to the caller", 'h', KEY_CODE_LEFT) \
     X(ACTION_ENTER, SCOPE_ANY, NULL, "toggle", "Toggle a fold; elsewhere, show this row in the tree", KEY_CODE_ENTER) \
-    X(ACTION_EXPAND_ALL, SCOPE_ANY, NULL, "expand all", "Expand all, long runs too", 'E') \
+    X(ACTION_EXPAND_ALL, SCOPE_ANY, NULL, "expand all", "Expand all, library frames and long runs too", 'E') \
     X(ACTION_COLLAPSE_ALL, SCOPE_ANY, NULL, "collapse all", "Collapse all", 'C') \
     X(ACTION_COLLAPSE_DEPTH, SCOPE_ANY, NULL, "to depth", "Collapse the tree to this depth", 'c') \
     X(ACTION_FOCUS, SCOPE_ANY, NULL, "focus", "Focus on this node, or end the focus", 'z') \
@@ -70,7 +70,7 @@
     \
     X(ACTION_RESAMPLE, SCOPE_ANY, "Sample", "resample", "Resample, and renew the verdict", 'r') \
     X(ACTION_SAMPLE_MANY, SCOPE_ANY, NULL, "many", "Sample many times and merge; again to stop", 'R') \
-    X(ACTION_WATCH, SCOPE_ANY, NULL, "watch", "Watch: keep sampling in every view; again to stop", 'W') \
+    X(ACTION_WATCH, SCOPE_ANY, NULL, "watch", "Watch: keep the tree and the verdict fresh, or stop", 'W') \
     X(ACTION_SAMPLE_OPTIONS, SCOPE_ANY, NULL, "options", "Sample options", 'o') \
     X(ACTION_EARLIER, SCOPE_ANY, NULL, "earlier", "Show the earlier sample", '<') \
     X(ACTION_LATER, SCOPE_ANY, NULL, "later", "Show the later sample", '>') \

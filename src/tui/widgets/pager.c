@@ -33,7 +33,8 @@ void pager_add_gap(struct pager *pager)
     pager_add(pager, STYLE_PLAIN, "%s", "");
 }
 
-/* The bytes of the next row: up to the last blank that fits, unless that wastes half of it. */
+/* The bytes of the next row: up to the last blank that fits, or else the last slash of a path,
+ * unless that wastes half of it. */
 static size_t wrap_row(const char *text, int width)
 {
     size_t fits = canvas_fit(text, width > 2 ? width : 2);
@@ -41,6 +42,9 @@ static size_t wrap_row(const char *text, int width)
         return fits;
     for (size_t at = fits; at > fits / 2; at--)
         if (text[at] == ' ')
+            return at;
+    for (size_t at = fits; at > fits / 2; at--)
+        if (text[at - 1] == '/')
             return at;
     return fits;
 }
@@ -55,11 +59,11 @@ static int wrap_walk(struct box box, const struct pager_line *line, struct searc
         int indent = row ? hang : 0;
         size_t length = wrap_row(text, box.width - indent);
         if (row < box.height) {
-            AUTO_FREE char *part = xstrndup(text, length);
+            AUTO_FREE char *part = xstrndup(text, row + 1 < box.height ? length : strlen(text));
             struct pen pen = pen_at(box, row);
             pen.force = force;
             pen_fill(&pen, line->style, " ", box.x + indent);
-            pen_text(&pen, search_style(search, part, line->style), part);
+            pen_clipped(&pen, search_style(search, part, line->style), part, box.width - indent);
             pen_fill(&pen, line->style, " ", force ? pen.right : pen.x);
         }
         text += length + strspn(text + length, " ");
@@ -93,6 +97,14 @@ static int line_rows(const struct pager *pager, size_t index)
 {
     const struct pager_line *line = &pager->lines.items[index];
     return wrap_rows(line->text, pager->list.box.width - 2 * GUTTER, line->hang);
+}
+
+int pager_rows(const struct pager *pager, int width)
+{
+    int rows = 0;
+    array_each (line, &pager->lines)
+        rows += wrap_rows(line->text, width - 2 * GUTTER, line->hang);
+    return rows;
 }
 
 /* The first line of a page that ends with line `last`. */

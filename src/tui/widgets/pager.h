@@ -31,6 +31,9 @@ void pager_add_gap(struct pager *pager);
 /* `search` picks out matches, and may be NULL. */
 void pager_draw(struct pager *pager, struct box box, struct search *search);
 
+/* The rows that all its lines take in a box of this width. */
+int pager_rows(const struct pager *pager, int width);
+
 bool pager_act(struct pager *pager, enum action action);
 bool pager_click(struct pager *pager, int x, int y);
 bool pager_find(struct pager *pager, struct search *search, int direction);
@@ -38,7 +41,8 @@ bool pager_find(struct pager *pager, struct search *search, int direction);
 /* The rank that the cursor's line leads to. */
 uint32_t pager_rank(const struct pager *pager);
 
-/* Draws text from the top of `box`, broken at blanks; returns the rows that all of it needs. */
+/* Draws text from the top of `box`, broken at blanks, with a mark if the box cuts it short.
+ * Returns the rows that all of it needs. */
 int wrap_draw(struct box box, unsigned style, const char *text, int hang);
 int wrap_rows(const char *text, int width, int hang);
 

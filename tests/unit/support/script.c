@@ -4,18 +4,21 @@
 
 #include <string.h>
 
-enum { COLUMNS = 80, LINES = 24 };
-
 void script_start(struct script *script, struct session *session)
 {
+    script_start_sized(script, session, 80, 24);
+}
+
+void script_start_sized(struct script *script, struct session *session, int columns, int lines)
+{
     struct error err;
-    *script = (struct script){.sink = fopen("/dev/null", "r+")};
+    *script = (struct script){.sink = fopen("/dev/null", "r+"), .columns = columns, .lines = lines};
     script->setup = (struct tui_setup){
         .models = &script->models, .jobs = &script->jobs, .save.source_path = &script->search};
     models_add(&script->models, "MPI", "^p?mpi_", false, &err)->rule = RULE_CUT;
     models_add(&script->models, "Wrappers", "^wrap_", false, &err);
     session->origin = ORIGIN_SAVED;
-    assert_true(terminal_open_detached(script->sink, COLUMNS, LINES, &err));
+    assert_true(terminal_open_detached(script->sink, columns, lines, &err));
     assert_true(app_init(&script->app, &script->setup, session, &err));
     script_press(script, "");
 }
@@ -49,9 +52,9 @@ const char *script_press(struct script *script, const char *keys)
         settle(&script->app);
     }
     buffer_truncate(&script->screen, 0);
-    for (int y = 0; y < LINES; y++) {
-        char row[COLUMNS + 1];
-        canvas_read_row(y, row, sizeof row);
+    for (int y = 0; y < script->lines; y++) {
+        AUTO_FREE char *row = xmalloc((size_t)script->columns + 1);
+        canvas_read_row(y, row, (size_t)script->columns + 1);
         buffer_printf(&script->screen, "%s\n", row);
     }
     return script->screen.data;

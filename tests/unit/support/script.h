@@ -10,11 +10,13 @@ struct script {
     struct source_folders search;
     struct job_list jobs;
     FILE *sink;
+    int columns, lines;
     struct buffer screen; /* its rows, each ended by a newline */
 };
 
 /* Takes the session over. The screen is 80x24 and ASCII, and MPI is cut. */
 void script_start(struct script *script, struct session *session);
+void script_start_sized(struct script *script, struct session *session, int columns, int lines);
 void script_end(struct script *script);
 
 /* Presses a key for each character, lets the worker finish, and returns the screen. */
