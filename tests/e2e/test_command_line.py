@@ -61,7 +61,8 @@ def test_the_text_tree_starts_at_main_and_is_cut_at_mpi(host, settled):
     lines = host.ranktree("tree", *settled.target).stdout.splitlines()
     assert re.match(r"hangs\S*: job \d+, 4 ranks on 1 host \(openmpi4, via local\)", lines[0])
     assert re.fullmatch(r" +4  main  hangs\.c:\d+,\d+ +0-3", lines[2])
-    assert any(re.search(r"MPI_Barrier  \[\d+ frames cut\] +0,3$", line) for line in lines)
+    assert any(re.search(r"MPI_Barrier  from hangs.c:\d+  \[\d+ frames cut\] +0,3$", line)
+               for line in lines)
     assert any(re.search(r"wait_for_licence  hangs.c:\d+ +1$", line) for line in lines)
 
 
