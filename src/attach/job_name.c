@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "runtimes/launchers/launcher.h"
 #include "runtimes/libraries.h"
 
 static bool is_any_of(const char *word, const char *const *words)
@@ -14,10 +15,12 @@ static bool is_any_of(const char *word, const char *const *words)
 
 bool job_name_is_chosen(const char *name)
 {
-    static const char *const defaults[] = {"",      "wrap",   "sbatch",   "interactive",
-                                           "STDIN", "NONAME", "no-shell", NULL};
-    /* LSF calls a job that has no name by its command line. */
-    return !is_any_of(name, defaults) && !program_is_shell(name) && !strpbrk(name, " /;");
+    static const char *const defaults[] = {"",       "wrap",     "sbatch",   "interactive", "STDIN",
+                                           "NONAME", "no-shell", "ranktree", "env",         NULL};
+    /* Others call a job that has no name by its command, or its whole command line. */
+    return !is_any_of(name, defaults) && !program_is_shell(name) && !launcher_of_program(name) &&
+           !text_starts_with(name, "mpirun") && !text_starts_with(name, "mpiexec") &&
+           !job_name_is_python(name) && !strpbrk(name, " /;");
 }
 
 bool job_name_is_python(const char *name)

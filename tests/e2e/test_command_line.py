@@ -63,7 +63,7 @@ def test_the_text_tree_starts_at_main_and_is_cut_at_mpi(host, settled):
     assert re.fullmatch(r" +4  main  hangs\.c:\d+,\d+ +0-3", lines[2])
     assert any(re.search(r"MPI_Barrier  from hangs.c:\d+  \[\d+ frames cut\] +0,3$", line)
                for line in lines)
-    assert any(re.search(r"wait_for_licence  hangs.c:\d+ +1$", line) for line in lines)
+    assert any(re.search(r"wait_for_licence  hangs.c:\d+  from \S+ +1$", line) for line in lines)
 
 
 def test_cuts_and_hidden_frames(host, settled, scratch):

@@ -253,7 +253,8 @@ TEST(a_job_is_named_after_its_script_or_its_batch_name)
         assert_string_equal(name ? name : "", cases[i][1]);
     }
     assert_true(job_name_is_chosen("spinup-1850"));
-    assert_false(job_name_is_chosen("wrap") || job_name_is_chosen("bash"));
+    assert_false(job_name_is_chosen("wrap") || job_name_is_chosen("bash") ||
+                 job_name_is_chosen("srun"));
 }
 
 int main(void)

@@ -1,6 +1,7 @@
 #include "attach/find/find.h"
 
 #include "attach/fleet/orders.h"
+#include "attach/job_name.h"
 #include "attach/locate/locate.h"
 #include "attach/scan/proc.h"
 #include "attach/scan/scan.h"
@@ -69,6 +70,8 @@ static void add_batch_job(const struct batch_job *batch, const char *step, size_
             (listed.count == 1 || local->launcher->runs_steps)) {
             job_set(&local->id, entry->id);
             local->id_is_batch = true;
+            if (listed.count == 1 && job_name_is_chosen(batch->name))
+                job_set(&local->name, batch->name);
             /* Of a job and one nested in it, the listed one is the one that can be asked about. */
             local->scheduler = entry->scheduler;
             job_set(&local->batch_id, entry->batch_id);

@@ -92,6 +92,8 @@ static struct shells learn_from_children(struct job *job)
         if (seen->launcher_pid == job->launcher_pid && same) {
             job_set(&seen->id, job->id);
             seen->id_is_batch = job->id_is_batch;
+            if (job->id_is_batch && *job->name)
+                job_set(&seen->name, job->name);
             job_replace(job, seen);
             break;
         }
