@@ -1,5 +1,6 @@
 /* The variables of a frame, or those chosen by name, as a tree. A live job is asked on demand. */
 #include "base/text.h"
+#include "session/position.h"
 #include "tree/label.h"
 #include "tree/variable_outline.h"
 #include "tui/panels/panels.h"
@@ -79,8 +80,10 @@ static void release(void *data)
 static const char *explain_absence(const struct content *content, const struct frame *frame)
 {
     const struct tree *tree = content->tree;
-    if (!frame->line)
+    if (frame_needs_debug_option(content->session, frame))
         return "This frame has no debug information: compile with -g to see its variables.";
+    if (!frame->line)
+        return "This frame has no debug information, and so no variables.";
     if (content->feed.variable_ranks.count)
         return "Reading the variables...";
     if (content->feed.state != FEED_ATTACHED)
