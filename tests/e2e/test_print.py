@@ -23,8 +23,9 @@ def start(jobs, program, count=4):
 
 def gdb_prints(host, pid, function, expressions):
     commands = [word for each in expressions for word in ("-ex", f"print {each}")]
-    done = host.run(require_program("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory /none",
-                    "-p", pid, "-ex", f"frame function {function}", *commands, expect=None)
+    done = host.run(require_program("gdb"), "-nx", "-batch", "-iex",
+                    "set debug-file-directory /none", "-p", pid,
+                    "-ex", f"frame function {function}", *commands, expect=None)
     found = re.findall(r"^\$\d+ = (.*)", done.stdout, re.M)
     assert len(found) == len(expressions), done.stderr
     return [each.lower().replace("<optimized out>", "optimised out") for each in found]
@@ -71,7 +72,8 @@ def check(host, jobs, program, function, cases):
     found = printed(host, [case[0] for case in cases], "--processes", job.pid)
     ours = [next(iter(found[case[0]])) for case in cases]
     assert ours == [case[1] for case in cases]
-    assert ours == gdb_prints(host, job.pid, function, [case[2 if case[2:] else 0] for case in cases])
+    spellings = [case[2] if case[2:] else case[0] for case in cases]
+    assert ours == gdb_prints(host, job.pid, function, spellings)
 
 
 def extended(*values):
@@ -117,7 +119,7 @@ def test_values_are_merged_and_saved(host, jobs, scratch):
     target, _ = start(jobs, c_program("-O0 -g"))
     saved = scratch / "steps.ranktree"
     text = host.ranktree("tree", "--print", "p->clock.time", "--print", "depth", "--print",
-                         "the_domain.clock.*", *target, "--save", saved, "--observe", "200ms").stdout
+                         "the_domain.clock.*", *target, "--save", saved).stdout
     assert text.endswith("\np->clock.time = 20.5 [2], 21 [0-1,3]  (in rest)\n"
                          "depth = 3 [0-3]  (in rest; there is also main::depth)\n"
                          "the_domain.clock.cycle = 441 [2], 442 [0-1,3]  (global)\n"
@@ -136,7 +138,8 @@ def test_what_cannot_be_printed_says_why(host, jobs):
     assert "--print stpe: no variable has this name; did you mean step or opaque->step?" in errors
     assert "p->clock has no such member; did you mean p->clock.cycle?" in errors
     assert "did you mean main::step" in errors
-    assert "--print level: no variable has this name; did you mean " in errors and "p->level" in errors
+    assert "--print level: no variable has this name; did you mean " in errors
+    assert "p->level" in errors
     assert printed(host, ["table[2]", "table[1]", "p->next->next->n", "step[0]"], *target) == {
         "table[2]": {"index out of bounds": "0"}, "table[1]": {"{4, 5, 6}": "0"},
         "p->next->next->n": {"null pointer": "0"},

@@ -183,11 +183,13 @@ def test_values_are_those_of_the_interpreter(host, jobs, scratch, version):
 @pytest.mark.parametrize("build", ["debian", "conda"])
 def test_arrays_show_their_shape(host, jobs, scratch, build):
     python = DEBIAN if build == "debian" else conda_environment(
-        "pytorch", "pytorch-cpu", "libblas=*=*openblas", "pytorch=*=cpu_generic*", "numpy") / "bin/python"
+        "pytorch", "pytorch-cpu", "libblas=*=*openblas", "pytorch=*=cpu_generic*", "numpy"
+    ) / "bin/python"
     job = asleep(jobs, python, script("arrays.py", scratch))
     tree = host.ranktree_json("tree", "--locals", "--print", "model._parameters['weight']",
                               "--processes", job.pid)
-    assert {each["name"]: each["values"][0]["value"] for each in tree["locals"][0]["variables"]} == {
+    [module] = tree["locals"]
+    assert {each["name"]: each["values"][0]["value"] for each in module["variables"]} == {
         "field": "<numpy.ndarray float64 (3, 4)>", "counts": "<numpy.ndarray int32 (5,)>",
         "step": "-41", "small": "200", "half": "0.1", "ratio": "0.25", "done": "True",
         "batch": "<Tensor (4, 10)>", "loss": "<Tensor ()>", "deep": "<Tensor (1, 2, 1, 2, 1, 3)>",

@@ -7,7 +7,7 @@ rank = MPI.COMM_WORLD.rank
 
 
 class Trainer:
-    def fit(self):
+    def fit(self) -> None:
         for step in range(100):
             self.saving = (rank, step) == (2, 41)
             if self.saving:

@@ -73,7 +73,7 @@ static void append_quoted(struct buffer *out, const struct buffer *text, bool is
     buffer_putc(out, quote);
     for (size_t i = 0; i < text->length; i++) {
         const unsigned char byte = (unsigned char)bytes[i];
-        if (byte == quote || byte == '\\')
+        if (bytes[i] == quote || byte == '\\')
             buffer_printf(out, "\\%c", byte);
         else if (byte == '\n' || byte == '\t' || byte == '\r')
             buffer_puts(out, byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : "\\r");

@@ -50,6 +50,9 @@ struct survey {
     /* These hold an index plus one. */
     struct map counter_by_name, plan_by_variable;
 
+    int64_t share_ms;    /* of the observation, for one round */
+    int64_t deadline_ms; /* for seeking modules in this round; 0 until the first is sought */
+
     /* Of the rank whose turn it is. */
     const struct snapshot *snapshot;
     uint32_t turn;
@@ -230,7 +233,7 @@ static bool has_room(void *context, const char *scope, const char *name, bool ig
     return ((const struct survey *)context)->room > 0;
 }
 
-static void read_rank(struct survey *survey, const struct snapshot *snapshot, int64_t deadline_ms)
+static void read_rank(struct survey *survey, const struct snapshot *snapshot)
 {
     survey->snapshot = snapshot;
     survey->turn++;
@@ -243,7 +246,9 @@ static void read_rank(struct survey *survey, const struct snapshot *snapshot, in
     frames_choose(&chosen, snapshot, NULL, object_debug_info_is_at_hand);
     for (size_t i = 0; i < chosen.count; i++)
         read_frame(survey, &chosen.items[i]);
-    statics_each_visible(&chosen, deadline_ms,
+    if (!survey->deadline_ms)
+        survey->deadline_ms = clock_ms() + survey->share_ms;
+    statics_each_visible(&chosen, survey->deadline_ms,
                          &(struct variable_visitor){has_room, take_native, survey});
 }
 
@@ -256,14 +261,14 @@ static void read_ranks(struct collection *collection, unsigned round)
     struct survey *survey = collection->state;
     survey->collection = collection;
     survey->is_rehearsal = round == REHEARSAL_ROUND;
+    survey->share_ms = collection->request->observe_ms / OBSERVATION_ROUNDS;
+    survey->deadline_ms = 0;
     /* In processor time, so that a crowded host compares as many ranks as an idle one. */
-    const int64_t share_ms = collection->request->observe_ms / OBSERVATION_ROUNDS;
-    const int64_t deadline_ms = clock_ms() + share_ms;
-    const int64_t limit_ms = clock_thread_ms() + share_ms * 3 / 2;
+    const int64_t limit_ms = clock_thread_ms() + survey->share_ms * 3 / 2;
     const size_t count = survey->is_rehearsal ? 1 : collection->count;
     for (size_t i = 0; i < count && i < collection->count && clock_thread_ms() < limit_ms; i++)
         if (process_thread_count(collection->processes[i]) > 0)
-            read_rank(survey, process_thread(collection->processes[i], 0), deadline_ms);
+            read_rank(survey, process_thread(collection->processes[i], 0));
 }
 
 static void add_rows(struct collection *collection, struct counter *counter)

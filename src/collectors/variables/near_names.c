@@ -53,10 +53,14 @@ size_t near_names_append(struct buffer *out, struct near_names *near, const char
     const char *chosen[SUGGESTED_MAX];
     size_t count = 0;
     array_sort(&near->list, compare_names);
-    array_each (name, &near->list)
-        if (count < SUGGESTED_MAX && name->distance <= near->list.items->distance + SPREAD_MAX &&
-            (!prefix || text_starts_with(name->spelling, prefix)))
+    size_t nearest = 0;
+    array_each (name, &near->list) {
+        if (prefix && !text_starts_with(name->spelling, prefix))
+            continue;
+        nearest = count ? nearest : name->distance;
+        if (count < SUGGESTED_MAX && name->distance <= nearest + SPREAD_MAX)
             chosen[count++] = name->spelling;
+    }
     for (size_t i = 0; i < count; i++)
         buffer_printf(out, "%s%s%s",
                       i == 0          ? "; did you mean "

@@ -1,4 +1,5 @@
 """Prints what the interpreter says of its variables, as one line of JSON, and sleeps."""
+# flake8: noqa: F841
 import json
 import math
 import time
