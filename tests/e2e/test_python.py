@@ -141,8 +141,8 @@ def test_waiting_for_the_gil_is_not_a_sign_of_life(host, jobs, openmpi4, scratch
     assert "waits for the GIL" in host.ranktree("tree", *job.target).stdout
     diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
     assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")
-    assert any("in hog" in finding["text"] and "holds Python's global interpreter lock" in
-               finding["text"] for finding in diagnosis["findings"])
+    assert any("in hog" in finding["text"] and "holds Python's global" in finding["text"]
+               for finding in diagnosis["findings"])
 
 
 @pytest.mark.parametrize("version", ["debian", "3.15", *extended("3.12", "3.13", "3.14")])

@@ -1,4 +1,4 @@
-"""Real PyTorch jobs with gloo, on Debian's build and conda-forge's. The answers are model-labelled."""
+"""Real PyTorch jobs with gloo, from Debian and conda-forge. The answers are model-labelled."""
 
 import shutil
 import socket

@@ -13,7 +13,8 @@ TWICE = r"started\n(.|\n)*started"
 @pytest.fixture
 def torchrun(scratch):
     script = shutil.copy(ROOT / "tests/programs/torchrun_stand_in.py", scratch)
-    return lambda copies, index: ["/usr/bin/python3", script, str(copies), str(index), "sleep", "600"]
+    return lambda copies, index: ["/usr/bin/python3", script, str(copies), str(index),
+                                  "sleep", "600"]
 
 
 def check_workers(host, target, hosts):
@@ -69,7 +70,8 @@ def test_tasks_that_each_run_a_job_of_their_own_are_a_choice(slurm, jobs, torchr
     ("openmpi4", "OMPI_COMM_WORLD_RANK"), ("mpich", "PMI_RANK"),
     pytest.param("openmpi5", "OMPI_COMM_WORLD_RANK", marks=pytest.mark.extended)])
 def test_torchrun_under_mpirun(cluster, jobs, torchrun, name, variable):
-    for nodes, hosts in (cluster.nodes[:2], ["node1", "node1", "node2", "node2"]), ((), ["login"] * 4):
+    for nodes, hosts in [(cluster.nodes[:2], ["node1", "node1", "node2", "node2"]),
+                         ((), ["login"] * 4)]:
         job = jobs.start(get_mpi(name), *torchrun(2, variable), ranks=2, hosts=nodes,
                          on=cluster.login, idle="spin", ready=TWICE).settle()
         for target in [], job.target:

@@ -312,6 +312,29 @@ TEST(an_epoch_waits_for_its_group_and_a_lock_for_any_member)
     expect_silence_on(lock, "--record");
 }
 
+TEST(of_two_ranks_the_one_with_an_exception_has_left)
+{
+    AUTO_SESSION *job = stage_job(2);
+    stage_collective(job, "0", "MPI_Allreduce", stage_world(job), STAGE_UNKNOWN);
+    stage_collective(job, "1", "MPI_Barrier", stage_world(job), STAGE_UNKNOWN);
+    struct thread_row *thread = array_last(&session_last_sample(job)->threads);
+    thread->exception = session_add_string(job, "KeyError: 2");
+    thread->raised_at = sketch_stack(job, "main:1 look_up:9");
+    stage_expect(job, "deadlock", "1", "is handling KeyError: 2, raised in look_up (app.c:9)");
+    expect_cause(job, "left", "");
+    expect_silence_on(job, "mismatch");
+}
+
+TEST(a_heartbeat_does_not_stand_for_a_rank_that_is_blocked)
+{
+    AUTO_SESSION *job = stage_job(3);
+    stage_sleeper(job, 0);
+    stage_heartbeat(job, 0);
+    stage_collective(job, "1-2", "MPI_Barrier", stage_world(job), STAGE_UNKNOWN);
+    assert_false(stage_expect(job, "waiting", "0",
+                              "sleeps in doze (app.c:2); another thread wakes now and then"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -334,6 +357,8 @@ int main(void)
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),
         cmocka_unit_test(an_epoch_waits_for_its_group_and_a_lock_for_any_member),
+        cmocka_unit_test(of_two_ranks_the_one_with_an_exception_has_left),
+        cmocka_unit_test(a_heartbeat_does_not_stand_for_a_rank_that_is_blocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

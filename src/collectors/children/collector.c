@@ -1,10 +1,10 @@
 /* The collector of what the descendants of a sleeping rank are doing, since it may wait for them.
  */
-#include "collectors/life/children.h"
+#include "sampler/collector.h"
 #include "base/text.h"
 #include "collectors/collectors.h"
+#include "collectors/life/children.h"
 #include "sampler/child.h"
-#include "sampler/collector.h"
 #include "sampler/unwind/unwind.h"
 
 #include <sys/stat.h>

@@ -143,7 +143,9 @@ static void blame_leavers(const struct facts *facts, cause_list *causes)
     for (uint32_t rank = 0; rank < facts->job->size; rank++)
         if (facts->ranks->states[rank].has_left)
             rankset_add(&left, rank);
-    if (!left.count || 2 * (uint64_t)rankset_size(&left) >= facts->job->size)
+    /* An exception tells which half is at fault, as in a job of two ranks. */
+    const bool wins_tie = left.count && facts->ranks->states[rankset_first(&left)].raiser;
+    if (!left.count || 2 * (uint64_t)rankset_size(&left) >= (uint64_t)facts->job->size + wins_tie)
         return;
     struct cause *first = NULL;
     array_each (cause, causes) {
