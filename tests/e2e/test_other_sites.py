@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from gated_jobs import Gated, errors_of, wait_for_no_helpers, write_script
-from harness import ROOT, compile_program
+from harness import ROOT, compile_program, get_mpi
 
 SYSTEMS = {
     "pbs": ("qstat", "4711[2].pbs01.example.org", {"PBS_JOBID": "4711[2].pbs01.example.org"}),
@@ -50,11 +50,36 @@ def test_a_batch_job_is_listed_and_reached_by_ssh(cluster, jobs, mpich, scratch,
         assert reason in cluster.login.ranktree("tree", job_id, env=env, expect=1).stderr
 
 
+@pytest.mark.parametrize("command, script, job_id", [
+    ("qstat", """[ $1 = -x ] || { echo "qstat: 77.p Job has finished, use -x" >&2; exit 35; }
+        printf 'Job Id: 77.p\\n    Job_Owner = tester@login\\n    job_state = F\\n'""", "77.p"),
+    ("bjobs", "echo '77777|0|tester|EXIT|5 second(s)|node1|old'", "77777"),
+    ("flux", "echo 'ƒ77|tester|TIMEOUT|5|node1|old'", "ƒ77")], ids=["pbs", "lsf", "flux"])
+def test_a_finished_job_is_said_to_have_ended(cluster, scratch, command, script, job_id):
+    write_script(scratch / command, script)
+    env = {"PATH": f"{scratch}:/usr/bin", "FLUX_URI": "local:///stand-in"}
+    assert f"job {job_id} has ended" in cluster.login.ranktree(job_id, env=env, expect=1).stderr
+
+
 def test_a_batch_system_that_hangs_is_named(cluster, scratch):
     write_script(scratch / "qstat", "exec sleep 600")
     result = cluster.login.ranktree("tree", "--timeout", "500ms", expect=1,
                                     env={"PATH": f"{scratch}:/usr/bin"})
     assert "qstat did not answer" in result.stderr
+
+
+@pytest.mark.extended
+def test_pbs_names_the_hosts_that_a_tree_of_proxies_hides(cluster, jobs, scratch):
+    write_script(scratch / "qstat", r"printf 'Job Id: 7.p\n Job_Owner = tester@login\n "
+                 r"job_state = R\n exec_host = node1/0+node2/0+node3/0+node4/0\n'")
+    first = cluster["node1"]
+    gated = Gated(jobs, get_mpi("intel-ofi"), ranks=4, hosts=cluster.nodes, on=first,
+                  options=["-ppn", "1"],
+                  prefix=["env", "I_MPI_HYDRA_BRANCH_COUNT=2", "PBS_JOBID=7.p"])
+    shell = write_script(scratch / "shell", '[ "$1" != node3 ] && exec ssh "$@"')
+    tree = first.ranktree_json("tree", *gated.target, "--remote-shell", shell, expect=3,
+                               env={"PATH": f"{scratch}:/usr/bin"})
+    gated.check_tree(tree, unread=[2])  # of the proxies, only node3's knows of node4
 
 
 def test_the_ranks_of_pals_are_recognised(cluster, jobs, scratch):
@@ -164,7 +189,9 @@ if [ "$1" = jobs ]; then
     grep "^ƒ${id#f}|" jobs || { echo "JobID $id unknown" >&2; exit 1; }
     exit
 fi
-# flux exec --dir=/ --jobid=ID --rank=PLACES: input goes to all, and whole lines come back.
+# flux exec --dir=/ --jobid=ID --rank=PLACES: input goes to all, and whole lines come back, but
+# through a buffer.
+exec > >(sed '')
 grep -q "^ƒ${3#--jobid=f}|" jobs || exit 1
 nodes=(node2 node1) inputs=
 for place in $(tr ,- '  ' <<<"${4#--rank=}"); do
@@ -183,9 +210,10 @@ def flux_site(folder, *ids):
     return {"PATH": f"{folder}:/usr/bin", "FLUX_URI": "local:///stand-in", **NO_SSH}
 
 
-def flux_task(folder, job_id, rank):
-    """A line of shell for a broker, which hides its own job from what it starts."""
-    task = (f"echo pid $(hostname) $$; exec env FLUX_JOB_ID={job_id} FLUX_TASK_RANK={rank} "
+def flux_task(folder, path, rank):
+    """A line of shell for a broker, which hides its own job from the job that it starts."""
+    task = (f"echo pid $(hostname) $$; exec env FLUX_JOB_ID={path.split('/')[-1]} "
+            f"FLUX_JOB_ID_PATH=/{path} FLUX_TASK_RANK={rank} "
             f"FLUX_JOB_SIZE=2 PMI_RANK={rank} PALS_APID=7 PALS_RANKID={rank} sleep 600")
     return f"exec env -i STAND_IN_RUNS={shlex.quote(task)} {folder}/flux-shell"
 
@@ -194,9 +222,9 @@ def printed_places(job):
     return [(host, int(pid)) for host, pid in re.findall(r"pid (\w+) (\d+)", job.stdout)]
 
 
-def start_flux_job(cluster, jobs, folder, job_id, **outer):
+def start_flux_job(cluster, jobs, folder, path, **outer):
     started = [jobs.spawn(folder / "flux-broker", on=cluster[node], ready=r"pid.*\n",
-                          env={**outer, "STAND_IN_RUNS": flux_task(folder, job_id, rank)})
+                          env={**outer, "STAND_IN_RUNS": flux_task(folder, path, rank)})
                for rank, node in enumerate(["node2", "node1"])]
     return [printed_places(job)[0] for job in started]
 
@@ -220,17 +248,33 @@ def test_flux_jobs_are_listed_and_reached_by_flux_exec(cluster, jobs, flux_progr
     for host, target in ((cluster.login, ["ƒ2Ab"]), (cluster.login, client.target),
                          (cluster["node2"], ["f2Ab"])):
         tree = host.ranktree_json("tree", *target, env=env)
-        assert (places_in(tree), tree["job"]["via"]) == (places, "flux")
+        assert (places_in(tree), tree["job"]["via"], tree["job"]["id"]) == (places, "flux", "f2Ab")
+    flux = flux_programs / "flux"
+    flux.write_text(FLUX.replace("nodes=(", "echo 'flux-exec: no shell' >&2; exit 1; nodes=("))
+    refused = cluster.login.ranktree("tree", "f2Ab", "--via=flux", env=env, expect=1).stderr
+    assert "flux-exec: no shell" in refused and "did not answer" not in refused
     for job_id, reason in (("f9z", "SCHED"), ("f8y", "no batch job")):
         assert reason in cluster.login.ranktree("tree", job_id, env=env, expect=1).stderr
 
 
 def test_a_job_in_a_flux_batch_job_is_found_by_either_id(cluster, jobs, flux_programs):
-    places = start_flux_job(cluster, jobs, flux_programs, "ƒ5", FLUX_JOB_ID="ƒ2Ab")
+    # The broker is a task of the outer job, and its services inherit that.
+    places = start_flux_job(cluster, jobs, flux_programs, "ƒ2Ab/ƒ5", FLUX_JOB_ID="ƒ2Ab",
+                            FLUX_TASK_RANK=0, STAND_IN_RUNS_TOO="exec sleep 600")
     for known in ("ƒ2Ab", "ƒ5"):  # to the system's instance, and to the batch job's own
         env = flux_site(flux_programs, known)
         for host in (cluster.login, cluster["node1"]):
             assert places_in(host.ranktree_json("tree", env=env)) == places
+
+
+def test_a_flux_batch_script_is_shown_without_the_services(cluster, jobs, flux_programs):
+    env = flux_site(flux_programs, "ƒ2Ab")
+    service = shutil.copy("/bin/sleep", flux_programs / "flux-module")
+    script = "echo pid $(hostname) $$; exec env -u FLUX_JOB_ID sleep 600"
+    job = jobs.spawn(flux_programs / "flux-broker", on=cluster["node2"], ready=r"pid.*\n", env={
+        "FLUX_JOB_ID": "ƒ2Ab", "STAND_IN_RUNS": f"exec {service} 600", "STAND_IN_RUNS_TOO": script})
+    job.settle()
+    assert places_in(cluster.login.ranktree_json("tree", env=env)) == printed_places(job)
 
 
 def test_flux_inside_slurm_shows_its_ranks_and_not_its_brokers(slurm, jobs, flux_programs):

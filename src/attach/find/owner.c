@@ -16,7 +16,7 @@ static char *owner_of_batch_job(const struct job_target *target, bool thorough)
         schedulers_list_jobs(&filter, thorough, &batches, NULL, NULL);
     const char *step;
     array_each (batch, &batches)
-        if (batch_job_matches(batch, target->text, &step))
+        if (!batch->ended && batch_job_matches(batch, target->text, &step))
             return xstrdup(batch->owner);
     return NULL;
 }

@@ -103,10 +103,15 @@ static bool resolve_pid(const struct job_target *target, struct job_list *jobs, 
 static bool explain_batch(const batch_list *batches, const char *id, const char *user,
                           struct error *err)
 {
+    const struct batch_job *ended = NULL;
     array_each (batch, batches) {
         const char *step;
         if (!batch_job_matches(batch, id, &step))
             continue;
+        if (batch->ended) { /* another element of an array may be yet to run */
+            ended = text_equal(batch->owner, user) || geteuid() == 0 ? batch : ended;
+            continue;
+        }
         if (!text_equal(batch->owner, user))
             return error_set(err, ERROR_FAILED,
                              "job %s belongs to %s; run ranktree as that user or as root", id,
@@ -118,7 +123,14 @@ static bool explain_batch(const batch_list *batches, const char *id, const char 
         return error_set(err, ERROR_FAILED, "job %s has no running step %s; see `ranktree jobs`",
                          batch->id, step ? step : "");
     }
-    return error_set(err, ERROR_NOT_FOUND, "there is no batch job %s; see `ranktree jobs`", id);
+    if (ended)
+        return error_set(err, ERROR_FAILED,
+                         "job %s has ended (its state is %s), so there is nothing left to sample; "
+                         "to catch a hang next time, start the job with `ranktree run`",
+                         id, ended->state);
+    return error_set(err, ERROR_NOT_FOUND,
+                     "there is no batch job %s, or it ended some time ago; see `ranktree jobs`",
+                     id);
 }
 
 /* A launcher on this host inside that batch job, as under salloc, is on none of its hosts. */
@@ -164,6 +176,8 @@ static bool resolve_batch(const struct job_target *target, bool thorough, struct
     if (batches.count > 0)
         find_local_part(&batches, user, id, jobs);
     find_add_batch_jobs(&batches, user, id, jobs);
+    if (batches.count == 0 && thorough)
+        schedulers_list_past_job(&filter, &batches);
     return jobs->count > 0 || explain_batch(&batches, id, user, err);
 }
 

@@ -92,9 +92,14 @@ static bool has_runtime_above(const struct scan *scan, const struct scanned *pro
 }
 
 /* Whatever a task of srun starts inherits its number, such as mpirun's ssh or the shell around
- * mpirun. Those are not the job that the user means. */
+ * mpirun. So do the services of a Flux instance that is itself a job. Those are not the job that
+ * the user means. */
 static bool only_serves_launcher(const struct scan *scan, const struct scanned *process)
 {
+    const char *starter = process->launcher->daemon_of_ranks;
+    const struct scanned *daemon = starter ? scan_ancestor(scan, process, KIND_DAEMON) : NULL;
+    if (daemon)
+        return !text_equal(daemon->program, starter);
     if (!process->launcher->runs_steps)
         return false;
     if (has_runtime_above(scan, process))

@@ -27,6 +27,16 @@ void batch_job_add_host(struct batch_job *job, const char *host)
         array_push(&job->hosts, xstrdup(host));
 }
 
+void batch_job_set_state(struct batch_job *job, const char *state, const char *running,
+                         const char *final_states)
+{
+    AUTO_STRING_LIST final = {0};
+    argv_split(&final, final_states);
+    job_set(&job->state, state);
+    job->running = text_equal(state, running);
+    job->ended = argv_has(&final, state);
+}
+
 void batch_list_free(batch_list *jobs)
 {
     array_each (job, jobs) {
@@ -95,6 +105,11 @@ static bool is_or_holds(const char *id, size_t length, const char *whole)
 
 bool batch_job_matches(const struct batch_job *batch, const char *id, const char **step)
 {
+    *step = NULL;
+    if (batch->scheduler->plain_id) {
+        AUTO_FREE char *plain = batch->scheduler->plain_id(id);
+        return plain && text_equal(plain, batch->id);
+    }
     size_t length = strcspn(id, ".");
     *step = batch->scheduler->after_dot == AFTER_DOT_STEP && id[length] ? id + length + 1 : NULL;
     if (batch->scheduler->after_dot == AFTER_DOT_NOTHING && id[length])

@@ -17,7 +17,7 @@ struct batch_job {
     char *name, *owner;
     char *group, *allocation; /* as in struct job */
     char *state;              /* for people */
-    bool running;
+    bool running, ended;      /* neither while it waits or is suspended */
     int64_t age_seconds;
     string_list hosts;
     ARRAY(struct batch_step) steps;
@@ -43,6 +43,9 @@ struct scheduler_type {
     bool (*key_has_id)(const char *key, const char *number);
     /* Whether the text has the form of an id, and so can be given to a command. */
     bool (*is_job_id)(const char *text);
+    /* If an id has several spellings: the one that jobs are listed by, or NULL. The caller frees.
+     */
+    char *(*plain_id)(const char *text);
     enum { AFTER_DOT_NOTHING, AFTER_DOT_STEP, AFTER_DOT_SERVER } after_dot;
 
     const char *command; /* it is asked only if this is installed */
@@ -50,6 +53,8 @@ struct scheduler_type {
     bool (*is_configured)(void);
     /* Appends jobs. An id that it does not know is a success. */
     bool (*list_jobs)(const struct batch_filter *filter, batch_list *jobs, struct error *err);
+    /* The same for one id that it no longer lists, if it can. Slow, so only to explain. */
+    void (*list_past_job)(const struct batch_filter *filter, batch_list *jobs);
 
     /* With steps, all four. The first two return NULL if there is no such step. */
     char *(*step_of_process)(const struct buffer *environment);
@@ -63,6 +68,9 @@ struct scheduler_type {
 struct batch_job *batch_list_add(batch_list *jobs, const struct scheduler_type *scheduler,
                                  const char *id);
 void batch_job_add_host(struct batch_job *job, const char *host);
+/* Also sets `running` and `ended`. `final_states` are words, separated by blanks. */
+void batch_job_set_state(struct batch_job *job, const char *state, const char *running,
+                         const char *final_states);
 void batch_list_free(batch_list *jobs);
 #define AUTO_BATCH_LIST __attribute__((cleanup(batch_list_free))) batch_list
 

@@ -47,9 +47,8 @@ void flux_parse_jobs(char *text, batch_list *jobs)
             continue;
         struct batch_job *job = batch_list_add(jobs, &flux_scheduler, id);
         job_set(&job->owner, field[OWNER]);
-        job_set(&job->state, field[STATE]);
+        batch_job_set_state(job, field[STATE], "RUN", "CLEANUP COMPLETED FAILED CANCELED TIMEOUT");
         job_set(&job->name, field[NAME]);
-        job->running = text_equal(job->state, "RUN");
         job->age_seconds = batch_parse_time(field[TIME]);
         if (job->running) /* one that has ended keeps its list */
             parse_hosts(job, field[HOSTS]);
@@ -67,10 +66,7 @@ static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struc
     array_push(&command,
                filter->id ? flux_plain_id(filter->id) : xasprintf("--user=%s", filter->user));
     bool answered = child_run(&command, NULL, filter->limit, &output, &reason);
-    size_t first = jobs->count;
     flux_parse_jobs(output.data, jobs);
-    if (filter->id && jobs->count > first) /* so that it matches as it was spelled */
-        job_set(&jobs->items[first].id, filter->id);
     return answered || strstr(reason.message, " unknown") ||
            error_set(err, reason.code, "%s", reason.message);
 }
@@ -87,6 +83,7 @@ const struct scheduler_type flux_scheduler = {
     .job_of_process = job_of_process,
     .key_has_id = flux_key_has_id,
     .is_job_id = is_job_id,
+    .plain_id = flux_plain_id,
     .command = "flux",
     .is_configured = is_configured,
     .list_jobs = list_jobs,

@@ -31,11 +31,11 @@ void lsf_parse_jobs(char *text, batch_list *jobs)
         AUTO_FREE char *id = id_of_element(field[ID], field[INDEX]);
         struct batch_job *job = batch_list_add(jobs, &lsf_scheduler, id);
         job_set(&job->owner, field[OWNER]);
-        job_set(&job->state, field[STATE]);
+        batch_job_set_state(job, field[STATE], "RUN", "DONE EXIT");
         job_set(&job->name, field[NAME]);
-        job->running = text_equal(job->state, "RUN");
         job->age_seconds = batch_parse_time(field[TIME]); /* "125 second(s)" */
-        parse_hosts(job, field[HOSTS]);
+        if (!job->ended)                                  /* it keeps its list */
+            parse_hosts(job, field[HOSTS]);
     }
 }
 

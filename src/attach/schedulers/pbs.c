@@ -32,8 +32,7 @@ static void parse_attribute(struct batch_job *job, const char *name, char *value
     } else if (text_equal(name, "Job_Owner")) {
         job_set(&job->owner, strsep(&value, "@"));
     } else if (text_equal(name, "job_state")) {
-        job_set(&job->state, text_equal(value, "Q") ? "queued" : value);
-        job->running = text_equal(value, "R");
+        batch_job_set_state(job, text_equal(value, "Q") ? "queued" : value, "R", "C E F X");
     } else if (text_equal(name, "egroup") || (text_equal(name, "group_list") && !*job->group)) {
         job_set(&job->group, strsep(&value, "@,")); /* OpenPBS shows egroup only to managers */
     } else if (text_equal(name, "exec_host")) {
@@ -90,6 +89,16 @@ static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struc
     return error_set(err, reason.code, "%s", reason.message);
 }
 
+/* OpenPBS shows a finished job only with -x. Torque answers that in XML, which holds no job. */
+static void list_past_job(const struct batch_filter *filter, batch_list *jobs)
+{
+    AUTO_STRING_LIST command = {0};
+    AUTO_BUFFER output = {0};
+    argv_add(&command, "qstat", "-x", "-f", filter->id, NULL);
+    child_run(&command, NULL, filter->limit, &output, NULL);
+    pbs_parse_jobs(output.data, jobs);
+}
+
 static char *job_of_process(const struct buffer *environment)
 {
     const char *id = environment_get(environment, "PBS_JOBID");
@@ -105,4 +114,5 @@ const struct scheduler_type pbs_scheduler = {
     .after_dot = AFTER_DOT_SERVER,
     .command = "qstat",
     .list_jobs = list_jobs,
+    .list_past_job = list_past_job,
 };

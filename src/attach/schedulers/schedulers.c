@@ -86,6 +86,15 @@ bool schedulers_list_jobs(const struct batch_filter *filter, bool thorough, batc
     return !failed || jobs->count > 0;
 }
 
+void schedulers_list_past_job(const struct batch_filter *filter, batch_list *jobs)
+{
+    for (size_t i = 0; scheduler_types[i] && jobs->count == 0; i++) {
+        const struct scheduler_type *type = scheduler_types[i];
+        if (type->list_past_job && presence_of(type) == CONFIGURED && type->is_job_id(filter->id))
+            type->list_past_job(filter, jobs);
+    }
+}
+
 bool scheduler_add_hosts(struct job *job, struct wait_limit limit, struct error *err)
 {
     AUTO_BATCH_LIST found = {0};

@@ -23,3 +23,6 @@ bool schedulers_list_jobs(const struct batch_filter *filter, bool thorough, batc
 /* Adds the hosts of a batch job's allocation, and sets job->located. ERROR_NOT_FOUND means that the
  * batch system answered, and the job is not running. */
 bool scheduler_add_hosts(struct job *job, struct wait_limit limit, struct error *err);
+
+/* Fills an empty list with what is remembered of the job with filter->id, if anything. */
+void schedulers_list_past_job(const struct batch_filter *filter, batch_list *jobs);

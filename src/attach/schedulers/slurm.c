@@ -11,6 +11,10 @@
 /* Names come last, since they may hold anything. */
 #define JOB_FORMAT "%i|%A|%u|%T|%M|%N|%j"
 #define STEP_FORMAT "%i|%A|%M|%N|%j"
+#define PAST_FORMAT "JobID,JobIDRaw,User,State,Elapsed,NodeList,JobName"
+#define FINAL_STATES                                                                               \
+    "COMPLETING COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY "                                 \
+    "NODE_FAIL BOOT_FAIL PREEMPTED DEADLINE"
 enum { JOB_ID, JOB_NUMBER, JOB_OWNER, JOB_STATE, JOB_TIME, JOB_HOSTS, JOB_NAME, JOB_FIELDS };
 enum { STEP_ID, STEP_TASKS, STEP_TIME, STEP_HOSTS, STEP_NAME, STEP_FIELDS };
 
@@ -45,9 +49,9 @@ void slurm_parse_jobs(char *text, batch_list *jobs)
         struct batch_job *job = batch_list_add(jobs, &slurm_scheduler, field[JOB_ID]);
         job_set(&job->number, field[JOB_NUMBER]);
         job_set(&job->owner, field[JOB_OWNER]);
-        job_set(&job->state, field[JOB_STATE]);
+        /* sacct says "CANCELLED by 1000". */
+        batch_job_set_state(job, strsep(&field[JOB_STATE], " "), "RUNNING", FINAL_STATES);
         job_set(&job->name, field[JOB_NAME]);
-        job->running = text_equal(job->state, "RUNNING");
         job->age_seconds = batch_parse_time(field[JOB_TIME]);
         parse_hosts(&job->hosts, field[JOB_HOSTS]);
     }
@@ -107,6 +111,24 @@ static bool list_jobs(const struct batch_filter *filter, batch_list *jobs, struc
         return false;
     slurm_parse_steps(steps.data, jobs);
     return true;
+}
+
+/* The controller remembers a job for some minutes, and the site may keep accounts. */
+static void list_past_job(const struct batch_filter *filter, batch_list *jobs)
+{
+    AUTO_FREE char *id = xasprintf("--jobs=%.*s", (int)strcspn(filter->id, "."), filter->id);
+    AUTO_STRING_LIST recent = {0};
+    AUTO_STRING_LIST older = {0};
+    argv_add(&recent, "squeue", "--noheader", "--all", "--states=all", "--format=" JOB_FORMAT, id,
+             NULL);
+    argv_add(&older, "sacct", "--noheader", "--allocations", "--parsable2", "--format=" PAST_FORMAT,
+             id, NULL);
+    const string_list *const commands[] = {&recent, &older};
+    for (size_t i = 0; i < COUNT_OF(commands) && jobs->count == 0; i++) {
+        AUTO_BUFFER output = {0};
+        child_run(commands[i], NULL, filter->limit, &output, NULL);
+        slurm_parse_jobs(output.data, jobs);
+    }
 }
 
 /* A line of `scontrol --oneliner show step` has "StepId=12.0 ... SrunHost:Pid=login:8844". */
@@ -171,6 +193,7 @@ const struct scheduler_type slurm_scheduler = {
     .command = "squeue",
     .is_configured = is_configured,
     .list_jobs = list_jobs,
+    .list_past_job = list_past_job,
     .step_of_process = step_of_process,
     .step_of_launcher = step_of_srun,
     .signal_step = signal_step,

@@ -19,16 +19,28 @@ char *flux_plain_id(const char *text)
     return count > 0 && count <= LONGEST_ID && !digits[count] ? xasprintf("f%s", digits) : NULL;
 }
 
-/* flux:BATCH_JOB/ID, since an id is unique only in its instance. */
+/* flux:BATCH_JOB/OUTER_ID/.../ID/, since an id is unique only in its instance. */
 static char *key_of_rank(const struct rank_clues *clues)
 {
-    AUTO_FREE char *id = flux_plain_id(environment_get(clues->environment, "FLUX_JOB_ID"));
-    return id ? xasprintf(KEY_FLUX "%s/%s", clues->batch_id, id) : NULL;
+    const char *own = environment_get(clues->environment, "FLUX_JOB_ID");
+    const char *nested = environment_get(clues->environment, "FLUX_JOB_ID_PATH");
+    if (!own)
+        return NULL;
+    AUTO_FREE char *path = xstrdup(nested ? nested : own);
+    struct buffer key = {0};
+    buffer_printf(&key, KEY_FLUX "%s/", clues->batch_id);
+    for (char *rest = path; rest;) {
+        AUTO_FREE char *id = flux_plain_id(strsep(&rest, "/"));
+        if (id)
+            buffer_printf(&key, "%s/", id);
+    }
+    return buffer_take(&key);
 }
 
 bool flux_key_has_id(const char *key, const char *id)
 {
-    return text_starts_with(key, KEY_FLUX) && text_equal(text_basename(key), id);
+    AUTO_FREE char *part = xasprintf("/%s/", id);
+    return text_starts_with(key, KEY_FLUX) && strstr(key, part);
 }
 
 /* `flux run` becomes `flux-job attach [OPTION...] ID`. */
@@ -41,6 +53,7 @@ const struct launcher_type flux_launcher = {
     .name = "flux",
     .wire_number = 8,
     .daemons = {"flux-shell", "flux-broker", "flux"},
+    .daemon_of_ranks = "flux-shell",
     .clients = {"flux-job"},
     .job_of_client = job_of_client,
     .rank_variables = {"FLUX_TASK_RANK"},

@@ -7,5 +7,5 @@
  * or NULL if the text is no such id. `text` may be NULL. The caller frees. */
 char *flux_plain_id(const char *text);
 
-/* Whether ranks with this key are those of the job with this plain id. */
+/* Whether ranks with this key are of the job with this plain id, or of one nested in it. */
 bool flux_key_has_id(const char *key, const char *id);

@@ -22,6 +22,7 @@ const struct launcher_type *const launcher_types[] = {
 
 const struct launcher_type launcher_none = {.name = "processes", .wire_number = 0};
 const struct launcher_type launcher_unseen = {.name = "batch", .wire_number = 7};
+const struct launcher_type launcher_script = {.name = "script", .wire_number = 10};
 
 static bool list_has(const char *const list[LAUNCHER_LIST_SIZE], const char *text,
                      bool (*matches)(const char *text, const char *item))
@@ -39,6 +40,8 @@ const struct launcher_type *launcher_of_number(uint64_t wire_number)
             return *type;
     if (wire_number == launcher_unseen.wire_number)
         return &launcher_unseen;
+    if (wire_number == launcher_script.wire_number)
+        return &launcher_script;
     return wire_number == launcher_none.wire_number ? &launcher_none : NULL;
 }
 

@@ -28,12 +28,14 @@ enum rank_table { RANK_TABLE_NONE, RANK_TABLE_MPIR, RANK_TABLE_PMIX };
 
 struct launcher_type {
     const char *name;
-    unsigned wire_number; /* what agents call it; 0 and 7 are the two stand-ins below */
+    unsigned wire_number; /* what agents call it; 0, 7 and 10 are the stand-ins below */
 
     /* Its processes, by the file names of their executables. */
     const char *programs[LAUNCHER_LIST_SIZE];
     const char *daemons[LAUNCHER_LIST_SIZE]; /* its proxy on a host */
     const char *system_daemon;               /* the parent of its ranks, if that is root's */
+    /* If only this daemon starts ranks. What the others start has merely inherited an identity. */
+    const char *daemon_of_ranks;
     /* Programs that only ask a service to start the job, and so are not above its ranks. */
     const char *clients[LAUNCHER_LIST_SIZE];
     /* From a client's command line: the id under which the batch system lists its job; or NULL. */
@@ -82,6 +84,7 @@ extern const struct launcher_type *const launcher_types[];
 
 extern const struct launcher_type launcher_none;   /* any processes, as of --processes */
 extern const struct launcher_type launcher_unseen; /* of a batch job, until its hosts are asked */
+extern const struct launcher_type launcher_script; /* the processes of a batch job without ranks */
 extern const struct launcher_type openmpi5_launcher, srun_launcher;
 
 /* NULL if there is none. */

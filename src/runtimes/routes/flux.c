@@ -6,8 +6,15 @@
 #include "base/rankset.h"
 #include "base/text.h"
 
-/* Always ends well, and says how the agent ended. */
-#define EXEC_SCRIPT "\"$0\" --lines; s=$?; printf '\\n@%s !%s\\n' \"$(uname -n)\" $s"
+/* flux exec holds its output back unless that is a terminal. It also makes its input non-blocking,
+ * and would lose output if the two were still one socket; cat must end with it, for us to see the
+ * end. If it dies of a closed output, Flux writes an error into the job's. */
+#define CLIENT_SCRIPT                                                                              \
+    "trap '' PIPE; exec < <(exec cat); stdbuf -oL flux exec \"$@\"; s=$?; kill $! 2>&-; exit $s"
+
+/* Drops stdbuf's library, always ends well, and says how the agent ended. */
+#define EXEC_SCRIPT                                                                                \
+    "unset LD_PRELOAD; \"$0\" --lines; s=$?; printf '\\n@%s !%s\\n' \"$(uname -n)\" $s"
 
 static bool can_serve(const struct route_job *job, struct error *err)
 {
@@ -43,7 +50,7 @@ static char *rank_option(const struct route_job *job, const char *const *hosts, 
 static void add_agent_command(string_list *command, const struct route_job *job, const char *agent,
                               const char *const *hosts, size_t count)
 {
-    argv_add(command, "flux", "exec", "--dir=/", NULL);
+    argv_add(command, "bash", "--norc", "-c", CLIENT_SCRIPT, "flux", "--dir=/", NULL);
     array_push(command, xasprintf("--jobid=%s", job->batch_id));
     array_push(command, rank_option(job, hosts, count));
     argv_add(command, "/bin/sh", "-c", EXEC_SCRIPT, agent, NULL);
