@@ -1,6 +1,7 @@
 /* Decides what each rank is doing, from what its threads do. */
 #include "diagnose/analysis/ranks.h"
 #include "base/text.h"
+#include "runtimes/launchers/launcher.h"
 
 enum thread_state {
     THREAD_IS_HELPER,  /* a runtime's own thread */
@@ -36,6 +37,7 @@ struct rank_reader {
     const struct sampled_job *job;
     bool past_init;        /* some rank has left MPI_Init, so those still in it wait for no rank */
     bool window_is_polled; /* its requests and answers are traffic, and no work */
+    const char *program;   /* that a rank past MPI_Init runs, if a launcher started the job */
     struct map owners;     /* host and thread id to rank, made when a lock needs it */
     thread_views views;    /* of the present rank */
     struct wait_builder builder;
@@ -393,12 +395,30 @@ static bool is_stopped(const struct rank_state *state, const thread_views *views
     return true;
 }
 
+/* No rank leaves MPI_Init before all have entered it. So if another program without MPI has this
+ * rank's place, the rank has ended and its wrapper script has gone on. */
+static bool is_left_of_wrapper(const struct rank_reader *reader, uint32_t rank)
+{
+    const struct mpi_row *mpi = rows_find(&reader->job->sample->mpi, rank);
+    if (!reader->program || !mpi || mpi->library)
+        return false;
+    array_each (view, &reader->views)
+        if (thread_position(reader->job, view->rows.thread)->at.in_mpi)
+            return false;
+    const struct session *session = reader->job->session;
+    const char *command = session_string(session, session_rank(session, rank)->command);
+    const size_t length = strcspn(command, " ");
+    return length && (length != strcspn(reader->program, " ") ||
+                      strncmp(command, reader->program, length) != 0);
+}
+
 static void read_rank(struct rank_reader *reader, struct rank_state *state)
 {
     const thread_views *views = &reader->views;
     const struct process_row *process = state->process;
     state->thread = views->count ? views->items[0].rows.thread : NULL;
-    if (process->problem == PROBLEM_GONE || process->flags & PROCESS_EXITED) {
+    if (process->problem == PROBLEM_GONE || process->flags & PROCESS_EXITED ||
+        (process->problem == PROBLEM_NONE && is_left_of_wrapper(reader, process->rank))) {
         state->dead = true;
         state->kind = RANK_STILL;
         return;
@@ -454,14 +474,27 @@ static void collect_views(struct rank_reader *reader, struct rank_state *state)
     }
 }
 
-static bool is_past_init(const struct sampled_job *job)
+/* A thread in a call that only a rank past MPI_Init can make, or NULL. */
+static const struct thread_row *find_past_init(const struct sampled_job *job)
 {
     array_each (thread, &job->sample->threads) {
         const struct mpi_call *call = thread_position(job, thread)->call;
         if (call && call->kind != CALL_INIT && call->kind != CALL_LOCAL)
-            return true;
+            return thread;
     }
-    return false;
+    return NULL;
+}
+
+/* The command line of that thread's rank, if its MPI_COMM_WORLD is the launcher's job; or NULL. */
+static const char *program_of_world(const struct sampled_job *job, const struct thread_row *thread)
+{
+    const struct session *session = job->session;
+    const struct mpi_row *mpi = thread ? rows_find(&job->sample->mpi, thread->rank) : NULL;
+    if (!mpi || !mpi->library || mpi->world_size != session_job_size(session) || job->misnumbered ||
+        !session->job.launcher || session_is_of_script(session) ||
+        text_equal(session_string(session, session->job.launcher), launcher_none.name))
+        return NULL;
+    return session_string(session, session_rank(session, thread->rank)->command);
 }
 
 static void note_position(const struct sampled_job *job, struct rank_state *state)
@@ -510,8 +543,10 @@ static void note_exceptions(const struct sampled_job *job, struct rank_state *st
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages)
 {
     struct ranks ranks = {.states = xcalloc(job->size, sizeof *ranks.states)};
+    const struct thread_row *past_init = find_past_init(job);
     struct rank_reader reader = {.job = job,
-                                 .past_init = is_past_init(job),
+                                 .past_init = past_init != NULL,
+                                 .program = program_of_world(job, past_init),
                                  .window_is_polled = is_window_polled(job),
                                  .builder = waits_begin(job, messages)};
     array_each (process, &job->sample->processes) {

@@ -197,6 +197,10 @@ static void describe_death(struct buffer *out, const struct subject *subject)
         buffer_printf(out, ", killed by %s", phrase_signal(process->fatal_signal).text);
     else if (process->flags & PROCESS_EXITED)
         buffer_printf(out, ", with exit status %u", process->exit_code);
+    else if (process->problem == PROBLEM_NONE)
+        buffer_printf(out, ": the MPI program has ended, and its wrapper has gone on to `%s`%s",
+                      text_of(subject, session_rank(subject->session, process->rank)->command),
+                      subject->alone ? "" : " or the like");
     else
         say(out, subject, ": the process has ended", ": the processes have ended");
 }
