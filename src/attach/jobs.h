@@ -22,6 +22,7 @@ struct attach_options {
     uint32_t timeout_ms;          /* how long a host may stay silent; 0 is 10 s */
     const char *remote_shell;     /* NULL is $RANKTREE_REMOTE_SHELL, else ssh */
     const char *agent_path;       /* NULL is $RANKTREE_AGENT, else beside this program */
+    bool shows_script; /* while a batch job has no ranks, its other processes take their place */
 };
 
 enum job_target_kind {

@@ -59,8 +59,12 @@ static int run_command_line(int argc, char **argv)
         return padb_main(argc, argv);
     struct options options;
     struct error err;
-    const int status =
-        options_parse(&options, argc, argv, &err) ? run_command(&options) : message_error(&err);
+    const bool parsed = options_parse(&options, argc, argv, &err);
+    /* The others follow ranks over time, or read MPI's state. */
+    options.job.options.shows_script =
+        options.command == COMMAND_SCREEN || options.command == COMMAND_REPORT ||
+        options.command == COMMAND_TREE || options.command == COMMAND_PROCS;
+    const int status = parsed ? run_command(&options) : message_error(&err);
     options_free(&options);
     return status;
 }

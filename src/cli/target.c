@@ -157,7 +157,7 @@ bool target_sample(struct target *target, const struct sample_request *request, 
     message_end_progress();
     if (!taken)
         return false;
-    if (target->session->samples.count == 0) {
+    if (target->session->samples.count == 0 || session_is_outdated_by(target->session, taken)) {
         session_destroy(target->session);
         target->session = taken;
         return true;

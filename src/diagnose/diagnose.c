@@ -162,11 +162,15 @@ struct diagnosis diagnose(const struct session *session, const struct sample *sa
     }
     keep_awaited(&analysis, &diagnosis);
     keep_standings(&analysis, &diagnosis);
-    words_add_rows(&analysis, &diagnosis.findings);
-    words_add_explanations(&analysis, &diagnosis.findings);
-    words_add_differences(&analysis, &diagnosis.findings);
-    words_add_network(&analysis, &diagnosis.findings);
-    words_add_missing(&analysis, &diagnosis.findings);
+    if (session_is_of_script(session)) {
+        words_add_script(&analysis, &diagnosis.findings);
+    } else {
+        words_add_rows(&analysis, &diagnosis.findings);
+        words_add_explanations(&analysis, &diagnosis.findings);
+        words_add_differences(&analysis, &diagnosis.findings);
+        words_add_network(&analysis, &diagnosis.findings);
+        words_add_missing(&analysis, &diagnosis.findings);
+    }
     analysis_free(&analysis);
     return diagnosis;
 }

@@ -61,6 +61,17 @@ void session_absorb(struct session *session, const struct session *from)
     transfer_end(&transfer);
 }
 
+bool session_is_outdated_by(const struct session *session, const struct session *from)
+{
+    if (!session->samples.count || (!session_is_of_script(session) && !session_is_of_script(from)))
+        return false;
+    bool same = session_is_of_script(session) == session_is_of_script(from) &&
+                session->job.size == from->job.size;
+    array_each (row, &from->ranks)
+        same &= session_rank(session, row->rank)->pid == row->pid;
+    return !same;
+}
+
 void session_join(struct session *session, const struct session *from)
 {
     struct transfer transfer;

@@ -8,6 +8,10 @@
  * Ids stay valid. */
 void session_absorb(struct session *session, const struct session *from);
 
+/* Whether `from` is of other processes than the session's samples, because a batch script has
+ * moved on. It must then start a session of its own. */
+bool session_is_outdated_by(const struct session *session, const struct session *from);
+
 /* Adds the ranks of `from`, and the rows of its last sample to our last sample, which is created
  * if there is none: how the answers of many hosts become one sample. Costs only what `from`
  * holds. Call session_sort after the last one. */

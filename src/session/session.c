@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "base/map.h"
+#include "runtimes/launchers/launcher.h"
 
 #include <string.h>
 
@@ -109,6 +110,11 @@ const struct rank_row *session_rank(const struct session *session, uint32_t rank
     static const struct rank_row unknown;
     const struct rank_row *row = rows_find(&session->ranks, rank);
     return row ? row : &unknown;
+}
+
+bool session_is_of_script(const struct session *session)
+{
+    return strcmp(session_string(session, session->job.launcher), launcher_script.name) == 0;
 }
 
 uint32_t session_job_size(const struct session *session)

@@ -89,6 +89,9 @@ const struct rank_row *session_rank(const struct session *session, uint32_t rank
 /* The job's size if it is known, else one more than the highest rank. */
 uint32_t session_job_size(const struct session *session);
 
+/* Whether its ranks are only the processes of a batch job that has no MPI ranks. */
+bool session_is_of_script(const struct session *session);
+
 /* The caller frees these sets. */
 struct rankset session_all_ranks(const struct session *session);
 struct rankset session_ranks_on_hosts(const struct session *session, const string_list *hosts);

@@ -2,6 +2,7 @@
 
 #include "attach/job_name.h"
 #include "attach/scan/proc.h"
+#include "attach/scan/scan.h"
 #include "attach/schedulers/batch.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -143,6 +144,75 @@ static void adopt_identity(struct job *job, const struct job *found)
         job_set(&job->name, found->name);
 }
 
+char *fleet_describe_silence(const struct fleet *fleet)
+{
+    AUTO_ARRAY ARRAY(const char *) names = {0};
+    const char *trouble = NULL;
+    for (uint32_t i = 0; i < fleet_host_count(fleet); i++) {
+        struct fleet_host_status host = fleet_host(fleet, i);
+        if (host.failed) {
+            trouble = host.trouble;
+            array_push(&names, host.name);
+        }
+    }
+    if (!trouble)
+        return NULL;
+    struct buffer text = {0};
+    hostlist_format(&text, names.items, names.count);
+    buffer_printf(&text, " could not be searched, and may have ranks: %s", trouble);
+    return buffer_take(&text);
+}
+
+static bool explain_no_ranks(const struct fleet *fleet, const struct job *job, struct error *err)
+{
+    AUTO_FREE char *hosts = job_hosts_text(job);
+    AUTO_FREE char *silence = fleet_describe_silence(fleet);
+    if (silence)
+        return error_set(err, ERROR_NOT_FOUND, "no MPI rank of job %s was found; %s", job->id,
+                         silence);
+    return error_set(err, ERROR_NOT_FOUND,
+                     "job %s runs no MPI ranks at the moment on %s; try again once it does, or "
+                     "name its processes with --processes HOST:PID,...",
+                     job->id, hosts);
+}
+
+static void append_processes(struct job *job, const struct job *part, const char *host)
+{
+    array_each (process, &part->ranks)
+        array_push(&job->ranks, (struct job_rank){job->size++, job_add_host(job, host),
+                                                  process->pid, process->start_ticks, true});
+}
+
+bool fleet_list_script(struct fleet *fleet, struct job *job)
+{
+    AUTO_JOB_LIST parts = {0};
+    AUTO_JOB script = job_on_host(job, NULL);
+    job_copy_hosts(&script, job);
+    script.launcher = &launcher_script;
+    script.size = 0;
+    struct listing listing = {fleet, &parts, .keeps_parts = true};
+    if (!ask_for_jobs(&listing, job, (struct list_order){.script = true}, NULL))
+        return false;
+    /* The command of salloc runs where that was typed, which is none of the job's hosts. */
+    bool is_here = false;
+    for (size_t i = 0; i < job->host_count; i++)
+        is_here |= host_is_local(job->hosts[i]);
+    if (!is_here) {
+        AUTO_SCAN scan = scan_take();
+        AUTO_JOB here = job_blank();
+        local_script_of(&scan, job, &here);
+        append_processes(&script, &here, this_host());
+    }
+    /* In the order of the hosts, and not of their answers. */
+    for (size_t i = 0; i < job->host_count; i++)
+        array_each (part, &parts)
+            if (part->ranks.count && text_equal(part->hosts[0], job->hosts[i]))
+                append_processes(&script, part, job->hosts[i]);
+    if (script.size > 0)
+        job_replace(job, &script);
+    return script.size > 0;
+}
+
 bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
 {
     AUTO_JOB_LIST found = {0};
@@ -153,13 +223,8 @@ bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err)
     keep_sought(&listing, &found);
     if (found.count > 1)
         return refuse_several(job, &found, err);
-    if (found.count == 0) {
-        AUTO_FREE char *hosts = job_hosts_text(job);
-        return error_set(err, ERROR_NOT_FOUND,
-                         "job %s runs no MPI ranks at the moment on %s; try again once it does, or "
-                         "name its processes with --processes HOST:PID,...",
-                         job->id, hosts);
-    }
+    if (found.count == 0)
+        return explain_no_ranks(fleet, job, err);
     adopt_identity(job, &found.items[0]);
     return true;
 }

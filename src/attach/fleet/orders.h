@@ -14,6 +14,13 @@ bool hosts_list_jobs(const string_list *hosts, pid_t pid, const struct attach_op
  * several. The fleet is given those hosts. */
 bool fleet_identify_job(struct fleet *fleet, struct job *job, struct error *err);
 
+/* For when that has found no ranks: gives the job its other processes as ranks, and
+ * launcher_script. False, with the job as it was, if it has none. */
+bool fleet_list_script(struct fleet *fleet, struct job *job);
+
+/* Which hosts a search for ranks has just failed to reach, and why; or NULL. The caller frees. */
+char *fleet_describe_silence(const struct fleet *fleet);
+
 /* Asks one of the job's hosts for its launcher, name and size. What it cannot learn stays. */
 void job_ask_one_host(struct job *job, const struct attach_options *options);
 

@@ -19,6 +19,7 @@ bool connection_open(struct connection *connection, const struct job *job, struc
     connection->namer = namer_create();
     connection->opened_ms = clock_ms();
     job_copy(&connection->job, job);
+    job_copy(&connection->chosen, job);
     return true;
 }
 
@@ -29,6 +30,8 @@ void connection_close(struct connection *connection)
     array_free(&connection->ranks);
     log_finder_free(&connection->log_finder);
     job_free(&connection->job);
+    job_free(&connection->chosen);
+    free(connection->silence);
 }
 
 void connection_note_rank(struct connection *connection, uint32_t rank, int64_t host, pid_t pid)
@@ -62,6 +65,26 @@ static bool identify_batch_job(struct connection *connection, struct error *err)
     plain.via = NULL;
     AUTO_FLEET *fleet = fleet_create(&plain, connection->wake_fd, err);
     return fleet && fleet_identify_job(fleet, job, err);
+}
+
+/* A step that shows no ranks is starting or hides them; only a whole job has a script. */
+static bool identify_job_or_script(struct connection *connection, struct error *err)
+{
+    struct error reason;
+    if (identify_batch_job(connection, &reason))
+        return true;
+    if (reason.code == ERROR_NOT_FOUND && connection->options->shows_script &&
+        !*connection->job.step && fleet_list_script(connection->fleet, &connection->job)) {
+        free(connection->silence);
+        connection->silence = fleet_describe_silence(connection->fleet);
+        return true;
+    }
+    if (reason.code != ERROR_CANCELLED && reason.code != ERROR_USAGE &&
+        connection_job_is_over(connection)) {
+        connection->ended = true;
+        return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
+    }
+    return error_set(err, reason.code, "%s", reason.message);
 }
 
 static bool locate_through_host(struct connection *connection, char *host, struct error *err)
@@ -98,11 +121,16 @@ static bool locate(struct connection *connection, struct error *err)
 bool connection_prepare(struct connection *connection, struct error *err)
 {
     struct job *job = &connection->job;
+    if (job->launcher == &launcher_script) { /* it may have moved on, or started its ranks */
+        job_replace(job, &connection->chosen);
+        connection->ranks.count = 0;
+        connection->prepared = false;
+    }
     if (connection->prepared && !text_starts_with(job->key, KEY_PROVISIONAL) &&
         (job->located || !connection->lacks_hosts))
         return true;
     if (job->id_is_batch && !*job->key && !job->launcher_pid &&
-        !identify_batch_job(connection, err))
+        !identify_job_or_script(connection, err))
         return false;
     struct error *trouble = &connection->locate_trouble;
     *trouble = (struct error){0};

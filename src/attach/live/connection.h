@@ -23,7 +23,8 @@ struct connection {
     struct fleet *fleet;
     struct namer *namer;
     struct log_finder log_finder;
-    struct job job;
+    struct job job, chosen; /* with what has been learnt, and as it was given */
+    char *silence;          /* with a script: the hosts that could not be searched, or NULL */
     ARRAY(struct known_rank) ranks;    /* by rank */
     const struct launcher_type *inner; /* as in struct host_report */
     int64_t opened_ms;

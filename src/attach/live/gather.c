@@ -256,6 +256,14 @@ static void renumber_by_inner(struct connection *connection, const struct host_r
     connection->job.ranks.count = connection->ranks.count = 0;
 }
 
+static void note_script(const struct connection *connection, struct session *session)
+{
+    session_add_note(session, "no MPI rank was found, so the processes of the job's script are "
+                              "shown, and numbered like ranks");
+    if (connection->silence)
+        session_add_note(session, "%s", connection->silence);
+}
+
 /* The session in a host's report; NULL if that cannot be read or believed. */
 static struct session *read_report(struct gathering *gathering, uint32_t host,
                                    struct decoder *payload, struct error *err)
@@ -448,7 +456,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     for (uint32_t i = 0; i < gathering->host_count; i++)
         join_draft(gathering, i);
     const struct fleet_host_status host = first_failed(connection->fleet);
-    if (host.failed && gathering->ranks_reported == 0 && connection_job_is_over(connection)) {
+    if (host.failed && !gathering->any_alive && connection_job_is_over(connection)) {
         connection->ended = true;
         return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
     }
@@ -466,14 +474,17 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     connection->lacks_hosts = add_absent_ranks(gathering);
     session_sort(session);
     sample_trace_sends(session, sample);
+    const bool is_script = connection->job.launcher == &launcher_script;
+    if (is_script)
+        note_script(connection, session);
     describe_job(&connection->job, connection->fleet, session);
     if (sample->contents & SAMPLE_LOGS)
         complete_logs(connection, session);
     if (connection->inner)
         session->job.launcher = session_add_string(session, connection->inner->name);
-    connection->ended = !host.failed && !gathering->any_alive && connection->job.located &&
-                        connection->ranks.count > 0 && !gathering->request->hosts &&
-                        rankset_is_empty(&gathering->request->ranks);
+    connection->ended = !is_script && !host.failed && !gathering->any_alive &&
+                        connection->job.located && connection->ranks.count > 0 &&
+                        !gathering->request->hosts && rankset_is_empty(&gathering->request->ranks);
     return true;
 }
 

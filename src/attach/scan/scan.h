@@ -73,5 +73,9 @@ void local_jobs_list(const struct scan *scan, pid_t pid, struct job_list *jobs);
 /* Fills a blank job with the ranks here whose key or alias is `key`. */
 void local_job_of_key(const struct scan *scan, const char *key, struct job *job);
 
+/* Fills a blank job with the processes here that run in that batch job, oldest first and not yet
+ * numbered. */
+void local_script_of(const struct scan *scan, const struct job *batch, struct job *part);
+
 /* Children of launchers and daemons that carry no identity. Some may be ranks in hiding. */
 bool local_is_stray(const struct scan *scan, const struct scanned *process);

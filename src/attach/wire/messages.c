@@ -140,6 +140,7 @@ void message_put_list_order(struct buffer *out, const struct list_order *order)
     codec_put_number(out, (uint64_t)order->pid);
     codec_put_number(out, order->locate);
     codec_put_number(out, order->timeout_ms);
+    codec_put_number(out, order->script);
 }
 
 bool message_get_list_order(struct decoder *in, struct list_order *order)
@@ -147,6 +148,7 @@ bool message_get_list_order(struct decoder *in, struct list_order *order)
     order->pid = (pid_t)codec_get_bounded(in, INT_MAX);
     order->locate = codec_get_bounded(in, 1);
     order->timeout_ms = (uint32_t)codec_get_bounded(in, UINT32_MAX);
+    order->script = codec_get_bounded(in, 1);
     return !in->failed;
 }
 

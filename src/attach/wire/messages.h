@@ -69,6 +69,7 @@ struct list_order {
     pid_t pid;   /* only the jobs of this process; 0 for all */
     bool locate; /* ask their launchers where the ranks are */
     uint32_t timeout_ms;
+    bool script; /* in place of the jobs, the processes of the selected batch job */
 };
 
 void message_put_list_order(struct buffer *out, const struct list_order *order);

@@ -155,7 +155,9 @@ char *words_summary(const struct analysis *analysis)
     struct buffer text = {0}, *out = &text;
     const enum verdict verdict = analysis->judgement.verdict;
     const uint32_t *counts = analysis->ranks.in_state;
-    if (analysis->judgement.cause == CAUSE_HOST) {
+    if (session_is_of_script(analysis->job.session)) {
+        words_summarise_script(out, analysis);
+    } else if (analysis->judgement.cause == CAUSE_HOST) {
         summarise_silent_host(out, analysis);
     } else if (verdict_is_hang(verdict)) {
         summarise_hang(out, analysis);

@@ -67,6 +67,9 @@ static void append_where(struct buffer *out, const struct subject *subject)
     const struct session *session = subject->session;
     const struct thread_row *thread = subject->thread;
     const struct stack_position *position = subject->position;
+    /* A place in a command such as cp says nothing. */
+    if (session_is_of_script(session) && !session_stack_frame(session, position->site)->line)
+        return;
     if (position->call && (!rank_is_at_work(subject->state) || !position->site)) {
         buffer_printf(out, " in %s", position->call->name);
         phrase_caller(out, session, position->site);

@@ -16,6 +16,11 @@ void words_add_rows(const struct analysis *analysis, finding_list *findings);
 void words_add_explanations(const struct analysis *analysis, finding_list *findings);
 void words_add_missing(const struct analysis *analysis, finding_list *findings);
 
+/* For a session of a batch script: the headline's summary without its full stop, and all findings.
+ */
+void words_summarise_script(struct buffer *out, const struct analysis *analysis);
+void words_add_script(const struct analysis *analysis, finding_list *findings);
+
 /* Each appends whole sentences about one cause. The last two need a cause with a group. */
 void words_explain_cycle(struct buffer *out, const struct analysis *analysis,
                          const struct cause *cause);

@@ -77,7 +77,7 @@ static void select_job(struct agent *agent, struct decoder *in)
     job_replace(&agent->job, job);
     log_finder_free(&agent->log_finder);
     agent->targets_stale = true;
-    agent->complete = job->launcher == &launcher_none ||
+    agent->complete = job->launcher == &launcher_none || job->launcher == &launcher_script ||
                       (job->size && job->ranks.count == job->size && all_settled(job));
 }
 
@@ -185,14 +185,18 @@ static bool bad_order(struct error *err)
     return error_set(err, ERROR_FORMAT, "the agent could not read the question");
 }
 
-static bool answer_list(struct decoder *in, struct buffer *out, struct error *err)
+static bool answer_list(const struct agent *agent, struct decoder *in, struct buffer *out,
+                        struct error *err)
 {
     struct list_order order;
     if (!message_get_list_order(in, &order))
         return bad_order(err);
     AUTO_SCAN scan = scan_take();
     AUTO_JOB_LIST jobs = {0};
-    local_jobs_list(&scan, order.pid, &jobs);
+    if (order.script)
+        local_script_of(&scan, &agent->job, array_push(&jobs, job_blank()));
+    else
+        local_jobs_list(&scan, order.pid, &jobs);
     struct attach_options options = {.timeout_ms = order.timeout_ms};
     struct wait_limit limit = {clock_ms() + attach_timeout(&options) / 2, -1};
     array_each (job, &jobs) {
@@ -274,7 +278,7 @@ static bool answer(struct agent *agent, uint32_t type, struct decoder *in, struc
 {
     switch (type) {
     case MESSAGE_LIST:
-        return answer_list(in, out, err);
+        return answer_list(agent, in, out, err);
     case MESSAGE_SAMPLE:
         return answer_sample(agent, in, out, err);
     case MESSAGE_NAME:
@@ -309,7 +313,7 @@ static void handle_message(struct agent *agent, const struct message *message,
 static void check_life(struct agent *agent, struct buffer *frames)
 {
     if (agent->said_ended || agent->targets_stale || agent->job.ranks.count == 0 ||
-        sampler_any_alive(agent->sampler))
+        agent->job.launcher == &launcher_script || sampler_any_alive(agent->sampler))
         return;
     refresh_targets(agent); /* a wrapper may have moved on to its next program */
     agent->said_ended = !sampler_any_alive(agent->sampler);

@@ -146,7 +146,11 @@ void feed_attach(struct ui *ui, const struct job *job)
     }
     if (content->session->origin != ORIGIN_LIVE)
         ui_set_session(ui, session_create());
-    feed->live = live_open(&feed->job, &content->setup->attach, &err);
+    /* Samples of ranks must not give way to those of the script that goes on after them. */
+    struct attach_options options = content->setup->attach;
+    options.shows_script &=
+        !content->session->samples.count || session_is_of_script(content->session);
+    feed->live = live_open(&feed->job, &options, &err);
     feed->state = feed->live ? FEED_ATTACHED : FEED_DETACHED;
     if (!feed->live)
         fail(ui, &err);
@@ -210,8 +214,12 @@ static void take_sample(struct ui *ui, struct session *session, const struct ses
                         enum request_kind kind)
 {
     struct feed *feed = ui_feed(ui);
-    if (feed->provisional)
+    if (session_is_outdated_by(session, taken)) {
+        ui_set_session(ui, session_create());
+        session = ui_change_session(ui);
+    } else if (feed->provisional) {
         sample_free(&session->samples.items[--session->samples.count]);
+    }
     feed->provisional = kind == ASK_QUICK && !feed->paused;
     session_absorb(session, taken);
     size_t count = session->samples.count;
