@@ -135,6 +135,21 @@ const struct comm *session_comm(const struct session *session, comm_id id)
     return record_of(session, POOL_COMM, id);
 }
 
+enum comm_likeness session_compare_comms(const struct session *session, comm_id first,
+                                         comm_id second)
+{
+    const struct comm *a = session_comm(session, first), *b = session_comm(session, second);
+    if (a->flags & b->flags & COMM_WORLD)
+        return COMMS_ARE_ONE;
+    if (!a->members || !b->members || a->flags & b->flags & COMM_INTER)
+        return COMMS_MAY_BE_ONE;
+    if (a->members != b->members || a->order != b->order)
+        return COMMS_DIFFER;
+    if (!(a->flags & b->flags & COMM_HAS_CONTEXT))
+        return COMMS_MAY_BE_ONE;
+    return a->context == b->context ? COMMS_ARE_ONE : COMMS_DIFFER;
+}
+
 struct rankset session_rankset(const struct session *session, rankset_id id)
 {
     const size_t length = intern_length(&session->pools[POOL_RANKSET], id);

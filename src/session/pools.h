@@ -96,6 +96,12 @@ const struct frame *session_frame(const struct session *session, frame_id id);
 const struct stack *session_stack(const struct session *session, stack_id id);
 const struct comm *session_comm(const struct session *session, comm_id id);
 
+/* Whether two ranks speak of one communicator. Equal ids do not tell: each may name it as it likes,
+ * and the two ends of an intercommunicator describe it differently. */
+enum comm_likeness { COMMS_DIFFER, COMMS_MAY_BE_ONE, COMMS_ARE_ONE };
+enum comm_likeness session_compare_comms(const struct session *session, comm_id first,
+                                         comm_id second);
+
 /* A view into the session: neither change nor free it. */
 struct rankset session_rankset(const struct session *session, rankset_id id);
 

@@ -1,12 +1,15 @@
 #include "session/send_tracing.h"
 
+#include "base/map.h"
+
 typedef ARRAY(struct operation_row) row_list;
 
 struct tracer {
     const struct session *session;
     struct sample *sample;
-    row_list arrived;     /* as the sends that they came from, sorted by sender */
-    struct rankset blind; /* the ranks at which more may have arrived */
+    row_list arrived;       /* as the sends that they came from, sorted by sender */
+    struct rankset blind;   /* the ranks at which more may have arrived */
+    struct map blind_peers; /* see first_blind_peers(), by communicator */
 };
 
 static bool is_untraced(const struct operation_row *row)
@@ -19,9 +22,10 @@ static bool values_equal(struct mpi_value a, struct mpi_value b)
     return a.state == b.state && a.number == b.number;
 }
 
-static bool may_be(const struct operation_row *send, const struct operation_row *message)
+static bool may_be(const struct tracer *tracer, const struct operation_row *send,
+                   const struct operation_row *message)
 {
-    return (!send->comm || !message->comm || send->comm == message->comm) &&
+    return session_compare_comms(tracer->session, send->comm, message->comm) != COMMS_DIFFER &&
            (!send->peer.state || values_equal(send->peer, message->peer)) &&
            (!send->tag.state || !message->tag.state || values_equal(send->tag, message->tag));
 }
@@ -74,7 +78,7 @@ static row_list unclaimed_arrivals(const struct tracer *tracer, uint32_t rank)
         if (send->queue != QUEUE_SEND || !send->peer.state || !send->tag.state)
             continue;
         array_each (message, &messages) {
-            if (may_be(send, message)) {
+            if (may_be(tracer, send, message)) {
                 *message = messages.items[--messages.count];
                 break;
             }
@@ -83,23 +87,35 @@ static row_list unclaimed_arrivals(const struct tracer *tracer, uint32_t rank)
     return messages;
 }
 
-/* Adds a message, with nothing but its peer, for each of two blind ranks that the send could have
- * gone to. More would tell no more. */
-static void add_blind_ranks(const struct tracer *tracer, const struct operation_row *send,
-                            row_list *candidates)
+/* The first two blind ranks that a send on this communicator could go to, each plus 1 or else 0, as
+ * the halves of a word. More would tell no more. */
+static uint64_t first_blind_peers(struct tracer *tracer, comm_id id)
 {
-    const struct comm *comm = session_comm(tracer->session, send->comm);
+    const uint64_t *known = map_find(&tracer->blind_peers, id);
+    if (known)
+        return *known;
+    const struct comm *comm = session_comm(tracer->session, id);
     const struct rankset peers =
         session_rankset(tracer->session, comm->flags & COMM_INTER ? comm->remote : comm->members);
-    AUTO_RANKSET blind = peers.count ? rankset_intersection(&tracer->blind, &peers)
-                                     : rankset_copy(&tracer->blind);
-    const size_t limit = candidates->count + 2;
-    rankset_each (rank, &blind) {
-        if (candidates->count == limit)
-            return;
-        if (!send->peer.state || send->peer.number == rank)
-            array_push(candidates, (struct operation_row){.peer = mpi_value_of(rank)});
-    }
+    AUTO_RANKSET blind =
+        rankset_intersection(&tracer->blind, peers.count ? &peers : &tracer->blind);
+    uint64_t both = 0;
+    rankset_each (rank, &blind)
+        if (both <= UINT32_MAX)
+            both = both << 32 | (rank + 1);
+    return *map_slot(&tracer->blind_peers, id) = both;
+}
+
+/* Adds a message, with nothing but its peer, for blind ranks that the send could have gone to. */
+static void add_blind_ranks(struct tracer *tracer, const struct operation_row *send,
+                            row_list *candidates)
+{
+    if (!send->peer.state)
+        for (uint64_t both = first_blind_peers(tracer, send->comm); both; both >>= 32)
+            array_push(candidates,
+                       (struct operation_row){.peer = mpi_value_of((uint32_t)both - 1)});
+    else if (rankset_contains(&tracer->blind, send->peer.number))
+        array_push(candidates, (struct operation_row){.peer = send->peer});
 }
 
 /* What all of them have in common. */
@@ -134,13 +150,13 @@ static bool look_alike(const struct operation_row *a, const struct operation_row
 
 /* Sends that nothing tells apart are traced together. If there are just as many messages that they
  * can be, each is one of those, in any order. */
-static void trace_alike(const struct tracer *tracer, struct operation_row *first,
+static void trace_alike(struct tracer *tracer, struct operation_row *first,
                         const struct operation_row *end, const row_list *messages, bool *is_done)
 {
     const struct operation_row kind = *first;
     AUTO_ARRAY row_list candidates = {0};
     array_each (message, messages)
-        if (may_be(&kind, message))
+        if (may_be(tracer, &kind, message))
             array_push(&candidates, *message);
     const size_t seen = candidates.count;
     add_blind_ranks(tracer, &kind, &candidates);
@@ -180,7 +196,7 @@ static void update_calls(struct sample *sample, uint32_t rank)
 }
 
 /* `first` is the rank's first untraced send. Returns the end of the rank's rows. */
-static struct operation_row *trace_rank(const struct tracer *tracer, struct operation_row *first)
+static struct operation_row *trace_rank(struct tracer *tracer, struct operation_row *first)
 {
     struct sample *sample = tracer->sample;
     struct operation_row *end = first;
@@ -224,4 +240,5 @@ void sample_trace_sends(const struct session *session, struct sample *sample)
         row = is_untraced(row) ? trace_rank(&tracer, row) : row + 1;
     array_free(&tracer.arrived);
     rankset_free(&tracer.blind);
+    map_free(&tracer.blind_peers);
 }

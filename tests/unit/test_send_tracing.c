@@ -85,6 +85,28 @@ TEST(a_rank_whose_queue_is_not_complete_may_have_it)
     expect_send(other, 0, STAGE_UNKNOWN, STAGE_UNKNOWN);
 }
 
+TEST(a_message_is_found_whatever_its_receiver_calls_the_communicator)
+{
+    AUTO_SESSION *job = with_sends(1);
+    make_blind(job, 3);
+    session_last_sample(job)->operations.items[0].comm = stage_comm(job, "0-3", 5, "of rank 0");
+    stage_operation(job, 1, QUEUE_UNEXPECTED, 0, 7, false)->comm =
+        stage_comm(job, "0-3", 5, "of rank 1");
+    expect_send(job, 0, STAGE_UNKNOWN, STAGE_UNKNOWN);
+    session_last_sample(job)->operations.items[1].comm = stage_comm(job, "0-3", 6, "another");
+    expect_send(job, 0, 3, STAGE_UNKNOWN);
+}
+
+TEST(only_blind_members_of_its_communicator_count)
+{
+    AUTO_SESSION *job = with_sends(1);
+    make_blind(job, 2);
+    make_blind(job, 3);
+    expect_send(job, 0, STAGE_UNKNOWN, STAGE_UNKNOWN);
+    session_last_sample(job)->operations.items[0].comm = stage_comm(job, "0-2", 5, "");
+    expect_send(job, 0, 2, STAGE_UNKNOWN);
+}
+
 TEST(nothing_is_traced_while_a_message_may_be_on_its_way)
 {
     AUTO_SESSION *job = with_sends(2);
@@ -105,6 +127,8 @@ int main(void)
         cmocka_unit_test(of_more_messages_only_what_they_share_is_taken),
         cmocka_unit_test(a_known_send_keeps_its_own_message),
         cmocka_unit_test(a_rank_whose_queue_is_not_complete_may_have_it),
+        cmocka_unit_test(a_message_is_found_whatever_its_receiver_calls_the_communicator),
+        cmocka_unit_test(only_blind_members_of_its_communicator_count),
         cmocka_unit_test(nothing_is_traced_while_a_message_may_be_on_its_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,17 +17,9 @@ static enum fit values_fit(struct mpi_value a, struct mpi_value b)
 
 static enum fit groups_fit(const struct session *session, comm_id first, comm_id second)
 {
-    const struct comm *a = session_comm(session, first), *b = session_comm(session, second);
-    if (a->flags & b->flags & COMM_WORLD)
-        return FIT_MATCH;
-    /* The two ends of an intercommunicator describe it differently. */
-    if (!a->members || !b->members || a->flags & b->flags & COMM_INTER)
-        return FIT_PERHAPS;
-    if (a->members != b->members || a->order != b->order)
-        return FIT_NONE;
-    if (!(a->flags & b->flags & COMM_HAS_CONTEXT))
-        return FIT_PERHAPS;
-    return a->context == b->context ? FIT_MATCH : FIT_NONE;
+    static const enum fit fits[] = {
+        [COMMS_DIFFER] = FIT_NONE, [COMMS_MAY_BE_ONE] = FIT_PERHAPS, [COMMS_ARE_ONE] = FIT_MATCH};
+    return fits[session_compare_comms(session, first, second)];
 }
 
 static enum fit messages_fit(const struct session *session, const struct operation *a,
