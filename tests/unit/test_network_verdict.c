@@ -240,6 +240,22 @@ TEST(an_rdma_port_is_at_fault_only_if_it_is_the_last)
     expect(job, "deadlock cycle 0,4 -", "on node2 is ACTIVE; its symbol_error grew by 1,200");
 }
 
+TEST(a_port_that_is_down_may_be_one_that_the_job_does_without)
+{
+    AUTO_SESSION *job = job_on_hosts(2);
+    stage_worker(job, 0);
+    stage_collective(job, "1-7", "MPI_Barrier", stage_world(job), 0);
+    port(job, 0, 1, true);
+    port(job, 1, 1, false);
+    expect(job, "waiting - 0 -", "!leave node1 out");
+
+    AUTO_SESSION *slingshot = crossed_receives();
+    port(slingshot, 0, 1, true);
+    port(slingshot, 1, 1, false);
+    sample_of(slingshot)->endpoints.items[4].unseen = UNSEEN_SLINGSHOT | UNSEEN_VERBS;
+    expect(slingshot, "deadlock cycle 0,4 -", "A lost message would look the same");
+}
+
 TEST(a_job_on_tcp_does_not_need_its_rdma_ports)
 {
     AUTO_SESSION *job = crossed_receives();
@@ -264,6 +280,7 @@ int main(void)
         cmocka_unit_test(data_for_a_silent_host_shows_a_stall),
         cmocka_unit_test(a_transport_that_cannot_be_seen_is_owned_up_to),
         cmocka_unit_test(an_rdma_port_is_at_fault_only_if_it_is_the_last),
+        cmocka_unit_test(a_port_that_is_down_may_be_one_that_the_job_does_without),
         cmocka_unit_test(a_job_on_tcp_does_not_need_its_rdma_ports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -139,9 +139,14 @@ static void find_broken_hosts(struct reading *reading, struct map *hosts)
 }
 
 /* Libraries open devices that they do not use. So a port that is down is at fault only if its host
- * has no other way to its peers, while another host does have a port that is up. */
+ * has no other way to its peers, while another host does have a port that is up. And no data
+ * is seen to be lost, so the waits may as well be for a rank that is still at work. */
 static void find_dead_ports(struct reading *reading, struct map *hosts)
 {
+    const uint32_t *in_state = reading->ranks->in_state;
+    if (in_state[RANK_ADVANCING] || in_state[RANK_WORKING] ||
+        reading->out->unseen & UNSEEN_SLINGSHOT)
+        return;
     const struct sample *sample = reading->job->sample;
     struct map live = {0}, dead = {0};
     array_each (port, &sample->rdma_ports)
@@ -169,6 +174,8 @@ struct network network_read(const struct sampled_job *job, const struct ranks *r
     struct network out = {0};
     struct reading reading = {job, ranks, &out, false};
     struct map hosts = {0};
+    array_each (row, &job->sample->endpoints)
+        out.unseen |= row->unseen;
     read_connections(&reading);
     if (out.uses_tcp)
         find_broken_hosts(&reading, &hosts);
@@ -179,8 +186,6 @@ struct network network_read(const struct sampled_job *job, const struct ranks *r
             rankset_add(&out.at_fault, rank);
     map_free(&hosts);
 
-    array_each (row, &job->sample->endpoints)
-        out.unseen |= row->unseen;
     out.is_seen =
         !ranks->in_state[RANK_UNSEEN] &&
         ((out.uses_tcp && !out.unseen) || session_format_hosts(NULL, job->session, NULL) <= 1);
