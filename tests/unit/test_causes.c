@@ -197,6 +197,24 @@ TEST(counts_that_differ_are_a_mismatch_and_no_skipped_call)
     stage_expect(job, "stalled", "", "Their counts and types could not be read");
 }
 
+TEST(equal_counts_of_calls_do_not_make_a_slow_one_stuck)
+{
+    AUTO_SESSION *job = stage_job(4);
+    struct sample *sample = session_last_sample(job);
+    stage_collective(job, "0-3", "MPI_Allreduce", stage_world(job), 0);
+    for (uint32_t rank = 0; rank < 4; rank++) {
+        array_push(&sample->history, (struct history_row){.rank = rank});
+        array_push(&sample->collectives, (struct collective_row){rank, stage_world(job), 18, 0});
+    }
+    stage_expect(job, "stalled", "", "the last of these that differs or is stuck");
+    array_each (call, &sample->calls) {
+        call->has_bytes = true;
+        call->bytes = 8ULL << 30;
+    }
+    stage_expect(job, "unknown", "", "may still be on its way");
+    expect_silence_on(job, "is stuck");
+}
+
 TEST(a_barrier_has_no_counts_to_check)
 {
     AUTO_SESSION *job = stage_job(4);
@@ -221,12 +239,15 @@ TEST(only_one_place_in_the_program_proves_a_communicator_mismatch)
         "Ranks 0-1 entered MPI_Barrier from main (app.c:1), and rank 2 from main (app.c:7)");
 }
 
-static void stage_step(struct session *job, uint32_t rank, enum queue_kind queue, uint32_t peer)
+static struct operation_row *stage_step(struct session *job, uint32_t rank, enum queue_kind queue,
+                                        uint32_t peer)
 {
-    array_push(&session_last_sample(job)->steps, (struct operation_row){.rank = rank,
-                                                                        .peer = mpi_value_of(peer),
-                                                                        .tag = mpi_value_of(21),
-                                                                        .queue = (uint8_t)queue});
+    return array_push(&session_last_sample(job)->steps,
+                      (struct operation_row){.rank = rank,
+                                             .awaited_by = call_of(job, rank)->tid,
+                                             .peer = mpi_value_of(peer),
+                                             .tag = mpi_value_of(21),
+                                             .queue = (uint8_t)queue});
 }
 
 static struct session *receives_inside_a_reduction(uint32_t size)
@@ -250,6 +271,25 @@ TEST(the_steps_of_a_collective_show_a_cycle_unless_a_message_could_be_lost)
 
     AUTO_SESSION *two_hosts = receives_inside_a_reduction(8);
     stage_expect(two_hosts, "stalled", "", "A fault of the network");
+}
+
+TEST(the_steps_of_a_collective_in_the_background_blame_nobody)
+{
+    AUTO_SESSION *job = receives_inside_a_reduction(4);
+    stage_step(job, 0, QUEUE_RECEIVE, 3)->awaited_by = 0;
+    stage_expect(job, "deadlock", "0-1", "wait for each other's messages");
+}
+
+TEST(each_group_has_its_own_cycle_of_steps)
+{
+    AUTO_SESSION *job = stage_job(4);
+    for (uint32_t rank = 0; rank < 4; rank++) {
+        stage_call(job, rank, "MPI_Reduce", stage_comm(job, rank % 2 ? "1,3" : "0,2", 3, ""),
+                   STAGE_UNKNOWN, 0);
+        stage_step(job, rank, QUEUE_RECEIVE, rank % 2 ? rank ^ 2 : 1);
+    }
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "1,3", "wait for each other's messages");
 }
 
 TEST(the_steps_of_a_gather_tell_who_is_through_it)
@@ -350,9 +390,12 @@ int main(void)
         cmocka_unit_test(one_unread_request_does_not_hide_the_cycle_of_another),
         cmocka_unit_test(a_poll_for_a_collective_is_in_that_collective_whatever_else_it_probes),
         cmocka_unit_test(counts_that_differ_are_a_mismatch_and_no_skipped_call),
+        cmocka_unit_test(equal_counts_of_calls_do_not_make_a_slow_one_stuck),
         cmocka_unit_test(a_barrier_has_no_counts_to_check),
         cmocka_unit_test(only_one_place_in_the_program_proves_a_communicator_mismatch),
         cmocka_unit_test(the_steps_of_a_collective_show_a_cycle_unless_a_message_could_be_lost),
+        cmocka_unit_test(the_steps_of_a_collective_in_the_background_blame_nobody),
+        cmocka_unit_test(each_group_has_its_own_cycle_of_steps),
         cmocka_unit_test(the_steps_of_a_gather_tell_who_is_through_it),
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),

@@ -3,7 +3,7 @@
 
 #include "diagnose/analysis/waits.h"
 
-/* Adds the peers of a rank's pending steps. False if it has none, or not all are known. */
+/* Adds the peers of the steps that a rank awaits. False if it has none, or not all are known. */
 bool steps_add_peers(const struct sampled_job *job, uint32_t rank, id_array *peers);
 
 /* What they show of a collective that all members are in. */

@@ -79,8 +79,9 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
         add_to_count(&all, rank, count);
     }
     array_sort(&all, compare_counts);
+    const bool is_stuck = !group->absent.count && verdict_is_hang(analysis->judgement.verdict);
     /* With no count at all, the recorder does not know this communicator. */
-    if (all.count && array_last(&all)->count && (all.count > 1 || !group->absent.count)) {
+    if (all.count && array_last(&all)->count && (all.count > 1 || is_stuck)) {
         struct buffer text = {0};
         append_counts(&text, analysis, call->example->group, &all, group->size);
         words_add(findings, FINDING_EXPLANATION, &all.items[0].ranks, buffer_take(&text));
