@@ -26,7 +26,7 @@ struct code_file {
     word_array fatal_slots;         /* of the imported functions that never return */
     word_array poll_slots;          /* of those that poll */
     word_array communication_slots; /* of those that communicate in any other way */
-    word_array clock_slots;         /* of those that tell the time */
+    word_array outside_slots;       /* of those that tell the time, or look for input */
 };
 
 /* The instructions of a function, and of the parts that it jumps to (cold paths and tail calls),

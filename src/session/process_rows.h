@@ -106,7 +106,7 @@ enum activity_flags {
     ACTIVITY_WRITES = 1 << 4,
     ACTIVITY_CHILD = 1 << 5,   /* a descendant used CPU, did I/O, began or ended */
     ACTIVITY_THREADS = 1 << 6, /* an application thread began or ended */
-    ACTIVITY_LOOP = 1 << 7, /* its polling loop reads a clock, or changes data outside its stack */
+    ACTIVITY_LOOP = 1 << 7, /* its polling loop reads a clock or input, or changes off-stack data */
     ACTIVITY_SIGNS = (1 << 8) - 1,
 
     /* Not signs of life by themselves. */

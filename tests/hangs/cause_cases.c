@@ -122,6 +122,15 @@ FRAME static void polls_with_timeout(void)
         MPI_Testall(1, &request, &done, (MPI_Status[1]){0});
 }
 
+/* As a server does between two orders from outside. */
+FRAME static void polls_for_a_file_too(void)
+{
+    if (rank == 1)
+        MPI_Recv(incoming, 1, MPI_DOUBLE, 0, 6, WORLD, MPI_STATUS_IGNORE);
+    for (int found = rank != 0; !found && access("next-order", F_OK) != 0; usleep(2000))
+        MPI_Iprobe(1, 6, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
 FRAME static void persistent_cycle(void)
 {
     MPI_Request request;
@@ -207,6 +216,7 @@ const struct test_case stuck_cases[] = {
     {"member-sleeps", member_sleeps, MPI_THREAD_SINGLE},
     {"group-member-leaves", group_member_leaves, MPI_THREAD_SINGLE},
     {"probe-loops", probe_loops, MPI_THREAD_SINGLE},
+    {"polls-for-a-file-too", polls_for_a_file_too, MPI_THREAD_SINGLE},
     {"polls-with-timeout", polls_with_timeout, MPI_THREAD_SINGLE},
     {"persistent-cycle", persistent_cycle, MPI_THREAD_SINGLE},
     {"free-heartbeat", free_heartbeat, MPI_THREAD_MULTIPLE},

@@ -48,7 +48,7 @@ void code_cache_destroy(struct code_cache *cache)
         array_free(&(*known)->file.fatal_slots);
         array_free(&(*known)->file.poll_slots);
         array_free(&(*known)->file.communication_slots);
-        array_free(&(*known)->file.clock_slots);
+        array_free(&(*known)->file.outside_slots);
         array_free(&(*known)->mpi_imports);
         free(*known);
     }
@@ -106,6 +106,30 @@ static bool tells_time(const char *name)
     return name_fits_any(name, names);
 }
 
+static bool looks_for_input(const char *name)
+{
+    static const char *const names[] = {"access",      "faccessat",
+                                        "stat",        "stat64",
+                                        "lstat",       "lstat64",
+                                        "__xstat*",    "open",
+                                        "open64",      "fopen",
+                                        "fopen64",     "read",
+                                        "recv",        "recvfrom",
+                                        "recvmsg",     "accept",
+                                        "accept4",     "poll",
+                                        "ppoll",       "select",
+                                        "pselect",     "epoll_wait",
+                                        "waitpid",     "_gfortran_st_inquire",
+                                        "for_inquire", "_ZNSt10filesystem*6status*",
+                                        NULL};
+    return name_fits_any(name, names);
+}
+
+static bool looks_outside(const char *name)
+{
+    return tells_time(name) || looks_for_input(name);
+}
+
 static word_array slots_of(struct object *object, bool (*is_wanted)(const char *name))
 {
     word_array slots = {0};
@@ -142,7 +166,7 @@ const struct code_file *code_file_of(struct code_cache *cache, struct object *ob
         return file;
     known->has_slots = true;
     file->fatal_slots = slots_of(object, never_returns);
-    file->clock_slots = slots_of(object, tells_time);
+    file->outside_slots = slots_of(object, looks_outside);
     bool reads_by_request = false;
     array_each (import, &known->mpi_imports)
         reads_by_request |= mpi_call_reads_by_request(mpi_symbol_parse(import->name, NULL).call);

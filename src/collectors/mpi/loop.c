@@ -115,8 +115,8 @@ void loop_state_update(struct loop_state *state, struct code_cache *code,
             return;
         is_innermost = false;
         array_each (call, &loop->calls)
-            state->reads_clock |= words_contain(&file->clock_slots, call->slot);
-        state->reads_clock |= calls_one_of(&loop->callee_slots, &file->clock_slots);
+            state->looks_outside |= words_contain(&file->outside_slots, call->slot);
+        state->looks_outside |= calls_one_of(&loop->callee_slots, &file->outside_slots);
         watch_variables(state, loop, snapshot, index);
     }
 }

@@ -26,7 +26,7 @@ void polling_loop_free(struct polling_loop *loop);
  * free `values`. */
 struct loop_state {
     struct map values; /* by address */
-    bool has_changed, reads_clock;
+    bool has_changed, looks_outside;
 };
 
 /* Takes in the loops from frame `first` outwards. */

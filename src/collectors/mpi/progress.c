@@ -379,7 +379,7 @@ static void follow_loop(struct thread_tracker *thread, struct rank_tracker *rank
         }
     }
     thread->waking_rounds += rank->refusal && life && life_has_run(life);
-    if (thread->is_polling && (thread->state.has_changed || thread->state.reads_clock))
+    if (thread->is_polling && (thread->state.has_changed || thread->state.looks_outside))
         life_add_sign(snapshot, ACTIVITY_LOOP);
 }
 
