@@ -65,7 +65,9 @@ static struct session *make_session(void)
         string_id host = rank % RANKS_PER_HOST
                              ? array_last(&session->ranks)->host
                              : session_add_stringf(session, "node%04u", rank / RANKS_PER_HOST);
-        array_push(&session->ranks, (struct rank_row){rank, host, 1000 + rank % RANKS_PER_HOST, 0});
+        array_push(
+            &session->ranks,
+            (struct rank_row){.rank = rank, .host = host, .pid = 1000 + rank % RANKS_PER_HOST});
     }
     for (int taken = 0; taken < 2; taken++) {
         struct sample *sample = session_add_sample(session);
