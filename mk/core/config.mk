@@ -9,7 +9,8 @@ CONFIGURED := $(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all))
 # Variables given on make's command line do not reach $(shell) by themselves before make 4.4.
 CONFIGURE := PKG_CONFIG=$(call quote,$(PKG_CONFIG)) PKG_CONFIG_PATH=$(call quote,$(PKG_CONFIG_PATH)) \
     CC=$(call quote,$(CC)) CPPFLAGS=$(call quote,$(CPPFLAGS)) \
-    WITH_PMIX=$(WITH_PMIX) WITH_CAPSTONE=$(WITH_CAPSTONE) scripts/configure $(BUILD) $(VERSION)
+    WITH_PMIX=$(WITH_PMIX) WITH_CAPSTONE=$(WITH_CAPSTONE) WITH_LIBUNWIND=$(WITH_LIBUNWIND) \
+    scripts/configure $(BUILD) $(VERSION)
 
 ifneq ($(CONFIGURED),)
 ifneq ($(shell $(CONFIGURE) && echo ok),ok)

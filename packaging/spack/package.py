@@ -16,6 +16,7 @@ class Ranktree(MakefilePackage):
 
     variant("pmix", default=True, description="Reach Open MPI 5 jobs through PMIx")
     variant("capstone", default=True, description="Read the arguments of MPI calls")
+    variant("libunwind", default=True, description="Follow stacks where unwind tables end")
 
     depends_on("c", type="build")
     depends_on("pkgconfig", type="build")
@@ -25,11 +26,12 @@ class Ranktree(MakefilePackage):
     depends_on("zlib-api")
     depends_on("pmix@4.2:", when="+pmix")
     depends_on("capstone@4:", when="+capstone")
+    depends_on("libunwind", when="+libunwind")
 
     @property
     def build_targets(self):
         return [f"WITH_{part.upper()}={int(self.spec.satisfies('+' + part))}"
-                for part in ("pmix", "capstone")]
+                for part in ("pmix", "capstone", "libunwind")]
 
     @property
     def install_targets(self):

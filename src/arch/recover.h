@@ -14,7 +14,6 @@ struct frame_recovery {
     uint64_t pc;
     uint64_t lookup_pc; /* pc if the frame was interrupted, else inside the call before it */
     uint64_t sp;
-    bool is_generated;         /* the code is in no file */
     uint64_t function_start;   /* 0 in stripped code */
     const unsigned char *code; /* that function as its file stores it, or NULL */
     size_t code_size;
@@ -34,3 +33,6 @@ bool recover_cfa(const struct frame_recovery *frame, uint64_t saved_bytes, uint6
 
 /* Replaces `registers` by the caller's, for code without tables or a call to a wild address. */
 bool recover_caller(const struct frame_recovery *frame, struct registers *registers);
+
+/* Whether `address` is code, and follows a call. */
+bool recover_is_return_address(const struct frame_recovery *frame, uint64_t address);

@@ -28,6 +28,11 @@ static void print_version(void)
 #else
     puts("without Capstone: the arguments of MPI calls (peer, tag, root) may be unknown");
 #endif
+#ifdef HAVE_LIBUNWIND
+    puts("with libunwind");
+#else
+    puts("without libunwind: stacks may end early in code that has no unwind tables");
+#endif
 }
 
 static int run_command(const struct options *options)

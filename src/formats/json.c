@@ -94,6 +94,8 @@ static void write_frame(struct json *json, const struct tree *tree, const struct
     }
     if (frame->flags & FRAME_INLINED)
         json_bool(json, "inlined", true);
+    if (frame->flags & FRAME_GUESSED)
+        json_bool(json, "less_certain", true);
     if (frame->flags & FRAME_REGION)
         json_bool(json, "openmp_region", true);
     if (step->most_calls > 1)

@@ -45,7 +45,7 @@ static void append_label(struct buffer *out, const struct tree *tree, uint32_t f
         buffer_printf(out, "%s%s", lines.length ? "  " : "", buffer_text(&lines));
     }
     buffer_puts(out, buffer_text(&caller));
-    step_append_notes(out, step);
+    step_append_notes(out, tree, step);
     gil_append_label(out, tree, last);
 }
 

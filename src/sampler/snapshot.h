@@ -18,6 +18,7 @@ struct native_frame {
     const char *symbol;
     uint64_t symbol_start; /* a run-time address */
     uint64_t symbol_size;
+    bool is_guessed; /* only a frame pointer leads here, so frames before it may be missing */
 };
 
 enum snapshot_source {

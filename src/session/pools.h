@@ -30,9 +30,10 @@ enum frame_flags {
     FRAME_MPI_CALL = 1 << 2, /* with FRAME_MPI: one of the standard's functions */
     FRAME_INLINED = 1 << 3,  /* into the frame above it */
     FRAME_PYTHON = 1 << 4,
-    FRAME_EXACT = 1 << 5,  /* the offset is the next instruction to run, not a return address */
-    FRAME_MARKER = 1 << 6, /* not code: its function says something, as "<signal handler>" */
-    FRAME_REGION = 1 << 7, /* the body of an OpenMP construct in its function */
+    FRAME_EXACT = 1 << 5,   /* the offset is the next instruction to run, not a return address */
+    FRAME_MARKER = 1 << 6,  /* not code: its function says something, as "<signal handler>" */
+    FRAME_REGION = 1 << 7,  /* the body of an OpenMP construct in its function */
+    FRAME_GUESSED = 1 << 8, /* found without unwind tables: frames that it called may be missing */
 };
 
 #define SIGNAL_HANDLER_MARKER "<signal handler>"

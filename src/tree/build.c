@@ -42,6 +42,10 @@ struct reason {
 static void merge_step(const struct session *session, struct step *step, const struct step *other)
 {
     step_merge_lines(session, step, other);
+    if (session_frame(session, other->frame)->flags & FRAME_GUESSED) { /* so that the row says so */
+        step->frame = other->frame;
+        step->stack = other->stack;
+    }
     if (other->least_calls < step->least_calls)
         step->least_calls = other->least_calls;
     if (other->most_calls > step->most_calls)

@@ -77,8 +77,10 @@ void step_append_lines(struct buffer *out, const struct tree *tree, const struct
     }
 }
 
-void step_append_notes(struct buffer *out, const struct step *step)
+void step_append_notes(struct buffer *out, const struct tree *tree, const struct step *step)
 {
+    if (session_frame(tree->session, step->frame)->flags & FRAME_GUESSED)
+        buffer_puts(out, "  [less certain]");
     if (step->most_calls > step->least_calls)
         buffer_printf(out, "  [%" PRIu32 " to %" PRIu32 " calls folded]", step->least_calls,
                       step->most_calls);
@@ -97,7 +99,7 @@ void step_append_label(struct buffer *out, const struct tree *tree, const struct
         buffer_puts(out, "  ");
         frame_append_source_location(out, tree->session, frame);
     }
-    step_append_notes(out, step);
+    step_append_notes(out, tree, step);
 }
 
 void node_append_calling_line(struct buffer *out, const struct tree *tree, uint32_t node)

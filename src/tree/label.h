@@ -23,7 +23,7 @@ void step_append_name(struct buffer *out, const struct tree *tree, const struct 
 void step_append_lines(struct buffer *out, const struct tree *tree, const struct step *step);
 
 /* "  [50001 calls folded]", "  [6 frames cut]" or nothing. */
-void step_append_notes(struct buffer *out, const struct step *step);
+void step_append_notes(struct buffer *out, const struct tree *tree, const struct step *step);
 
 /* "  from solver.f90:88" on a branch that the row above cannot give one line for; else nothing. */
 void node_append_calling_line(struct buffer *out, const struct tree *tree, uint32_t node);

@@ -11,7 +11,7 @@ from harness import ROOT, Unavailable, conda_environment, require_program
 
 # Without optimisation the whole product builds in seconds.
 QUICK = ["-j2", "CFLAGS=-O0", "WERROR=1"]
-BARE = ["WITH_PMIX=0", "WITH_CAPSTONE=0"]
+BARE = ["WITH_PMIX=0", "WITH_CAPSTONE=0", "WITH_LIBUNWIND=0"]
 
 
 def unpack_archive(host, folder):
@@ -83,7 +83,7 @@ def test_a_clone_builds_without_the_optional_parts_and_says_so(cluster, jobs, op
     prefix, said = install_and_move(host, clone(host, scratch), *QUICK, *BARE)
     assert "without PMIx" in said and "without Capstone" in said
     version = host.run(prefix / "bin/ranktree", "--version").stdout
-    assert "without PMIx" in version and "without Capstone" in version
+    assert all(f"without {part}" in version for part in ("PMIx", "Capstone", "libunwind"))
     assert not (prefix / "libexec/ranktree/ranktree-pmix").exists()
     assert sample_across_hosts(cluster, jobs, openmpi5, prefix)["job"]["via"] == "ssh"
     report = host.run(prefix / "bin/ranktree", "report", "--format", "json").json
@@ -104,7 +104,7 @@ def test_compute_nodes_need_none_of_the_front_ends_libraries(installed, host):
     prefix = installed[0]
     agent = libraries_of(host, prefix / "libexec/ranktree/ranktree-agent")
     assert "libc.so" in agent
-    assert not re.search("ncurses|tinfo|pmix|pcre2|capstone|libmpi", agent)
+    assert not re.search("ncurses|tinfo|pmix|pcre2|capstone|libunwind|libmpi", agent)
     assert not re.search("pmix|capstone|libmpi", libraries_of(host, prefix / "bin/ranktree"))
 
 

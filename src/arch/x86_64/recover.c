@@ -70,6 +70,12 @@ static bool follows_call(const struct frame_recovery *frame, uint64_t address, u
     return false;
 }
 
+bool recover_is_return_address(const struct frame_recovery *frame, uint64_t address)
+{
+    uint64_t target;
+    return follows_call(frame, address, &target);
+}
+
 /* What the prologue of a function with a frame pointer subtracts from sp after its pushes. */
 static bool prologue_locals(const struct frame_recovery *frame, uint64_t start, uint64_t *size)
 {
@@ -198,9 +204,7 @@ static bool follow_frame_pointer(const struct frame_recovery *frame, struct regi
         return false;
     /* Unless this function set the register, it would lead past some of the callers. */
     uint64_t start = frame->function_start ? frame->function_start : target;
-    bool is_generated = frame->is_generated && !target;
-    if (!is_generated &&
-        (frame->lookup_pc - start >= LARGEST_FUNCTION || !prologue_locals(frame, start, &locals)))
+    if (frame->lookup_pc - start >= LARGEST_FUNCTION || !prologue_locals(frame, start, &locals))
         return false;
     return_from(frame, cfa, 0, registers);
     registers_set(registers, REGISTER_FP, saved);

@@ -33,28 +33,14 @@ static bool is_inside(const struct snapshot *snapshot, const char *function)
     return false;
 }
 
-/* The last of the ids that a thread has is the one in its own pid namespace. */
-static pid_t inner_tid(const struct process *process, pid_t tid)
-{
-    char status[PROC_STATUS_SIZE];
-    proc_read(process_pid(process), tid, "status", status, sizeof status);
-    const char *at = proc_field(status, "NSpid");
-    while (at && *at >= '0' && *at <= '9') {
-        char *end;
-        tid = (pid_t)strtol(at, &end, 10);
-        at = end + strspn(end, " \t");
-    }
-    return tid;
-}
-
 /* Our id for the thread that the process knows as `tid`; 0 if it has no such thread. */
 static pid_t own_thread(const struct process *process, pid_t tid)
 {
     if (!process_is_live(process) ||
-        inner_tid(process, process_reader(process)) == process_reader(process))
+        proc_inner_id(process_pid(process), process_reader(process)) == process_reader(process))
         return process_find_thread(process, tid) ? tid : 0;
     for (size_t i = 0; i < process_thread_count(process); i++)
-        if (inner_tid(process, process_thread(process, i)->tid) == tid)
+        if (proc_inner_id(process_pid(process), process_thread(process, i)->tid) == tid)
             return process_thread(process, i)->tid;
     return 0;
 }

@@ -268,3 +268,16 @@ pid_t proc_tracer(pid_t pid, pid_t tid)
     proc_read(pid, tid, "status", status, sizeof status);
     return (pid_t)proc_field_number(status, "TracerPid");
 }
+
+pid_t proc_inner_id(pid_t pid, pid_t tid)
+{
+    char status[PROC_STATUS_SIZE];
+    proc_read(pid, tid, "status", status, sizeof status);
+    const char *at = proc_field(status, "NSpid");
+    while (at && *at >= '0' && *at <= '9') {
+        char *end;
+        tid = (pid_t)strtol(at, &end, 10);
+        at = end + strspn(end, " \t");
+    }
+    return tid;
+}

@@ -31,6 +31,8 @@ ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size);
 /* Appends the entries of a folder, such as "task" or "fd", that are numbers. */
 bool proc_numbers(pid_t pid, const char *name, id_array *numbers);
 
+/* The id that a thread has in its own pid namespace; `tid` if that cannot be read. */
+pid_t proc_inner_id(pid_t pid, pid_t tid);
 /* Whether errno blames our own want of descriptors or memory, and so says nothing of the target. */
 bool proc_lacked_resources(void);
 /* Makes room for the descriptors that may be kept, raising the soft limit if need be. */

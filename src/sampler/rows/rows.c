@@ -1,5 +1,6 @@
 #include "sampler/rows/rows.h"
 
+#include "sampler/process/perf_map.h"
 #include "sampler/process/state.h"
 #include "sampler/unwind/unwind.h"
 
@@ -34,10 +35,12 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     bool is_exact = native->pc == native->lookup_pc;
     if (info && info->is_signal_return)
         return add_marker(session, SIGNAL_HANDLER_MARKER);
-    bool is_plain = info && !is_exact && native->symbol == info->symbol.name;
+    bool is_plain = info && !is_exact && !native->is_guessed && native->symbol == info->symbol.name;
     if (is_plain && info->session_id)
         return info->session_id;
-    struct frame frame = {.offset = native->pc, .flags = is_exact ? FRAME_EXACT : 0};
+    struct frame frame = {.offset = native->pc,
+                          .flags = (is_exact ? FRAME_EXACT : 0) |
+                                   (native->is_guessed ? FRAME_GUESSED : 0)};
     if (native->module) {
         frame.offset -= native->module->bias;
         frame.module = add_module(session, native->module);
@@ -55,6 +58,13 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     if (is_plain)
         info->session_id = id;
     return id;
+}
+
+static frame_id add_generated(struct session *session, struct process *process,
+                              struct native_frame native)
+{
+    native.symbol = perf_map_find(process, native.lookup_pc, &native.symbol_start);
+    return add_native(session, &native);
 }
 
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame)
@@ -83,8 +93,9 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
         is_mixed = is_mixed || (*collector)->mix_frames(snapshot, &mixed);
     for (size_t i = is_mixed ? mixed.count : snapshot->frame_count; i-- > 0;) {
         const struct native_frame *native = is_mixed ? mixed.items[i].native : &snapshot->frames[i];
-        frame_id frame =
-            native ? add_native(session, native) : add_interpreted(session, &mixed.items[i]);
+        frame_id frame = !native          ? add_interpreted(session, &mixed.items[i])
+                         : native->module ? add_native(session, native)
+                                          : add_generated(session, snapshot->process, *native);
         stack = session_add_stack(session, stack, frame);
         if (ends && native)
             ends[native - snapshot->frames] = stack;

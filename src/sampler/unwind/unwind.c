@@ -4,11 +4,12 @@
 #include "arch/recover.h"
 #include "runtimes/mpi_names.h"
 #include "runtimes/position.h"
+#include "sampler/unwind/last_resort.h"
 #include "symbols/expression.h"
 
 enum { FRAME_LIMIT = 1 << 19 };
 
-enum step { STEP_MADE, STEP_OUTERMOST, STEP_FAILED };
+enum step { STEP_MADE, STEP_GUESSED, STEP_OUTERMOST, STEP_FAILED };
 
 struct walk {
     const struct snapshot *snapshot;
@@ -87,7 +88,6 @@ static struct frame_recovery recovery_of(const struct snapshot *snapshot,
         .pc = frame->pc,
         .lookup_pc = frame->lookup_pc,
         .sp = frame->sp,
-        .is_generated = !frame->module,
         .function_start = own.name ? frame->module->bias + own.start : 0,
         .code = code,
         .code_size = stored < own.size ? stored : own.size,
@@ -166,7 +166,9 @@ static enum step unwind_step(struct walk *walk, const struct native_frame *frame
                    : step_by_tables(walk, frame, info, registers);
     walk->result.lacked_register |= !registers_has(registers, REGISTER_FP);
     struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
-    return recover_caller(&recovery, registers) ? STEP_MADE : STEP_FAILED;
+    if (recover_caller(&recovery, registers))
+        return STEP_MADE;
+    return last_resort_step(&recovery, registers) ? STEP_GUESSED : STEP_FAILED;
 }
 
 static void frame_name(struct native_frame *frame, struct object_symbol symbol)
@@ -220,6 +222,17 @@ static bool is_entry_point(const struct native_frame *frame)
     return false;
 }
 
+/* A wrong guess hardly ever leads on to the thread's entry point. */
+static void drop_unconfirmed_guesses(struct snapshot *snapshot)
+{
+    for (size_t i = 1; i < snapshot->frame_count && !snapshot->is_complete; i++) {
+        if (snapshot->frames[i].is_guessed) {
+            snapshot->frame_count = i;
+            snapshot->frames[i - 1].cfa = 0;
+        }
+    }
+}
+
 struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_reads_past_copy)
 {
     struct walk walk = {.snapshot = snapshot, .most_reads_past_copy = most_reads_past_copy};
@@ -227,10 +240,13 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
     snapshot->is_complete = false;
     struct registers registers = snapshot->registers;
     bool was_interrupted = true;
+    enum step step = STEP_MADE;
     while (snapshot->source != SNAPSHOT_NONE && snapshot->frame_count < FRAME_LIMIT) {
         uint64_t pc = registers.value[REGISTER_PC];
-        struct native_frame found = {
-            .pc = pc, .lookup_pc = pc - !was_interrupted, .sp = registers.value[REGISTER_SP]};
+        struct native_frame found = {.pc = pc,
+                                     .lookup_pc = pc - !was_interrupted,
+                                     .sp = registers.value[REGISTER_SP],
+                                     .is_guessed = step == STEP_GUESSED};
         const struct pc_info *info;
         if (!frame_locate(snapshot, &found, &info) && !was_interrupted)
             break;
@@ -240,10 +256,9 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
         *frame = found;
         if (snapshot->frame_count > 1)
             name_mpi_entry(frame - 1, frame);
-        enum step step =
-            is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
+        step = is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
         snapshot->is_complete = step == STEP_OUTERMOST;
-        if (step != STEP_MADE) {
+        if (step > STEP_GUESSED) {
             frame->cfa = snapshot->is_complete ? frame->sp : 0;
             break;
         }
@@ -254,6 +269,7 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
         frame->cfa = registers.value[REGISTER_SP];
         was_interrupted = is_signal;
     }
+    drop_unconfirmed_guesses(snapshot);
     return walk.result;
 }
 
@@ -267,7 +283,7 @@ void frame_cursor_registers(struct frame_cursor *cursor, const struct snapshot *
     for (; cursor->index < index; cursor->index++) {
         const struct native_frame *frame = &snapshot->frames[cursor->index];
         /* Memory outside the copy may have changed since the frames were found. */
-        if (unwind_step(&walk, frame, frame_pc_info(frame), current) != STEP_MADE ||
+        if (unwind_step(&walk, frame, frame_pc_info(frame), current) > STEP_GUESSED ||
             current->value[REGISTER_SP] != frame[1].sp ||
             current->value[REGISTER_PC] != frame[1].pc)
             current->known = 0;

@@ -156,7 +156,7 @@ static struct label make_label(const struct painter *painter, const struct outli
         AUTO_BUFFER lines = {0};
         step_append_lines(&lines, tree, &last->step);
         buffer_printf(&parts[PART_LINES], "%s%s", lines.length ? "  " : "", buffer_text(&lines));
-        step_append_notes(&parts[PART_NOTES], &last->step);
+        step_append_notes(&parts[PART_NOTES], tree, &last->step);
     }
     node_append_calling_line(&parts[PART_CALLER], tree, row->node);
     append_suspects(&parts[PART_SUSPECTS], painter, row->last);

@@ -1,0 +1,57 @@
+/* Rests below calls through pointers. Built with frame pointers and no unwind tables, it leaves
+ * nothing that proves who called whom. The argument "generated" adds code that it makes itself. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef void step(void);
+
+static void rest(void)
+{
+    puts("ready");
+    fflush(stdout);
+    for (;;)
+        pause();
+}
+
+static step *volatile innermost = rest;
+
+static void inner(void)
+{
+    volatile char locals[200] = {0};
+    innermost();
+    locals[0]++;
+}
+
+static step *volatile middle = inner;
+
+static void outer(void)
+{
+    middle();
+    middle = NULL;
+}
+
+static void generated(void)
+{
+    /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+    char *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = memcpy(page + 64 + getpid() % 1024, code, sizeof code);
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
+    FILE *map = fopen(path, "w");
+    fprintf(map, "%lx 8 replaced\nnonsense\n%lx 8 julia_solve_%d\n%lx 8 half_writ",
+            (unsigned long)start, (unsigned long)start, (int)getpid(), (unsigned long)start);
+    fclose(map);
+    ((void (*)(step *))start)(rest);
+    middle = NULL;
+}
+
+int main(int argc, char **argv)
+{
+    step *volatile first = argc > 1 && strcmp(argv[1], "generated") == 0 ? generated : outer;
+    first();
+    return 0;
+}
