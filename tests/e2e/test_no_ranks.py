@@ -61,7 +61,9 @@ def test_the_screen_follows_a_script_to_its_ranks(slurm, jobs, batch, mpich, ran
 
 
 def test_the_command_of_salloc_is_shown_and_a_prompt_is_not(slurm, jobs, batch, scratch):
-    screen = jobs.screen("salloc", "-Q", "-N1", "bash", "--norc", on=slurm.login, columns=200)
+    granted = slurm.login.run("salloc", "-N1", "--no-shell").stderr
+    screen = jobs.screen("bash", "--norc", on=slurm.login, columns=200,
+                         env={"SLURM_JOB_ID": re.search(r"allocation (\d+)", granted)[1]})
     screen.wait_for("bash-")
     assert "runs no MPI ranks" in slurm.login.ranktree("report", expect=1).stderr
     screen.type(f"cat {scratch}/input.dat")

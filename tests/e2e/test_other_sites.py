@@ -297,8 +297,9 @@ def test_mpirun_rsh_is_followed_to_its_ranks(cluster, jobs, scratch):
         task = write_script(scratch / f"rank{rank}", f"""echo pid $(hostname) $$
             MV2_COMM_WORLD_RANK={rank} PMI_ID={rank} exec sh -c 'exec sleep 600' """)
         shells.append(f'ssh -q node{rank + 1} "cd /tmp; /usr/bin/env USE_LINEAR_SSH=1 '
-                      "MPISPAWN_MPIRUN_HOST=login MPISPAWN_MPIRUN_ID=$PPID MPISPAWN_GLOBAL_NPROCS=2 "
-                      f'RANKTREE_TEST_TAG=$RANKTREE_TEST_TAG STAND_IN_RUNS=\'exec {task}\' {spawn} 0"')
+                      "MPISPAWN_MPIRUN_HOST=login MPISPAWN_MPIRUN_ID=$PPID "
+                      "MPISPAWN_GLOBAL_NPROCS=2 RANKTREE_TEST_TAG=$RANKTREE_TEST_TAG "
+                      f'STAND_IN_RUNS=\'exec {task}\' {spawn} 0"')
     job = jobs.spawn(stand_in(scratch, "mpirun_rsh"), on=cluster.login, ready=r"pid.*\npid.*\n",
                      env={f"STAND_IN_RUNS{suffix}": f"exec {shell}"
                           for suffix, shell in zip(("", "_TOO"), shells)})

@@ -192,11 +192,12 @@ def test_the_rank_that_has_the_terminal_is_still_a_rank(slurm, jobs, mpich, scra
     wait_until(lambda: not slurm.login.run("squeue", "--noheader").stdout, "an empty queue")
 
 
-def test_the_agents_get_every_cpu_of_the_job_and_no_network_id(slurm, jobs, mpich, ranktree, scratch):
+def test_the_agents_get_every_cpu_and_no_network_id(slurm, jobs, mpich, ranktree, scratch):
     gated = Gated(jobs, mpich, ranks=4, hosts=slurm.nodes[:2], slurm="srun")
     agent = ranktree.parent.parent / "libexec/ranktree/ranktree-agent"
     spy = write_script(scratch / "agent", f"""
-        scontrol show step $SLURM_JOB_ID.$SLURM_STEP_ID >{scratch}/$(hostname); exec {agent} "$@" """)
+        scontrol show step $SLURM_JOB_ID.$SLURM_STEP_ID >{scratch}/$(hostname)
+        exec {agent} "$@" """)
     gated.check_tree(slurm.login.ranktree_json("tree", "--agent", spy), via="slurm")
     assert {"CPUs=4", "Network=no_vni"} <= set((scratch / "node1").read_text().split())
 
