@@ -84,8 +84,8 @@ def test_lost_packets_are_blamed_on_the_network(cluster, jobs, scratch, name, ca
         found = report(cluster, job, scratch, env=env)
     assert answer(found) == ("stalled", "network", "", hosts)
     assert re.search(r"between node3 and (node4|\d other hosts)", found["headline"])
-    assert re.search(r"has \d+ B for rank \d \(node\d, 10\.77\.0\.\d\), unacknowledged for at least "
-                     r"[\d.]+ s after \d+ retransmissions", found["text"])
+    assert re.search(r"has \d+ B for rank \d \(node\d, 10\.77\.0\.\d\), unacknowledged for "
+                     r"at least [\d.]+ s after \d+ retransmissions", found["text"])
     assert f"To leave {hosts} out of the next job, change the launcher's host" in found["text"]
     assert re.search(r"Next: ssh -t node[34] ping -c 3 ", found["text"])
 

@@ -108,3 +108,9 @@ def test_files_that_the_launcher_opens(cluster, jobs, scratch, stack, options):
                                  if each.is_file() and "ready" in each.read_text()], "the output")
     found = files_of(cluster.login, *job.target)[path.name]
     assert found["tail"] == ["ready"]
+
+
+def test_a_launchers_own_scratch_file_is_no_output(host, jobs, scratch):
+    mpi = get_mpi("mpich5")  # its Hydra keeps the host's topology in an open file
+    job = jobs.start(mpi, mpi.compile("gated.c"), "gate", cwd=scratch)
+    assert set(files_of(host, *job.target)) <= {"stdout", "stderr"}

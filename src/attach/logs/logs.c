@@ -119,13 +119,14 @@ static bool has_name_of_log(const char *path)
     return text_starts_with(text_basename(path), "log.");
 }
 
-static bool is_writable(pid_t pid, int descriptor)
+/* O_RDONLY if it cannot be read. */
+static int access_mode(pid_t pid, int descriptor)
 {
     char name[32], details[256];
     snprintf(name, sizeof name, "fdinfo/%d", descriptor);
     const char *flags =
         proc_read(pid, 0, name, details, sizeof details) > 0 ? proc_field(details, "flags") : NULL;
-    return flags && (strtol(flags, NULL, 8) & O_ACCMODE) != O_RDONLY;
+    return flags ? (int)strtol(flags, NULL, 8) & O_ACCMODE : O_RDONLY;
 }
 
 static bool is_inherited(const struct scanned *process, int descriptor, const char *path)
@@ -147,7 +148,7 @@ static struct writer writer_by_name(const char *path)
 }
 
 /* The files that a process has opened to print to. One that `relays` output, as tee or a launcher
- * does, writes no other text; of a rank's, only the name can tell. */
+ * does, opens no other text only to write; else only the name can tell. */
 static bool add_opened_files(struct search *search, const struct scanned *process, bool relays,
                              struct writer writer)
 {
@@ -162,7 +163,9 @@ static bool add_opened_files(struct search *search, const struct scanned *proces
             !proc_read_descriptor(process->pid, 0, descriptor, path, sizeof path) ||
             !may_be_file(path))
             continue;
-        if ((relays || has_name_of_log(path)) && is_writable(process->pid, descriptor) &&
+        const int mode =
+            relays || has_name_of_log(path) ? access_mode(process->pid, descriptor) : O_RDONLY;
+        if ((mode == O_WRONLY || (mode == O_RDWR && has_name_of_log(path))) &&
             !is_inherited(process, descriptor, path))
             added += add_file(search, process->pid, descriptor, path,
                               by_name ? writer_by_name(path) : writer);

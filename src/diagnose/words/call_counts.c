@@ -13,12 +13,9 @@ struct call_count {
 
 typedef ARRAY(struct call_count) call_counts;
 
-static bool is_same_comm(const struct comm *a, const struct comm *b)
+static bool is_same_comm(const struct analysis *analysis, comm_id a, comm_id b)
 {
-    if (a->flags & b->flags & COMM_WORLD)
-        return true;
-    return a->flags & b->flags & COMM_HAS_CONTEXT && a->context == b->context &&
-           a->members == b->members && a->order == b->order;
+    return session_compare_comms(analysis->job.session, a, b) == COMMS_ARE_ONE;
 }
 
 static void add_to_count(call_counts *all, uint32_t rank, uint64_t count)
@@ -67,14 +64,13 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
 {
     const struct collective_group *group =
         &analysis->groups.collectives.items[call->collective_group];
-    const struct comm *comm = session_comm(analysis->job.session, call->example->group);
     AUTO_ARRAY call_counts all = {0};
     rankset_each (rank, &group->members) {
         if (!rows_find(&analysis->job.sample->history, rank))
             continue;
         uint64_t count = 0;
         rows_each (row, &analysis->job.sample->collectives, rank)
-            if (is_same_comm(session_comm(analysis->job.session, row->comm), comm))
+            if (is_same_comm(analysis, row->comm, call->example->group))
                 count = row->count;
         add_to_count(&all, rank, count);
     }
@@ -92,16 +88,16 @@ static void add_count(const struct analysis *analysis, finding_list *findings,
 
 void words_add_call_counts(const struct analysis *analysis, finding_list *findings)
 {
-    const struct comm *done[COUNTED_COMMS];
+    comm_id done[COUNTED_COMMS];
     size_t count = 0;
     if (analysis->judgement.verdict == VERDICT_PROGRESSING ||
         !analysis->job.sample->collectives.count)
         return;
     array_each (call, &analysis->groups.calls) {
-        const struct comm *comm = session_comm(analysis->job.session, call->example->group);
-        bool is_new = call->example->group && count < COUNTED_COMMS;
+        const comm_id comm = call->example->group;
+        bool is_new = comm && count < COUNTED_COMMS;
         for (size_t i = 0; i < count; i++)
-            is_new &= !is_same_comm(done[i], comm);
+            is_new &= !is_same_comm(analysis, done[i], comm);
         if (is_new) {
             done[count++] = comm;
             add_count(analysis, findings, call);

@@ -57,7 +57,9 @@ static bool explain_leaders(struct buffer *out, const struct analysis *analysis,
 {
     const struct wait *wait = rank_wait(&analysis->ranks, rankset_first(ranks));
     const struct operation *need = wait->needs.items;
-    if (need->kind != OPERATION_OTHER || need->tag.state != VALUE_KNOWN || rankset_size(ranks) != 2)
+    if (need->kind != OPERATION_OTHER || need->tag.state != VALUE_KNOWN ||
+        need->peer.state != VALUE_KNOWN || rankset_size(ranks) != 2 ||
+        !rankset_contains(ranks, need->peer.number))
         return false;
     const struct wait *other = rank_wait(&analysis->ranks, need->peer.number);
     const struct mpi_value tag = other->needs.items->tag;
