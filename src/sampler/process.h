@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sampler/process/procfs.h"
+#include "session/mpi_rows.h"
 
 struct object;
 struct process;
@@ -42,6 +43,10 @@ struct loaded_module {
 
 pid_t process_pid(const struct process *process);
 uint32_t process_rank(const struct process *process);
+/* The worlds of its job, which has none unless it has spawned. */
+const world_list *process_worlds(const struct process *process);
+/* The job's number for rank 0 of its own MPI_COMM_WORLD. */
+uint32_t process_world_start(const struct process *process);
 /* The id to read /proc under: a thread that still has the address space, unlike a dead leader. */
 pid_t process_reader(const struct process *process);
 /* As last read; zeroed for a core file. */

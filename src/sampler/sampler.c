@@ -98,6 +98,13 @@ void sampler_set_targets(struct sampler *sampler, const struct sampler_target *t
     array_sort(&sampler->processes, compare_ranks);
 }
 
+void sampler_set_worlds(struct sampler *sampler, const struct world_row *worlds, size_t count)
+{
+    sampler->host.worlds.count = 0;
+    for (size_t i = 0; i < count; i++)
+        array_push(&sampler->host.worlds, worlds[i]);
+}
+
 bool sampler_any_alive(struct sampler *sampler)
 {
     array_each (process, &sampler->processes)

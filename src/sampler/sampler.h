@@ -17,6 +17,7 @@ struct error;
 struct sample_request;
 struct sampler;
 struct session;
+struct world_row;
 
 struct sampler_target {
     uint32_t rank;
@@ -40,6 +41,8 @@ void sampler_destroy(struct sampler *sampler);
  */
 void sampler_set_targets(struct sampler *sampler, const struct sampler_target *targets,
                          size_t count);
+/* How the targets are numbered if their job has spawned; copied. */
+void sampler_set_worlds(struct sampler *sampler, const struct world_row *worlds, size_t count);
 /* False once every target has ended. */
 bool sampler_any_alive(struct sampler *sampler);
 

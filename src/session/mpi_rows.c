@@ -5,6 +5,20 @@
     COLUMN_UP_TO(type, tag, member.number, INT32_MAX),                                             \
         COLUMN_UP_TO(type, (tag) + 1, member.state, VALUE_NONE)
 
+static const struct column world_columns[] = {
+    COLUMN_RANK(struct world_row, 1, rank),
+    COLUMN_UP_TO(struct world_row, 2, size, 1 << 24),
+    COLUMN_NUMBER(struct world_row, 3, number),
+};
+const struct schema world_schema = SCHEMA("worlds", struct world_row, world_columns);
+
+const struct world_row *world_of_rank(const world_list *worlds, uint32_t rank)
+{
+    const struct world_row *all = worlds->items;
+    const size_t after = binary_search(i, worlds->count, all[i].rank <= rank);
+    return after && rank - all[after - 1].rank < all[after - 1].size ? &all[after - 1] : NULL;
+}
+
 static const struct column mpi_columns[] = {
     COLUMN_RANK(struct mpi_row, 1, rank),
     COLUMN_STRING(struct mpi_row, 2, library),

@@ -2,6 +2,7 @@
  * the enumerations are saved. */
 #pragma once
 
+#include "base/array.h"
 #include "session/schema.h"
 
 enum value_state {
@@ -28,6 +29,22 @@ enum queue_state {
 
 /* What MPI_Query_thread gives. */
 enum thread_level { LEVEL_UNKNOWN, LEVEL_SINGLE, LEVEL_FUNNELED, LEVEL_SERIALIZED, LEVEL_MULTIPLE };
+
+/* One for each MPI_COMM_WORLD of a job that has spawned; other jobs have none. The launcher's own
+ * comes first, and the ranks of each further world are numbered on from there. Wherever a sample
+ * has a "world rank", it is by that numbering. */
+struct world_row {
+    uint32_t rank; /* its first */
+    uint32_t size;
+    uint64_t number; /* as in struct launcher_type: 0 unless it was spawned */
+};
+
+typedef ARRAY(struct world_row) world_list;
+
+extern const struct schema world_schema;
+
+/* NULL if no world has the rank. */
+const struct world_row *world_of_rank(const world_list *worlds, uint32_t rank);
 
 /* One for each readable rank, in a sample that asks for calls or queues. */
 struct mpi_row {

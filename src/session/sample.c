@@ -25,6 +25,7 @@ const struct table_kind sample_tables[] = {
     {13, offsetof(struct sample, endpoints), &endpoint_schema},
     {14, offsetof(struct sample, connections), &connection_schema},
     {15, offsetof(struct sample, rdma_ports), &rdma_port_schema},
+    {16, offsetof(struct sample, worlds), &world_schema},
     {20, offsetof(struct sample, logs), &log_schema},
     {21, offsetof(struct sample, children), &child_schema},
     {24, offsetof(struct sample, answers), &variable_schema},

@@ -44,6 +44,7 @@ struct sample {
     ARRAY(struct endpoint_row) endpoints;
     ARRAY(struct connection_row) connections;
     ARRAY(struct rdma_port_row) rdma_ports;
+    world_list worlds;
     ARRAY(struct log_row) logs; /* only the latest sample that has any keeps them */
 };
 

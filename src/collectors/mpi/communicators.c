@@ -31,32 +31,56 @@ static struct member_list *list_of(struct communicators *all, const struct reade
     return NULL;
 }
 
-/* 0 if a member belongs to another job, as after MPI_Comm_spawn. */
-static rankset_id add_members(struct session *session, const int32_t *members, int32_t count)
+/* The ranks of the job that are not of the process's own world. */
+static struct rankset other_worlds(const struct process *process)
 {
+    struct rankset ranks = {0};
+    array_each (world, process_worlds(process))
+        if (world->rank != process_world_start(process))
+            rankset_add_range(&ranks, world->rank, world->rank + world->size - 1);
+    return ranks;
+}
+
+/* 0 if a member is not known. Where the library does not say who those of other worlds are, they
+ * are known, though not their order, if they are as many as the job has. */
+static rankset_id add_members(struct session *session, const struct process *process,
+                              const int32_t *members, int32_t count)
+{
+    AUTO_ARRAY id_array known = {0};
     for (int32_t i = 0; i < count; i++)
-        if (members[i] < 0 || members[i] >= SESSION_MAX_RANKS)
+        if (members[i] >= 0 && members[i] < SESSION_MAX_RANKS)
+            array_push(&known, (uint32_t)members[i]);
+    AUTO_RANKSET set = rankset_from_ranks(known.items, known.count);
+    if (known.count < (size_t)count) {
+        AUTO_RANKSET others = other_worlds(process);
+        if (known.count + rankset_size(&others) != (size_t)count || rankset_overlaps(&set, &others))
             return 0;
-    AUTO_RANKSET set = rankset_from_ranks((const uint32_t *)members, (size_t)count);
+        rankset_add_set(&set, &others);
+    }
     return session_add_rankset(session, &set);
 }
 
 static uint64_t order_of(const int32_t *members, int32_t count)
 {
+    for (int32_t i = 0; i < count; i++)
+        if (members[i] < 0) /* each world would give another */
+            return 0;
     for (int32_t i = 1; i < count; i++)
         if (members[i] < members[i - 1])
             return hash_bytes(0, members, (size_t)count * sizeof *members) | 1;
     return 0;
 }
 
-static struct comm comm_of(struct member_list *list, struct session *session)
+static struct comm comm_of(struct member_list *list, struct session *session,
+                           const struct process *process)
 {
     const struct reader_group *group = list->group;
     if (!list->has_comm)
-        list->comm = (struct comm){
-            .members = add_members(session, list->members, group->size),
-            .remote = add_members(session, list->members + group->size, group->remote_size),
-            .order = order_of(list->members, group->size)};
+        list->comm =
+            (struct comm){.members = add_members(session, process, list->members, group->size),
+                          .remote = add_members(session, process, list->members + group->size,
+                                                group->remote_size),
+                          .order = order_of(list->members, group->size)};
     list->has_comm = true;
     return list->comm;
 }
@@ -115,12 +139,18 @@ void communicators_destroy(struct communicators *communicators)
     free(communicators);
 }
 
-static rankset_id add_first_ranks(struct session *session, uint32_t count)
+static rankset_id add_world(struct session *session, uint32_t start, uint32_t count)
 {
     AUTO_RANKSET set = {0};
-    if (count && count <= SESSION_MAX_RANKS)
-        rankset_add_range(&set, 0, count - 1);
+    if (count && count <= SESSION_MAX_RANKS - start)
+        rankset_add_range(&set, start, start + count - 1);
     return session_add_rankset(session, &set);
+}
+
+/* The flag also says that every rank of the job is a member. */
+static uint32_t world_flag(const struct process *process)
+{
+    return process_worlds(process)->count > 1 ? 0 : COMM_WORLD;
 }
 
 struct group_view communicators_view(struct communicators *communicators, struct session *session,
@@ -130,31 +160,39 @@ struct group_view communicators_view(struct communicators *communicators, struct
     if (!group)
         return (struct group_view){0};
     struct group_view view = {.is_inter = group->remote_size > 0,
-                              .has_world_order = group->is_world_order};
+                              .has_world_order = group->is_world_order,
+                              .world_start = process_world_start(query->process)};
     view.peer_count = (uint32_t)(view.is_inter ? group->remote_size : group->size);
     struct comm comm = {0};
     struct member_list *list = list_of(communicators, group);
     if (view.has_world_order) {
-        comm.members = add_first_ranks(session, view.peer_count);
+        comm.members = add_world(session, view.world_start, view.peer_count);
     } else if (list && list->members) {
-        comm = comm_of(list, session);
+        comm = comm_of(list, session, query->process);
         view.peers = list->members + (view.is_inter ? group->size : 0);
+        AUTO_RANKSET others = other_worlds(query->process);
+        if (rankset_size(&others) == 1 && (view.is_inter ? comm.remote : comm.members))
+            view.only_outsider = rankset_first(&others) + 1;
     }
     comm.name = session_add_string(session, group->name);
     comm.context = group->context == READER_NONE ? 0 : (uint64_t)group->context;
     comm.flags = (group->context == READER_NONE ? 0 : COMM_HAS_CONTEXT) |
-                 (view.is_inter ? COMM_INTER : 0) | (group->context == 0 ? COMM_WORLD : 0);
+                 (view.is_inter ? COMM_INTER : 0) |
+                 (group->context == 0 ? world_flag(query->process) : 0);
     view.comm = session_add_comm(session, &comm);
     return view;
 }
 
-struct group_view communicators_world(struct session *session, uint32_t size)
+struct group_view communicators_world(struct session *session, const struct process *process,
+                                      uint32_t size)
 {
-    struct comm comm = {.members = add_first_ranks(session, size),
+    const uint32_t start = process_world_start(process);
+    struct comm comm = {.members = add_world(session, start, size),
                         .name = session_add_string(session, "MPI_COMM_WORLD"),
-                        .flags = COMM_HAS_CONTEXT | COMM_WORLD};
+                        .flags = COMM_HAS_CONTEXT | world_flag(process)};
     return (struct group_view){.comm = session_add_comm(session, &comm),
                                .has_world_order = true,
+                               .world_start = start,
                                .peer_count = size ? size : SESSION_MAX_RANKS};
 }
 
@@ -162,7 +200,9 @@ struct mpi_value group_view_world_rank(const struct group_view *view, int64_t ra
 {
     if (rank < 0 || rank >= view->peer_count || (!view->has_world_order && !view->peers))
         return (struct mpi_value){0};
-    int64_t world_rank = view->has_world_order ? rank : view->peers[rank];
+    int64_t world_rank = view->has_world_order ? view->world_start + rank : view->peers[rank];
+    if (world_rank < 0 && view->only_outsider)
+        world_rank = view->only_outsider - 1;
     bool in_job = world_rank >= 0 && world_rank < SESSION_MAX_RANKS;
     return in_job ? mpi_value_of((uint32_t)world_rank) : (struct mpi_value){0};
 }

@@ -17,14 +17,17 @@ struct group_view {
     comm_id comm;
     bool is_inter;
     bool has_world_order;
+    uint32_t world_start; /* with that, the job's number for the first member */
     const int32_t *peers; /* the world rank of each rank that a call can name, or NULL */
     uint32_t peer_count;
+    uint32_t only_outsider; /* who a negative peer must be, plus one; or 0 */
 };
 
 /* Group `index` of an answer; unknown if there is no such group. */
 struct group_view communicators_view(struct communicators *communicators, struct session *session,
                                      const struct query *query, int64_t index);
-/* MPI_COMM_WORLD, which needs no reader. `size` is 0 if it is not known. */
-struct group_view communicators_world(struct session *session, uint32_t size);
+/* The process's MPI_COMM_WORLD, which needs no reader. `size` is 0 if it is not known. */
+struct group_view communicators_world(struct session *session, const struct process *process,
+                                      uint32_t size);
 
 struct mpi_value group_view_world_rank(const struct group_view *view, int64_t rank);

@@ -33,6 +33,7 @@ enum {
     READER_MAX_REQUESTS = 1 << 15, /* of one call */
     READER_MAX_LOOKUPS = READER_MAX_REQUESTS + 2048,
     READER_MAX_GROUPS = 4096,
+    READER_MAX_WORLDS = 4096,
     READER_MAX_OPERATIONS = 1 << 16,
     READER_QUEUE_LENGTH = 1024, /* past this, a queue keeps only what a call waits for */
     READER_MAX_MEMBERS = 1 << 21,
@@ -81,9 +82,9 @@ struct reader_group {
     uint64_t handle;
     int64_t context; /* READER_NONE if it is not known, or not the same in every member */
     int32_t size, remote_size;
-    int32_t leader;       /* the world rank of the local group's rank 0 */
+    int32_t leader;       /* the local group's rank 0, as in `members` */
     int32_t first_member; /* in `members`: the local group, then the remote one; or READER_NONE */
-    uint32_t is_world_order; /* the members are 0, 1... and are not listed */
+    uint32_t is_world_order; /* the members are its world's, and are not listed */
     char name[READER_NAME_SIZE];
 };
 
@@ -128,7 +129,8 @@ struct reader_exchange {
     uint64_t symbols[READER_SYMBOL_COUNT];
     uint64_t own_symbols[MPI_OWN_SYMBOLS]; /* those that the ABI lists */
     uint64_t handles[HANDLE_COUNT];
-    uint32_t range_count, lookup_count;
+    uint32_t world_start; /* the job's number for rank 0 of this rank's world */
+    uint32_t range_count, lookup_count, world_count;
 
     /* The answer. */
     uint32_t stage;
@@ -141,7 +143,8 @@ struct reader_exchange {
 
     struct reader_lookup lookups[READER_MAX_LOOKUPS];
     struct reader_range ranges[READER_MAX_RANGES]; /* in address order */
+    struct world_row worlds[READER_MAX_WORLDS];
     struct reader_group groups[READER_MAX_GROUPS];
     struct reader_operation operations[READER_MAX_OPERATIONS];
-    int32_t members[READER_MAX_MEMBERS]; /* world ranks; negative for a process of another job */
+    int32_t members[READER_MAX_MEMBERS]; /* as the job numbers them; else negative */
 };

@@ -78,6 +78,10 @@ static const char *prepare(struct query *query, const struct mpi_library *librar
                                    : 0;
     mpi_library_describe(library, query->process, exchange);
     list_ranges(exchange, query->process);
+    exchange->world_start = process_world_start(query->process);
+    array_each (world, process_worlds(query->process))
+        if (exchange->world_count < READER_MAX_WORLDS)
+            exchange->worlds[exchange->world_count++] = *world;
     return NULL;
 }
 

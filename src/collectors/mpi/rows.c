@@ -20,7 +20,7 @@ static struct group_view group_of_call(struct row_builder *rows, const struct as
 {
     struct group_view view = view_of_group(rows, query_result(rows->query, asked->object));
     if (!view.comm && is_on_world(rows->library, &asked->thread))
-        return communicators_world(rows->session, rows->summary->world_size);
+        return communicators_world(rows->session, rows->query->process, rows->summary->world_size);
     for (int32_t i = 0; i < asked->comm_objects.count; i++) {
         struct group_view found =
             view_of_group(rows, query_result(rows->query, asked->comm_objects.first + i));
@@ -160,7 +160,8 @@ void rank_reading_add_rows(const struct rank_reading *reading, struct communicat
                               .limitation = limitation_of(reading, session),
                               .unwatched = refusal_text(session, rank->refusal)};
     if (answer)
-        summary.world_rank = mpi_value_of((uint32_t)answer->world_rank);
+        summary.world_rank =
+            mpi_value_of(process_world_start(rank->process) + (uint32_t)answer->world_rank);
     if (answer && answer->thread_level <= LEVEL_MULTIPLE)
         summary.thread_level = (uint8_t)answer->thread_level;
     struct row_builder rows = {reading,       library, reading->query, answer,

@@ -124,6 +124,13 @@ static struct mpi_value record_value(int32_t value)
     return (struct mpi_value){.state = value == RECORD_NOBODY ? VALUE_NONE : VALUE_UNKNOWN};
 }
 
+/* The recorder knows only its own world. */
+static int32_t job_peer(const struct record_copy *copy, int32_t peer)
+{
+    const bool is_rank = peer >= 0 && peer < SESSION_MAX_RANKS;
+    return is_rank ? peer + (int32_t)process_world_start(copy->process) : peer;
+}
+
 _Static_assert((int)RECORD_COMMS <= READER_MAX_LOOKUPS, "each communicator must get its lookup");
 
 /* One lookup for each slot in use, in their order. */
@@ -151,7 +158,8 @@ static void identify_comms(struct session *session, copy_list *copies, bool use_
     queries_run(&queries);
     struct communicators *all = communicators_gather(&queries);
     array_each (copy, copies) {
-        copy->comm_ids[0] = communicators_world(session, copy->header.world_size).comm;
+        copy->comm_ids[0] =
+            communicators_world(session, copy->process, copy->header.world_size).comm;
         int32_t lookup = 0;
         for (uint32_t slot = 1; slot < copy->header.comm_limit; slot++)
             if (copy->comms[slot].serial)
@@ -175,6 +183,13 @@ void recorder_add_traffic(struct sample *sample, uint32_t rank, const struct rec
         row.peer = mpi_value_of(peer->rank_plus_one - 1);
     if (row.messages)
         array_push(&sample->traffic, row);
+}
+
+static void add_traffic(struct sample *sample, const struct record_copy *copy,
+                        struct record_peer peer)
+{
+    peer.rank_plus_one += peer.rank_plus_one ? process_world_start(copy->process) : 0;
+    recorder_add_traffic(sample, process_rank(copy->process), &peer);
 }
 
 static void add_collectives(struct session *session, struct sample *sample,
@@ -226,7 +241,7 @@ static void add_history(struct session *session, struct sample *sample,
                        .name = session_add_string(session, recorded_call_name(message->call)),
                        .site = add_site(session, copy->process, entry->site),
                        .comm = record_copy_comm(copy, message->comm),
-                       .peer = record_value(message->peer),
+                       .peer = record_value(job_peer(copy, message->peer)),
                        .tag = record_value(message->tag),
                        .bytes = message->bytes > 0 ? (uint64_t)message->bytes : 0,
                        .has_bytes = message->bytes >= 0,
@@ -258,9 +273,10 @@ static void fill_arguments(const struct settling *settling, struct call_row *row
     const struct record_message *message = &entry->message;
     if (!row->comm)
         row->comm = record_copy_comm(settling->copy, message->comm);
-    fill_value(mpi_call_is_rooted(call) ? &row->root : &row->peer, message->peer);
+    fill_value(mpi_call_is_rooted(call) ? &row->root : &row->peer,
+               job_peer(settling->copy, message->peer));
     fill_value(&row->tag, message->tag);
-    fill_value(&row->source, entry->source);
+    fill_value(&row->source, job_peer(settling->copy, entry->source));
     fill_value(&row->source_tag, entry->source_tag);
     if (!row->has_bytes && message->bytes >= 0) {
         row->bytes = (uint64_t)message->bytes;
@@ -292,7 +308,7 @@ static struct operation_row operation_of(const struct settling *settling,
         return row;
     const bool sends = request->role == ROLE_START_SEND || request->role == ROLE_PREPARE_SEND;
     row.queue = sends ? QUEUE_SEND : QUEUE_RECEIVE;
-    row.peer = record_value(message->peer);
+    row.peer = record_value(job_peer(settling->copy, message->peer));
     row.tag = record_value(message->tag);
     row.has_bytes = message->bytes >= 0;
     row.bytes = row.has_bytes ? (uint64_t)message->bytes : 0;
@@ -431,8 +447,8 @@ static void finish(struct collection *collection)
     AUTO_ARRAY operation_list added = {0};
     array_each (copy, &copies) {
         for (uint32_t i = 0; i < copy->header.peer_limit; i++)
-            recorder_add_traffic(sample, process_rank(copy->process), &copy->peers[i]);
-        recorder_add_traffic(sample, process_rank(copy->process), &copy->header.other_peers);
+            add_traffic(sample, copy, copy->peers[i]);
+        add_traffic(sample, copy, copy->header.other_peers);
         add_collectives(session, sample, copy);
         for (uint32_t i = 0; i < copy->header.thread_limit; i++)
             add_history(session, sample, copy, &copy->threads[i]);

@@ -3,6 +3,10 @@
 static uint32_t count_ranks(const struct session *session, const struct sample *sample)
 {
     uint32_t size = session_job_size(session);
+    /* The session also has the ranks of spawned worlds that have ended. */
+    const struct world_row *last = sample->worlds.count ? array_last(&sample->worlds) : NULL;
+    if (last && last->rank + last->size < size)
+        size = last->rank + last->size;
     if (sample->processes.count && array_last(&sample->processes)->rank >= size)
         size = array_last(&sample->processes)->rank + 1;
     if (sample->threads.count && array_last(&sample->threads)->rank >= size)

@@ -4,7 +4,7 @@
 #include "diagnose/analysis/waits.h"
 
 /* More are followed as "any member", so that the graph does not grow with the job's square. */
-enum { MOST_PARTNERS = 64 };
+enum { MOST_PARTNERS = 64, MOST_SEARCHED = 1024 };
 
 static void add_partner(operation_list *needs, const struct wait *wait, struct mpi_value peer,
                         struct mpi_value tag)
@@ -51,6 +51,50 @@ static void follow_leaders(const struct sampled_job *job, const struct call_row 
     if (other && !values_differ(other->root, row->peer) && !values_differ(other->peer, row->root) &&
         !values_differ(other->tag, row->tag))
         wait->doubts |= DOUBT_MATCHED;
+}
+
+static bool is_initialised(const struct sampled_job *job, uint32_t rank)
+{
+    const struct mpi_row *mpi = rows_find(&job->sample->mpi, rank);
+    return mpi && mpi->world_rank.state == VALUE_KNOWN;
+}
+
+static void add_unborn(const struct sampled_job *job, const struct wait *wait,
+                       operation_list *needs)
+{
+    const world_list *worlds = &job->sample->worlds;
+    /* Unless its own library answers, the silence of another says nothing. */
+    if (worlds->count < 2 || !is_initialised(job, wait->thread->rank))
+        return;
+    const size_t limit = needs->count + MOST_PARTNERS;
+    for (uint32_t rank = array_last(worlds)->rank; rank < job->size && needs->count < limit; rank++)
+        if (rows_find(&job->sample->mpi, rank) && !is_initialised(job, rank) &&
+            !rows_find(&job->sample->calls, rank))
+            add_partner(needs, wait, mpi_value_of(rank), (struct mpi_value){0});
+}
+
+static void add_absent(const struct sampled_job *job, const struct call_row *row,
+                       const struct wait *wait, operation_list *needs)
+{
+    const struct rankset members =
+        session_rankset(job->session, session_comm(job->session, wait->group)->members);
+    const size_t limit = needs->count + MOST_PARTNERS;
+    if (rankset_size(&members) > MOST_SEARCHED)
+        return;
+    rankset_each (rank, &members)
+        if (needs->count < limit && rank != row->rank && !same_call_of(job, row, rank))
+            add_partner(needs, wait, mpi_value_of(rank), (struct mpi_value){0});
+}
+
+bool mpi_follow_meeting(const struct sampled_job *job, const struct mpi_call *call,
+                        const struct call_row *row, struct wait *wait, operation_list *needs)
+{
+    const size_t first = needs->count;
+    if (row)
+        add_absent(job, row, wait, needs);
+    if (needs->count == first && text_starts_with(call->name, "MPI_Comm_spawn"))
+        add_unborn(job, wait, needs);
+    return needs->count > first;
 }
 
 /* These may be moving data, of which their arguments say nothing. */

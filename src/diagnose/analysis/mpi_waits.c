@@ -159,7 +159,8 @@ static void add_collective(const struct translation *from)
     const struct mpi_call *call = from->call;
     struct wait *wait = from->wait;
     if (call->kind == CALL_INIT || call->kind == CALL_FINALIZE) {
-        wait->group = 0;
+        if (from->job->sample->worlds.count < 2)
+            wait->group = 0;
         array_push(from->needs, enter_collective(from->job, wait, call));
         return;
     }
@@ -283,7 +284,12 @@ static bool describe(const struct sampled_job *job, const struct thread_rows *ro
         wait->doubts |= DOUBT_POLLS;
     else if (progress == PROGRESS_NOT_MEASURED)
         wait->doubts |= DOUBT_UNMEASURED;
-    if (leads_to_another_job(job, wait->group) || (call && meets_another_job(call)))
+    const bool meets = call && meets_another_job(call);
+    if (meets && mpi_follow_meeting(job, call, row, wait, needs)) {
+        wait->call = call->name;
+        return true;
+    }
+    if (meets || leads_to_another_job(job, wait->group))
         wait->doubts |= DOUBT_OTHER_JOB;
     if (!call)
         return true;
@@ -346,4 +352,27 @@ static void join_python_reductions(const struct sampled_job *job, struct waits *
     map_free(&seen);
 }
 
-const struct wait_producer mpi_wait_producer = {list_messages, describe, join_python_reductions};
+/* MPI_Finalize waits for the rank's own world, and then for the worlds that are connected to it. */
+static void widen_finalize(const struct sampled_job *job, struct waits *waits)
+{
+    const world_list *worlds = &job->sample->worlds;
+    AUTO_FREE uint32_t *arrived = xcalloc(worlds->count + 1, sizeof *arrived);
+    array_each (wait, &waits->all) {
+        const struct world_row *world = world_of_rank(worlds, wait->thread->rank);
+        if (world && wait->flags & WAIT_FINALIZES)
+            arrived[world - worlds->items]++;
+    }
+    array_each (wait, &waits->all) {
+        const struct world_row *world = world_of_rank(worlds, wait->thread->rank);
+        if (world && wait->flags & WAIT_FINALIZES && arrived[world - worlds->items] >= world->size)
+            wait->group = wait->needs.items->group = 0;
+    }
+}
+
+static void amend(const struct sampled_job *job, struct waits *waits)
+{
+    join_python_reductions(job, waits);
+    widen_finalize(job, waits);
+}
+
+const struct wait_producer mpi_wait_producer = {list_messages, describe, amend};

@@ -148,6 +148,12 @@ bool c10d_call_message(const struct session *session, const struct call_row *cal
 bool mpi_follow_partners(const struct sampled_job *job, const struct mpi_call *call,
                          const struct call_row *row, struct wait *wait, operation_list *needs);
 
+/* A call that meets another job waits first for the members of its own communicator, and then
+ * MPI_Comm_spawn for the new ranks to call MPI_Init. False, with nothing added, if none is missing.
+ */
+bool mpi_follow_meeting(const struct sampled_job *job, const struct mpi_call *call,
+                        const struct call_row *row, struct wait *wait, operation_list *needs);
+
 /* The messages of every library. Free them with messages_free(). */
 struct messages messages_of_sample(const struct session *session, const struct sample *sample);
 

@@ -109,7 +109,9 @@ static void append_recorder_advice(struct buffer *out, const struct analysis *an
                                    const struct rankset *ranks, const char *gain)
 {
     buffer_putc(out, '.');
-    if (!analysis->job.sample->history.count && recorder_follows(analysis, ranks))
+    /* The recorder knows no peer in another world. */
+    if (!analysis->job.sample->history.count && analysis->job.sample->worlds.count < 2 &&
+        recorder_follows(analysis, ranks))
         buffer_printf(out, " A job started as `ranktree run --record -- mpirun ...` %s.", gain);
 }
 
@@ -300,8 +302,12 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
     add_uncompared_memory(analysis, findings);
     add_opaque_waits(analysis, findings);
     AUTO_RANKSET connected = doubted_ranks(analysis, DOUBT_OTHER_JOB, false);
-    add_note(findings, "Processes of another job, spawned or connected, are waited for by",
-             &connected, ". They are not in this report; look at them with --processes.");
+    if (analysis->job.sample->worlds.count > 1)
+        add_note(findings, "Processes of another world are waited for by", &connected,
+                 ". Which ones could not be read.");
+    else
+        add_note(findings, "Processes of another job, spawned or connected, are waited for by",
+                 &connected, ". They are not in this report; look at them with --processes.");
     add_unknown_peers(analysis, findings);
     add_unnamed_members(analysis, findings);
     add_unmeasured(analysis, findings);

@@ -96,6 +96,7 @@ void phrase_comm(struct buffer *out, const char *before, const struct session *s
     const struct comm *comm = session_comm(session, id);
     const char *name = comm_name(session, id);
     struct rankset members = session_rankset(session, comm->members);
+    struct rankset remote = session_rankset(session, comm->remote);
     buffer_puts(out, before);
     if (comm->flags & COMM_PROCESS_GROUP && comm->flags & COMM_WORLD)
         buffer_puts(out, "the default process group");
@@ -107,6 +108,9 @@ void phrase_comm(struct buffer *out, const char *before, const struct session *s
         buffer_printf(out, "the communicator \"%s\"", name);
     else if (!members.count)
         buffer_puts(out, "an unknown communicator");
+    else if (remote.count)
+        buffer_printf(out, "the intercommunicator from %s to %s", phrase_ranks(&members).text,
+                      phrase_ranks(&remote).text);
     else if (comm->flags & COMM_HAS_CONTEXT)
         buffer_printf(out, "communicator #%" PRIu64 " of %s", comm->context,
                       phrase_ranks(&members).text);

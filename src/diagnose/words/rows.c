@@ -231,7 +231,8 @@ static void append_whom(struct buffer *out, const struct analysis *analysis,
     const bool several = rankset_size(&like->awaited) > 1;
     const bool in_step = several && like->one_distance && !wait_collective(wait);
     if (wait->doubts & DOUBT_OTHER_JOB) {
-        buffer_puts(out, " for another job");
+        buffer_puts(out, analysis->job.sample->worlds.count > 1 ? " for another world"
+                                                                : " for another job");
     } else if (in_step && like->distance == 1) {
         buffer_puts(out, ", each for the next rank,");
     } else if (in_step && like->distance == analysis->job.size - 1) {

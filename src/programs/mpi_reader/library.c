@@ -133,7 +133,7 @@ static int32_t size_of(uint64_t group)
     return size;
 }
 
-/* The world ranks of the first `count` members. */
+/* The first `count` members, as the job numbers them. */
 static void translate(uint64_t group, int32_t count, int32_t *world_ranks)
 {
     uint64_t world = get_group(SYMBOL_PMPI_Comm_group, HANDLE(WORLD));
@@ -143,6 +143,12 @@ static void translate(uint64_t group, int32_t count, int32_t *world_ranks)
             ranks[i] = done + i;
         CALL(PMPI_Group_translate_ranks, group, (uint64_t)batch, ADDRESS(ranks), world,
              ADDRESS(world_ranks + done));
+    }
+    for (int32_t i = 0; exchange->world_count && i < count; i++) {
+        if (world_ranks[i] >= 0)
+            world_ranks[i] += (int32_t)exchange->world_start;
+        else if (internals.outsider)
+            world_ranks[i] = internals.outsider(group, i);
     }
 }
 
@@ -256,7 +262,8 @@ void groups_list_members(void)
     for (uint32_t i = 0; i < exchange->group_count; i++) {
         struct reader_group *entry = &exchange->groups[i];
         bool ours = exchange->tasks & TASK_MEMBERS || entry->context == READER_NONE ||
-                    entry->leader == exchange->world_rank;
+                    entry->leader < 0 ||
+                    entry->leader == (int32_t)exchange->world_start + exchange->world_rank;
         if (ours && !entry->is_world_order && entry->first_member == READER_NONE)
             attempt(list_comm_members, entry);
     }

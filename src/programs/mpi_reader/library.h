@@ -26,6 +26,9 @@ struct comm_reader {
     struct context_field (*context_field)(uint64_t comm, enum queue_kind kind);
     /* In a step: the communicator whose structure is at `address`. Needed with abi->comm_object. */
     uint64_t (*comm_at)(uint64_t address);
+    /* In a step: who a member of a group is that belongs to another world, as the job numbers
+     * it; or READER_NONE. */
+    int32_t (*outsider)(uint64_t group, int32_t member);
     /* A handle that may be a communicator's, or 0. From `dense_from` on the lowest free index is
      * handed out first, so a long run of gaps is the end. It makes its own attempts. */
     uint64_t (*comm_at_index)(uint64_t index);

@@ -43,6 +43,7 @@ static void slots_clear(slot_list *slots)
 
 void host_cache_free(struct host_cache *host)
 {
+    array_free(&host->worlds);
     slots_clear(&host->slots);
     array_each (file, &host->files) {
         pc_cache_free((*file)->pc_cache);
@@ -235,6 +236,17 @@ void process_destroy(struct process *process)
 pid_t process_pid(const struct process *process)
 {
     return process->pid;
+}
+
+const world_list *process_worlds(const struct process *process)
+{
+    return &process->host->worlds;
+}
+
+uint32_t process_world_start(const struct process *process)
+{
+    const struct world_row *world = world_of_rank(process_worlds(process), process->rank);
+    return world ? world->rank : 0;
 }
 
 uint32_t process_rank(const struct process *process)

@@ -9,6 +9,7 @@
 
 /* What the processes of one sampler share. A zeroed one is ready for use. */
 struct host_cache {
+    world_list worlds;
     ARRAY(struct loaded_module *) files; /* one for each, however many processes map it */
     struct map file_by_identity;
     struct intern paths;
