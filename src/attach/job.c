@@ -38,6 +38,46 @@ const char *job_pmix_namespace(const struct job *job)
     return text_starts_with(job->key, KEY_PMIX) ? job->key + strlen(KEY_PMIX) : "";
 }
 
+uint32_t job_rank_count(const struct job *job)
+{
+    uint32_t count = job->size;
+    array_each (world, &job->spawned)
+        count += world->size;
+    return count;
+}
+
+static int compare_worlds(const void *a, const void *b)
+{
+    return COMPARE(((const struct spawned_world *)a)->number,
+                   ((const struct spawned_world *)b)->number);
+}
+
+void job_add_spawned(struct job *job, struct spawned_world seen)
+{
+    array_each (world, &job->spawned) {
+        if (world->number == seen.number) {
+            world->found += seen.found;
+            return;
+        }
+    }
+    if (seen.size && job_rank_count(job) + seen.size <= JOB_SIZE_LIMIT)
+        array_push(&job->spawned, seen);
+    array_sort(&job->spawned, compare_worlds);
+}
+
+world_list job_worlds(const struct job *job)
+{
+    world_list worlds = {0};
+    uint32_t next = job->size;
+    if (job->size && job->spawned.count > 0)
+        array_push(&worlds, (struct world_row){.size = job->size});
+    array_each (world, &job->spawned) {
+        array_push(&worlds, (struct world_row){next, world->size, world->number});
+        next += world->size;
+    }
+    return worlds;
+}
+
 bool job_needs_its_hosts(const struct job *job)
 {
     return text_starts_with(job->key, KEY_PROVISIONAL) ||
@@ -137,6 +177,9 @@ struct job job_on_host(const struct job *job, const char *host)
     copy.hosts = NULL;
     copy.host_count = 0;
     memset(&copy.ranks, 0, sizeof copy.ranks);
+    memset(&copy.spawned, 0, sizeof copy.spawned);
+    array_each (world, &job->spawned)
+        array_push(&copy.spawned, *world);
     if (host)
         job_append_host(&copy, host);
     return copy;
@@ -151,6 +194,7 @@ void job_copy(struct job *copy, const struct job *job)
 void job_free(struct job *job)
 {
     job_clear_hosts(job);
+    array_free(&job->spawned);
     char **texts[] = JOB_TEXTS(job);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(*texts[i]);
@@ -197,6 +241,8 @@ static void job_merge(struct job *job, const struct job *part)
     job->size = job->size > part->size ? job->size : part->size;
     job->age_seconds = job->age_seconds > part->age_seconds ? job->age_seconds : part->age_seconds;
     job->located |= part->located;
+    array_each (world, &part->spawned)
+        job_add_spawned(job, *world);
 }
 
 void job_list_merge(struct job_list *jobs, struct job *part)

@@ -5,6 +5,7 @@
 #include "attach/jobs.h"
 #include "base/hosts.h"
 #include "runtimes/launchers/launcher.h"
+#include "session/mpi_rows.h"
 
 int64_t attach_timeout(const struct attach_options *options);
 
@@ -47,6 +48,12 @@ void job_replace(struct job *job, const struct job *other);
 
 /* A copy that has no ranks, and this host alone or, with NULL, none. */
 struct job job_on_host(const struct job *job, const char *host);
+
+/* Adds what was seen of a world, unless the job would grow past JOB_SIZE_LIMIT. */
+void job_add_spawned(struct job *job, struct spawned_world seen);
+
+/* How the job's ranks are numbered; empty if it has no spawned world. The caller frees it. */
+world_list job_worlds(const struct job *job);
 
 /* Its PMIx namespace; "" if not known. */
 const char *job_pmix_namespace(const struct job *job);

@@ -51,12 +51,21 @@ struct job_rank {
     bool settled;         /* false if this may be a wrapper of the rank */
 };
 
+typedef ARRAY(struct job_rank) job_rank_list;
+
+/* The ranks that one MPI_Comm_spawn has added to a job. */
+struct spawned_world {
+    uint64_t number; /* the same on every host, and never 0 */
+    uint32_t size;
+    uint32_t found; /* how many of them were seen */
+};
+
 /* Strings are never NULL: what is not known is "". They are not safe for a terminal. */
 struct job {
     char *id;   /* what to type for this job: "81734", "81734.0", "4021" or "node1:4021" */
     char *name; /* the program, or the batch job's name */
     const struct launcher_type *launcher; /* never NULL */
-    uint32_t size;                        /* 0 if not known yet */
+    uint32_t size;                        /* without spawned ranks; 0 if not known yet */
     char **hosts;                         /* may be incomplete until attached */
     size_t host_count;
     int64_t age_seconds; /* -1 if not known */
@@ -70,9 +79,10 @@ struct job {
     const struct scheduler_type *scheduler; /* NULL outside a batch job */
     char *batch_id;
     char *step;
-    char *group;      /* that the batch system runs it under, by name or number */
-    char *allocation; /* the batch job's hosts, as a list in the batch system's own order */
-    ARRAY(struct job_rank) ranks;
+    char *group;         /* that the batch system runs it under, by name or number */
+    char *allocation;    /* the batch job's hosts, as a list in the batch system's own order */
+    job_rank_list ranks; /* without spawned ones */
+    ARRAY(struct spawned_world) spawned; /* by number */
 };
 
 struct job_list {
@@ -83,6 +93,9 @@ struct job_list {
 /* Such as "hydra", or "processes"; for a batch job whose hosts have not been asked, the name of the
  * batch system. */
 const char *job_launcher_name(const struct job *job);
+
+/* With the spawned ranks; 0 if not known. */
+uint32_t job_rank_count(const struct job *job);
 
 /* What a user types to start such a job: "srun" or "mpiexec". */
 const char *job_launcher_command(const struct job *job);

@@ -102,10 +102,11 @@ static int list_candidates(const struct job_list *jobs)
     array_each (job, jobs) {
         AUTO_FREE char *arguments = job_arguments(job);
         AUTO_FREE char *hosts = job_hosts_text(job);
-        AUTO_FREE char *size = xasprintf("%u rank%s", job->size, text_plural(job->size));
+        const uint32_t count = job_rank_count(job);
+        AUTO_FREE char *size = xasprintf("%u rank%s", count, text_plural(count));
         text_table_add_row(&table,
                            (const char *[]){"", arguments, job->name, job_launcher_name(job),
-                                            job->size ? size : "-", hosts});
+                                            count ? size : "-", hosts});
     }
     text_table_finish(&table, stderr);
     return EXIT_USAGE;

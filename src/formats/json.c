@@ -47,6 +47,18 @@ static void write_rank(struct json *json, const struct session *session,
     json_close(json);
 }
 
+static void write_worlds(struct json *json, const struct sample *sample)
+{
+    json_array(json, "worlds");
+    array_each (world, &sample->worlds) {
+        AUTO_RANKSET ranks = {0};
+        if (world->size)
+            rankset_add_range(&ranks, world->rank, world->rank + world->size - 1);
+        json_rankset(json, NULL, &ranks);
+    }
+    json_close(json);
+}
+
 /* Opens the object with "job", and "ranks": those of the sample that are among `ranks`. */
 static struct json begin_session(FILE *out, const struct session *session,
                                  const struct sample *sample, const struct rankset *ranks)
@@ -58,6 +70,8 @@ static struct json begin_session(FILE *out, const struct session *session,
     write_text(&json, "via", session, session->job.via);
     write_text(&json, "id", session, session->job.id);
     write_text(&json, "name", session, session->job.name);
+    if (sample && sample->worlds.count > 0)
+        write_worlds(&json, sample);
     json_close(&json);
     if (session->notes.count > 0)
         write_notes(&json, "notes", session);
@@ -403,7 +417,7 @@ static void print_jobs(FILE *out, const struct output *output)
         json_string(&json, "id", job->id);
         json_known(&json, "name", job->name);
         json_string(&json, "launcher", job_launcher_name(job));
-        json_number_if(&json, "size", job->size > 0, job->size);
+        json_number_if(&json, "size", job_rank_count(job) > 0, job_rank_count(job));
         json_known(&json, "hosts", hosts);
         json_number_if(&json, "age_seconds", job->age_seconds >= 0, job->age_seconds);
         json_string(&json, "arguments", arguments);

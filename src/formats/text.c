@@ -379,15 +379,15 @@ static void print_timeline(FILE *out, const struct output *output)
 static void add_job(struct text_table *table, const struct job *job)
 {
     AUTO_FREE char *hosts = job_hosts_text(job);
-    AUTO_FREE char *size = xasprintf("%u", job->size);
+    AUTO_FREE char *size = xasprintf("%u", job_rank_count(job));
     AUTO_BUFFER age = {0};
     if (job->age_seconds >= 1)
         duration_format(&age, job->age_seconds * 1000);
     else
         buffer_puts(&age, job->age_seconds == 0 ? "0 s" : "-");
-    text_table_add_row(table, (const char *[]){job->id, *job->name ? job->name : "-",
-                                               job_launcher_name(job), job->size ? size : "-",
-                                               *hosts ? hosts : "-", age.data});
+    text_table_add_row(
+        table, (const char *[]){job->id, *job->name ? job->name : "-", job_launcher_name(job),
+                                job_rank_count(job) ? size : "-", *hosts ? hosts : "-", age.data});
 }
 
 static void print_jobs(FILE *out, const struct output *output)

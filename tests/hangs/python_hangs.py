@@ -69,13 +69,26 @@ def all_in_a_handler() -> None:
         world.Barrier()
 
 
+def spawned_worker() -> None:
+    from mpi4py.futures import MPIPoolExecutor
+    if world.rank == 0:
+        with MPIPoolExecutor(1) as pool:
+            pool.submit(report_and_read).result()
+
+
+def report_and_read() -> None:
+    print("submitted", flush=True)
+    read_reply()
+
+
 def healthy() -> None:
     while True:
         world.allreduce(1)
 
 
-world.Barrier()
-if world.rank == 0:
-    print("ready", flush=True)
-globals()[sys.argv[1]]()
-world.Barrier()
+if __name__ == "__main__":
+    world.Barrier()
+    if world.rank == 0:
+        print("ready", flush=True)
+    globals()[sys.argv[1]]()
+    world.Barrier()

@@ -89,7 +89,7 @@ TEST(a_job_arrives_whole_or_is_refused)
 TEST(keys_name_their_launchers_hosts)
 {
     static const char *const cases[][2] = {
-        {"hydra:login-2.site:4000/1", "login-2.site"},
+        {"hydra:login-2.site:4000", "login-2.site"},
         {"pmix:prterun-gpu-07-312@1", "gpu-07"},
         {"orte:82116609;tcp://10.0.0.9,10.1.0.9:50493", "10.0.0.9"},
         {"slurm:12.0", ""},

@@ -21,6 +21,7 @@ struct host {
 
     /* The owner's alone. */
     id_array ranks; /* indexes into the job's */
+    bool is_spare;  /* the job lists its ranks' hosts, and this is none of them */
     enum host_state { HOST_IDLE, HOST_WAITING, HOST_ANSWERED, HOST_FAILED } state;
     int64_t deadline;
     int64_t busy_at, moved_at; /* when its agent last said so, and its work last did; or 0 */

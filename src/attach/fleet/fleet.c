@@ -90,6 +90,10 @@ bool fleet_set_job(struct fleet *fleet, const struct job *job, struct error *err
         host->ranks.count = 0;
     for (uint32_t i = 0; i < job->ranks.count; i++)
         array_push(&fleet->hosts.all.items[index_of[job->ranks.items[i].host]].ranks, i);
+    array_each (host, &fleet->hosts.all) {
+        host->is_spare = job->size && job->ranks.count == job->size && host->ranks.count == 0;
+        host->ended &= job->spawned.count == 0; /* it may have got new ranks */
+    }
     file_raise_limit(fleet->hosts.all.count * DESCRIPTORS_PER_HOST + SPARE_DESCRIPTORS);
     return routing_set_job(&fleet->routing, &fleet->job, err);
 }
@@ -102,6 +106,11 @@ void fleet_dismiss(struct fleet *fleet)
 void fleet_set_paused(struct fleet *fleet, bool paused)
 {
     fleet->paused = paused;
+}
+
+bool fleet_is_paused(const struct fleet *fleet)
+{
+    return fleet->paused;
 }
 
 uint32_t fleet_host_count(const struct fleet *fleet)
@@ -346,6 +355,15 @@ static void check_hosts(struct asking *asking)
     agents_start_planned(fleet->agents);
 }
 
+/* A launcher starts agents only beside the ranks that it has itself started. */
+static unsigned routes_to_ranks_only(void)
+{
+    unsigned routes = 0;
+    for (size_t i = 0; route_types[i]; i++)
+        routes |= route_types[i]->needs_launcher ? 1U << i : 0;
+    return routes;
+}
+
 static struct asking begin_asking(struct fleet *fleet, const struct fleet_order *order)
 {
     const int64_t now = clock_ms();
@@ -365,7 +383,7 @@ static struct asking begin_asking(struct fleet *fleet, const struct fleet_order 
             continue;
         asking.asked++;
         host->deadline = now + patience_with(fleet, host);
-        host->history.tried = 0;
+        host->history.tried = host->is_spare ? routes_to_ranks_only() : 0;
         buffer_truncate(&host->trouble, 0);
         starting |= !host->channel;
         if (host->channel)

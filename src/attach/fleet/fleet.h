@@ -65,6 +65,7 @@ void fleet_dismiss(struct fleet *fleet);
 
 /* Whether agents that start from now on are told to pause their ranks. */
 void fleet_set_paused(struct fleet *fleet, bool paused);
+bool fleet_is_paused(const struct fleet *fleet);
 
 struct fleet_host_status {
     const char *name;

@@ -31,7 +31,7 @@ static bool note_if_sought(struct listing *listing, const struct job *part)
 /* An agent calls its host by gethostname, which may not be a name that reaches it from here. */
 static void use_our_name(struct job *part, const char *host)
 {
-    if (part->ranks.count > 0 &&
+    if ((part->ranks.count > 0 || part->spawned.count > 0) &&
         (!part->launcher_pid ||
          (part->host_count == 1 && host_same(part->hosts[0], part->launcher_host))))
         job_set(&part->hosts[0], host);
@@ -123,7 +123,8 @@ static bool refuse_several(const struct job *batch, const struct job_list *jobs,
     AUTO_BUFFER choices = {0};
     array_each (job, jobs) {
         AUTO_FREE char *arguments = job_arguments(job);
-        buffer_printf(&choices, "\n  %s    %s, %u ranks", arguments, job->name, job->size);
+        buffer_printf(&choices, "\n  %s    %s, %u ranks", arguments, job->name,
+                      job_rank_count(job));
     }
     return error_set(err, ERROR_USAGE, "job %s runs %zu programs; choose one:%s", batch->id,
                      jobs->count, buffer_text(&choices));
@@ -135,6 +136,8 @@ static void adopt_identity(struct job *job, const struct job *found)
     job->launcher_pid = found->launcher_pid;
     job->launcher_start_ticks = found->launcher_start_ticks;
     job->size = found->size;
+    array_each (world, &found->spawned)
+        job_add_spawned(job, *world);
     job->age_seconds = found->age_seconds;
     job_set(&job->key, found->key);
     if (found->launcher->runs_steps)
@@ -274,6 +277,46 @@ bool fleet_complete_job(struct fleet *fleet, struct job *job, struct error *err)
         if (!settle_key(job, &parts, err))
             return false;
         adopt_parts(job, &parts);
+    }
+    return true;
+}
+
+static bool any_host_failed(const struct fleet *fleet)
+{
+    for (uint32_t host = 0; host < fleet_host_count(fleet); host++)
+        if (fleet_host(fleet, host).failed)
+            return true;
+    return false;
+}
+
+static void adopt_worlds(struct job *job, const struct job_list *parts, bool keeps_unseen)
+{
+    if (!keeps_unseen)
+        job->spawned.count = 0;
+    array_each (world, &job->spawned)
+        world->found = 0;
+    array_each (part, parts)
+        if (text_equal(part->key, job->key))
+            array_each (world, &part->spawned)
+                job_add_spawned(job, *world);
+}
+
+bool fleet_list_worlds(struct fleet *fleet, struct job *job)
+{
+    for (size_t known = 0; known < job->host_count;) {
+        known = job->host_count;
+        AUTO_JOB_LIST parts = {0};
+        struct listing listing = {fleet, &parts, .keeps_parts = true};
+        if (!ask_for_jobs(&listing, job, (struct list_order){.all_hosts = true}, NULL))
+            return true;
+        adopt_parts(job, &parts);
+        adopt_worlds(job, &parts, any_host_failed(fleet));
+    }
+    array_each (world, &job->spawned) {
+        if (world->found > world->size) {
+            job->spawned.count = 0;
+            return false;
+        }
     }
     return true;
 }

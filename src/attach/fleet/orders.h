@@ -32,3 +32,8 @@ bool fleet_signal_job(struct fleet *fleet, const struct job *job,
  * started in turn, until no more turn up. Sets job->located only if every rank was seen. Fails only
  * if the ranks of several jobs fit. */
 bool fleet_complete_job(struct fleet *fleet, struct job *job, struct error *err);
+
+/* Asks the job's hosts, and in turn those on which they have started its daemons, for its spawned
+ * worlds. A world that nobody has is dropped, unless a host was silent. False, and the job has no
+ * worlds, if their ranks cannot be told apart. */
+bool fleet_list_worlds(struct fleet *fleet, struct job *job);

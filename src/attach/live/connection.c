@@ -10,6 +10,7 @@
 #include "symbols/naming.h"
 
 #include <poll.h>
+#include <sys/param.h>
 
 bool connection_open(struct connection *connection, const struct job *job, struct error *err)
 {
@@ -151,8 +152,41 @@ bool connection_prepare(struct connection *connection, struct error *err)
         connection_note_rank(connection, rank->rank,
                              fleet_find_host(connection->fleet, job->hosts[rank->host]), rank->pid);
     connection->inner = NULL;
+    connection->may_have_spawned |= job->spawned.count > 0;
     connection->prepared = true;
     return true;
+}
+
+/* A launcher can spawn on any host of its batch job, or wherever it holds a remote shell. */
+static void add_launchers_hosts(struct connection *connection)
+{
+    struct job *job = &connection->job;
+    if (job->scheduler)
+        scheduler_add_hosts(job, attach_limit(connection->options, connection->wake_fd), NULL);
+    else if (job->launcher_pid)
+        job_add_host(job, job->launcher_host);
+}
+
+bool connection_list_worlds(struct connection *connection)
+{
+    struct job *job = &connection->job;
+    if (fleet_is_paused(connection->fleet)) /* agents keep their ranks, and so the numbers */
+        return false;
+    if (!connection->has_listed_worlds)
+        add_launchers_hosts(connection);
+    connection->has_listed_worlds = true;
+    AUTO_ARRAY world_list before = job_worlds(job);
+    connection->has_mixed_worlds = !fleet_list_worlds(connection->fleet, job);
+    fleet_set_job(connection->fleet, job, NULL);
+    AUTO_ARRAY world_list after = job_worlds(job);
+    size_t same = 0;
+    while (same < before.count && same < after.count &&
+           memcmp(&before.items[same], &after.items[same], sizeof *after.items) == 0)
+        same++;
+    if (same < before.count)
+        connection->ranks.count =
+            MIN(connection->ranks.count, MAX(before.items[same].rank, job->size));
+    return same < MAX(before.count, after.count);
 }
 
 bool connection_pause(struct connection *connection, bool pause, bool *holds, struct error *err)

@@ -29,7 +29,10 @@ struct connection {
     const struct launcher_type *inner; /* as in struct host_report */
     int64_t opened_ms;
     struct error locate_trouble; /* why the hosts may be incomplete */
-    bool lacks_hosts;            /* the last sample had ranks that are on no known host */
+    bool may_have_spawned;       /* so its worlds are listed before each sample */
+    bool has_listed_worlds;
+    bool has_mixed_worlds; /* which cannot be told apart, and are left out */
+    bool lacks_hosts;      /* the last sample had ranks that are on no known host */
     bool prepared, ended;
 };
 
@@ -57,3 +60,7 @@ bool connection_pause(struct connection *connection, bool pause, bool *holds, st
 /* For when an agent has been lost, or says that its ranks have gone. Finds out whether the job has
  * ended, and returns whether it still runs with some agent connected. */
 bool connection_take_news(struct connection *connection);
+
+/* Brings the spawned worlds of a prepared job up to date, with the hosts that they can be on. True
+ * if its ranks are now numbered otherwise. */
+bool connection_list_worlds(struct connection *connection);

@@ -62,7 +62,10 @@ static bool check_reply(const struct connection *connection, uint32_t host, uint
     if (size && connection->job.size && size != connection->job.size)
         return error_set(err, ERROR_FORMAT, "its ranks are of a job of %u ranks, not %u", size,
                          connection->job.size);
-    size = size ? size : connection->job.size;
+    const bool has_worlds = connection->job.spawned.count > 0;
+    if (size && has_worlds && !connection->job.size)
+        return error_set(err, ERROR_FORMAT, "it has ranks that it did not list; sample again");
+    size = size && !has_worlds ? size : job_rank_count(&connection->job);
     array_each (row, &reply->ranks) {
         uint32_t owner =
             row->rank < connection->ranks.count ? connection->ranks.items[row->rank].host : 0;
@@ -129,6 +132,12 @@ static bool blame_silent_hosts(const struct connection *connection, struct sessi
     return true;
 }
 
+static struct reason reason_of_no_process(struct session *session)
+{
+    const char *text = "no process: not started yet, or already ended";
+    return (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, text), 0};
+}
+
 static struct reason reason_without_host(const struct connection *connection, uint32_t hidden,
                                          struct session *session)
 {
@@ -149,7 +158,7 @@ static struct reason reason_without_host(const struct connection *connection, ui
     } else if (job->age_seconds >= 0 &&
                job->age_seconds + (clock_ms() - connection->opened_ms) / 1000 < STARTING_SECONDS &&
                connection->ranks.count < job->size) {
-        reason.text = session_add_string(session, "no process: not started yet, or already ended");
+        reason = reason_of_no_process(session);
     } else {
         reason.problem = PROBLEM_GONE;
         reason.text = session_add_string(session, "the process has ended");
@@ -169,8 +178,8 @@ static bool add_absent_ranks(const struct gathering *gathering)
     if (!silent)
         without_host = reason_without_host(connection, gathering->hidden, session);
     /* Where the launcher does not tell the size, a silent host still holds at least one rank. */
-    uint32_t size =
-        connection->job.size ? connection->job.size : (uint32_t)connection->ranks.count + silent;
+    uint32_t size = job_rank_count(&connection->job);
+    size = size ? size : (uint32_t)connection->ranks.count + silent;
     AUTO_FREE bool *present = xcalloc((size_t)size + 1, sizeof *present);
     array_each (row, &session_last_sample(session)->processes)
         present[row->rank < size ? row->rank : size] = true;
@@ -181,8 +190,11 @@ static bool add_absent_ranks(const struct gathering *gathering)
         struct known_rank where =
             rank < connection->ranks.count ? connection->ranks.items[rank] : (struct known_rank){0};
         lacks_hosts |= !where.host || !where.pid;
-        const struct reason reason =
+        struct reason reason =
             where.host ? reason_on_host(connection->fleet, where, session) : without_host;
+        /* What is known of the job's age and hosts says nothing of a spawned world. */
+        if (!where.host && !silent && connection->job.spawned.count && rank >= connection->job.size)
+            reason = reason_of_no_process(session);
         array_push(
             &session->ranks,
             (struct rank_row){.rank = rank, .host = reason.host, .pid = (uint32_t)where.pid});
@@ -231,7 +243,7 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
 {
     AUTO_FREE char *arguments = job_arguments(job);
     const struct route_type *via = describe_routes(fleet, session);
-    session->job.size = job->size;
+    session->job.size = job_rank_count(job);
     session->job.id = session_add_string(session, job->id);
     /* Hydra's mpiexec does not show what it runs. */
     const char *command =
@@ -286,6 +298,7 @@ static struct session *read_report(struct gathering *gathering, uint32_t host,
         connection->job.size = report.job_size;
     gathering->hidden += report.hidden;
     gathering->any_alive |= report.alive;
+    connection->may_have_spawned |= report.has_spawned;
     return reply;
 }
 
@@ -368,7 +381,8 @@ static enum answer_outcome take_report(void *context, uint32_t host, struct deco
     if (ends_chosen_hosts(gathering, host))
         return ANSWER_LAST;
     const struct rankset *chosen = &gathering->request->ranks;
-    uint32_t wanted = rankset_is_empty(chosen) ? connection->job.size : rankset_size(chosen);
+    uint32_t wanted =
+        rankset_is_empty(chosen) ? job_rank_count(&connection->job) : rankset_size(chosen);
     return wanted && gathering->ranks_reported == wanted ? ANSWER_LAST : ANSWER_TAKEN;
 }
 
@@ -428,6 +442,24 @@ static void name_sample(struct gathering *gathering)
     fleet_keep_during(connection->fleet, name_frames, gathering);
 }
 
+static void describe_worlds(const struct connection *connection, struct session *session)
+{
+    world_list *worlds = &session_last_sample(session)->worlds;
+    array_free(worlds);
+    *worlds = job_worlds(&connection->job);
+    if (worlds->count > 0)
+        session_add_note(session,
+                         "ranks from %u on are those that MPI_Comm_spawn started, world "
+                         "after world; the program numbers each from 0",
+                         connection->job.size);
+    /* The ranks of worlds that have ended stay in a session of many samples, but not in the job. */
+    if (connection->has_listed_worlds && worlds->count == 0 && connection->job.size)
+        array_push(worlds, (struct world_row){.size = connection->job.size});
+    if (connection->has_mixed_worlds)
+        session_add_note(session, "the job's spawned worlds cannot be told apart, and are left "
+                                  "out; name their processes with --processes");
+}
+
 /* The first that failed; one that has not, if none did. */
 static struct fleet_host_status first_failed(const struct fleet *fleet)
 {
@@ -460,7 +492,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
         connection->ended = true;
         return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
     }
-    if (!connection->job.size && connection->ranks.count == 0)
+    if (!job_rank_count(&connection->job) && connection->ranks.count == 0)
         return host.failed
                    ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host.name, host.trouble)
                    : error_set(err, ERROR_NOT_FOUND,
@@ -472,6 +504,7 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     sample->time_ms = clock_wall_ms(); /* the hosts' clocks may differ */
     sample->contents |= gathering->request->contents;
     connection->lacks_hosts = add_absent_ranks(gathering);
+    describe_worlds(connection, session);
     session_sort(session);
     sample_trace_sends(session, sample);
     const bool is_script = connection->job.launcher == &launcher_script;
@@ -488,13 +521,9 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     return true;
 }
 
-struct session *connection_sample(struct connection *connection,
-                                  const struct sample_request *request, struct error *err)
+static struct session *gather_sample(struct connection *connection,
+                                     const struct sample_request *request, struct error *err)
 {
-    if (connection->ended)
-        error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
-    if (connection->ended || !connection_prepare(connection, err))
-        return NULL;
     uint32_t hosts = fleet_host_count(connection->fleet);
     struct gathering gathering = {.connection = connection,
                                   .request = request,
@@ -526,4 +555,43 @@ struct session *connection_sample(struct connection *connection,
     if (!whole)
         session_destroy(gathering.session);
     return whole ? gathering.session : NULL;
+}
+
+/* The only sign of a world that shares no host with the ranks that we know. */
+static bool waits_for_outsiders(const struct session *session)
+{
+    for (comm_id id = 1; id < session_pool_limit(session, POOL_COMM); id++) {
+        const struct comm *comm = session_comm(session, id);
+        if (!comm->members || (comm->flags & COMM_INTER && !comm->remote))
+            return true;
+    }
+    array_each (call, &session_last_sample(session)->calls)
+        if (text_starts_with(session_string(session, call->name), "MPI_Comm_spawn"))
+            return true;
+    return false;
+}
+
+struct session *connection_sample(struct connection *connection,
+                                  const struct sample_request *request, struct error *err)
+{
+    if (connection->ended)
+        error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
+    if (connection->ended || !connection_prepare(connection, err))
+        return NULL;
+    if (!connection->may_have_spawned) {
+        struct session *session = gather_sample(connection, request, err);
+        connection->may_have_spawned |=
+            session && connection->job.launcher->world_of_rank && waits_for_outsiders(session);
+        if (!session || !connection->may_have_spawned)
+            return session;
+        if (!connection_list_worlds(connection)) {
+            describe_worlds(connection, session);
+            return session;
+        }
+        session_destroy(session);
+        connection->ended = false;
+    } else {
+        connection_list_worlds(connection);
+    }
+    return gather_sample(connection, request, err);
 }

@@ -68,6 +68,22 @@ void job_add_hosts_below(const struct scan *scan, struct job *job)
         add_hosts_of_shells(scan, daemon->pid, job);
 }
 
+void job_add_daemon_hosts(const struct scan *scan, struct job *job)
+{
+    array_each (process, &scan->processes) {
+        const struct scanned *parent = scan_find(scan, process->parent);
+        if (process->kind != KIND_OTHER || !parent ||
+            (parent->kind != KIND_DAEMON && parent->kind != KIND_LAUNCHER))
+            continue;
+        AUTO_STRING_LIST words = proc_words(process->pid);
+        AUTO_FREE char *key = launcher_key_of_daemon(&words);
+        const bool is_ours = key && (parent->pid == job->launcher_pid || text_equal(key, job->key));
+        const char *host = is_ours ? destination_of(&words) : NULL;
+        if (host)
+            job_add_host(job, host);
+    }
+}
+
 /* With every rank in hiding there is no identity to go by, only the order of their forks. */
 static void number_hidden_ranks(const struct scan *scan, struct job *job)
 {

@@ -13,6 +13,9 @@ struct scan;
 /* Adds the hosts to which the daemon above the job's ranks here holds a remote shell. */
 void job_add_hosts_below(const struct scan *scan, struct job *job);
 
+/* Adds every host on which a process here has started a daemon of the job, with ranks or not. */
+void job_add_daemon_hosts(const struct scan *scan, struct job *job);
+
 /* Each replaces the job's hosts and ranks with its launcher's table, or fails and leaves them. */
 bool mpir_read_table(struct job *job, struct error *err);
 bool pmix_read_table(struct job *job, struct wait_limit limit, struct error *err);

@@ -80,6 +80,8 @@ static int compare_members(const void *left, const void *right)
     const struct scanned *b = *(const struct scanned *const *)right;
     if (a->key != b->key)
         return strcmp(a->key, b->key);
+    if (a->world != b->world)
+        return COMPARE(a->world, b->world);
     if (a->rank != b->rank)
         return COMPARE(a->rank, b->rank);
     return a->start_ticks != b->start_ticks ? COMPARE(a->start_ticks, b->start_ticks)
@@ -157,7 +159,7 @@ static void note_own_group(struct job *job)
 static void describe_by(struct job *job, const struct scanned *process)
 {
     job->launcher = process->launcher;
-    job->size = process->size;
+    job->size = process->world ? 0 : process->size;
     job->scheduler = process->scheduler;
     job->age_seconds = proc_age_seconds(process->start_ticks);
     job_set(&job->batch_id, process->batch_id);
@@ -174,7 +176,9 @@ static void set_launcher(struct job *job, const struct scanned *launcher)
     job->launcher_start_ticks = launcher->start_ticks;
     job->age_seconds = proc_age_seconds(launcher->start_ticks);
     job_set(&job->launcher_host, this_host());
-    job_set_pid_id(job, this_host(), launcher->pid);
+    /* The pid of a launcher of many jobs would not say which is meant. */
+    if (!*job->key || !job->launcher->is_shared || !job->launcher->is_shared(job->key))
+        job_set_pid_id(job, this_host(), launcher->pid);
 }
 
 bool local_is_stray(const struct scan *scan, const struct scanned *process)
@@ -237,18 +241,44 @@ static void name_after(struct job *job, const struct scanned *rank)
     job_set(&job->name, script ? script : rank->program);
 }
 
+/* The first that has the job's runtime above it, or NULL. */
+static const struct scanned *find_anchor(const struct scan *scan,
+                                         const struct scanned *const *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (has_runtime_above(scan, members[i]))
+            return members[i];
+    return NULL;
+}
+
+/* One for each rank of each world, by its number there. */
+static job_rank_list choose_ranks(const struct scan *scan, const struct scanned *const *members,
+                                  size_t count)
+{
+    job_rank_list ranks = {0};
+    const bool runtime_seen = find_anchor(scan, members, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && members[end]->rank == members[first]->rank &&
+               members[end]->world == members[first]->world)
+            end++;
+        struct job_rank rank = choose_rank(scan, members + first, end - first);
+        if (!is_left_behind(scan, scan_find(scan, rank.pid), runtime_seen))
+            array_push(&ranks, rank);
+    }
+    return ranks;
+}
+
 static void build_job(const struct scan *scan, const struct scanned *const *members, size_t count,
                       struct job *job)
 {
-    const struct scanned *anchor = NULL;
-    for (size_t i = 0; i < count && !anchor; i++)
-        anchor = has_runtime_above(scan, members[i]) ? members[i] : NULL;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && members[end]->rank == members[first]->rank)
-            end++;
-        struct job_rank rank = choose_rank(scan, members + first, end - first);
-        if (!is_left_behind(scan, scan_find(scan, rank.pid), anchor != NULL))
-            array_push(&job->ranks, rank);
+    const struct scanned *anchor = find_anchor(scan, members, count);
+    AUTO_ARRAY job_rank_list ranks = choose_ranks(scan, members, count);
+    array_each (rank, &ranks) {
+        const struct scanned *process = scan_find(scan, rank->pid);
+        if (process->world)
+            job_add_spawned(job, (struct spawned_world){process->world, process->size, 1});
+        else
+            array_push(&job->ranks, *rank);
     }
     const struct scanned *first =
         job->ranks.count ? scan_find(scan, job->ranks.items[0].pid) : members[0];
@@ -269,6 +299,22 @@ void local_job_of_key(const struct scan *scan, const char *key, struct job *job)
     AUTO_ARRAY process_list members = sorted_members(scan, key);
     if (*key && members.count > 0)
         build_job(scan, members.items, members.count, job);
+}
+
+bool local_spawned_ranks(const struct scan *scan, const char *key, const world_list *worlds,
+                         job_rank_list *ranks)
+{
+    AUTO_ARRAY process_list members = sorted_members(scan, key);
+    if (!*key || members.count == 0 || !(*array_last(&members))->world)
+        return false;
+    AUTO_ARRAY job_rank_list chosen = choose_ranks(scan, members.items, members.count);
+    array_each (rank, &chosen) {
+        const uint64_t number = scan_find(scan, rank->pid)->world;
+        array_each (world, worlds)
+            if (number && world->number == number && rank->rank < world->size)
+                array_push(ranks, *rank)->rank += world->rank;
+    }
+    return true;
 }
 
 /* The key that a launcher's children show, or NULL. Its own command line is of no use: Hydra

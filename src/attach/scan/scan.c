@@ -204,6 +204,7 @@ static bool read_rank(struct scan *scan, struct scanned *process,
     environment_number(environment, launcher->local_size_variable, JOB_SIZE_LIMIT,
                        &process->local_size);
     environment_number(environment, launcher->copies_variable, JOB_SIZE_LIMIT, &process->copies);
+    process->world = launcher->world_of_rank ? launcher->world_of_rank(environment) : 0;
     process->launcher = launcher;
     process->alias = clues.daemon_key;
     process->key = *key ? scan_text(scan, "%s", key) : key_of_orphan(scan, process, environment);
@@ -249,6 +250,7 @@ struct scan scan_take(void)
             identify(&scan, process, &environment);
     }
     scan_find_scripts(&scan);
+    scan_settle_worlds(&scan);
     return scan;
 }
 

@@ -26,6 +26,7 @@ struct scanned {
     const char *key;                 /* equal for the ranks of one job on every host */
     const char *alias;               /* the key as its launcher would give it, where that differs */
     uint32_t rank, size, local_size; /* sizes are 0 if not known */
+    uint64_t world;                  /* 0, or the number of a struct spawned_world */
     /* Under a launcher that is a script: see scripted.c. */
     uint32_t copies;                   /* of that script, in the whole job */
     const struct launcher_type *inner; /* the script, if `launcher` started it; it numbers ranks */
@@ -58,6 +59,10 @@ struct scanned *scan_ancestor(const struct scan *scan, const struct scanned *pro
                               enum process_kind kind);
 bool scan_descends_from(const struct scan *scan, const struct scanned *process, pid_t ancestor);
 
+/* The last step of a scan: numbers the spawned worlds that have no number, and makes a rank of each
+ * process that has spawned with no launcher of its own. */
+void scan_settle_worlds(struct scan *scan);
+
 /* The launcher whose runtime a process has loaded, or NULL. This is what tells the mpirun of Open
  * MPI 5 from that of 4, which crashes if it is contacted over PMIx. */
 const struct launcher_type *launcher_of_runtime(pid_t pid);
@@ -72,6 +77,11 @@ void local_jobs_list(const struct scan *scan, pid_t pid, struct job_list *jobs);
 
 /* Fills a blank job with the ranks here whose key or alias is `key`. */
 void local_job_of_key(const struct scan *scan, const char *key, struct job *job);
+
+/* Fills an empty list with the spawned ranks here of the job with that key, numbered as in
+ * `worlds`. True if there are any, even of other worlds. */
+bool local_spawned_ranks(const struct scan *scan, const char *key, const world_list *worlds,
+                         job_rank_list *ranks);
 
 /* Fills a blank job with the processes here that run in that batch job, oldest first and not yet
  * numbered. */

@@ -76,6 +76,12 @@ static void put_job(struct buffer *out, const struct job *job)
         codec_put_number(out, rank->start_ticks);
         codec_put_number(out, rank->settled);
     }
+    codec_put_number(out, job->spawned.count);
+    array_each (world, &job->spawned) {
+        codec_put_number(out, world->number);
+        codec_put_number(out, world->size);
+        codec_put_number(out, world->found);
+    }
 }
 
 void message_put_jobs(struct buffer *out, const struct job *jobs, size_t count)
@@ -106,6 +112,17 @@ static void get_hosts_and_ranks(struct decoder *in, struct job *job)
     }
 }
 
+static void get_spawned(struct decoder *in, struct job *job)
+{
+    for (uint64_t left = codec_get_bounded(in, JOB_COUNT_LIMIT); left > 0 && !in->failed; left--) {
+        struct spawned_world world;
+        world.number = codec_get_number(in);
+        world.size = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
+        world.found = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
+        job_add_spawned(job, world);
+    }
+}
+
 static void get_job(struct decoder *in, struct job *job)
 {
     char **texts[] = JOB_TEXTS(job);
@@ -126,6 +143,7 @@ static void get_job(struct decoder *in, struct job *job)
     if (*job->launcher_host && !host_is_valid(job->launcher_host))
         decoder_fail(in);
     get_hosts_and_ranks(in, job);
+    get_spawned(in, job);
 }
 
 bool message_get_jobs(struct decoder *in, struct job_list *jobs)
@@ -139,6 +157,7 @@ void message_put_list_order(struct buffer *out, const struct list_order *order)
 {
     codec_put_number(out, (uint64_t)order->pid);
     codec_put_number(out, order->locate);
+    codec_put_number(out, order->all_hosts);
     codec_put_number(out, order->timeout_ms);
     codec_put_number(out, order->script);
 }
@@ -147,6 +166,7 @@ bool message_get_list_order(struct decoder *in, struct list_order *order)
 {
     order->pid = (pid_t)codec_get_bounded(in, INT_MAX);
     order->locate = codec_get_bounded(in, 1);
+    order->all_hosts = codec_get_bounded(in, 1);
     order->timeout_ms = (uint32_t)codec_get_bounded(in, UINT32_MAX);
     order->script = codec_get_bounded(in, 1);
     return !in->failed;
@@ -174,6 +194,7 @@ void message_put_report(struct buffer *out, const struct host_report *report)
     codec_put_number(out, report->alive);
     codec_put_number(out, report->inner ? report->inner->wire_number : 0);
     codec_put_number(out, report->inner_copies);
+    codec_put_number(out, report->has_spawned);
     codec_put_bytes(out, report->session.at, decoder_left(&report->session));
 }
 
@@ -185,6 +206,7 @@ bool message_get_report(struct decoder *in, struct host_report *report)
     const uint64_t inner = codec_get_bounded(in, UINT32_MAX);
     report->inner = inner ? launcher_of_number(inner) : NULL;
     report->inner_copies = (uint32_t)codec_get_bounded(in, JOB_SIZE_LIMIT);
+    report->has_spawned = codec_get_bounded(in, 1);
     report->session = codec_get_bytes(in);
     return !in->failed;
 }

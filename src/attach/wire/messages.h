@@ -66,8 +66,9 @@ void message_put_jobs(struct buffer *out, const struct job *jobs, size_t count);
 bool message_get_jobs(struct decoder *in, struct job_list *jobs);
 
 struct list_order {
-    pid_t pid;   /* only the jobs of this process; 0 for all */
-    bool locate; /* ask their launchers where the ranks are */
+    pid_t pid;      /* only the jobs of this process; 0 for all */
+    bool locate;    /* ask their launchers where the ranks are */
+    bool all_hosts; /* add every host on which they have a daemon */
     uint32_t timeout_ms;
     bool script; /* in place of the jobs, the processes of the selected batch job */
 };
@@ -88,6 +89,7 @@ struct host_report {
     uint32_t job_size; /* 0 if not known */
     uint32_t hidden;   /* processes that may be ranks, but do not show which */
     bool alive;        /* some rank here still runs */
+    bool has_spawned;  /* a spawned rank is here, whether or not the job as selected has it */
     struct decoder session;
     /* If the job's tasks run a launcher whose ranks take their place: that one, and how many copies
      * of it there are. Else NULL. */

@@ -1,6 +1,7 @@
 #include "collectors/life/children.h"
 
 #include "base/hash.h"
+#include "runtimes/launchers/launcher.h"
 
 #include <unistd.h>
 
@@ -42,10 +43,28 @@ static void add_children(descendant_list *list, pid_t parent, descendant_list *l
             add_descendant(list, other->pid);
 }
 
+/* The ranks below a singleton's launcher are judged by themselves. */
+static void drop_own_launcher(descendant_list *children)
+{
+    size_t kept = 0;
+    array_each (child, children) {
+        size_t length = 0;
+        AUTO_FREE char *words = proc_read_all(child->pid, 0, "cmdline", &length);
+        bool is_launcher = false;
+        for (size_t at = 0; words && at < length; at += strlen(words + at) + 1)
+            is_launcher |= launcher_is_singleton_option(words + at);
+        if (!is_launcher)
+            children->items[kept++] = *child;
+    }
+    children->count = kept;
+}
+
 descendant_list descendants_list(const struct process *process, descendant_list *listed)
 {
     descendant_list list = {0};
     add_children(&list, process_pid(process), listed);
+    if (process_worlds(process)->count > 1)
+        drop_own_launcher(&list);
     for (size_t i = 0; i < list.count; i++)
         add_children(&list, list.items[i].pid, listed);
     return list;

@@ -13,7 +13,7 @@
 #include "session/request.h"
 #include "session/rows.h"
 
-enum { LIFE_CHECK_MS = 500, OVERDUE_MS = 1000 };
+enum { LIFE_CHECK_MS = 500, OVERDUE_MS = 1000, SPAWN_CHECK_MS = 2000 };
 
 struct agent {
     struct sampler *sampler;
@@ -23,7 +23,11 @@ struct agent {
     uint32_t hidden;    /* as in struct host_report */
     const struct launcher_type *inner; /* and these two */
     uint32_t inner_copies;
-    bool complete; /* another scan of /proc would find nothing new */
+    bool complete;         /* another scan of /proc would find nothing new */
+    world_list worlds;     /* of the job as selected */
+    job_rank_list spawned; /* their ranks on this host */
+    bool has_spawned;      /* as in struct host_report */
+    int64_t scanned_ms;
     struct log_finder log_finder;
     bool targets_stale, said_ended;
 };
@@ -76,6 +80,11 @@ static void select_job(struct agent *agent, struct decoder *in)
         take_ranks(job, &agent->job, true);
     job_replace(&agent->job, job);
     log_finder_free(&agent->log_finder);
+    array_free(&agent->worlds);
+    agent->worlds = job_worlds(job);
+    agent->spawned.count = 0;
+    agent->said_ended &= job->spawned.count == 0;
+    agent->scanned_ms = clock_ms();
     agent->targets_stale = true;
     agent->complete = job->launcher == &launcher_none || job->launcher == &launcher_script ||
                       (job->size && job->ranks.count == job->size && all_settled(job));
@@ -141,20 +150,19 @@ static uint32_t count_hidden(const struct job *job, const struct scan *scan)
     return count;
 }
 
-static bool scan_again(struct agent *agent)
+static bool find_ranks(struct agent *agent, const struct scan *scan)
 {
-    AUTO_SCAN scan = scan_take();
     AUTO_JOB seen = job_blank();
-    learn_key(&agent->job, &scan);
-    local_job_of_key(&scan, agent->job.key, &seen);
-    bool changed = drop_superseded(&agent->job, &scan);
+    learn_key(&agent->job, scan);
+    local_job_of_key(scan, agent->job.key, &seen);
+    bool changed = drop_superseded(&agent->job, scan);
     changed |= take_ranks(&agent->job, &seen, false);
-    changed |= drop_doubtful(&agent->job, &scan);
-    agent->hidden = count_hidden(&agent->job, &scan);
+    changed |= drop_doubtful(&agent->job, scan);
+    agent->hidden = count_hidden(&agent->job, scan);
     if (seen.size)
         agent->job.size = seen.size;
     const struct scanned *first =
-        seen.ranks.count ? scan_find(&scan, seen.ranks.items[0].pid) : NULL;
+        seen.ranks.count ? scan_find(scan, seen.ranks.items[0].pid) : NULL;
     if (first) {
         agent->inner = first->inner;
         agent->inner_copies = first->copies;
@@ -164,19 +172,40 @@ static bool scan_again(struct agent *agent)
     return changed;
 }
 
+/* True if the targets may have changed. */
+static bool scan_again(struct agent *agent)
+{
+    AUTO_SCAN scan = scan_take();
+    const bool changed = !agent->complete && find_ranks(agent, &scan);
+    agent->spawned.count = 0;
+    agent->has_spawned =
+        local_spawned_ranks(&scan, agent->job.key, &agent->worlds, &agent->spawned);
+    agent->scanned_ms = clock_ms();
+    return changed || agent->worlds.count > 0;
+}
+
+static bool may_have_new_ranks(const struct agent *agent)
+{
+    return !agent->complete || agent->worlds.count > 0 ||
+           (agent->job.launcher->world_of_rank && clock_ms() - agent->scanned_ms >= SPAWN_CHECK_MS);
+}
+
 /* Finds the ranks that have started or left their wrappers, if there may be any, and gives the
  * sampler its targets if they have changed. */
 static void refresh_targets(struct agent *agent)
 {
     if (sampler_is_paused(agent->sampler)) /* new targets would release the job */
         return;
-    bool changed = !agent->complete && scan_again(agent);
+    bool changed = may_have_new_ranks(agent) && scan_again(agent);
     if (!changed && !agent->targets_stale)
         return;
     agent->targets_stale = false;
     AUTO_ARRAY ARRAY(struct sampler_target) targets = {0};
     array_each (rank, &agent->job.ranks)
         array_push(&targets, (struct sampler_target){rank->rank, rank->pid, rank->start_ticks});
+    array_each (rank, &agent->spawned)
+        array_push(&targets, (struct sampler_target){rank->rank, rank->pid, rank->start_ticks});
+    sampler_set_worlds(agent->sampler, agent->worlds.items, agent->worlds.count);
     sampler_set_targets(agent->sampler, targets.items, targets.count);
 }
 
@@ -204,6 +233,8 @@ static bool answer_list(const struct agent *agent, struct decoder *in, struct bu
             job_locate(job, &options, limit, NULL);
         else if (!job->located)
             job_add_hosts_below(&scan, job);
+        if (order.all_hosts)
+            job_add_daemon_hosts(&scan, job);
     }
     message_put_jobs(out, jobs.items, jobs.count);
     return true;
@@ -216,6 +247,7 @@ static void put_report(const struct agent *agent, const struct session *session,
     struct host_report report = {.job_size = agent->job.size,
                                  .hidden = agent->hidden,
                                  .alive = sampler_any_alive(agent->sampler),
+                                 .has_spawned = agent->has_spawned,
                                  .session = decoder_over(bytes.data, bytes.length),
                                  .inner = agent->inner,
                                  .inner_copies = agent->inner_copies};
@@ -268,6 +300,8 @@ static bool answer_signal(struct agent *agent, struct decoder *in, struct buffer
         refresh_targets(agent);
         array_each (rank, &agent->job.ranks)
             count += proc_signal(rank->pid, rank->start_ticks, order.signal);
+        array_each (rank, &agent->spawned)
+            count += proc_signal(rank->pid, rank->start_ticks, order.signal);
     }
     codec_put_number(out, count);
     return true;
@@ -312,7 +346,8 @@ static void handle_message(struct agent *agent, const struct message *message,
 
 static void check_life(struct agent *agent, struct buffer *frames)
 {
-    if (agent->said_ended || agent->targets_stale || agent->job.ranks.count == 0 ||
+    if (agent->said_ended || agent->targets_stale ||
+        agent->job.ranks.count + agent->spawned.count == 0 ||
         agent->job.launcher == &launcher_script || sampler_any_alive(agent->sampler))
         return;
     refresh_targets(agent); /* a wrapper may have moved on to its next program */
@@ -343,5 +378,7 @@ bool agent_serve(struct wire_stream *stream)
     sampler_destroy(agent.sampler);
     log_finder_free(&agent.log_finder);
     job_free(&agent.job);
+    array_free(&agent.worlds);
+    array_free(&agent.spawned);
     return opened;
 }

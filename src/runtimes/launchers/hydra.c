@@ -19,15 +19,18 @@ static char *key_of_rank(const struct rank_clues *clues)
 static char *key_of_daemon(const string_list *words)
 {
     const char *contact = argv_after(words, "--control-port");
-    const char *group = argv_after(words, "--pgid");
-    if (contact && group && !text_equal(group, "0")) /* started by MPI_Comm_spawn */
-        return xasprintf(KEY_HYDRA "%s/%s", contact, group);
     if (contact)
         return xasprintf(KEY_HYDRA "%s", contact);
     /* Intel MPI's spelling, which is gone from the command line once the proxy runs. */
     const char *host = argv_after(words, "--upstream-host");
     const char *port = argv_after(words, "--upstream-port");
     return host && port ? xasprintf(KEY_PROVISIONAL "%s:%s", host, port) : NULL;
+}
+
+/* One proxy may start the ranks of several worlds, and tells only the ranks' libraries which. */
+static uint64_t world_of_rank(const struct buffer *environment)
+{
+    return text_equal(environment_text(environment, "PMI_SPAWNED"), "1") ? WORLD_UNNUMBERED : 0;
 }
 
 /* hydra:HOST:PORT */
@@ -67,6 +70,8 @@ const struct launcher_type hydra_launcher = {
     .key_has_pid = key_has_pid,
     .host_of_key = host_of_key,
     .keyed_by_daemon = true,
+    .world_of_rank = world_of_rank,
+    .singleton_option = "-pmi_args",
     .starts_tree = starts_tree,
     .forks_in_rank_order = true,
 };

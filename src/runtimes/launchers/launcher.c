@@ -77,6 +77,14 @@ bool launcher_is_system_daemon(const char *file_name)
     return false;
 }
 
+bool launcher_is_singleton_option(const char *word)
+{
+    for (const struct launcher_type *const *type = launcher_types; *type; type++)
+        if ((*type)->singleton_option && text_equal((*type)->singleton_option, word))
+            return true;
+    return false;
+}
+
 const char *launcher_rank_variable(size_t index)
 {
     for (const struct launcher_type *const *type = launcher_types; *type; type++)

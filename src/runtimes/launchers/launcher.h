@@ -23,6 +23,9 @@ struct rank_clues {
     const char *daemon_key; /* with `keyed_by_daemon`, that of the daemon above the process */
 };
 
+/* The world of a spawned rank, if nothing says which of the spawned worlds that is. */
+#define WORLD_UNNUMBERED UINT64_MAX
+
 /* How a launcher lists the hosts and pids of its ranks. */
 enum rank_table { RANK_TABLE_NONE, RANK_TABLE_MPIR, RANK_TABLE_PMIX };
 
@@ -62,6 +65,12 @@ struct launcher_type {
     /* The launcher's host, if this is one of its keys and names it; or NULL. */
     char *(*host_of_key)(const char *key);
     bool keyed_by_daemon;
+    /* 0 for a rank that the launcher itself started. The ranks that MPI_Comm_spawn adds have the
+     * same key, and here the launcher's number for their world, or WORLD_UNNUMBERED. */
+    uint64_t (*world_of_rank)(const struct buffer *environment);
+    /* A word of its command line if its parent is a rank: one that was started with no launcher,
+     * and needed one to spawn. */
+    const char *singleton_option;
 
     enum rank_table table;
     bool (*is_table_file)(const char *path); /* where an MPIR table is, if not in the runtime */
@@ -93,6 +102,7 @@ const struct launcher_type *launcher_of_program(const char *file_name);
 const struct launcher_type *launcher_of_daemon(const char *file_name);
 const struct launcher_type *launcher_of_client(const char *file_name);
 bool launcher_is_system_daemon(const char *file_name);
+bool launcher_is_singleton_option(const char *word);
 
 /* The variables that may hold a process's rank, or the size of its job, in the order in which to
  * believe them. NULL past the last. */

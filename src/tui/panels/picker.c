@@ -12,7 +12,7 @@ static void make_cells(const struct job *job, char *cells[COLUMNS])
     cells[0] = xstrdup(job->id);
     cells[1] = xstrdup(job->name);
     cells[2] = xstrdup(job_launcher_name(job));
-    cells[3] = job->size ? xasprintf("%u", job->size) : xstrdup("-");
+    cells[3] = job_rank_count(job) ? xasprintf("%u", job_rank_count(job)) : xstrdup("-");
     cells[4] = buffer_take(&age);
     cells[5] = job_hosts_text(job);
 }
