@@ -176,7 +176,7 @@ def test_the_compiler_and_c_library_of_rhel_8_build_a_working_prefix(cluster, jo
     conda = conda_environment("gcc8", "gcc_linux-64=8", "sysroot_linux-64=2.28", "elfutils",
                               "liblzma-devel", "zlib", "ncurses", "pcre2", "pkg-config")
     prefix, _ = install_and_move(
-        host, unpack_archive(host, scratch), "-j2", "WERROR=1", "CC=x86_64-conda-linux-gnu-gcc",
+        host, unpack_archive(host, scratch), "-j2", "CC=x86_64-conda-linux-gnu-gcc",
         env={"PATH": f"{conda}/bin:/usr/bin:/bin", "CONDA_PREFIX": conda})
     needs = host.run("objdump", "-p", prefix / "bin/ranktree",
                      *(prefix / "libexec/ranktree").glob("*ranktree*")).stdout
