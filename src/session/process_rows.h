@@ -116,6 +116,7 @@ enum activity_flags {
     ACTIVITY_SAME_MEMORY = 1 << 11,  /* outside MPI: all its memory was compared, and is the same */
     ACTIVITY_SHARED_MEMORY = 1 << 12, /* memory that it shares with other processes changed */
     ACTIVITY_CHILD_TICKS = 1 << 13, /* with ACTIVITY_CHILD: none did more than wake now and then */
+    ACTIVITY_ARRAY = 1 << 14,       /* with ACTIVITY_LOOP: it keeps rewriting an array */
 };
 
 /*

@@ -46,7 +46,8 @@ def watch(host, job, reports):
 
 # Each was once called a hang, or comes nearest to one.
 IN_CI = {("openmpi4", "slow-alltoallv"), ("mpich", "slow-alltoallv"), ("mpich", "ping-pong"),
-         ("openmpi5", "work-between-polls"), ("openmpi5", "paced"), ("mpich", "large-alltoall")}
+         ("openmpi5", "work-between-polls"), ("openmpi5", "paced"), ("mpich", "large-alltoall"),
+         ("mpich", "short-work-between-polls")}
 
 
 @pytest.mark.parametrize("name, case", [

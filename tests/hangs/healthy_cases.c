@@ -60,6 +60,25 @@ FRAME static void work_between_polls(void)
         MPI_Iprobe(0, 1, MPI_COMM_WORLD, &stop, MPI_STATUS_IGNORE);
 }
 
+FRAME static void relax(double *cells, int count)
+{
+    for (int i = 0; i < count; i++)
+        cells[i] += residual;
+}
+
+/* The same with a manager that waits for a result, and steps as short as a turn of a mere poller.
+ */
+FRAME static void short_work_between_polls(void)
+{
+    enum { CELLS = 200 };
+    double *cells = calloc(CELLS, sizeof *cells);
+    if (rank == 0)
+        receive_from(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD);
+    for (int stop = 0; !stop; relax(cells, CELLS))
+        MPI_Iprobe(0, 1, MPI_COMM_WORLD, &stop, MPI_STATUS_IGNORE);
+    free(cells);
+}
+
 FRAME static void large_alltoall(void)
 {
     enum { DOUBLES = 1 << 22 };
@@ -182,6 +201,7 @@ const struct test_case healthy_cases[] = {
     {"paced", paced, MPI_THREAD_SINGLE},
     {"uneven", uneven, MPI_THREAD_SINGLE},
     {"work-between-polls", work_between_polls, MPI_THREAD_SINGLE},
+    {"short-work-between-polls", short_work_between_polls, MPI_THREAD_SINGLE},
     {"large-alltoall", large_alltoall, MPI_THREAD_SINGLE},
     {"slow-alltoallv", slow_alltoallv, MPI_THREAD_SINGLE},
     {"mpi-io-checkpoint", checkpoint_by_mpi_io, MPI_THREAD_SINGLE},

@@ -2,7 +2,10 @@
 
 #include "sampler/unwind/unwind.h"
 
-enum { SEARCHED_FRAMES = 8, MAX_WATCHED = 256 };
+enum { SEARCHED_FRAMES = 8, MAX_WATCHED = 256, MAX_STRETCHES = 32 };
+
+/* A poller's counters and clocks are fewer words, and a message that arrives is written once. */
+enum { LEAST_ARRAY_WORDS = 12, LEAST_REWRITES = 2 };
 
 static const struct loop *loop_at(struct code_cache *code, const struct snapshot *snapshot,
                                   size_t index)
@@ -78,6 +81,41 @@ void loop_state_watch(struct loop_state *state, struct process *process, uint64_
     *map_slot(&state->values, address) = value;
 }
 
+void loop_state_free(struct loop_state *state)
+{
+    map_free(&state->values);
+    array_free(&state->stretches);
+}
+
+/* Other ranks write shared memory, and MPI its own data and the stack below the loop. */
+static bool may_be_array(const struct snapshot *snapshot, size_t index, uint64_t address)
+{
+    const struct mapping *mapping = process_mapping_at(snapshot->process, address);
+    return mapping && mapping->writable && !mapping->shared &&
+           !module_is_mpi(process_module_at(snapshot->process, address)) &&
+           (address < snapshot->stack_start || address >= snapshot->frames[index].sp);
+}
+
+static void watch_stretch(struct loop_state *state, struct process *process, uint64_t address)
+{
+    struct stretch now = {.address = address};
+    if (!process_read(process, address, now.words, sizeof now.words))
+        return;
+    array_each (known, &state->stretches) {
+        if (known->address != address)
+            continue;
+        size_t changed = 0;
+        for (size_t i = 0; i < STRETCH_WORDS; i++)
+            changed += now.words[i] != known->words[i];
+        now.rewrites = known->rewrites + (changed >= LEAST_ARRAY_WORDS);
+        state->rewrites_array |= now.rewrites >= LEAST_REWRITES;
+        *known = now;
+        return;
+    }
+    if (state->stretches.count < MAX_STRETCHES)
+        array_push(&state->stretches, now);
+}
+
 static void watch_variables(struct loop_state *state, const struct loop *loop,
                             const struct snapshot *snapshot, size_t index)
 {
@@ -98,6 +136,9 @@ static void watch_variables(struct loop_state *state, const struct loop *loop,
     array_each (address, &addresses)
         if (*address < snapshot->stack_start || *address >= snapshot->stack_end)
             loop_state_watch(state, snapshot->process, *address);
+    array_each (address, &addresses)
+        if (may_be_array(snapshot, index, *address))
+            watch_stretch(state, snapshot->process, *address);
     array_free(&addresses);
 }
 

@@ -22,12 +22,23 @@ struct polling_loop polling_loop_read(struct code_cache *code, const struct mpi_
                                       bool is_steady);
 void polling_loop_free(struct polling_loop *loop);
 
-/* The variables of a loop that are not on its stack, from one snapshot to the next. Starts zeroed;
- * free `values`. */
-struct loop_state {
-    struct map values; /* by address */
-    bool has_changed, looks_outside;
+enum { STRETCH_WORDS = 64 };
+
+/* The memory at an address that a loop holds, which may be that of an array. */
+struct stretch {
+    uint64_t address, words[STRETCH_WORDS];
+    unsigned rewrites; /* how often many of the words had changed */
 };
+
+/* The variables of a loop, from one snapshot to the next. Starts zeroed. */
+struct loop_state {
+    struct map values; /* by address; not those on its stack */
+    ARRAY(struct stretch) stretches;
+    bool has_changed, looks_outside;
+    bool rewrites_array; /* again and again, which is more than counting turns or timing them */
+};
+
+void loop_state_free(struct loop_state *state);
 
 /* Takes in the loops from frame `first` outwards. */
 void loop_state_update(struct loop_state *state, struct code_cache *code,

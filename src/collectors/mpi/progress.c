@@ -70,7 +70,7 @@ void tracker_free(struct rank_tracker *rank)
         polls_free(&thread->polls);
         polling_loop_free(&thread->loop);
         array_free(&thread->gaps_us);
-        map_free(&thread->state.values);
+        loop_state_free(&thread->state);
     }
     array_free(&rank->threads);
     array_free(&rank->entries.polls);
@@ -381,6 +381,8 @@ static void follow_loop(struct thread_tracker *thread, struct rank_tracker *rank
     thread->waking_rounds += rank->refusal && life && life_has_run(life);
     if (thread->is_polling && (thread->state.has_changed || thread->state.looks_outside))
         life_add_sign(snapshot, ACTIVITY_LOOP);
+    if (thread->is_polling && thread->state.rewrites_array)
+        life_add_sign(snapshot, ACTIVITY_LOOP | ACTIVITY_ARRAY);
 }
 
 static void thread_round(struct thread_tracker *thread, struct rank_tracker *rank,

@@ -81,6 +81,8 @@ static bool works_between_polls(const struct thread_rows *rows)
     const struct activity_row *activity = rows->activity;
     if (!activity)
         return false;
+    if (activity->flags & ACTIVITY_ARRAY)
+        return true;
     uint32_t gap = rows->call->poll_gap_us;
     bool naps = activity->wakeups && activity->cpu_us / activity->wakeups < NAP_TURN_US;
     bool tight = gap && gap < POLL_TURN_US;

@@ -270,10 +270,13 @@ static void append_signs(struct buffer *out, uint32_t flags)
         uint32_t flag;
         const char *words;
     } signs[] = {
-        {ACTIVITY_WRITES, "data is being written"},   {ACTIVITY_READS, "data is being read"},
-        {ACTIVITY_MOVES_ON, "the call path changes"}, {ACTIVITY_STACK, "local variables change"},
-        {ACTIVITY_REGISTERS, "registers change"},     {ACTIVITY_THREADS, "threads begin and end"},
-        {ACTIVITY_MEMORY, "data in memory changes"},
+        {ACTIVITY_WRITES, "data is being written"},
+        {ACTIVITY_READS, "data is being read"},
+        {ACTIVITY_MOVES_ON, "the call path changes"},
+        {ACTIVITY_STACK, "local variables change"},
+        {ACTIVITY_REGISTERS, "registers change"},
+        {ACTIVITY_THREADS, "threads begin and end"},
+        {ACTIVITY_MEMORY | ACTIVITY_ARRAY, "data in memory changes"},
     };
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (flags & signs[i].flag) {
