@@ -37,7 +37,7 @@ static const struct call_family {
     {CALL_POLL, FLOW_NONE, "Nqg", "MPI_Testall MPI_Request_get_status_all"},
     {CALL_POLL, FLOW_NONE, "Nq.g", "MPI_Testany MPI_Request_get_status_any"},
     {CALL_POLL, FLOW_NONE, "Nq", "MPI_Testsome MPI_Request_get_status_some"},
-    {CALL_POLL, FLOW_NONE, ".g", "MPI_Request_get_status"},
+    {CALL_POLL, FLOW_NONE, "Qg", "MPI_Request_get_status"},
     {CALL_POLL, FLOW_NONE, "..g", "MPI_Parrived"},
     {CALL_POLL, FLOW_NONE, "wg", "MPI_Win_test"},
     {CALL_WAIT_ALL, FLOW_NONE, "q", "MPI_Wait"},
@@ -258,6 +258,12 @@ int mpi_call_argument(const struct mpi_call *call, enum call_argument argument)
 bool mpi_call_is_rooted(const struct mpi_call *call)
 {
     return mpi_call_argument(call, ARGUMENT_ROOT) >= 0;
+}
+
+bool mpi_call_takes_requests(const struct mpi_call *call)
+{
+    return mpi_call_argument(call, ARGUMENT_REQUESTS) >= 0 ||
+           mpi_call_argument(call, ARGUMENT_REQUEST) >= 0;
 }
 
 bool mpi_call_is_collective(const struct mpi_call *call)

@@ -59,6 +59,7 @@ enum call_argument {
     ARGUMENT_FILE = 'f',
     ARGUMENT_FILE_POINTER = 'F',
     ARGUMENT_REQUESTS = 'q', /* a pointer to one request, or to an array */
+    ARGUMENT_REQUEST = 'Q',  /* the handle itself */
     ARGUMENT_REQUEST_COUNT = 'N',
     ARGUMENT_FLAG = 'g', /* where a poll stores whether it succeeded */
     /* Of a read of a window. */
@@ -84,6 +85,7 @@ const struct mpi_call *mpi_call_find(const char *name);
 int mpi_call_argument(const struct mpi_call *call, enum call_argument argument);
 
 bool mpi_call_is_rooted(const struct mpi_call *call);
+bool mpi_call_takes_requests(const struct mpi_call *call);
 
 /* Whether all members of a group must make this call, in the same order. */
 bool mpi_call_is_collective(const struct mpi_call *call);

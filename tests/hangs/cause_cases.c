@@ -112,6 +112,17 @@ FRAME static void probe_loops(void)
         MPI_Iprobe(5 - rank, 6, WORLD, &found, MPI_STATUS_IGNORE);
 }
 
+FRAME static void status_loops(void)
+{
+    if (rank >= 2)
+        return;
+    MPI_Request request;
+    MPI_Irecv(incoming, 1, MPI_DOUBLE, 1 - rank, 6, WORLD, &request);
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 FRAME static void polls_with_timeout(void)
 {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -217,6 +228,7 @@ const struct test_case stuck_cases[] = {
     {"group-member-leaves", group_member_leaves, MPI_THREAD_SINGLE},
     {"probe-loops", probe_loops, MPI_THREAD_SINGLE},
     {"polls-for-a-file-too", polls_for_a_file_too, MPI_THREAD_SINGLE},
+    {"status-loops", status_loops, MPI_THREAD_SINGLE},
     {"polls-with-timeout", polls_with_timeout, MPI_THREAD_SINGLE},
     {"persistent-cycle", persistent_cycle, MPI_THREAD_SINGLE},
     {"free-heartbeat", free_heartbeat, MPI_THREAD_MULTIPLE},

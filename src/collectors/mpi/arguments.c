@@ -43,7 +43,7 @@ static size_t size_in_c(const struct recovery *recovery, char letter, bool large
 {
     if (is_integer(letter))
         return letter == ARGUMENT_COUNT && large_count ? 8 : 4;
-    return recovery->abi->int_handles && strchr("ycCbuwWx", letter) ? 4 : 8;
+    return recovery->abi->int_handles && strchr("ycCbuwWxQ", letter) ? 4 : 8;
 }
 
 static void add_candidate(struct recovery *recovery, const struct mpi_symbol *function,
@@ -214,6 +214,12 @@ static struct argument agreed_value(const struct recovery *recovery, enum call_a
 
 static void read_requests(const struct recovery *recovery, struct call_arguments *arguments)
 {
+    const struct argument only = agreed_value(recovery, ARGUMENT_REQUEST);
+    if (recovery->abi->name && only.is_known) {
+        array_push(&arguments->requests, only.value);
+        arguments->requests_are_fortran = only.is_fortran;
+        arguments->has_all_requests = true;
+    }
     struct argument array = agreed_value(recovery, ARGUMENT_REQUESTS), count = {1, true, false};
     if (mpi_call_argument(recovery->call, ARGUMENT_REQUEST_COUNT) >= 0)
         count = agreed_value(recovery, ARGUMENT_REQUEST_COUNT);

@@ -281,7 +281,7 @@ void operations_settle(struct row_builder *rows, const struct asked_call *asked,
             row->flags |= CALL_AWAITED_COMPLETE;
         else if (received && !awaits_any(rows, row))
             settle_single_transfer(rows, asked, row, QUEUE_SEND);
-    } else if (mpi_call_argument(asked->thread.call, ARGUMENT_REQUESTS) >= 0) {
+    } else if (mpi_call_takes_requests(asked->thread.call)) {
         settle_requests(rows, asked, row);
     } else if (is_in_collective(asked)) {
         settle_steps(rows, asked, row);

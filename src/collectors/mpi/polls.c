@@ -20,7 +20,7 @@ static enum poll_kind kind_of(const struct mpi_call *call)
 {
     if (call->kind != CALL_POLL)
         return POLL_WINDOW;
-    if (mpi_call_argument(call, ARGUMENT_REQUESTS) >= 0)
+    if (mpi_call_takes_requests(call))
         return POLL_REQUESTS;
     return mpi_call_argument(call, ARGUMENT_PEER) >= 0 ? POLL_PROBE : POLL_OTHER;
 }
