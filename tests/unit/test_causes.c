@@ -318,6 +318,41 @@ TEST(a_rank_that_is_through_a_stuck_reduction_is_no_suspect)
     stage_expect(job, "deadlock", "0,2", "They wait for no other member");
 }
 
+TEST(roots_that_differ_prove_a_mismatch_whoever_is_through)
+{
+    AUTO_SESSION *job = stage_job(6);
+    stage_collective(job, "0-1", "MPI_Gather", stage_world(job), 0);
+    stage_collective(job, "2", "MPI_Gather", stage_world(job), 2);
+    stage_collective(job, "3-5", "MPI_Barrier", stage_world(job), 0);
+    stage_expect(job, "deadlock", "2", "This is a root mismatch");
+    expect_silence_on(job, "one too many");
+}
+
+TEST(the_call_that_others_may_have_left_is_one_that_lets_them)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_collective(job, "0", "MPI_Allreduce", stage_world(job), 0);
+    stage_collective(job, "1-3", "MPI_Bcast", stage_world(job), 0);
+    stage_expect(job, "deadlock", "0", "already left MPI_Bcast");
+    expect_silence_on(job, "same order");
+}
+
+TEST(both_groups_of_an_intercommunicator_cannot_name_a_root)
+{
+    AUTO_SESSION *job = stage_job(4);
+    for (int side = 0; side < 2; side++) {
+        const char *halves[] = {"0-1", "2-3"};
+        const comm_id own = stage_comm(job, halves[side], 3, "");
+        const comm_id other = stage_comm(job, halves[!side], 3, "");
+        struct comm inter = *session_comm(job, own);
+        inter.flags |= COMM_INTER;
+        inter.remote = session_comm(job, other)->members;
+        stage_collective(job, halves[side], "MPI_Bcast", session_add_comm(job, &inter), !side * 2);
+    }
+    stage_expect(job, "stalled", "", "the root must give MPI_ROOT");
+    stage_expect(job, "stalled", "", "4) on the intercommunicator from ranks 0-1 to ranks 2-3");
+}
+
 TEST(leaders_wait_for_each_other_only_if_their_tags_differ)
 {
     AUTO_SESSION *job = stage_job(4);
@@ -398,6 +433,9 @@ int main(void)
         cmocka_unit_test(each_group_has_its_own_cycle_of_steps),
         cmocka_unit_test(the_steps_of_a_gather_tell_who_is_through_it),
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
+        cmocka_unit_test(roots_that_differ_prove_a_mismatch_whoever_is_through),
+        cmocka_unit_test(the_call_that_others_may_have_left_is_one_that_lets_them),
+        cmocka_unit_test(both_groups_of_an_intercommunicator_cannot_name_a_root),
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),
         cmocka_unit_test(an_epoch_waits_for_its_group_and_a_lock_for_any_member),
         cmocka_unit_test(of_two_ranks_the_one_with_an_exception_has_left),

@@ -492,7 +492,7 @@ static bool numbered_barriers_mismatch(const uint32_t sequences[3])
     struct diagnosis words = {0};
     words_add_explanations(&analysis, &words.findings);
     assert_non_null(
-        strstr(words.findings.items->text, mismatch ? "left one out" : "Every member is there"));
+        strstr(words.findings.items->text, mismatch ? "left a call out" : "Every member is there"));
     assert_int_equal(rankset_first(&words.findings.items->ranks), mismatch ? 2 : 0);
     diagnosis_free(&words);
     analysis_free(&analysis);

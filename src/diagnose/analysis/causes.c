@@ -33,27 +33,28 @@ static void judge_motionless(const struct facts *facts, struct cause *cause)
         rankset_free(&cause->suspects);
 }
 
-/* The members in a function that others can leave early, if their steps show that they wait only
- * for each other. Then the rest are through it, and only victims. Else none. */
+/* The members in a function that others can leave early, if their roots differ or their steps show
+ * that they wait only for each other. Then the rest are only victims. Else none. */
 static struct rankset left_behind(const struct facts *facts, const struct collective_group *group)
 {
     struct rankset behind = {0};
     AUTO_ARRAY id_array peers = {0};
-    const char *function = NULL;
-    bool is_read = true;
+    const struct wait *first = NULL;
+    bool is_read = true, is_one_function = true, roots_differ = false;
     array_each (index, &group->call_groups) {
         const struct call_group *call = &facts->groups->calls.items[*index];
         if (!(call->example->flags & WAIT_MAY_LEAVE_EARLY))
             continue;
-        is_read &= !function || function == call->example->call;
-        function = call->example->call;
+        first = first ? first : call->example;
+        is_one_function &= first->call == call->example->call;
+        roots_differ |= first->root && call->example->root && first->root != call->example->root;
         rankset_each (rank, &call->ranks)
             is_read = is_read && steps_add_peers(facts->job, rank, &peers);
         rankset_add_set(&behind, &call->ranks);
     }
     array_each (peer, &peers)
         is_read &= rankset_contains(&behind, *peer);
-    if (!is_read)
+    if (!is_one_function || !(is_read || roots_differ))
         rankset_free(&behind);
     return behind;
 }

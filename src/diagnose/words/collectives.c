@@ -8,7 +8,7 @@ enum { EXPLAINED_CALLS = 5, COMPARED_GROUPS = 3, NAMED_PLACES = 3 };
 /* How the calls of a group differ from its first. */
 struct differences {
     bool call, comm, root, size, place;
-    const struct wait *with_data; /* one in a call that has counts; that of a suspect if any */
+    const struct wait *with_data; /* in the call with counts that others most likely have left */
 };
 
 static bool frames_read_alike(const struct frame *a, const struct frame *b)
@@ -37,6 +37,15 @@ static bool places_differ(const struct analysis *analysis, stack_id a, stack_id 
     return find_parting(analysis->job.session, &a, &b);
 }
 
+/* Any call can be left early if its count is 0, but some can with any count. */
+static int ease_of_leaving(const struct cause *cause, const struct wait *wait)
+{
+    if (!wait || !(wait->flags & WAIT_HAS_DATA))
+        return 0;
+    return (wait->flags & WAIT_MAY_LEAVE_EARLY ? 3 : 1) +
+           rankset_contains(&cause->suspects, wait->thread->rank);
+}
+
 static struct differences compare_calls(const struct analysis *analysis, const struct cause *cause)
 {
     const struct call_group *calls = analysis->groups.calls.items;
@@ -56,8 +65,7 @@ static struct differences compare_calls(const struct analysis *analysis, const s
         found.root |= wait->root && first->root && wait->root != first->root;
         found.size |= a->has_bytes && b->has_bytes && a->bytes != b->bytes;
         found.place |= places_differ(analysis, site_of(analysis, first), site_of(analysis, wait));
-        if (wait->flags & WAIT_HAS_DATA &&
-            (!found.with_data || rankset_contains(&cause->suspects, wait->thread->rank)))
+        if (ease_of_leaving(cause, wait) > ease_of_leaving(cause, found.with_data))
             found.with_data = wait;
     }
     return found;
@@ -71,7 +79,10 @@ static void append_ranks_in_call(struct buffer *out, const struct analysis *anal
     const struct phrase who = named ? phrase_ranks(ranks) : phrase_subject(ranks);
     const struct wait *wait = rank_wait(&analysis->ranks, rankset_first(ranks));
     buffer_printf(out, "%s %s in ", who.text, verb_for(ranks, "is", "are"));
-    words_append_call(out, analysis, wait, true);
+    struct wait common = *wait;
+    rankset_each (rank, ranks)
+        common.root = rank_wait(&analysis->ranks, rank)->root == wait->root ? common.root : 0;
+    words_append_call(out, analysis, &common, true);
     if (!with_size)
         return;
     buffer_printf(out, " with %s bytes", phrase_count(wait->needs.items->bytes).text);
@@ -79,9 +90,10 @@ static void append_ranks_in_call(struct buffer *out, const struct analysis *anal
         buffer_printf(out, " of %s", session_string(analysis->job.session, wait->datatype));
 }
 
-static void explain_other_calls(struct buffer *out, const struct cause *cause,
-                                const struct wait *with_data)
+static void explain_other_calls(struct buffer *out, const struct analysis *analysis,
+                                const struct cause *cause, const struct wait *with_data)
 {
+    const struct wait *suspect = rank_wait(&analysis->ranks, rankset_first(&cause->suspects));
     if (with_data && with_data->flags & WAIT_NEIGHBOURS) {
         buffer_printf(out,
                       "%s waits for a neighbour that has left it or never called it. Check that "
@@ -91,23 +103,28 @@ static void explain_other_calls(struct buffer *out, const struct cause *cause,
     }
     if (cause->kind == CAUSE_LEFT)
         buffer_printf(out,
-                      "A rank that has left joins no collective. Look for an early exit on %s, or "
-                      "for a call that only the others make.",
+                      "%s. Look for an early exit on %s, or for a call that only the others make.",
+                      suspect->flags & WAIT_FINALIZES
+                          ? "A rank that has left joins no collective"
+                          : "The first of these calls is made on the way out of the program",
                       phrase_ranks(&cause->suspects).text);
     else
-        buffer_puts(out, "This is a collective mismatch: every member must make the same calls in "
-                         "the same order. A rank may have left one out or made one too many.");
+        buffer_printf(out,
+                      "This is a collective mismatch%s. A rank may have left a call out or made "
+                      "one too many.",
+                      with_data ? ", in the calls or in their arguments"
+                                : ": every member must make the same calls in the same order");
     if (with_data)
         buffer_printf(
             out, " Or some ranks have already left %s, as they can if the counts%s differ.",
             with_data->call, with_data->needs.items->peer.state == VALUE_NONE ? "" : " or roots");
 }
 
-static void name_difference(struct buffer *out, const struct cause *cause,
-                            const struct differences *differ)
+static void name_difference(struct buffer *out, const struct analysis *analysis,
+                            const struct cause *cause, const struct differences *differ)
 {
     if (differ->call || cause->kind == CAUSE_LEFT)
-        explain_other_calls(out, cause, differ->with_data);
+        explain_other_calls(out, analysis, cause, differ->with_data);
     else if (differ->comm && differ->place)
         buffer_puts(out, "A call matches only calls on its own communicator. One of these may be a "
                          "call too many, come too early, or name the wrong communicator.");
@@ -156,7 +173,7 @@ void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
     buffer_puts(out, ". ");
     if (differ.call)
         append_awaited_inside(out, analysis, cause);
-    name_difference(out, cause, &differ);
+    name_difference(out, analysis, cause, &differ);
 }
 
 /* What could differ between the members without our seeing it. */
@@ -180,10 +197,33 @@ static void append_unread(struct buffer *out, const struct analysis *analysis,
                                    : "roots");
 }
 
+/* On an intercommunicator, only one of the two groups gives the root's number. */
+static bool both_groups_name_root(const struct analysis *analysis, const struct rankset *ranks)
+{
+    const struct session *session = analysis->job.session;
+    const struct wait *first = NULL;
+    rankset_each (rank, ranks) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        const struct rankset remote =
+            session_rankset(session, session_comm(session, wait->group)->remote);
+        if (!wait->root || !rankset_contains(&remote, wait->root - 1))
+            continue;
+        if (first && rankset_contains(&remote, first->thread->rank))
+            return true;
+        first = first ? first : wait;
+    }
+    return false;
+}
+
 void words_explain_motionless(struct buffer *out, const struct analysis *analysis,
                               const struct cause *cause)
 {
     append_ranks_in_call(out, analysis, &cause->ranks, 0, false);
+    if (both_groups_name_root(analysis, &cause->ranks)) {
+        buffer_puts(out, ". Each group names a root in the other. In the root's own group, the "
+                         "root must give MPI_ROOT and the rest MPI_PROC_NULL.");
+        return;
+    }
     buffer_printf(out, ". %s, no call returns and no data was seen to move.",
                   rankset_equal(&cause->ranks, &cause->group->members)
                       ? "Every member is there"
