@@ -3,11 +3,12 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from gated_jobs import Gated, errors_of, ranks_in, write_script
-from harness import procfs, wait_until
+from harness import get_mpi, procfs, wait_until
 
 LAUNCHERS = {"openmpi4": "openmpi4", "openmpi5": "openmpi5", "mpich": "hydra"}
 
@@ -142,3 +143,24 @@ def test_root_becomes_the_owner_first(cluster, jobs, mpich, ranktree, scratch):
     finally:
         models.unlink()
     assert (scratch / "users").read_text() == "tester\n" * 3
+
+
+def test_ranks_that_have_ended_are_known_although_only_some_are_reaped(host, jobs):
+    mpi = get_mpi("mpich5-ofi")  # here MPI_Finalize waits for nobody
+    job = jobs.start(mpi, mpi.compile("hangs.c"), "early-finalize", ranks=3,
+                     options=["-disable-auto-cleanup"])
+    wait_until(lambda: len(job.ranks) == 2, "rank 0 to end")
+    survivor, victim = job.ranks
+    proxy = procfs.parent(victim.outer_pid)
+    children = Path(f"/proc/{proxy}/task/{proxy}/children")
+
+    def is_reaped():
+        Path(f"/proc/{survivor.outer_pid}/fd/1").write_text("\n")  # Hydra reaps only when woken
+        return len(children.read_text().split()) == 2
+    wait_until(is_reaped, "rank 0 to be reaped")
+    os.kill(proxy, signal.SIGSTOP)
+    victim.signal(signal.SIGKILL)
+    wait_until(lambda: victim.state == "Z", "rank 2 to die")
+    rows = host.ranktree_json("tree", *job.target, expect=3)["ranks"]
+    assert rows[1]["pid"] == survivor.pid
+    assert "ended" in rows[0]["error"] and "ended" in rows[2]["error"]

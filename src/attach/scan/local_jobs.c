@@ -197,12 +197,17 @@ bool local_is_stray(const struct scan *scan, const struct scanned *process)
 static void adopt_strays(const struct scan *scan, struct job *job)
 {
     AUTO_ARRAY process_list strays = {0};
-    array_each (process, &scan->processes)
-        if (local_is_stray(scan, process) && scan_descends_from(scan, process, job->launcher_pid))
-            array_push(&strays, process);
+    bool all_have_ended = true;
+    array_each (process, &scan->processes) {
+        if (!local_is_stray(scan, process) || !scan_descends_from(scan, process, job->launcher_pid))
+            continue;
+        array_push(&strays, process);
+        all_have_ended &= process->state == 'Z';
+    }
     bool certain = strays.count == job->size - job->ranks.count &&
                    (strays.count == 1 || job->launcher->forks_in_rank_order);
-    job->located = certain || strays.count == 0;
+    /* A launcher may have reaped only some of the ranks that have ended. */
+    job->located = certain || all_have_ended;
     AUTO_RANKSET present = {0};
     array_each (rank, &job->ranks)
         rankset_add(&present, rank->rank);
