@@ -32,9 +32,11 @@ MORE = [
     case("child_wants_input", "stalled", "1", "rank",
          r"\(cat\) is blocked reading standard input", "neither writes to it nor closes it"),
     case("all_in_a_handler", "deadlock", "0-1", "cycle"),
+    case("one_falls_back", "deadlock", "2", "mismatch", never="ImportError"),
 ]
 MARKS = {"raises-in-with": pytest.mark.sanitize, "child-pipe-full": pytest.mark.sanitize,
-         "child_wants_input": pytest.mark.extended, "all_in_a_handler": pytest.mark.extended}
+         "child_wants_input": pytest.mark.extended, "all_in_a_handler": pytest.mark.extended,
+         "one_falls_back": pytest.mark.extended}
 
 
 @pytest.mark.parametrize("file,each", [

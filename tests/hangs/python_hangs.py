@@ -81,6 +81,22 @@ def report_and_read() -> None:
     read_reply()
 
 
+def wrong_barrier() -> None:
+    if world.rank == 2:
+        world.Barrier()
+    world.Allreduce(MPI.IN_PLACE, [bytearray(8), MPI.DOUBLE])
+
+
+def one_falls_back() -> None:
+    try:
+        if world.rank == 0:
+            raise ImportError("no accelerator")
+    except ImportError:
+        wrong_barrier()
+    else:
+        wrong_barrier()
+
+
 def healthy() -> None:
     while True:
         world.allreduce(1)

@@ -400,6 +400,21 @@ TEST(of_two_ranks_the_one_with_an_exception_has_left)
     expect_silence_on(job, "mismatch");
 }
 
+TEST(a_rank_whose_handler_runs_what_the_others_run_has_not_left)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_collective(job, "0-2", "MPI_Allreduce", stage_world(job), STAGE_UNKNOWN);
+    stage_collective(job, "3", "MPI_Barrier", stage_world(job), STAGE_UNKNOWN);
+    struct thread_row *thread = session_last_sample(job)->threads.items;
+    thread->exception = session_add_string(job, "ImportError: no accelerator");
+    thread->raised_at = sketch_stack(job, "main:1 load:9");
+    stage_expect(job, "deadlock", "0", "is handling ImportError");
+    thread->stack = sketch_stack(job, "main:2 step:4 MPI_Allreduce opal_progress");
+    stage_expect(job, "deadlock", "3", "cannot match");
+    expect_cause(job, "mismatch", "");
+    expect_silence_on(job, "ImportError");
+}
+
 TEST(a_heartbeat_does_not_stand_for_a_rank_that_is_blocked)
 {
     AUTO_SESSION *job = stage_job(3);
@@ -439,6 +454,7 @@ int main(void)
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),
         cmocka_unit_test(an_epoch_waits_for_its_group_and_a_lock_for_any_member),
         cmocka_unit_test(of_two_ranks_the_one_with_an_exception_has_left),
+        cmocka_unit_test(a_rank_whose_handler_runs_what_the_others_run_has_not_left),
         cmocka_unit_test(a_heartbeat_does_not_stand_for_a_rank_that_is_blocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

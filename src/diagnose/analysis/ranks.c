@@ -525,23 +525,6 @@ static bool is_window_polled(const struct sampled_job *job)
     return false;
 }
 
-/* Where most ranks are in a handler, that is the program's ordinary course. */
-static void note_exceptions(const struct sampled_job *job, struct rank_state *states)
-{
-    uint64_t count = 0;
-    for (uint32_t rank = 0; rank < job->size; rank++) {
-        struct rank_state *state = &states[rank];
-        if (!state->thread)
-            continue;
-        const struct thread_row *main = sample_main_thread(job->sample, rank);
-        const struct thread_row *thread = main && main->exception ? main : state->thread;
-        state->raiser = thread->exception ? thread : NULL;
-        count += state->raiser != NULL;
-    }
-    for (uint32_t rank = 0; count && 2 * count <= job->size && rank < job->size; rank++)
-        states[rank].has_left |= states[rank].raiser != NULL;
-}
-
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages)
 {
     struct ranks ranks = {.states = xcalloc(job->size, sizeof *ranks.states)};
@@ -563,8 +546,8 @@ struct ranks ranks_read(const struct sampled_job *job, const struct messages *me
         note_position(job, &ranks.states[rank]);
         ranks.in_state[ranks.states[rank].kind]++;
     }
-    note_exceptions(job, ranks.states);
     ranks.waits = waits_finish(&reader.builder);
+    ranks_note_exceptions(job, &ranks);
     array_free(&reader.views);
     map_free(&reader.owners);
     return ranks;

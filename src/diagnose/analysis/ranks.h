@@ -25,7 +25,7 @@ struct rank_state {
     bool busy;  /* it waits, but another thread or a child is at work */
     bool ticks; /* its only sign of life is a side thread or a child that is nearly always asleep */
     bool may_be_freed; /* with either: that thread or child could end a wait, here or elsewhere */
-    bool has_left;     /* it is dead, exiting, in MPI_Finalize, or one of a few with an exception */
+    bool has_left;     /* it is dead, exiting, in MPI_Finalize, or led astray by an exception */
     bool stopped;      /* by a signal, a debugger or its cgroup */
     bool dead;
     bool may_be_in_call; /* so it may have stopped in a collective, after others got out of it */
@@ -39,6 +39,9 @@ struct ranks {
 };
 
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages);
+
+/* Sets `raiser`, and `has_left` where an exception shows that. ranks_read() calls it. */
+void ranks_note_exceptions(const struct sampled_job *job, struct ranks *ranks);
 
 /* Whether ranks wait, and none moves or could be moving data, whatever else is in doubt. */
 bool ranks_are_motionless(const struct sampled_job *job, const struct ranks *ranks);
