@@ -61,6 +61,11 @@ static int command_print(const struct options *options)
     else
         target_print(&target, kind, session_last_sample(target.session));
     status = target_finish(&target);
+    /* A script may take 0 for "well", and 4 for a reason to cancel the job. Neither is known. */
+    if (options->check && session_is_of_script(target.session)) {
+        message("--check: the job runs no MPI ranks at the moment; try again once it does");
+        return EXIT_FAILED;
+    }
     return hangs && status != EXIT_FAILED ? EXIT_HANG : status;
 }
 

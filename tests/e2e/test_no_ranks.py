@@ -46,6 +46,8 @@ def test_a_script_that_hangs_before_its_ranks_is_shown(slurm, batch, scratch):
     assert [finding["text"].split()[0] for finding in saved["diagnosis"]["findings"]] == [
         "sh", "sleep", "cp"]
     assert "runs no MPI ranks" in slurm.login.ranktree("watch", number, expect=1).stderr
+    checked = slurm.login.ranktree("report", "--check", scratch / "login", expect=1)
+    assert "runs no MPI ranks" in checked.stderr and "input.dat" in checked.stdout
 
 
 def test_the_screen_follows_a_script_to_its_ranks(slurm, jobs, batch, mpich, ranktree, scratch):
