@@ -2,7 +2,15 @@
 #include "base/text.h"
 #include "diagnose/words/words.h"
 
+#include <sys/param.h>
+
 enum { LISTED_PROCESSES = 24 };
+
+/* The analysis has a state for each, whatever size a file claims. */
+static uint32_t process_count(const struct analysis *analysis)
+{
+    return MIN(session_job_size(analysis->job.session), analysis->job.size);
+}
 
 /* Higher for a process that is more likely to be what the script waits for. */
 static int interest_of(const struct analysis *analysis, uint32_t number)
@@ -31,7 +39,7 @@ static int interest_of(const struct analysis *analysis, uint32_t number)
 static uint32_t find_focus(const struct analysis *analysis)
 {
     uint32_t focus = 0;
-    for (uint32_t number = 1; number < session_job_size(analysis->job.session); number++)
+    for (uint32_t number = 1; number < process_count(analysis); number++)
         if (interest_of(analysis, number) >= interest_of(analysis, focus))
             focus = number;
     return focus;
@@ -75,7 +83,7 @@ void words_add_script(const struct analysis *analysis, finding_list *findings)
 {
     const uint32_t focus = find_focus(analysis);
     AUTO_RANKSET left_out = {0};
-    for (uint32_t number = 0; number < session_job_size(analysis->job.session); number++) {
+    for (uint32_t number = 0; number < process_count(analysis); number++) {
         if (number >= LISTED_PROCESSES && number != focus) {
             rankset_add(&left_out, number);
             continue;
