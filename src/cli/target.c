@@ -6,6 +6,7 @@
 #include "formats/open.h"
 #include "formats/table.h"
 #include "session/absorb.h"
+#include "session/position.h"
 #include "tree/named_values.h"
 
 #include <unistd.h>
@@ -234,13 +235,25 @@ const struct rankset *target_ranks(struct target *target)
     return &target->ranks;
 }
 
+static bool lacks_debug_option(const struct session *session, const struct sample *sample)
+{
+    array_each (thread, &sample->threads)
+        for (stack_id id = thread->stack; id; id = session_stack(session, id)->caller)
+            if (frame_needs_debug_option(session, session_stack_frame(session, id)))
+                return true;
+    return false;
+}
+
 static void explain_missing_variables(const struct tree *tree)
 {
     const struct sample *sample = variables_sample(tree);
     if (!sample)
         message("this file holds no variables; save the session with --locals while the job runs");
     else if (sample->variables.count == 0)
-        message("no variables were found; compile the program with -g");
+        message("no variables were found; %s",
+                lacks_debug_option(tree->session, sample)
+                    ? "compile the program with -g"
+                    : "they are read only in code of your own, not in installed software");
 }
 
 static void explain_missing_values(struct target *target, const struct tree *tree)

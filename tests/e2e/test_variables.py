@@ -125,6 +125,14 @@ def test_values_merge_over_ranks_and_are_saved(host, jobs, scratch):
     assert summaries(host, saved)["kinds"]["phase"] == "PHASE_BROKEN [2], PHASE_SOLVE [0-1,3-7]"
 
 
+def test_debug_information_is_asked_only_of_the_users_own_program(host, jobs):
+    own = asleep(jobs, compile_program("languages/values.c", flags="-O0"), 0)
+    installed = jobs.spawn("sh", "-c", "echo ready; exec sleep 1000", ready="ready")
+    for job, advises in (own, True), (installed, False):
+        errors = host.ranktree("tree", "--locals", "--processes", job.pid).stderr
+        assert "no variables were found" in errors and ("with -g" in errors) == advises
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("source", ["values.c", "values.f90"])
 def test_damaged_debug_information_costs_no_stack(host, jobs, scratch, source):
