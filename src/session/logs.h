@@ -62,3 +62,6 @@ struct traceback {
 /* The last Python traceback in a log that `ranks` print to. Lines that a launcher has tagged with
  * another rank are passed over; nothing else shows whose it is. The caller frees `lines`. */
 struct traceback logs_find_traceback(const struct session *session, const struct rankset *ranks);
+
+/* "heat.py:31": its innermost line that the user wrote, or NULL. The caller frees it. */
+char *traceback_place(const struct traceback *traceback);

@@ -34,6 +34,12 @@ static bool is_header(const char *file)
            (strstr(file, "/include/") && path_is_installed(file));
 }
 
+bool script_is_installed(const char *file)
+{
+    return file[0] == '<' || strstr(file, "/lib/python") || strstr(file, "/lib64/python") ||
+           strstr(file, "-packages/");
+}
+
 /* Of a frame that no runtime owns. */
 static enum familiarity application_familiarity(const struct session *session,
                                                 const struct frame *frame)
@@ -45,10 +51,8 @@ static enum familiarity application_familiarity(const struct session *session,
         return FRAME_NAMED;
     if (is_header(file))
         return FRAME_IN_HEADER;
-    /* A script is installed if it lies among Python's modules, wherever else it may be. */
     const bool installed = frame->flags & FRAME_PYTHON
-                               ? file[0] == '<' || strstr(file, "/lib/python") ||
-                                     strstr(file, "/lib64/python") || strstr(file, "-packages/")
+                               ? script_is_installed(file)
                                : path_is_installed(module_path(session, frame));
     return installed ? FRAME_IN_PACKAGE : FRAME_WITH_SOURCE;
 }

@@ -17,6 +17,9 @@ enum familiarity {
 
 enum familiarity frame_familiarity(const struct session *session, const struct frame *frame);
 
+/* Whether a Python file lies among Python's modules, wherever else it may be. */
+bool script_is_installed(const char *file);
+
 /* Whether it is a named function of the program itself, or one with a line that the user wrote. */
 bool frame_is_own(const struct session *session, const struct frame *frame);
 

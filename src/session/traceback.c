@@ -2,7 +2,7 @@
 #include "base/argv.h"
 #include "base/text.h"
 #include "session/logs.h"
-#include "session/session.h"
+#include "session/position.h"
 
 #include <ctype.h>
 
@@ -98,4 +98,19 @@ struct traceback logs_find_traceback(const struct session *session, const struct
             return (struct traceback){*log, found};
     }
     return (struct traceback){0};
+}
+
+char *traceback_place(const struct traceback *traceback)
+{
+    static const char before[] = "  File \"", after[] = "\", line ";
+    for (size_t i = traceback->lines.count; i-- > 0;) {
+        const char *line = traceback->lines.items[i], *end = strstr(line, after);
+        if (!text_starts_with(line, before) || !end || end < line + strlen(before))
+            continue;
+        line += strlen(before);
+        AUTO_FREE char *file = xstrndup(line, (size_t)(end - line));
+        if (!script_is_installed(file))
+            return xasprintf("%s:%lu", text_basename(file), strtoul(end + strlen(after), NULL, 10));
+    }
+    return NULL;
 }

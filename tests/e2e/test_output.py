@@ -70,15 +70,24 @@ signal.pause()' >&3 2>>long.out"""
     assert host.run("head", "-n1", scratch / "fifo").stdout == "unread\n"
 
 
-def test_the_traceback_of_a_rank_that_left_is_quoted(host, jobs, openmpi4, scratch):
-    (scratch / "job.py").write_text("from mpi4py import MPI\nworld = MPI.COMM_WORLD\n"
+def test_the_traceback_of_a_rank_that_left_is_quoted(host, jobs, openmpi4, ranktree, scratch):
+    (scratch / "job.py").write_text("from mpi4py import MPI\n"
+                                    "world = MPI.COMM_WORLD; print('step 1', flush=True)\n"
                                     "share = 1 / (world.rank - 2)\nworld.recv(source=2)\n")
     job = jobs.start(openmpi4, "/usr/bin/python3", scratch / "job.py", ranks=3,
                      options=["--tag-output"], ready="ZeroDivisionError").settle()
-    report = host.ranktree("report", *job.target).stdout
+    report = host.ranktree("report", *job.target, "--save", scratch / "saved").stdout
     assert re.search(r'\| Traceback .*\n  \|   File ".*job.py", line 3.*\n(  \|  .*\n)*'
                      r"  \| ZeroDivisionError: division by zero\n", report)
-    assert "Look for a traceback" not in report
+    assert 'division by zero", from job.py:3.' in " ".join(report.split())
+    assert "Look for" not in report
+
+    screen = jobs.screen(ranktree, scratch / "saved")
+    screen.wait_for("7 Output")
+    screen.keys("2")
+    screen.wait_for(re.compile(r">! +1 +2 "))
+    screen.keys("7")
+    screen.wait_for("Traceback (most recent call last)")
 
 
 def test_each_step_has_its_own_files(slurm, jobs, mpich, scratch):

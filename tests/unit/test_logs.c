@@ -75,6 +75,20 @@ TEST(a_traceback_is_picked_from_among_other_lines)
     expect_traceback(HEADING "  File \"a\"", "");
 }
 
+TEST(a_traceback_is_placed_at_the_users_innermost_line)
+{
+    AUTO_SESSION *session = stage_job(1);
+    add_log(session, 0, "out", 1,
+            HEADING "  File \"/home/heat.py\", line 9, in <module>\n"
+                    "  File \"/home/mesh.py\", line 31, in load\n  File \", line 4\n"
+                    "  File \"/v/site-packages/h5py/files.py\", line 5, in open\nOSError: no");
+    AUTO_RANKSET ranks = session_all_ranks(session);
+    struct traceback traceback = logs_find_traceback(session, &ranks);
+    AUTO_FREE char *place = traceback_place(&traceback);
+    assert_string_equal(place, "mesh.py:31");
+    string_list_free(&traceback.lines);
+}
+
 TEST(a_long_watch_keeps_only_the_latest_output)
 {
     AUTO_SESSION *session = session_create();
@@ -116,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_file_is_one_row_and_the_suspects_comes_first),
         cmocka_unit_test(a_traceback_is_picked_from_among_other_lines),
+        cmocka_unit_test(a_traceback_is_placed_at_the_users_innermost_line),
         cmocka_unit_test(a_long_watch_keeps_only_the_latest_output),
         cmocka_unit_test(work_that_is_stuck_is_left_behind),
     };

@@ -45,20 +45,28 @@ static void explain_locks(struct buffer *out, const struct analysis *analysis,
         buffer_puts(out, " Take locks in the same order everywhere.");
 }
 
-static void append_printed_exception(struct buffer *out, const struct session *session,
+/* Returns whether the job has printed one. */
+static bool append_printed_exception(struct buffer *out, const struct session *session,
                                      const struct rankset *ranks)
 {
     struct traceback traceback = logs_find_traceback(session, ranks);
-    if (traceback.log)
-        buffer_printf(out, "The last traceback in %s ends with \"%.200s\".",
-                      text_basename(session_string(session, traceback.log->path)),
-                      *array_last(&traceback.lines));
-    else
+    if (!traceback.log) {
         buffer_puts(out, "Look for a traceback in the job's error output.");
+        return false;
+    }
+    AUTO_FREE char *place = traceback_place(&traceback);
+    buffer_printf(out, "The last traceback in %s ends with \"%.200s\"",
+                  text_basename(session_string(session, traceback.log->path)),
+                  *array_last(&traceback.lines));
+    if (place)
+        buffer_printf(out, ", from %s", place);
+    buffer_putc(out, '.');
     string_list_free(&traceback.lines);
+    return true;
 }
 
-static void add_python_exits(const struct analysis *analysis, finding_list *findings)
+/* Returns the ranks whose leaving a traceback explains. */
+static struct rankset add_python_exits(const struct analysis *analysis, finding_list *findings)
 {
     AUTO_RANKSET exited = {0};
     bool others_wait = false;
@@ -73,16 +81,17 @@ static void add_python_exits(const struct analysis *analysis, finding_list *find
     const enum verdict verdict = analysis->judgement.verdict;
     if (!exited.count || !others_wait ||
         !(analysis->judgement.causes.count || verdict == VERDICT_UNKNOWN))
-        return;
+        return (struct rankset){0};
     struct buffer text = {0};
     buffer_printf(&text,
                   "%s %s left the Python script, most likely through an uncaught exception, and %s "
                   "in MPI_Finalize while the others go on. ",
                   phrase_subject(&exited).text, verb_for(&exited, "has", "have"),
                   verb_for(&exited, "sits", "sit"));
-    append_printed_exception(&text, analysis->job.session, &exited);
+    const bool is_explained = append_printed_exception(&text, analysis->job.session, &exited);
     buffer_puts(&text, " Under `python -m mpi4py SCRIPT` an exception ends the whole job.");
     words_add(findings, FINDING_EXPLANATION, &exited, buffer_take(&text));
+    return is_explained ? rankset_copy(&exited) : (struct rankset){0};
 }
 
 static void add_lesser_stall(const struct analysis *analysis, finding_list *findings)
@@ -132,14 +141,16 @@ static void explain_cause(struct buffer *out, const struct analysis *analysis,
 void words_add_explanations(const struct analysis *analysis, finding_list *findings)
 {
     const struct judgement *judgement = &analysis->judgement;
-    add_python_exits(analysis, findings);
+    AUTO_RANKSET raised = add_python_exits(analysis, findings);
     words_add_python(analysis, findings);
     words_add_children(analysis, findings);
     size_t count = judgement->causes.count;
     for (size_t i = 0; i < count && i < EXPLAINED_CAUSES; i++) {
         struct buffer text = {0};
         const struct cause *cause = &judgement->causes.items[i];
-        if (cause->kind == CAUSE_LEFT && words_blame_exception(analysis, &cause->suspects))
+        if (cause->kind == CAUSE_LEFT &&
+            (words_blame_exception(analysis, &cause->suspects) ||
+             (raised.count && rankset_equal(&raised, &cause->suspects))))
             continue;
         explain_cause(&text, analysis, cause);
         if (i + 1 == EXPLAINED_CAUSES && count > EXPLAINED_CAUSES)

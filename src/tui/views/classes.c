@@ -10,6 +10,7 @@ struct classes_view {
     struct pane pane;
     id_array nodes;
     struct node_name chosen; /* the cursor's class, so that it survives a new tree */
+    bool has_moved;
 };
 
 struct columns {
@@ -27,12 +28,25 @@ static uint32_t cursor_node(const struct pane *pane)
     return view->nodes.count ? view->nodes.items[pane->list.cursor] : 0;
 }
 
+static uint32_t first_class_with_suspect(const struct content *content, const id_array *nodes)
+{
+    const struct tree *tree = content->model->tree;
+    array_each (node, nodes) {
+        const struct rankset ranks = tree_ranks(tree, tree_class_at(tree, *node)->ranks);
+        if (rankset_contains(&content->diagnosis.suspects, content_representative(content, &ranks)))
+            return *node;
+    }
+    return 0;
+}
+
 static void refresh(struct pane *pane, struct ui *ui)
 {
     const struct content *content = ui_content(ui);
     struct classes_view *view = (struct classes_view *)pane;
     uint32_t chosen = tree_index_find(&content->model->index, view->chosen, 0);
     tree_model_list_classes(content->model, &view->nodes);
+    if (!view->has_moved && content->diagnosis.suspects.count)
+        chosen = first_class_with_suspect(content, &view->nodes);
     for (size_t row = 0; chosen && row < view->nodes.count; row++)
         if (view->nodes.items[row] == chosen)
             pane->list.cursor = row;
@@ -41,8 +55,9 @@ static void refresh(struct pane *pane, struct ui *ui)
 
 static void moved(struct pane *pane, struct ui *ui)
 {
-    ((struct classes_view *)pane)->chosen =
-        ui_content(ui)->model->index.nodes[cursor_node(pane)].name;
+    struct classes_view *view = (struct classes_view *)pane;
+    view->chosen = ui_content(ui)->model->index.nodes[cursor_node(pane)].name;
+    view->has_moved = true;
 }
 
 static void draw_row(const struct content *content, const struct classes_view *view, size_t row,

@@ -39,6 +39,16 @@ static void show_chosen(struct output_view *view, const struct session *session,
         list_act(&pager->list, ACTION_LAST);
 }
 
+/* The file with a traceback that may be the suspects', or NULL. */
+static const char *path_of_traceback(const struct content *content)
+{
+    if (rankset_is_empty(&content->diagnosis.suspects))
+        return NULL;
+    struct traceback found = logs_find_traceback(content->session, &content->diagnosis.suspects);
+    string_list_free(&found.lines);
+    return found.log ? session_string(content->session, found.log->path) : NULL;
+}
+
 static void refresh(struct pane *pane, struct ui *ui)
 {
     struct output_view *view = (struct output_view *)pane;
@@ -47,8 +57,9 @@ static void refresh(struct pane *pane, struct ui *ui)
     array_free(&view->logs);
     view->logs = logs_choose(session, content->tree->options.ranks, &content->diagnosis.suspects);
     view->chosen = 0;
-    for (size_t i = 0; view->chosen_path && i < view->logs.count; i++)
-        if (text_equal(view->chosen_path, session_string(session, view->logs.items[i]->path)))
+    const char *wanted = view->chosen_path ? view->chosen_path : path_of_traceback(content);
+    for (size_t i = 0; wanted && i < view->logs.count; i++)
+        if (text_equal(wanted, session_string(session, view->logs.items[i]->path)))
             view->chosen = i;
     show_chosen(view, session, false);
 }
