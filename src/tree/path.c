@@ -79,13 +79,14 @@ static const char *function_at(const struct path_maker *maker, size_t index)
     return session_string(maker->session, frame_at(maker, index)->function);
 }
 
-/* gfortran writes a main of its own to call the program, and gives it a line of the user's. */
+/* gfortran writes a main of its own to call the program, and gives it a line of the user's.
+ * Where a pasted stack begins with main, that may as well be the program's own name. */
 static bool is_fortran_main(const struct path_maker *maker, size_t index)
 {
     static const char *const suffixes[] = {".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08"};
     const string_id file = frame_at(maker, index)->file;
     const char *suffix = strrchr(session_string(maker->session, file), '.');
-    if (!suffix || strcmp(function_at(maker, index), "main") != 0 ||
+    if (index == 0 || !suffix || strcmp(function_at(maker, index), "main") != 0 ||
         index + 1 == maker->path.count || frame_at(maker, index + 1)->file != file)
         return false;
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)

@@ -405,6 +405,13 @@ def test_stacks_of_other_tools_and_of_runtimes(ranktree, form):
             with_rank_2_elsewhere(form), tag
 
 
+@pytest.mark.parametrize("form", ["py-spy", "faulthandler", "intel-fortran"])
+def test_the_report_on_a_pasted_stack_keeps_main_and_claims_only_what_it_shows(ranktree, form):
+    text = run(ranktree, "report", DUMPS / f"{form}.txt").stdout
+    assert re.search(r"main +heat\.\w+:61", text)
+    assert ("outside MPI" in text) == (form == "intel-fortran")
+
+
 @pytest.mark.parametrize("form", ["faulthandler", "intel-fortran", "traceback"])
 def test_unnumbered_frames_of_ranks_that_write_at_once_are_refused(ranktree, form):
     mixed = "".join(itertools.chain(*zip(lines_of_rank(form, 0), lines_of_rank(form, 2))))

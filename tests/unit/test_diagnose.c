@@ -66,6 +66,27 @@ TEST(a_cycle_needs_ranks_that_got_to_run)
     stage_expect(job, "unknown", "", "too little CPU");
 }
 
+static struct session *all_opening(const char *last_file)
+{
+    struct session *job = stage_job(3);
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        struct thread_row *thread = stage_thread(job, rank, "main:1 load:2 _open", LIFE_STILL);
+        thread->syscall = session_add_string(job, "openat");
+        thread->waits_on = session_add_string(job, rank < 2 ? "topol.tpr" : last_file);
+    }
+    return job;
+}
+
+TEST(a_file_that_blocks_every_rank_leads_the_report)
+{
+    AUTO_SESSION *alike = all_opening("topol.tpr");
+    assert_false(stage_expect(alike, "unknown", "", "every rank is blocked opening topol.tpr;"));
+    stage_expect(alike, "unknown", "", "are blocked opening topol.tpr in load");
+    AUTO_SESSION *unlike = all_opening("state.cpt");
+    stage_expect(unlike, "unknown", "", "most show no sign of life");
+    stage_expect(unlike, "unknown", "", "opening topol.tpr or the like");
+}
+
 TEST(a_quick_sample_gives_no_verdict)
 {
     AUTO_SESSION *job = crossed_receives();
@@ -552,6 +573,7 @@ int main(void)
         cmocka_unit_test(a_cycle_needs_calls_that_were_seen_not_to_return),
         cmocka_unit_test(a_cycle_needs_one_moment),
         cmocka_unit_test(a_cycle_needs_ranks_that_got_to_run),
+        cmocka_unit_test(a_file_that_blocks_every_rank_leads_the_report),
         cmocka_unit_test(a_quick_sample_gives_no_verdict),
         cmocka_unit_test(a_silent_host_hides_a_mismatch_but_not_a_cycle_or_a_sleeper),
         cmocka_unit_test(a_dead_rank_is_blamed_only_if_it_is_waited_for),

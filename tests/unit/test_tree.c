@@ -148,7 +148,7 @@ TEST(start_up_includes_fortran_main_and_the_entry_of_an_idle_thread)
 {
     AUTO_SESSION *session =
         sketch_session((const char *[]){"main:1 f:2", "_clone3 _start_thread _idle", "x", NULL});
-    stack_id stack = 0;
+    stack_id stack = sketch_stack(session, "_libc_start_main");
     for (uint32_t line = 1; line <= 3; line++) { /* of `program main` */
         const struct frame frame = {.function =
                                         session_add_string(session, line < 3 ? "main" : "f"),

@@ -129,10 +129,18 @@ static void summarise_crash(struct buffer *out, const struct sampled_job *job,
         phrase_site(out, " in ", job->session, site, true);
 }
 
+static void summarise_common_block(struct buffer *out, const struct analysis *analysis)
+{
+    buffer_puts(out, "every rank ");
+    words_describe_thread(out, analysis, analysis->ranks.states[0].thread);
+    buffer_puts(out, "; none waits for another");
+}
+
 static void summarise_unknown(struct buffer *out, const struct analysis *analysis)
 {
     const uint32_t *counts = analysis->ranks.in_state;
     const struct rank_state *crashed = analysis->judgement.crashed;
+    const struct rankset all = {&(struct rank_range){0, analysis->job.size - 1}, 1, 0};
     if (crashed)
         summarise_crash(out, &analysis->job, crashed);
     else if (!analysis->job.sample->observed_ms)
@@ -146,6 +154,9 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
                      "wait, and no cause can be proved");
     else if (counts[RANK_WORKING] > analysis->judgement.at_work)
         buffer_puts(out, "no rank waits for another, and most show no more life than a heartbeat");
+    else if (counts[RANK_STILL] && counts[RANK_STILL] == analysis->job.size &&
+             words_blocked_alike(analysis, &all))
+        summarise_common_block(out, analysis);
     else
         buffer_puts(out, "no rank waits for another, and most show no sign of life");
 }

@@ -62,6 +62,13 @@ static void append_thread(struct buffer *out, const struct subject *subject)
         buffer_puts(out, ", waiting for the GIL");
 }
 
+/* Python's own tracebacks end at the line that made a call, also when it is one of MPI. */
+static bool hides_native_frames(const struct subject *subject)
+{
+    return !subject->thread->state &&
+           session_stack_frame(subject->session, subject->thread->stack)->flags & FRAME_PYTHON;
+}
+
 static void append_where(struct buffer *out, const struct subject *subject)
 {
     const struct session *session = subject->session;
@@ -83,6 +90,8 @@ static void append_where(struct buffer *out, const struct subject *subject)
         buffer_puts(out, ", inside a signal handler");
     else if (position->enclosing && !position->call)
         buffer_printf(out, ", called back from inside %s", position->enclosing->name);
+    else if (hides_native_frames(subject))
+        buffer_puts(out, "; a Python stack does not show whether that line is in MPI");
     else if (!position->at.in_mpi && thread->stack && !rank_is_at_work(subject->state))
         buffer_printf(out, ", outside %s", library_name(subject->analysis->job.sample));
     if (!(thread->flags & THREAD_MAIN))
@@ -98,6 +107,18 @@ static bool is_one_of(const char *word, const char *words)
     return false;
 }
 
+bool words_blocked_alike(const struct analysis *analysis, const struct rankset *ranks)
+{
+    const struct thread_row *first = analysis->ranks.states[rankset_first(ranks)].thread;
+    rankset_each (rank, ranks) {
+        const struct thread_row *thread = analysis->ranks.states[rank].thread;
+        if (!thread || !thread->waits_on || thread->waits_on != first->waits_on ||
+            thread->syscall != first->syscall)
+            return false;
+    }
+    return true;
+}
+
 /* Each rank has a pipe or a socket of its own, so a row of many gives only the kind. */
 static void append_target(struct buffer *out, const struct subject *subject, const char *before)
 {
@@ -109,7 +130,9 @@ static void append_target(struct buffer *out, const struct subject *subject, con
         buffer_printf(out, "%sa %.*s", before, (int)strcspn(target, ":"), target);
     else if (*target)
         buffer_printf(out, "%s%s%s%s", before, is_socket ? "a " : "", target,
-                      subject->alone ? "" : " or the like");
+                      subject->alone || words_blocked_alike(subject->analysis, subject->ranks)
+                          ? ""
+                          : " or the like");
 }
 
 static void describe_lock_wait(struct buffer *out, const struct subject *subject)

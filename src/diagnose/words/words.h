@@ -59,6 +59,9 @@ char *words_host_check(const struct analysis *analysis);
 void words_describe_others(struct buffer *out, const struct analysis *analysis,
                            const struct rankset *ranks);
 
+/* Whether all of these ranks are in the same system call, on a file or the like of one name. */
+bool words_blocked_alike(const struct analysis *analysis, const struct rankset *ranks);
+
 /* What one thread or child was last seen to do: "is blocked reading a pipe". */
 void words_describe_thread(struct buffer *out, const struct analysis *analysis,
                            const struct thread_row *thread);
