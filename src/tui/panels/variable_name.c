@@ -95,7 +95,7 @@ void variable_ask_name(struct ui *ui)
 {
     static const struct prompt_type type = {
         PROMPT_NAME,
-        "Such as step, grid%n(1) or p->cycle. Tab completes; nothing shows earlier ones.", answer,
+        "Such as step, grid%n(1) or p->n. Tab completes; Enter alone lists the chosen.", answer,
         NULL};
     static struct completer completer = {complete};
     ui_ask(ui, &type, &completer, "Variable");
