@@ -2,9 +2,9 @@
 
 import os
 
-import h5py  # type: ignore
-import numpy as np  # type: ignore
-from mpi4py import MPI  # type: ignore
+import h5py
+import numpy as np
+from mpi4py import MPI
 
 comm = MPI.COMM_WORLD
 

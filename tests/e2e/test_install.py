@@ -78,6 +78,7 @@ def test_a_moved_prefix_from_the_archive_samples_across_hosts(installed, cluster
     assert sample_across_hosts(cluster, jobs, openmpi5, installed[0])["job"]["via"] == "pmix"
 
 
+@pytest.mark.extended
 def test_a_clone_builds_without_the_optional_parts_and_says_so(cluster, jobs, openmpi5, scratch):
     host = cluster.login
     prefix, said = install_and_move(host, clone(host, scratch), *QUICK, *BARE)

@@ -2,11 +2,12 @@
 
 import shutil
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
 
-from harness import compile_program, expand_ranks, get_mpi
+from harness import MPI_NAMES, compile_program, expand_ranks, get_mpi
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 
@@ -170,12 +171,15 @@ def test_unoptimised_and_without_breakpoints(host, jobs, mpi, scratch):
 BINDINGS = {"mpif.h": "-DHEADER -fallow-argument-mismatch -w", "mpi": "", "mpi_f08": "-DF08"}
 
 
-@pytest.mark.parametrize("binding, level", [
-    ("mpif.h", "-O0"), ("mpi_f08", "-O2"), ("mpi", "-O2"),
-    *(pytest.param(*rest, marks=pytest.mark.extended)
-      for rest in (("mpif.h", "-O2"), ("mpi_f08", "-O0"), ("mpi", "-O0"))),
-])
-def test_fortran(host, jobs, mpi, binding, level):
+FORTRAN_IN_CI = (("openmpi4", "mpi_f08", "-O2"), ("openmpi5", "mpif.h", "-O0"),
+                 ("mpich", "mpi", "-O2"))
+
+
+@pytest.mark.parametrize("name, binding, level", [
+    pytest.param(*way, marks=() if way in FORTRAN_IN_CI else pytest.mark.extended)
+    for way in product(MPI_NAMES, ("mpif.h", "mpi", "mpi_f08"), ("-O0", "-O2"))])
+def test_fortran(host, jobs, name, binding, level):
+    mpi = get_mpi(name)
     job = jobs.start(mpi, mpi.compile("mpi_calls.F90", flags=f"{level} {BINDINGS[binding]}"),
                      ranks=6)
     state = read_state(host, job, range(6), observe="200ms")

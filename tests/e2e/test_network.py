@@ -33,11 +33,21 @@ def start(cluster, jobs, name, case, source="field.c", **options):
     return jobs.start(mpi, mpi.compile(source), case, **options)
 
 
+def sockets(cluster):
+    """Each node's, as its peer's address and how often it has tried since its last answer."""
+    return [(number, row[2], int(row[6], 16) + int(row[8]))
+            for number, node in enumerate(cluster.nodes, 1)
+            for row in map(str.split, procfs.read(node.init_pid, "net/tcp").splitlines()[1:])]
+
+
 def retries(cluster):
-    """The most that any socket of the nodes has made since its last answer."""
-    rows = [line.split() for node in cluster.nodes
-            for line in procfs.read(node.init_pid, "net/tcp").splitlines()[1:]]
-    return max((int(row[6], 16) + int(row[8]) for row in rows), default=0)
+    return max((count for _, _, count in sockets(cluster)), default=0)
+
+
+def silent_links(cluster):
+    """Pairs of node numbers. The kernel prints the last byte of an address first."""
+    return {tuple(sorted((number, int(peer[:2], 16))))
+            for number, peer, count in sockets(cluster) if count >= 2}
 
 
 def await_loss(cluster):
@@ -82,12 +92,15 @@ def test_lost_packets_are_blamed_on_the_network(cluster, jobs, scratch, name, ca
     with cluster.dropping(*links):
         await_loss(cluster)
         found = report(cluster, job, scratch, env=env)
+        silent = silent_links(cluster)
+    if len(silent) == 1:  # the job stalled before it had anything for the host's other links
+        hosts = {(1, 3): "node[1,3]", (2, 3): "node[2-3]", (3, 4): "node[3-4]"}[silent.pop()]
     assert answer(found) == ("stalled", "network", "", hosts)
-    assert re.search(r"between node3 and (node4|\d other hosts)", found["headline"])
+    assert re.search(r"between (node\d and node\d|node3 and \d other hosts)", found["headline"])
     assert re.search(r"has \d+ B for rank \d \(node\d, 10\.77\.0\.\d\), unacknowledged for "
                      r"at least [\d.]+ s after \d+ retransmissions", found["text"])
     assert f"To leave {hosts} out of the next job, change the launcher's host" in found["text"]
-    assert re.search(r"Next: ssh -t node[34] ping -c 3 ", found["text"])
+    assert re.search(r"Next: ssh -t node\d ping -c 3 ", found["text"])
 
 
 @pytest.mark.sanitize

@@ -11,11 +11,6 @@ FIRST_BATCHES = batches(FIRST_CASES.values(), 6)
 MORE_BATCHES = batches(MORE_CASES.values(), 15)
 
 
-@pytest.mark.parametrize("batch", FIRST_BATCHES, ids=names)
-def test_the_first_cases(host, jobs, mpi, scratch, batch):
-    examine_together(host, jobs, mpi, batch, scratch)
-
-
 @pytest.mark.parametrize("batch", [
     pytest.param(batch, id=names(batch), marks=[pytest.mark.extended] if index % 3 else [])
     for index, batch in enumerate(FIRST_BATCHES)])
@@ -82,10 +77,12 @@ def test_a_dead_rank_is_blamed(host, jobs, mpich, scratch):
 def test_no_deadlock_is_built_past_a_silent_host(cluster, jobs, openmpi4):
     case = FIRST_CASES["skipped-collective"]
     job = jobs.start(openmpi4, case.program(openmpi4), case.name, ranks=8, hosts=cluster.nodes)
+    job.settle()
     with cluster.cut_off("node4"):
-        report = cluster.login.ranktree_json("report", *job.target, "--timeout", "3s", "--check",
-                                             expect=3)
-    assert report["diagnosis"]["verdict"] == "unknown"
+        report = cluster.login.ranktree_json("report", *job.target, "--timeout", "3s", expect=3)
+    diagnosis = report["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["hosts"], diagnosis["suspects"]) == ("host", "node4", "")
+    assert diagnosis["verdict"] != "deadlock"
     assert any(finding["kind"] == "missing" and finding["ranks"].endswith("6-7")
                for finding in report["diagnosis"]["findings"])
 

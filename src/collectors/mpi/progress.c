@@ -332,9 +332,12 @@ static struct call_site take_in(struct thread_tracker *thread, struct rank_track
     return site;
 }
 
+/* On a crowded host, one that takes short naps is mostly found just woken. */
 static bool is_napping(const struct snapshot *snapshot)
 {
-    return snapshot->syscall == SYS_clock_nanosleep || snapshot->syscall == SYS_nanosleep;
+    const long call =
+        snapshot->syscall == NO_SYSCALL ? snapshot->finished_syscall : snapshot->syscall;
+    return call == SYS_clock_nanosleep || call == SYS_nanosleep;
 }
 
 static bool is_blocked(const struct thread_tracker *thread)
