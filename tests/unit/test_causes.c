@@ -318,6 +318,18 @@ TEST(a_rank_that_is_through_a_stuck_reduction_is_no_suspect)
     stage_expect(job, "deadlock", "0,2", "They wait for no other member");
 }
 
+TEST(where_every_root_differs_no_member_is_cleared)
+{
+    AUTO_SESSION *job = stage_job(4);
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        stage_call(job, rank, "MPI_Reduce", stage_world(job), (int)rank, 0);
+        stage_step(job, rank, QUEUE_RECEIVE, rank == 0 ? 2 : 0);
+    }
+    stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "0-3", "root mismatch");
+}
+
 TEST(roots_that_differ_prove_a_mismatch_whoever_is_through)
 {
     AUTO_SESSION *job = stage_job(6);
@@ -448,6 +460,7 @@ int main(void)
         cmocka_unit_test(each_group_has_its_own_cycle_of_steps),
         cmocka_unit_test(the_steps_of_a_gather_tell_who_is_through_it),
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
+        cmocka_unit_test(where_every_root_differs_no_member_is_cleared),
         cmocka_unit_test(roots_that_differ_prove_a_mismatch_whoever_is_through),
         cmocka_unit_test(the_call_that_others_may_have_left_is_one_that_lets_them),
         cmocka_unit_test(both_groups_of_an_intercommunicator_cannot_name_a_root),

@@ -59,12 +59,21 @@ static struct rankset left_behind(const struct facts *facts, const struct collec
     return behind;
 }
 
+static bool is_tie(const struct facts *facts, const struct collective_group *group,
+                   const struct rankset *among)
+{
+    AUTO_RANKSET blamed = minority(facts->groups, group, among);
+    return rankset_equal(&blamed, among);
+}
+
 static void judge_mismatch(const struct facts *facts, struct cause *cause)
 {
-    struct rankset behind = left_behind(facts, cause->group);
-    if (behind.count) {
+    AUTO_RANKSET behind = left_behind(facts, cause->group);
+    /* Where those disagree among themselves and nobody has a majority, no member is cleared. */
+    if (behind.count &&
+        !(is_tie(facts, cause->group, &behind) && is_tie(facts, cause->group, &cause->ranks))) {
         rankset_free(&cause->ranks);
-        cause->ranks = behind;
+        cause->ranks = rankset_copy(&behind);
     }
     cause->suspects = minority(facts->groups, cause->group, &cause->ranks);
     if (!cause->suspects.count)
