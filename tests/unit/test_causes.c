@@ -327,7 +327,7 @@ TEST(where_every_root_differs_no_member_is_cleared)
     }
     stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
     stage_libraries(job, LEVEL_SINGLE, true);
-    stage_expect(job, "deadlock", "0-3", "root mismatch");
+    stage_expect(job, "deadlock", "0-3", "with root 2");
 }
 
 TEST(roots_that_differ_prove_a_mismatch_whoever_is_through)
