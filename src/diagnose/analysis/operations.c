@@ -58,12 +58,16 @@ struct messages messages_index(const struct session *session, operation_list lis
 {
     table_sort((struct table *)&list, sizeof *list.items);
     struct operation *all = list.items;
+    id_array firsts = {0};
     for (uint32_t start = 0, end = 0; start < list.count; start = end) {
+        while (firsts.count <= all[start].rank)
+            array_push(&firsts, start);
         for (; end < list.count && all[end].rank == all[start].rank; end++)
             all[end].sequence = end - start;
         qsort(all + start, end - start, sizeof *all, compare_by_peer);
     }
-    return (struct messages){session, list};
+    array_push(&firsts, (uint32_t)list.count);
+    return (struct messages){session, list, firsts};
 }
 
 static void consider(const struct messages *messages, const struct operation *one,
@@ -80,10 +84,14 @@ static void consider(const struct messages *messages, const struct operation *on
 static void match_pair(const struct messages *messages, const struct operation *one, uint32_t rank,
                        uint32_t peer, enum operation_kind kind, struct counterpart *best)
 {
-    const struct operation *all = messages->all.items;
+    if ((size_t)rank + 1 >= messages->firsts.count)
+        return;
+    const uint32_t *first = &messages->firsts.items[rank];
+    const struct operation *all = messages->all.items + first[0];
+    const size_t count = first[1] - first[0];
     const uint64_t key = map_key(rank, peer);
-    const size_t start = binary_search(at, messages->all.count, pair_key(&all[at]) < key);
-    for (size_t i = start; i < messages->all.count && pair_key(&all[i]) == key; i++) {
+    const size_t start = binary_search(at, count, pair_key(&all[at]) < key);
+    for (size_t i = start; i < count && pair_key(&all[i]) == key; i++) {
         if (i - start == MATCH_LIMIT) {
             if (best->fit < FIT_PERHAPS)
                 *best = (struct counterpart){&all[i], FIT_PERHAPS};
@@ -136,4 +144,5 @@ bool messages_is_unmatched(const struct messages *messages, const struct operati
 void messages_free(struct messages *messages)
 {
     array_free(&messages->all);
+    array_free(&messages->firsts);
 }

@@ -54,6 +54,7 @@ bool messages_may_be_one(const struct session *session, const struct operation *
 struct messages {
     const struct session *session;
     operation_list all; /* sorted by rank, then by peer */
+    id_array firsts;    /* where each rank's begin in `all`, and then where the last one's end */
 };
 
 /* Takes the list over, and numbers each rank's messages in the order that they have there. */

@@ -101,6 +101,8 @@ static void append_child(struct buffer *out, const struct analysis *analysis,
 static bool add_children_of(const struct analysis *analysis, finding_list *findings, uint32_t rank)
 {
     const struct sampled_job *job = &analysis->job;
+    if (!rows_find(&job->sample->children, rank))
+        return false;
     const struct thread_row *main = sample_main_thread(job->sample, rank);
     const bool any_will_do = main && is_in_module_for_children(job->session, main->stack);
     bool some_is_named = false;
