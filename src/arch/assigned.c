@@ -29,6 +29,19 @@ static uint64_t variables_at(const struct analysis *analysis, const struct opera
     return found;
 }
 
+/* A compiler may put an address aside long before its use, in a register that calls preserve. */
+static bool is_put_aside(const struct routine *routine, const struct instruction *at)
+{
+    const uint8_t number = at->target.base;
+    if (at->target.kind != OPERAND_REGISTER || !(REGISTERS_CALLEE_SAVED >> number & 1))
+        return false;
+    while (++at <= array_last(&routine->instructions) && at->opcode != OP_CALL)
+        if ((at->source.kind == OPERAND_REGISTER && at->source.base == number) ||
+            (at->target.kind == OPERAND_MEMORY && at->target.base == number))
+            return false;
+    return true;
+}
+
 /* Whoever is given a variable's address is taken to assign it, once that call has returned. */
 static uint64_t variables_reached(const struct analysis *analysis, const struct instruction *at)
 {
@@ -36,7 +49,8 @@ static uint64_t variables_reached(const struct analysis *analysis, const struct 
         return variables_at(analysis, &at->target) | variables_at(analysis, &at->source);
     struct operand start = at->source;
     start.size = 1;
-    return at >= analysis->setup && at < analysis->goal ? 0 : variables_at(analysis, &start);
+    const bool is_pending = at >= analysis->setup && at < analysis->goal;
+    return is_pending || is_put_aside(analysis->routine, at) ? 0 : variables_at(analysis, &start);
 }
 
 static void flow_into(struct analysis *analysis, const struct instruction *to, uint64_t assigned)
