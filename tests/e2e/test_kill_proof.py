@@ -68,7 +68,9 @@ def test_a_healthy_job_that_looks_dead_is_spared(host, jobs, scratch, name, case
         diagnosis = host.ranktree_json("report", *job.target)["diagnosis"]
         assert (diagnosis["verdict"], diagnosis["suspects"]) == ("waiting", "1"), diagnosis
         assert re.search(ALIVE[case], diagnosis["findings"][0]["text"]), diagnosis
-    assert REASONS.get(case, "not proved to be hung") in watch_and_spare(host, job, scratch)
+    # The verdict may see the sign of life, or only the proof that comes after it.
+    reason = REASONS.get(case, "not proved to be hung|may not be hung after all")
+    assert re.search(reason, watch_and_spare(host, job, scratch))
 
 
 @pytest.mark.parametrize("name, case", on_each_mpi(ALIVE, lambda case: case == "long-double"))

@@ -168,6 +168,8 @@ class Jobs:
         rank_env = {**idle_settings(idle, folder / "still"), **(env or {})}
         rank_env[procfs.TAG] = tag
         launcher_env: dict[str, Word] = {**mpi.settings()}
+        if slurm == "srun":  # now and then, Slurm 22's own step daemons refuse each other's calls
+            launcher_env["SLURM_PMIX_DIRECT_CONN"] = "false"
         if slurm == "srun" and mpi.name == "openmpi5":
             launcher_env["PMIX_MCA_psec"] = "native"  # conda's PMIx has no munge
         if slurm == "sbatch":
