@@ -49,6 +49,14 @@ size_t sample_size(const struct sample *sample)
     return size;
 }
 
+bool sample_is_misnumbered(const struct sample *sample)
+{
+    array_each (row, &sample->mpi)
+        if (row->world_rank.state == VALUE_KNOWN && row->world_rank.number != row->rank)
+            return true;
+    return false;
+}
+
 void sample_sort(struct sample *sample)
 {
     for (size_t i = 0; i < sample_table_count; i++)

@@ -67,6 +67,9 @@ static inline struct table *table_of(const void *owner, const struct table_kind 
 /* NULL if the rank has no thread marked as its main one. */
 const struct thread_row *sample_main_thread(const struct sample *sample, uint32_t rank);
 
+/* Whether MPI's ranks are not the session's, as can be with --processes. */
+bool sample_is_misnumbered(const struct sample *sample);
+
 /* The bytes that its rows take. */
 size_t sample_size(const struct sample *sample);
 

@@ -217,12 +217,9 @@ static struct operation_row *trace_rank(struct tracer *tracer, struct operation_
 static uint32_t size_of_world(const struct sample *sample)
 {
     uint32_t size = 0;
-    array_each (row, &sample->mpi) {
-        if (row->world_rank.state == VALUE_KNOWN && row->world_rank.number != row->rank)
-            return 0;
+    array_each (row, &sample->mpi)
         size = row->world_size > size ? row->world_size : size;
-    }
-    return size <= SESSION_MAX_RANKS ? size : 0;
+    return size <= SESSION_MAX_RANKS && !sample_is_misnumbered(sample) ? size : 0;
 }
 
 void sample_trace_sends(const struct session *session, struct sample *sample)

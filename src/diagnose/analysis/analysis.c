@@ -18,19 +18,11 @@ static uint32_t count_ranks(const struct session *session, const struct sample *
     return size ? size : 1;
 }
 
-static bool is_misnumbered(const struct sample *sample)
-{
-    array_each (row, &sample->mpi)
-        if (row->world_rank.state == VALUE_KNOWN && row->world_rank.number != row->rank)
-            return true;
-    return false;
-}
-
 struct analysis analyse(const struct session *session, const struct sample *sample,
                         const struct stack_position *positions)
 {
     const struct sampled_job job = {session, sample, positions, count_ranks(session, sample),
-                                    is_misnumbered(sample)};
+                                    sample_is_misnumbered(sample)};
     const struct messages messages = messages_of_sample(session, sample);
     const struct ranks ranks = ranks_read(&job, &messages);
     const struct groups groups = groups_gather(&job, &ranks);
