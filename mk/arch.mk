@@ -14,3 +14,20 @@ endif
 
 CLAIMED += $(filter-out $(ARCH_FOLDER),$(addprefix src/arch/,$(CPUS)))
 SOURCE_FLAGS += -iquote $(ARCH_FOLDER)
+
+# A cross build, against Debian's arm64 packages. AARCH64_GOALS may add unit-programs.
+AARCH64_BUILD ?= build-aarch64
+AARCH64_ROOT ?= $(AARCH64_BUILD)/root
+AARCH64_GOALS ?= all
+AARCH64_CC ?= aarch64-linux-gnu-gcc
+aarch64_root = $(abspath $(AARCH64_ROOT))
+
+$(AARCH64_ROOT)/usr/include/libelf.h:
+	$(Q)scripts/arm64-root $(AARCH64_ROOT)
+
+.PHONY: aarch64
+aarch64: $(AARCH64_ROOT)/usr/include/libelf.h
+	+$(Q)PKG_CONFIG_SYSROOT_DIR=$(aarch64_root) \
+	    PKG_CONFIG_LIBDIR=$(aarch64_root)/usr/lib/aarch64-linux-gnu/pkgconfig \
+	    $(MAKE) BUILD=$(AARCH64_BUILD) CC='$(AARCH64_CC) --sysroot=$(aarch64_root)' \
+	    AR=aarch64-linux-gnu-ar $(AARCH64_GOALS)

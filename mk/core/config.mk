@@ -3,7 +3,7 @@
 quote = '$(subst ','\'',$(1))'
 
 # These goals must work where the libraries are missing: some of them install the libraries.
-UNCONFIGURED_GOALS := help clean dist format uninstall demo test test-extended bench
+UNCONFIGURED_GOALS := help clean dist format uninstall demo test test-extended bench aarch64
 CONFIGURED := $(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all))
 
 # Variables given on make's command line do not reach $(shell) by themselves before make 4.4.

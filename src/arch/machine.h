@@ -1,16 +1,13 @@
 /* A thread's state as ptrace and core files give it, and what its registers and code tell. */
 #pragma once
 
+#include "arch/abi.h"
 #include "arch/registers.h"
 #include "arch/syscalls.h"
 
 #include <stddef.h>
 #include <sys/procfs.h>
 #include <sys/types.h>
-
-/* All `size` bytes of a process's memory, or false. */
-struct process;
-typedef bool memory_reader(struct process *process, uint64_t address, void *buffer, size_t size);
 
 struct machine_state {
     struct registers registers;
@@ -19,20 +16,26 @@ struct machine_state {
     uint64_t extended_hash; /* of all floating-point, vector and mask registers; 0 in a core */
     long syscall;           /* the call that the stop interrupted, or NO_SYSCALL */
     long finished_syscall;  /* the one that had just returned, or NO_SYSCALL */
+    bool is_rewound;        /* see machine_hide_interruption */
 };
 
 /* From a thread in a ptrace stop. False if it has been killed. */
 bool machine_read(pid_t tid, struct machine_state *state);
 /*
- * If the stop made `state->syscall` fail with EINTR, has the kernel repeat it. A signal handler
- * that runs first still gets its EINTR. A timeout starts again.
+ * If the stop made `state->syscall` fail with EINTR, has it repeated. A timeout starts again. If a
+ * signal handler runs first, the call must still fail. The kernel sees to that, unless this sets
+ * `is_rewound`: then the second function does, called once before the thread is let go.
  */
 void machine_hide_interruption(pid_t tid, struct machine_state *state);
+void machine_show_interruption(pid_t tid);
 
 /* From a core's NT_PRSTATUS. Each note that follows may add to it; others are ignored. */
 struct machine_state machine_from_core(const struct elf_prstatus *status);
 void machine_add_core_note(struct machine_state *state, uint32_t type, const void *bytes,
                            size_t size);
+/* After the last note, once the core's memory can be read. */
+void machine_finish_core(memory_reader *reader, struct process *process,
+                         struct machine_state *state);
 
 /* The registers that carry the arguments of a system call. */
 extern const unsigned machine_syscall_registers[SYSCALL_ARGUMENT_COUNT];
@@ -46,6 +49,7 @@ long machine_syscall_before(memory_reader *reader, struct process *process, uint
 /* Whether the instruction is a string move or works on vectors, as a copying loop's do. */
 bool machine_is_bulk_move(memory_reader *reader, struct process *process, uint64_t pc);
 
-/* From the address of a thread's robust list, which glibc keeps in its control block; or 0. */
-uint64_t machine_find_thread_pointer(memory_reader *reader, struct process *process,
-                                     uint64_t robust_list);
+/* If the pc is where a signal handler returns to, and the tables cannot be trusted there: replaces
+ * `registers` by those of the interrupted code. */
+bool machine_leave_signal_frame(memory_reader *reader, struct process *process,
+                                struct registers *registers);

@@ -1,7 +1,7 @@
 /* Opening a perf event, and the registers in its samples. */
 #pragma once
 
-#include "arch/registers.h"
+#include "cpu_calls.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -24,3 +24,9 @@ static inline int perf_open(struct perf_event_attr *attributes, pid_t tid)
 extern const uint64_t perf_register_mask;
 /* From the values of a sample with that mask. */
 struct registers perf_registers(const uint64_t values[REGISTER_COUNT]);
+
+/* The same for a function's entry: only the arguments, and the stack pointer, which it returns. */
+enum { PERF_CALL_REGISTERS = REGISTER_ARGUMENTS + 1 };
+extern const uint64_t perf_call_mask;
+uint64_t perf_call_registers(const uint64_t values[PERF_CALL_REGISTERS],
+                             uint64_t arguments[REGISTER_ARGUMENTS]);

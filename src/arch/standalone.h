@@ -6,14 +6,20 @@
 
 extern const struct standalone_machine {
     uint32_t audit_architecture; /* as seccomp gives it */
-    uint64_t page_bytes;
-    uint64_t unused_address; /* far from where Linux puts heaps, libraries and stacks */
+    uint64_t unused_address;     /* far from where Linux puts heaps, libraries and stacks */
     uint64_t address_space_end;
 } standalone_machine;
 
 /* Calls `body`, which must not return, on a stack within the program's own image. The caller may be
  * the program's entry point. Also here: memcpy and memset, which the compiler calls at will. */
 _Noreturn void standalone_run(void (*body)(void));
+
+/* As setjmp and longjmp. Not every compiler has those built in for every processor. */
+struct standalone_place {
+    uint64_t registers[22];
+};
+__attribute__((returns_twice)) bool standalone_mark(struct standalone_place *place);
+_Noreturn void standalone_jump(const struct standalone_place *place);
 
 /* Returns the kernel's own result: an error is its negated number. */
 long system_call(long number, const uint64_t arguments[6]);
@@ -31,4 +37,4 @@ uint64_t trapped_call_argument(const void *context, unsigned index);
 void trapped_call_return(void *context, long result);
 
 /* Overwrites what `page` holds of the start of `function`, so that it returns 0 at once. */
-void standalone_blank_function(void *page, uint64_t function);
+void standalone_blank_function(void *page, uint64_t page_bytes, uint64_t function);

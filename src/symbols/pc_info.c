@@ -94,6 +94,9 @@ static struct cfi_rule register_rule(Dwarf_Frame *frame, int number)
         return (struct cfi_rule){.kind = CFI_UNKNOWN};
     if (count)
         return rule_from_operations(operations, count, false);
+    /* A leaf function leaves its return address in the link register, where there is one. */
+    if (!operations && number == abi_return_address_column() && number != REGISTER_PC)
+        return (struct cfi_rule){.kind = CFI_REGISTER, .number = (unsigned char)number};
     /* The ABI decides, not libdw, whose list of preserved registers is wrong in 0.188. */
     bool preserved = (uint64_t)REGISTERS_CALLEE_SAVED >> number & 1;
     return (struct cfi_rule){.kind = preserved ? CFI_SAME : CFI_UNKNOWN};
@@ -111,7 +114,7 @@ static bool read_cfi(Dwarf_CFI *cfi, uint64_t offset, struct pc_info *info)
         return false;
     info->cfa = rule_from_operations(operations, count, true);
     for (int number = 0; number < REGISTER_COUNT; number++)
-        if (number != REGISTER_SP)
+        if (number == REGISTER_PC || (number != REGISTER_SP && number != return_column))
             info->registers[number] =
                 register_rule(frame, number == REGISTER_PC ? return_column : number);
     return true;

@@ -11,26 +11,32 @@ int abi_return_address_column(void)
     return DWARF_RIP;
 }
 
-uint64_t abi_code_address(uint64_t return_address)
-{
-    return return_address;
-}
-
 bool abi_vector_register(uint64_t number, size_t *index)
 {
     *index = number - DWARF_XMM0;
     return *index < VECTOR_REGISTER_COUNT;
 }
 
-uint64_t abi_pthread_of(uint64_t thread_pointer)
+/* The first and third words of the control block point to itself. */
+uint64_t abi_find_thread_pointer(memory_reader *read, struct process *process, uint64_t robust_list)
 {
+    enum { THREAD_BLOCK_BYTES = 2048 };
+    uint64_t words[3];
+    for (uint64_t at = robust_list & ~UINT64_C(15); robust_list - at < THREAD_BLOCK_BYTES; at -= 16)
+        if (read(process, at, words, sizeof words) && words[0] == at && words[2] == at)
+            return at;
+    return 0;
+}
+
+uint64_t abi_pthread_of(memory_reader *read, struct process *process, uint64_t thread_pointer)
+{
+    (void)read, (void)process;
     return thread_pointer;
 }
 
 /* The control block's second word points into glibc's vector of blocks, just past its length. */
-bool abi_thread_block(bool (*read)(struct process *, uint64_t address, void *buffer, size_t size),
-                      struct process *process, uint64_t thread_pointer, uint64_t module,
-                      uint64_t *address)
+bool abi_thread_block(memory_reader *read, struct process *process, uint64_t thread_pointer,
+                      uint64_t module, uint64_t *address)
 {
     enum { ENTRY = 16 };
     uint64_t vector = 0;

@@ -33,9 +33,10 @@ enum dwarf_register {
 
 enum {
     VECTOR_REGISTER_COUNT = 16,
+    CODE_ADDRESS_BITS = 64,
     /* A leaf function may keep its data this far below the stack pointer. */
     STACK_RED_ZONE = 128,
-    /* From the thread pointer: an int that glibc changes around each call that can be cancelled. */
+    /* From the pthread_t: an int that glibc changes around each call that can be cancelled. */
     THREAD_CANCEL_STATE_OFFSET = 0x308,
     REGISTERS_CALLEE_SAVED = 1 << DWARF_RBX | 1 << DWARF_RBP | 1 << DWARF_R12 | 1 << DWARF_R13 |
                              1 << DWARF_R14 | 1 << DWARF_R15,

@@ -16,10 +16,3 @@ static inline unsigned argument_register(unsigned position)
                                                         DWARF_RCX, DWARF_R8,  DWARF_R9};
     return numbers[position];
 }
-
-/* Where a frame of this very process returns to, given its stack pointer at a call and its size.
- * The recorder believes it only for frames at which it has once agreed with the unwinder. */
-static inline uintptr_t frame_return_address(const void *sp, uintptr_t size)
-{
-    return *(const uintptr_t *)((const char *)sp + size - CALL_PUSHED_BYTES);
-}

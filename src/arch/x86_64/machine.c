@@ -36,6 +36,20 @@ struct registers perf_registers(const uint64_t values[REGISTER_COUNT])
     return registers;
 }
 
+const uint64_t perf_call_mask = 1 << PERF_REG_X86_CX | 1 << PERF_REG_X86_DX | 1 << PERF_REG_X86_SI |
+                                1 << PERF_REG_X86_DI | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_R8 |
+                                1 << PERF_REG_X86_R9;
+
+uint64_t perf_call_registers(const uint64_t values[PERF_CALL_REGISTERS],
+                             uint64_t arguments[REGISTER_ARGUMENTS])
+{
+    enum { CX, DX, SI, DI, SP, R8, R9 };
+    static const unsigned order[REGISTER_ARGUMENTS] = {DI, SI, DX, CX, R8, R9};
+    for (size_t i = 0; i < REGISTER_ARGUMENTS; i++)
+        arguments[i] = values[order[i]];
+    return values[SP];
+}
+
 static struct machine_state state_of(const struct user_regs_struct *general)
 {
     long number = (long)general->orig_rax;
@@ -67,6 +81,12 @@ void machine_add_core_note(struct machine_state *state, uint32_t type, const voi
     if (type == NT_FPREGSET && size >= sizeof(struct user_fpregs_struct))
         memcpy(state->vectors, (const char *)bytes + offsetof(struct user_fpregs_struct, xmm_space),
                sizeof state->vectors);
+}
+
+void machine_finish_core(memory_reader *reader, struct process *process,
+                         struct machine_state *state)
+{
+    (void)reader, (void)process, (void)state;
 }
 
 /* The XSAVE area holds x87, SSE, AVX, AVX-512 and AMX, and starts with user_fpregs_struct. */
@@ -103,6 +123,12 @@ void machine_hide_interruption(pid_t tid, struct machine_state *state)
         return;
     *result = (uint64_t)-ERESTARTNOHAND;
     ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), *result);
+}
+
+/* No call is ever rewound here. */
+void machine_show_interruption(pid_t tid)
+{
+    (void)tid;
 }
 
 bool machine_has_left_syscall(memory_reader *reader, struct process *process,
@@ -145,14 +171,10 @@ bool machine_is_bulk_move(memory_reader *reader, struct process *process, uint64
            code[0] == VEX3 || code[0] == EVEX;
 }
 
-/* The first and third words of the control block point to itself. */
-uint64_t machine_find_thread_pointer(memory_reader *reader, struct process *process,
-                                     uint64_t robust_list)
+/* The C library's trampoline has unwind tables. */
+bool machine_leave_signal_frame(memory_reader *reader, struct process *process,
+                                struct registers *registers)
 {
-    enum { THREAD_BLOCK_BYTES = 2048 };
-    uint64_t words[3];
-    for (uint64_t at = robust_list & ~UINT64_C(15); robust_list - at < THREAD_BLOCK_BYTES; at -= 16)
-        if (reader(process, at, words, sizeof words) && words[0] == at && words[2] == at)
-            return at;
-    return 0;
+    (void)reader, (void)process, (void)registers;
+    return false;
 }

@@ -1,5 +1,6 @@
 #include "collectors/life/memory.h"
 
+#include "arch/abi.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "runtimes/libraries.h"
@@ -89,9 +90,10 @@ void memory_scan_follow_threads(struct memory_scan *scan, struct process *proces
         if (has_rseq && pointer)
             add_range(&scan->ignored, pointer + rseq_offset,
                       pointer + rseq_offset + RSEQ_AREA_SIZE);
-        if (pointer)
-            add_range(&scan->ignored, pointer + THREAD_CANCEL_STATE_OFFSET,
-                      pointer + THREAD_CANCEL_STATE_OFFSET + sizeof(int));
+        uint64_t pthread = pointer ? abi_pthread_of(process_read, process, pointer) : 0;
+        if (pthread)
+            add_range(&scan->ignored, pthread + THREAD_CANCEL_STATE_OFFSET,
+                      pthread + THREAD_CANCEL_STATE_OFFSET + sizeof(int));
         for (size_t i = 0; i < life->masks.count; i++)
             add_range(&scan->ignored, life->masks.addresses[i],
                       life->masks.addresses[i] + MASK_SIZE);

@@ -125,6 +125,7 @@ struct reader_exchange {
     uint32_t tasks;
     int32_t pid;
     uint32_t uid, gid;
+    uint64_t page_bytes;
     uint64_t thread_pointer;
     uint64_t symbols[READER_SYMBOL_COUNT];
     uint64_t own_symbols[MPI_OWN_SYMBOLS]; /* those that the ABI lists */

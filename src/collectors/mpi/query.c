@@ -73,6 +73,7 @@ static const char *prepare(struct query *query, const struct mpi_library *librar
     exchange->pid = process_pid(query->process);
     exchange->uid = owner.st_uid;
     exchange->gid = owner.st_gid;
+    exchange->page_bytes = (uint64_t)getpagesize();
     exchange->thread_pointer = process_thread_count(query->process)
                                    ? snapshot_thread_pointer(process_thread(query->process, 0))
                                    : 0;

@@ -232,7 +232,7 @@ static void read_frames(const struct python_memory *memory, struct python_thread
 static uint64_t ident_of(const struct python_process *python, const struct snapshot *snapshot)
 {
     if (snapshot->source == SNAPSHOT_STOPPED)
-        return abi_pthread_of(snapshot->thread_pointer);
+        return abi_pthread_of(process_read, snapshot->process, snapshot->thread_pointer);
     if (snapshot->is_main)
         return array_last(&python->threads)->ident;
     uint64_t sp = snapshot->registers.value[REGISTER_SP];

@@ -70,7 +70,7 @@ static bool reads_back(const char *text, long double value, size_t size)
 /* With as few digits as tell it from its neighbours, so that equal text means an equal value. */
 static void write_real(struct value_writer *writer, long double value, size_t size)
 {
-    char text[48] = "NaN";
+    char text[64] = "NaN";
     if (isnan(value)) {
         writer->has_nan = true;
     } else if (isinf(value)) {

@@ -135,9 +135,10 @@ bool memory_fetch(uint64_t address)
         return false;
     if (range->kind == RANGE_CODE) {
         for (size_t i = 0; i < COUNT_OF(blanked); i++)
-            standalone_blank_function(pointer_to(page), exchange->symbols[blanked[i]]);
+            standalone_blank_function(pointer_to(page), PAGE_BYTES, exchange->symbols[blanked[i]]);
         if (abi->progress_function)
-            standalone_blank_function(pointer_to(page), own_symbol(abi->progress_function));
+            standalone_blank_function(pointer_to(page), PAGE_BYTES,
+                                      own_symbol(abi->progress_function));
         return SYSTEM(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_EXEC) == 0;
     }
     uint64_t hash = exchange->tasks & TASK_FINGERPRINT ? page_hash(page) : 0;

@@ -20,7 +20,7 @@ enum { STEP_MICROSECONDS = 500000, MEMBERS_STEP_SECONDS = 2, CPU_LIMIT_SECONDS =
 enum { MAX_POLLS = 256 };
 
 static unsigned polls;
-static void *recovery[5];
+static struct standalone_place recovery;
 static volatile bool attempting;
 void (*prepare_attempt)(void);
 
@@ -34,7 +34,7 @@ _Noreturn void attempt_abandon(void)
 {
     if (!attempting)
         sandbox_exit();
-    __builtin_longjmp(recovery, 1);
+    standalone_jump(&recovery);
 }
 
 static void on_fault(int signal, void *information, void *context)
@@ -206,7 +206,7 @@ bool attempt(void (*step)(void *), void *argument)
     if (exchange->tasks & TASK_MEMBERS)
         budget.it_value.tv_sec = MEMBERS_STEP_SECONDS;
     SYSTEM(SYS_setitimer, ITIMER_PROF, ADDRESS(&budget));
-    if (__builtin_setjmp(recovery)) {
+    if (standalone_mark(&recovery)) {
         attempting = false;
         memory_reset();
         return false;

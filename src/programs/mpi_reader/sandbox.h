@@ -21,7 +21,7 @@ static inline void *pointer_to(uint64_t address)
 #define ADDRESS(object) ((uint64_t)(object))
 #define SYMBOL(name) (exchange->symbols[SYMBOL_##name])
 #define HANDLE(name) (exchange->handles[HANDLE_##name])
-#define PAGE_BYTES (standalone_machine.page_bytes)
+#define PAGE_BYTES (exchange->page_bytes)
 
 /* ---- memory.c ---- */
 

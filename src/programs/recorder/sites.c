@@ -1,15 +1,16 @@
 /* Finds the application's call site. A Fortran binding stands between it and us, and unwinding on
- * every call would be far too slow, so the size of each binding's frame is learnt once. */
-#include "cpu_calls.h"
+ * every call would be far too slow, so the shape of each binding's frame is learnt once. */
+#include "arch/abi.h"
 #include "programs/recorder/recorder.h"
 #include "runtimes/libraries.h"
 
 #include <link.h>
 #include <unwind.h>
 
-enum { KNOWN_ADDRESSES = 1 << 14, PROBES = 16, MOST_BINDING_FRAMES = 4, LARGEST_FRAME = 1024 };
+enum { KNOWN_ADDRESSES = 1 << 14, PROBES = 16, MOST_BINDING_FRAMES = 4, MOST_FRAME_WORDS = 255 };
 
-/* What is known of a return address: one of these, or the size of its binding's frame. */
+/* What is known of a return address: one of these, or two bytes about its binding's frame. The
+ * upper is the frame's size, the lower where it keeps its own return address, both in words. */
 enum { IS_NEW, IS_APPLICATION, IS_IMPLEMENTATION, IS_OPAQUE_BINDING, FACT_BITS = 16 };
 
 /* Each is an address and its fact in one word, so that threads need no lock. */
@@ -53,9 +54,30 @@ static int classify_module(struct dl_phdr_info *info, size_t size, void *context
 }
 
 struct frame_lookup {
-    uintptr_t address, sp, size;
+    uintptr_t address, sp;
+    unsigned fact;
     bool passed;
 };
+
+static uintptr_t return_address_at(uintptr_t sp, size_t index)
+{
+    return abi_code_address(((const uintptr_t *)word_pointer(sp))[index]);
+}
+
+/* On x86-64 the return address is a frame's last word. Elsewhere it may be any, and a stale copy
+ * may lie beside it, but the true one follows the saved frame pointer that the unwinder gives. */
+static unsigned describe_frame(uintptr_t sp, struct _Unwind_Context *caller)
+{
+    const uintptr_t *words = word_pointer(sp);
+    const size_t count = (_Unwind_GetCFA(caller) - sp) / sizeof *words;
+    if (count > MOST_FRAME_WORDS)
+        return IS_OPAQUE_BINDING;
+    for (size_t i = count; i-- > 0;)
+        if (return_address_at(sp, i) == _Unwind_GetIP(caller) &&
+            (i == count - 1 || (i && words[i - 1] == _Unwind_GetGR(caller, REGISTER_FP))))
+            return (unsigned)(count << 8 | i);
+    return IS_OPAQUE_BINDING;
+}
 
 /* For each frame, the unwinder gives the stack pointer that it had when it made its call. */
 static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *frame, void *context)
@@ -63,9 +85,7 @@ static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *frame, void *co
     struct frame_lookup *lookup = context;
     const uintptr_t sp = _Unwind_GetCFA(frame);
     if (lookup->passed) {
-        const uintptr_t size = sp - lookup->sp;
-        if (frame_return_address(word_pointer(lookup->sp), size) == _Unwind_GetIP(frame))
-            lookup->size = size;
+        lookup->fact = describe_frame(lookup->sp, frame);
         return _URC_END_OF_STACK;
     }
     lookup->passed = sp == lookup->sp && _Unwind_GetIP(frame) == lookup->address;
@@ -78,9 +98,9 @@ __attribute__((noinline, cold)) static unsigned learn(uintptr_t address, uintptr
     dl_iterate_phdr(classify_module, &module);
     if (module.fact != IS_OPAQUE_BINDING)
         return module.fact;
-    struct frame_lookup frame = {.address = address, .sp = sp};
+    struct frame_lookup frame = {.address = address, .sp = sp, .fact = IS_OPAQUE_BINDING};
     _Unwind_Backtrace(measure_frame, &frame);
-    return frame.size && frame.size <= LARGEST_FRAME ? (unsigned)frame.size : IS_OPAQUE_BINDING;
+    return frame.fact;
 }
 
 static unsigned fact_of(uintptr_t address, uintptr_t sp)
@@ -103,8 +123,8 @@ uintptr_t site_find(uintptr_t return_address, uintptr_t caller_sp)
             return return_address;
         if (fact <= IS_OPAQUE_BINDING)
             return fact == IS_IMPLEMENTATION && depth == 0 ? SITE_INSIDE_MPI : 0;
-        return_address = frame_return_address(word_pointer(caller_sp), fact);
-        caller_sp += fact;
+        return_address = return_address_at(caller_sp, fact & 0xff);
+        caller_sp += (fact >> 8) * sizeof(uintptr_t);
     }
     return 0;
 }

@@ -212,7 +212,7 @@ static void release_all(struct pause *pause)
     array_each (hold, &pause->holds) {
         guard_end_attempt(&hold->guard);
         if (hold->outcome == STOP_TAKEN)
-            tracee_release(hold->guard.tid, hold->signal);
+            tracee_release(hold->guard.tid, &hold->state, hold->signal);
     }
     pthread_mutex_unlock(&pause->lock);
 }

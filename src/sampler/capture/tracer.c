@@ -105,8 +105,26 @@ enum stop_outcome tracee_collect(pid_t tid, struct machine_state *state, int *si
     return event.si_pid ? tracee_examine(&event, state, signal) : STOP_PENDING;
 }
 
-void tracee_release(pid_t tid, int signal)
+/* Whether a handler will run as soon as the thread goes on, for `signal` or a pending one. */
+static bool is_handler_due(pid_t tid, int signal)
 {
+    enum { PENDING, SHARED, CAUGHT, BLOCKED, MASK_COUNT };
+    static const char *const fields[MASK_COUNT] = {"SigPnd", "ShdPnd", "SigCgt", "SigBlk"};
+    char status[PROC_STATUS_SIZE];
+    uint64_t masks[MASK_COUNT];
+    proc_read(tid, tid, "status", status, sizeof status);
+    for (size_t i = 0; i < MASK_COUNT; i++) {
+        const char *text = proc_field(status, fields[i]);
+        masks[i] = text ? strtoull(text, NULL, 16) : 0;
+    }
+    const uint64_t passed = signal ? UINT64_C(1) << (signal - 1) : 0;
+    return (passed | masks[PENDING] | masks[SHARED]) & masks[CAUGHT] & ~masks[BLOCKED];
+}
+
+void tracee_release(pid_t tid, const struct machine_state *state, int signal)
+{
+    if (state->is_rewound && is_handler_due(tid, signal))
+        machine_show_interruption(tid);
     ptrace(PTRACE_DETACH, tid, NULL, (unsigned long)signal);
 }
 
@@ -139,7 +157,7 @@ static bool batch_serve(struct batch *batch, int flags)
     if (outcome == STOP_TAKEN) {
         if (stop)
             batch->handler->take(stop->owner, &state);
-        tracee_release(event.si_pid, signal);
+        tracee_release(event.si_pid, &state, signal);
     }
     if (stop && outcome != STOP_PENDING)
         batch_settle(batch, stop, outcome);

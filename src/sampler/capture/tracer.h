@@ -60,4 +60,4 @@ void tracee_interrupt(pid_t tid);
  * that the thread was about to receive, to be passed to tracee_release.
  */
 enum stop_outcome tracee_collect(pid_t tid, struct machine_state *state, int *signal);
-void tracee_release(pid_t tid, int signal);
+void tracee_release(pid_t tid, const struct machine_state *state, int signal);

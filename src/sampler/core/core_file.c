@@ -19,11 +19,15 @@ struct note {
     size_t size;
 };
 
+struct dumped_thread {
+    struct snapshot *snapshot;
+    struct machine_state state;
+};
+
 /* What the notes have given so far. A thread's notes follow its NT_PRSTATUS. */
 struct reading {
     struct core_file *core;
-    struct snapshot *thread;
-    struct machine_state state;
+    ARRAY(struct dumped_thread) threads;
     struct note files;
     struct note auxv;
 };
@@ -237,10 +241,11 @@ static void read_thread(struct reading *reading, const struct note *note)
     struct core_file *core = reading->core;
     memcpy(&status, note->bytes, sizeof status);
     /* The thread that took the signal comes first. */
-    if (!reading->thread && dumps_core(status.pr_cursig))
+    if (!reading->threads.count && dumps_core(status.pr_cursig))
         core->fatal_signal = status.pr_cursig;
-    reading->thread = process_add_thread(core->process, status.pr_pid);
-    reading->state = machine_from_core(&status);
+    array_push(&reading->threads,
+               (struct dumped_thread){process_add_thread(core->process, status.pr_pid),
+                                      machine_from_core(&status)});
 }
 
 static void read_process(struct process *process, const struct note *note)
@@ -262,11 +267,10 @@ static void read_note(struct reading *reading, const struct note *note)
         reading->files = *note;
     } else if (note->type == NT_AUXV) {
         reading->auxv = *note;
-    } else {
-        machine_add_core_note(&reading->state, note->type, note->bytes, note->size);
+    } else if (reading->threads.count) {
+        machine_add_core_note(&array_last(&reading->threads)->state, note->type, note->bytes,
+                              note->size);
     }
-    if (reading->thread)
-        snapshot_set_state(reading->thread, &reading->state);
 }
 
 static size_t padded(uint32_t size)
@@ -274,9 +278,14 @@ static size_t padded(uint32_t size)
     return ((size_t)size + 3) & ~(size_t)3;
 }
 
+static bool is_kernels(const unsigned char *owner, size_t size)
+{
+    return (size == sizeof "CORE" && memcmp(owner, "CORE", size) == 0) ||
+           (size == sizeof "LINUX" && memcmp(owner, "LINUX", size) == 0);
+}
+
 static void read_notes(struct reading *reading, const unsigned char *bytes, size_t size)
 {
-    static const char owner[] = "CORE";
     Elf64_Nhdr header;
     for (size_t at = 0; at + sizeof header <= size;) {
         memcpy(&header, bytes + at, sizeof header);
@@ -284,7 +293,7 @@ static void read_notes(struct reading *reading, const unsigned char *bytes, size
         size_t content = name + padded(header.n_namesz);
         if (content + header.n_descsz > size)
             return;
-        if (header.n_namesz == sizeof owner && memcmp(bytes + name, owner, sizeof owner) == 0)
+        if (is_kernels(bytes + name, header.n_namesz))
             read_note(reading, &(struct note){header.n_type, bytes + content, header.n_descsz});
         at = content + padded(header.n_descsz);
     }
@@ -310,7 +319,7 @@ static bool read_segments(struct core_file *core, const Elf64_Phdr *segments, si
     struct reading reading = {.core = core};
     if (notes)
         read_notes(&reading, notes, note->p_filesz);
-    if (!reading.thread)
+    if (!reading.threads.count)
         return false;
     const struct note *auxv = &reading.auxv;
     core->process->entry_point = auxv_value(auxv->bytes, auxv->size, AT_ENTRY);
@@ -320,6 +329,11 @@ static bool read_segments(struct core_file *core, const Elf64_Phdr *segments, si
     array_sort(&core->ranges, compare_ranges);
     add_files(core, reading.files.bytes, reading.files.size);
     load_environment(core, auxv->bytes, auxv->size);
+    array_each (thread, &reading.threads) {
+        machine_finish_core(process_read, core->process, &thread->state);
+        snapshot_set_state(thread->snapshot, &thread->state);
+    }
+    array_free(&reading.threads);
     return true;
 }
 

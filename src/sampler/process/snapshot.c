@@ -31,7 +31,7 @@ uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
     size_t size;
     if (syscall(SYS_get_robust_list, snapshot->tid, &list, &size) != 0)
         return 0;
-    return machine_find_thread_pointer(process_read, snapshot->process, list);
+    return abi_find_thread_pointer(process_read, snapshot->process, list);
 }
 
 static void set_registers(struct snapshot *snapshot, const struct registers *registers)

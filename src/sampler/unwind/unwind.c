@@ -1,6 +1,6 @@
 #include "sampler/unwind/unwind.h"
 
-#include "arch/abi.h"
+#include "arch/machine.h"
 #include "arch/recover.h"
 #include "runtimes/mpi_names.h"
 #include "runtimes/position.h"
@@ -9,7 +9,7 @@
 
 enum { FRAME_LIMIT = 1 << 19 };
 
-enum step { STEP_MADE, STEP_GUESSED, STEP_OUTERMOST, STEP_FAILED };
+enum step { STEP_MADE, STEP_OUT_OF_HANDLER, STEP_GUESSED, STEP_OUTERMOST, STEP_FAILED };
 
 struct walk {
     const struct snapshot *snapshot;
@@ -160,6 +160,9 @@ static enum step step_by_tables(struct walk *walk, const struct native_frame *fr
 static enum step unwind_step(struct walk *walk, const struct native_frame *frame,
                              const struct pc_info *info, struct registers *registers)
 {
+    if ((!info || !info->has_cfi || info->is_signal_return) &&
+        machine_leave_signal_frame(process_read, walk->snapshot->process, registers))
+        return STEP_OUT_OF_HANDLER;
     if (info && info->has_cfi)
         return info->registers[REGISTER_PC].kind == CFI_UNKNOWN
                    ? STEP_OUTERMOST
@@ -263,7 +266,7 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
             break;
         }
         /* Only a signal moves to another stack, and only vfork has a frame of no size. */
-        bool is_signal = info && info->is_signal_return;
+        bool is_signal = step == STEP_OUT_OF_HANDLER || (info && info->is_signal_return);
         if (!is_signal && registers.value[REGISTER_SP] < frame->sp + !was_interrupted)
             break;
         frame->cfa = registers.value[REGISTER_SP];

@@ -10,7 +10,6 @@ enum { KERNEL_SA_RESTORER = 0x04000000 };
 
 const struct standalone_machine standalone_machine = {
     .audit_architecture = AUDIT_ARCH_X86_64,
-    .page_bytes = 4096,
     .unused_address = 0x3a5c00000000,
     .address_space_end = 0x7ffffffff000,
 };
@@ -19,12 +18,27 @@ void signal_return(void);
 
 __asm__(".lcomm own_stack, 0x80000\n"
         ".text\n"
-        ".globl standalone_run, signal_return, memcpy, memset\n"
+        ".globl standalone_run, standalone_mark, standalone_jump, signal_return, memcpy, memset\n"
         "standalone_run: lea own_stack+0x80000(%rip), %rsp\n"
         "    and $-16, %rsp\n"
         "    call *%rdi\n"
         "signal_return: mov $15, %eax\n"
         "    syscall\n"
+        "standalone_mark: mov (%rsp), %rdx\n"
+        "    .irp kept, rbx, rbp, r12, r13, r14, r15, rsp, rdx\n"
+        "    mov %\\kept, (%rdi)\n"
+        "    add $8, %rdi\n"
+        "    .endr\n"
+        "    xor %eax, %eax\n"
+        "    ret\n"
+        "standalone_jump:\n"
+        "    .irp kept, rbx, rbp, r12, r13, r14, r15, rsp, rdx\n"
+        "    mov (%rdi), %\\kept\n"
+        "    add $8, %rdi\n"
+        "    .endr\n"
+        "    mov %rdx, (%rsp)\n"
+        "    mov $1, %eax\n"
+        "    ret\n"
         "memcpy: mov %rdi, %rax\n"
         "    mov %rdx, %rcx\n"
         "    rep movsb\n"
@@ -78,12 +92,12 @@ void trapped_call_return(void *context, long result)
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = result;
 }
 
-void standalone_blank_function(void *page, uint64_t function)
+void standalone_blank_function(void *page, uint64_t page_bytes, uint64_t function)
 {
     static const uint8_t return_zero[] = {0x31, 0xc0, 0xc3};
     for (size_t i = 0; i < sizeof return_zero; i++) {
         uint64_t offset = function + i - (uint64_t)page;
-        if (offset < standalone_machine.page_bytes)
+        if (offset < page_bytes)
             ((volatile uint8_t *)page)[offset] = return_zero[i];
     }
 }

@@ -1,6 +1,5 @@
 #include "arch/breakpoint.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -9,24 +8,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "arch/perf.h"
 
-enum { PAGE = 4096, RING_BYTES = 2 * PAGE }; /* a header page and one of records */
-
-/* The kernel writes the registers in the order of their bits in the mask. */
 struct record {
     struct perf_event_header header;
     uint64_t time_ns, abi;
-    uint64_t rcx, rdx, rsi, rdi, rsp, r8, r9;
+    uint64_t registers[PERF_CALL_REGISTERS];
     uint64_t stack_size;
     unsigned char stack[sizeof((struct call_entry *)0)->stack];
     uint64_t stack_copied;
 };
-_Static_assert(BREAKPOINT_BURST * sizeof(struct record) < PAGE, "a burst must fit in the ring");
+_Static_assert(BREAKPOINT_BURST * sizeof(struct record) < SMALLEST_PAGE,
+               "a burst must fit in the ring");
 
-#define RECORDED_REGISTERS                                                                         \
-    (1 << PERF_REG_X86_CX | 1 << PERF_REG_X86_DX | 1 << PERF_REG_X86_SI | 1 << PERF_REG_X86_DI |   \
-     1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_R8 | 1 << PERF_REG_X86_R9)
+/* A page of control data, and one of records. */
+static size_t ring_bytes(void)
+{
+    return 2 * (size_t)getpagesize();
+}
 
 int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, bool record)
 {
@@ -41,14 +41,15 @@ int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, b
                                     .exclude_hv = 1};
     if (record) {
         event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        event.sample_regs_user = RECORDED_REGISTERS;
+        event.sample_regs_user = perf_call_mask;
         event.sample_stack_user = sizeof((struct record *)0)->stack;
     }
     int fd = perf_open(&event, tid);
     if (fd < 0)
         return errno;
     /* The ring counts against a limit on locked memory; without it, hits are still counted. */
-    void *ring = record ? mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : NULL;
+    void *ring =
+        record ? mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : NULL;
     *breakpoint = (struct breakpoint){true, fd, ring == MAP_FAILED ? NULL : ring};
     if (ioctl(fd, PERF_EVENT_IOC_REFRESH, record ? BREAKPOINT_BURST : 1) == 0)
         return 0;
@@ -72,18 +73,17 @@ size_t breakpoint_entries(const struct breakpoint *breakpoint,
     uint64_t end = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     size_t count = 0;
     struct record record;
-    for (uint64_t at = 0; at < end && at + sizeof record <= PAGE && count < BREAKPOINT_BURST;
+    for (uint64_t at = 0;
+         at < end && at + sizeof record <= SMALLEST_PAGE && count < BREAKPOINT_BURST;
          at += record.header.size) {
-        memcpy(&record, (const char *)control + PAGE + at, sizeof record);
+        memcpy(&record, (const char *)control + getpagesize() + at, sizeof record);
         if (record.header.size == 0)
             break;
         if (record.header.type != PERF_RECORD_SAMPLE || record.header.size != sizeof record ||
             record.stack_copied != sizeof record.stack)
             continue;
-        entries[count] = (struct call_entry){
-            .time_ns = record.time_ns,
-            .arguments = {record.rdi, record.rsi, record.rdx, record.rcx, record.r8, record.r9},
-            .sp = record.rsp};
+        entries[count].time_ns = record.time_ns;
+        entries[count].sp = perf_call_registers(record.registers, entries[count].arguments);
         memcpy(entries[count++].stack, record.stack, sizeof record.stack);
     }
     return count;
@@ -92,7 +92,7 @@ size_t breakpoint_entries(const struct breakpoint *breakpoint,
 void breakpoint_clear(struct breakpoint *breakpoint)
 {
     if (breakpoint->ring)
-        munmap(breakpoint->ring, RING_BYTES);
+        munmap(breakpoint->ring, ring_bytes());
     if (breakpoint->is_set)
         close(breakpoint->fd);
     *breakpoint = (struct breakpoint){0};
