@@ -8,7 +8,8 @@ struct analysis {
     size_t count;
     /* The instructions that set up the call in progress, and the call. */
     const struct instruction *setup, *goal;
-    uint64_t *before; /* for each instruction, a bit for each variable */
+    const struct instruction *body; /* before it, sp is not yet what it is at the goal */
+    uint64_t *before;               /* for each instruction, a bit for each variable */
     bool *is_reached;
     id_array queue;
 };
@@ -42,15 +43,40 @@ static bool is_put_aside(const struct routine *routine, const struct instruction
     return true;
 }
 
+static bool lowers_stack(const struct instruction *at)
+{
+    return at->target.kind == OPERAND_REGISTER && at->target.base == REGISTER_SP &&
+           (at->opcode == OP_SUBTRACT || (at->opcode == OP_LOAD_ADDRESS && at->source.value < 0));
+}
+
+/* A prologue may save registers first, and make room for the variables afterwards. */
+static const struct instruction *past_prologue(const struct routine *routine)
+{
+    const struct instruction *body = routine->instructions.items;
+    array_each (at, &routine->instructions) {
+        const bool stores = at->target.kind == OPERAND_MEMORY;
+        if (at->opcode >= OP_PUSH ||
+            (stores && (at->target.base != REGISTER_SP || at->source.kind == OPERAND_CONSTANT)))
+            break;
+        if (lowers_stack(at) && at < array_last(&routine->instructions) && at[1].opcode != OP_PUSH)
+            body = at + 1;
+    }
+    return body;
+}
+
 /* Whoever is given a variable's address is taken to assign it, once that call has returned. */
 static uint64_t variables_reached(const struct analysis *analysis, const struct instruction *at)
 {
+    if (at < analysis->body)
+        return 0;
     if (at->opcode != OP_LOAD_ADDRESS)
         return variables_at(analysis, &at->target) | variables_at(analysis, &at->source);
     struct operand start = at->source;
     start.size = 1;
     const bool is_pending = at >= analysis->setup && at < analysis->goal;
-    return is_pending || is_put_aside(analysis->routine, at) ? 0 : variables_at(analysis, &start);
+    return is_pending || at->is_partial || is_put_aside(analysis->routine, at)
+               ? 0
+               : variables_at(analysis, &start);
 }
 
 static void flow_into(struct analysis *analysis, const struct instruction *to, uint64_t assigned)
@@ -79,7 +105,7 @@ static void follow(struct analysis *analysis, size_t index)
             if (other->is_case)
                 flow_into(analysis, other, assigned);
     if (at->opcode != OP_JUMP && at->opcode != OP_STOP)
-        flow_into(analysis, routine_at(routine, at->offset + at->length), assigned);
+        flow_into(analysis, routine_next(routine, at), assigned);
 }
 
 bool routine_find_assigned(const struct routine *routine, uint64_t offset,
@@ -91,7 +117,7 @@ bool routine_find_assigned(const struct routine *routine, uint64_t offset,
     const struct instruction *goal = NULL;
     array_each (at, &routine->instructions)
         if (offset - at->offset < at->length)
-            goal = at;
+            goal = routine_at(routine, at->offset);
     if (!goal)
         return false;
     const struct instruction *setup = goal;
@@ -100,10 +126,15 @@ bool routine_find_assigned(const struct routine *routine, uint64_t offset,
     for (size_t done = 0; done < count; done += BATCH) {
         AUTO_FREE uint64_t *before = xcalloc(routine->instructions.count, sizeof *before);
         AUTO_FREE bool *is_reached = xcalloc(routine->instructions.count, sizeof *is_reached);
-        struct analysis analysis = {
-            routine, registers, variables + done, count - done < BATCH ? count - done : BATCH,
-            setup,   goal,      before,           is_reached,
-            {0}};
+        struct analysis analysis = {.routine = routine,
+                                    .registers = registers,
+                                    .variables = variables + done,
+                                    .count = count - done < BATCH ? count - done : BATCH,
+                                    .setup = setup,
+                                    .goal = goal,
+                                    .body = past_prologue(routine),
+                                    .before = before,
+                                    .is_reached = is_reached};
         flow_into(&analysis, first, 0);
         while (analysis.queue.count)
             follow(&analysis, analysis.queue.items[--analysis.queue.count]);

@@ -28,6 +28,7 @@ struct analysis {
     id_array queue;
     struct map escaped; /* slots whose address was taken: any call may change them */
     uint64_t pc;
+    const struct instruction *interrupted; /* the one at `pc`, unless that is a return address */
     bool in_call;
     struct state result; /* at `pc`. Facts only shrink, so the last visit gives the answer */
 };
@@ -77,7 +78,7 @@ static void slot_write(struct state *state, struct fact address, int size, struc
         if (distance < size && -distance < state->slots[i].fact.size)
             state->slots[i] = state->slots[--state->slot_count];
     }
-    if (fact.kind == FACT_ARGUMENT && state->slot_count < MAX_SLOTS)
+    if (fact.kind != FACT_NONE && state->slot_count < MAX_SLOTS)
         state->slots[state->slot_count++] = (struct slot){address.number, fact};
 }
 
@@ -205,7 +206,7 @@ static void run_block(struct analysis *analysis, size_t index)
     struct state state = *analysis->joined[index];
     for (const struct instruction *at = &routine->instructions.items[index];; at++) {
         uint64_t next = at->offset + at->length;
-        if (!analysis->in_call && at->offset == analysis->pc)
+        if (at == analysis->interrupted)
             analysis->result = state;
         execute(analysis, &state, at);
         if (analysis->in_call && at->opcode == OP_CALL && next == analysis->pc)
@@ -254,15 +255,22 @@ static void add_location(struct argument_locations *locations, struct fact fact,
 void callee_find_arguments(const struct routine *routine, uint64_t entry, uint64_t pc, bool in_call,
                            struct argument_locations *locations)
 {
-    struct analysis analysis = {.routine = routine, .pc = pc, .in_call = in_call};
+    struct analysis analysis = {.routine = routine,
+                                .pc = pc,
+                                .interrupted = in_call ? NULL : routine_at(routine, pc),
+                                .in_call = in_call};
     run_from(&analysis, entry); /* the first run only learns which slots escape */
     run_from(&analysis, entry);
     locations->count = 0;
     for (int32_t number = 0; number < GENERAL_REGISTERS; number++)
         add_location(locations, analysis.result.registers[number], false, number);
-    for (size_t i = 0; i < analysis.result.slot_count; i++)
-        add_location(locations, analysis.result.slots[i].fact, true,
-                     analysis.result.slots[i].where);
+    /* In an epilogue, a signal may have overwritten what the frame has given up. */
+    const struct fact top = analysis.result.registers[REGISTER_SP];
+    for (size_t i = 0; i < analysis.result.slot_count; i++) {
+        const struct slot *slot = &analysis.result.slots[i];
+        if (top.kind != FACT_STACK_ADDRESS || slot->where >= top.number - STACK_RED_ZONE)
+            add_location(locations, slot->fact, true, slot->where);
+    }
     array_free(&analysis.queue);
     map_free(&analysis.escaped);
 }

@@ -58,14 +58,19 @@ static struct partial_value address_at(const struct replay *replay, size_t step,
         base = replay->before[step][memory->base];
     if (memory->index < GENERAL_REGISTERS)
         index = replay->before[step][memory->index];
-    return sized(base.value + index.value * memory->scale + (uint64_t)memory->value, base.size,
-                 index.size);
+    if (memory->index_form == INDEX_UNSIGNED && index.size)
+        index = (struct partial_value){(uint32_t)index.value, 8};
+    if (memory->index_form == INDEX_SIGNED && index.size)
+        index = (struct partial_value){(uint64_t)(int32_t)index.value, 8};
+    return sized(base.value + index.value * (uint64_t)(int64_t)memory->scale +
+                     (uint64_t)memory->value,
+                 base.size, index.size);
 }
 
 static struct operand store_of(const struct instruction *instruction)
 {
     return instruction->opcode == OP_PUSH
-               ? (struct operand){OPERAND_MEMORY, 8, REGISTER_SP, BASE_NONE, 1, -8}
+               ? (struct operand){OPERAND_MEMORY, 8, REGISTER_SP, BASE_NONE, INDEX_WHOLE, 1, -8}
                : instruction->target;
 }
 
@@ -126,6 +131,8 @@ static struct partial_value result_at(const struct replay *replay, size_t step)
         return sized(a.value + b.value, a.size, b.size);
     case OP_SUBTRACT:
         return sized(a.value - b.value, a.size, b.size);
+    case OP_AND:
+        return sized(a.value & b.value, a.size, b.size);
     case OP_XOR:
         return sized(a.value ^ b.value, a.size, b.size);
     default:

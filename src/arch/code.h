@@ -46,8 +46,18 @@ void routine_free(struct routine *routine);
 /* The instruction that starts at `offset`, or NULL. */
 struct instruction *routine_at(const struct routine *routine, uint64_t offset);
 
+/* The step that runs after `at` unless that jumps, or NULL. */
+struct instruction *routine_next(const struct routine *routine, const struct instruction *at);
+
 /* The slot of the imported function that the instruction calls or jumps to, or 0. */
 uint64_t routine_slot_called(const struct routine *routine, const struct instruction *instruction);
+
+/* ---- constants.c: addresses and numbers that are built in parts ---- */
+
+/* A copy of the instructions, for the caller to free, whose operands name such a value in place of
+ * the register that holds it on every path. Unless `is_complete`, which says that all cases are
+ * marked, only the paths from the entry count. */
+struct instruction *routine_fold_constants(const struct routine *routine, bool is_complete);
 
 /* ---- loop.c: the loop around a call ---- */
 

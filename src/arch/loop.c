@@ -3,18 +3,25 @@
 
 enum { MAX_CALLEES = 32, MAX_VARIABLES = 64 };
 
+static void add_index(const struct routine *routine, const struct instruction *at,
+                      id_array *indices)
+{
+    if (at)
+        array_push(indices, (uint32_t)(at - routine->instructions.items));
+}
+
 static void add_successors(const struct routine *routine, const struct instruction *at,
-                           word_array *pending)
+                           id_array *pending)
 {
     bool jumps = at->opcode == OP_JUMP || at->opcode == OP_BRANCH;
     if (at->opcode != OP_JUMP && at->opcode != OP_STOP)
-        array_push(pending, at->offset + at->length);
+        add_index(routine, routine_next(routine, at), pending);
     if (jumps && at->source.kind == OPERAND_CONSTANT) {
-        array_push(pending, (uint64_t)at->source.value);
+        add_index(routine, routine_at(routine, (uint64_t)at->source.value), pending);
     } else if (jumps) {
         array_each (landing, &routine->instructions)
             if (landing->is_case)
-                array_push(pending, landing->offset);
+                add_index(routine, landing, pending);
     }
 }
 
@@ -36,11 +43,11 @@ static const struct instruction *follow(const struct routine *routine, struct se
                                         bool *reached)
 {
     const struct instruction *call = NULL;
-    AUTO_ARRAY word_array pending = {0};
-    array_push(&pending, search->from);
+    AUTO_ARRAY id_array pending = {0};
+    add_index(routine, routine_at(routine, search->from), &pending);
     while (pending.count) {
-        const struct instruction *at = routine_at(routine, pending.items[--pending.count]);
-        if (!at || reached[at - routine->instructions.items])
+        const struct instruction *at = &routine->instructions.items[pending.items[--pending.count]];
+        if (reached[at - routine->instructions.items])
             continue;
         uint64_t slot = routine_slot_called(routine, at);
         if (returns_to(at, search->from)) {
@@ -66,7 +73,7 @@ static bool comes_round(const struct routine *routine, struct search *search)
 /* Marks the instructions that were `reached` and that lead to one that is marked. */
 static void mark_ways_back(const struct routine *routine, const bool *reached, bool *marked)
 {
-    AUTO_ARRAY word_array next = {0};
+    AUTO_ARRAY id_array next = {0};
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
         for (size_t i = routine->instructions.count; i-- > 0;) {
@@ -74,10 +81,8 @@ static void mark_ways_back(const struct routine *routine, const bool *reached, b
                 continue;
             next.count = 0;
             add_successors(routine, &routine->instructions.items[i], &next);
-            array_each (offset, &next) {
-                const struct instruction *to = routine_at(routine, *offset);
-                marked[i] |= to && marked[to - routine->instructions.items];
-            }
+            array_each (index, &next)
+                marked[i] |= marked[*index];
             has_grown |= marked[i];
         }
     }
@@ -106,7 +111,7 @@ static void note_variable(struct loop *loop, const struct instruction *at, bool 
     const struct operand *memory = at->opcode == OP_LOAD_ADDRESS ? &at->source : &at->target;
     bool is_kept = is_own && memory->base < GENERAL_REGISTERS &&
                    (uint64_t)REGISTERS_CALLEE_SAVED >> memory->base & 1;
-    if (memory->kind == OPERAND_MEMORY && memory->index == BASE_NONE &&
+    if (memory->kind == OPERAND_MEMORY && memory->index == BASE_NONE && !at->is_partial &&
         (memory->base == BASE_MODULE || is_kept) && loop->variables.count < MAX_VARIABLES)
         array_push(&loop->variables, *memory);
 }

@@ -8,6 +8,7 @@ enum {
     REGISTER_ARGUMENTS = 8, /* further ones are words on the stack, from the CFA up */
     CALL_PUSHED_BYTES = 0,
     LINKAGE_STUB_BYTES = 24,
+    CONSTANTS_COME_IN_PARTS = true, /* adrp and add, or movz and movk */
 };
 
 static inline unsigned argument_register(unsigned position)

@@ -8,6 +8,7 @@ enum {
     REGISTER_ARGUMENTS = 6, /* further ones are words on the stack, from the CFA up */
     CALL_PUSHED_BYTES = 8,
     LINKAGE_STUB_BYTES = 11,
+    CONSTANTS_COME_IN_PARTS = false, /* one instruction holds a whole address or number */
 };
 
 static inline unsigned argument_register(unsigned position)

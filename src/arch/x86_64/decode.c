@@ -29,12 +29,30 @@ bool function_jumps_to(const unsigned char *code, size_t size, uint64_t address,
            address + size + (uint64_t)(int8_t)code[size - 1] == destination;
 }
 
-bool jump_table_at(const struct operand *operand, struct jump_table *table)
+uint64_t veneer_destination(const unsigned char code[LINKAGE_STUB_BYTES], uint64_t address)
 {
+    (void)code, (void)address;
+    return 0;
+}
+
+/* Any address that the code takes might be a switch's table. */
+enum table_search jump_table_at(const struct instruction *instructions, size_t count, size_t index,
+                                struct jump_table *table)
+{
+    (void)count;
+    const struct operand *operand = &instructions[index].source;
     uint64_t start = (uint64_t)operand->value;
     bool relative = operand->base == BASE_MODULE;
-    *table = (struct jump_table){start, relative ? 4 : 8, relative ? start : 0};
-    return operand->kind == OPERAND_MEMORY && (relative || operand->base == BASE_NONE);
+    *table = (struct jump_table){.start = start,
+                                 .stride = relative ? 4 : 8,
+                                 .base = relative ? start : 0,
+                                 .count = UINT64_MAX,
+                                 .size = 4,
+                                 .scale = 1,
+                                 .is_signed = true};
+    return operand->kind == OPERAND_MEMORY && (relative || operand->base == BASE_NONE)
+               ? TABLE_POSSIBLE
+               : TABLE_NONE;
 }
 
 #ifdef HAVE_CAPSTONE
@@ -144,7 +162,7 @@ static struct operand operand_of(const struct decoder *decoder, const cs_insn *i
         to.kind = OPERAND_MEMORY;
         to.base = decoder->dwarf_number[from->mem.base];
         to.index = decoder->dwarf_number[from->mem.index];
-        to.scale = (uint8_t)from->mem.scale;
+        to.scale = (int8_t)from->mem.scale;
         to.value = from->mem.disp;
         if (from->mem.segment == X86_REG_FS || from->mem.segment == X86_REG_GS ||
             insn->detail->x86.addr_size != 8 || to.index > BASE_NONE)
@@ -228,12 +246,13 @@ static void simplify(const cs_insn *insn, struct instruction *out)
         out->opcode = OP_OTHER;
 }
 
-bool decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t size, uint64_t offset,
-                  struct instruction *instruction)
+size_t decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t size,
+                    uint64_t offset, struct instruction steps[MAX_STEPS])
 {
     cs_insn *insn = decoder->scratch;
     if (!decoder->next(decoder->handle, &bytes, &size, &offset, insn))
-        return false;
+        return 0;
+    struct instruction *instruction = steps;
     *instruction = (struct instruction){.offset = insn->address,
                                         .length = (uint8_t)insn->size,
                                         .opcode = opcode_of(insn),
@@ -244,7 +263,7 @@ bool decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t si
     if (instruction->opcode == OP_CALL)
         instruction->written = UINT16_MAX & ~(REGISTERS_CALLEE_SAVED | 1U << DWARF_RSP);
     simplify(insn, instruction);
-    return true;
+    return 1;
 }
 
 #else
@@ -259,11 +278,11 @@ void decoder_close(struct decoder *decoder)
     (void)decoder;
 }
 
-bool decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t size, uint64_t offset,
-                  struct instruction *instruction)
+size_t decoder_read(struct decoder *decoder, const unsigned char *bytes, size_t size,
+                    uint64_t offset, struct instruction steps[MAX_STEPS])
 {
-    (void)decoder, (void)bytes, (void)size, (void)offset, (void)instruction;
-    return false;
+    (void)decoder, (void)bytes, (void)size, (void)offset, (void)steps;
+    return 0;
 }
 
 #endif
