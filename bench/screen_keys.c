@@ -93,12 +93,9 @@ static void press(struct app *app, const char *script, const char *key)
     double loop = cpu_ms(CLOCK_THREAD_CPUTIME_ID);
     double all = cpu_ms(CLOCK_PROCESS_CPUTIME_ID);
     app_key(app, (struct key){.code = *key});
-    screen_draw(app->ui);
-    while (worker_is_busy(ui_worker(app->ui)) || worker_is_busy(ui_reader(app->ui))) {
-        ui_settle(app->ui);
-        worker_finish(ui_reader(app->ui), app->ui, -1);
+    do
         screen_draw(app->ui);
-    }
+    while (ui_settle(app->ui));
     loop = cpu_ms(CLOCK_THREAD_CPUTIME_ID) - loop;
     printf("key %c %d %d %.3f %.3f\n", *script > ' ' ? *script : '_', (int)(key - script), *key,
            loop, cpu_ms(CLOCK_PROCESS_CPUTIME_ID) - all - loop);

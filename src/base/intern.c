@@ -73,6 +73,16 @@ uint32_t intern_find(const struct intern *table, const void *bytes, size_t lengt
     return *probe(table, bytes, length, (uint32_t)hash_bytes(0, bytes, length));
 }
 
+struct intern intern_copy(const struct intern *table)
+{
+    struct intern copy = {.slots = xmemdup(table->slots, table->slot_count * sizeof *table->slots),
+                          .slot_count = table->slot_count};
+    array_reserve(&copy.entries, table->entries.count);
+    array_each (entry, &table->entries)
+        array_push(&copy.entries, *entry)->bytes = store(&copy, entry->bytes, entry->length);
+    return copy;
+}
+
 void intern_free(struct intern *table)
 {
     array_each (block, &table->blocks)

@@ -42,4 +42,7 @@ static inline uint32_t intern_limit(const struct intern *table)
     return (uint32_t)table->entries.count + 1;
 }
 
+/* The same bytes under the same ids. */
+struct intern intern_copy(const struct intern *table);
+
 void intern_free(struct intern *table);

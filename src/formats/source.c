@@ -26,6 +26,14 @@ void source_folders_add(struct source_folders *moved, const char *folders)
     }
 }
 
+struct source_folders source_folders_copy(const struct source_folders *moved)
+{
+    struct source_folders copy = {0};
+    for (size_t i = 0; i < moved->count; i++)
+        source_folders_add(&copy, moved->folders[i]);
+    return copy;
+}
+
 void source_folders_free(struct source_folders *moved)
 {
     for (size_t i = 0; i < moved->count; i++)

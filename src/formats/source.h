@@ -11,6 +11,7 @@ struct source_folders {
 
 /* Adds a folder, or several joined by ':'. */
 void source_folders_add(struct source_folders *moved, const char *folders);
+struct source_folders source_folders_copy(const struct source_folders *moved);
 void source_folders_free(struct source_folders *moved);
 
 struct source_text {

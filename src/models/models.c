@@ -93,12 +93,14 @@ static enum match match_labels(const struct pattern *pattern, const struct sessi
     return match || !text.length ? match : match_beyond_stem(pattern, text.data);
 }
 
-/* Each function is tried once. Returns false, at once, if the pattern runs away on one. */
+/* Each function is tried once. Returns false, at once, if the pattern runs away on one, or
+ * takes too long over all. */
 static bool apply_pattern(const struct model *model, const struct pattern *pattern,
                           enum frame_rule rule, const struct session *session, frame_rules *rules)
 {
     enum { UNTRIED, MATCHES, DIFFERS };
     AUTO_FREE uint8_t *tried = xcalloc(session_pool_limit(session, POOL_STRING), 1);
+    struct pattern_timer timer = {0};
     for (frame_id id = 1; id < rules->count; id++) {
         const struct frame *frame = session_frame(session, id);
         const char *name = session_string(session, frame->function);
@@ -111,7 +113,7 @@ static bool apply_pattern(const struct model *model, const struct pattern *patte
         }
         if (match == MATCH_NO)
             match = match_labels(pattern, session, frame);
-        if (match == MATCH_LIMIT)
+        if (match == MATCH_LIMIT || pattern_timer_is_up(&timer))
             return false;
         if (match == MATCH_YES)
             rules->items[id] = (uint8_t)rule;
@@ -139,17 +141,36 @@ frame_rules models_rules(const struct models *models, const enum frame_rule *cho
     return rules;
 }
 
-size_t models_count_matches(const struct pattern *pattern, const struct tree *tree)
+bool models_count_matches(const struct pattern *pattern, const struct tree *tree, size_t *count)
 {
     const struct model unnamed = {.name = ""};
     const size_t frames = session_pool_limit(tree->session, POOL_FRAME);
     frame_rules matched = {xcalloc(frames, 1), frames, frames};
-    apply_pattern(&unnamed, pattern, RULE_CUT, tree->session, &matched);
-    size_t count = 0;
+    const bool finished = apply_pattern(&unnamed, pattern, RULE_CUT, tree->session, &matched);
+    *count = 0;
     array_each (node, &tree->nodes)
-        count += matched.items[node->step.frame] == RULE_CUT;
+        *count += matched.items[node->step.frame] == RULE_CUT;
     array_free(&matched);
-    return count;
+    return finished;
+}
+
+struct models models_snapshot(const struct models *models)
+{
+    struct models snapshot = {0};
+    array_each (model, &models->list) {
+        struct model copy = {.name = model->name, .rule = model->rule};
+        array_each (pattern, &model->patterns)
+            array_push(&copy.patterns, *pattern);
+        array_push(&snapshot.list, copy);
+    }
+    return snapshot;
+}
+
+void models_snapshot_free(struct models *snapshot)
+{
+    array_each (model, &snapshot->list)
+        array_free(&model->patterns);
+    array_free(&snapshot->list);
 }
 
 void models_free(struct models *models)

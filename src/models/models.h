@@ -52,7 +52,12 @@ char *models_save(const char *name, const char *pattern, bool case_sensitive, st
 frame_rules models_rules(const struct models *models, const enum frame_rule *chosen,
                          const struct session *session, string_list *runaways);
 
-/* How many nodes of the tree a pattern matches. */
-size_t models_count_matches(const struct pattern *pattern, const struct tree *tree);
+/* How many nodes of the tree a pattern matches. False if it hits its limit. */
+bool models_count_matches(const struct pattern *pattern, const struct tree *tree, size_t *count);
+
+/* The models as they are now, for another thread to read while these grow. It borrows their names
+ * and patterns. */
+struct models models_snapshot(const struct models *models);
+void models_snapshot_free(struct models *snapshot);
 
 void models_free(struct models *models);

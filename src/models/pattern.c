@@ -1,6 +1,7 @@
 #include "models/pattern.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -12,6 +13,12 @@
 
 /* About a millisecond of backtracking: far more than any real pattern needs for one name. */
 enum { MATCH_STEP_LIMIT = 100000, MATCH_HEAP_LIMIT_KB = 8192 };
+
+/* PCRE2 counts afresh at each place where a match may start, and one step may scan the whole
+ * subject. So a brief match needs a short subject, and its steps shared out. */
+enum { BRIEF_LENGTH = 256, BRIEF_STEP_LIMIT = MATCH_STEP_LIMIT / 2 };
+
+enum { RUN_LIMIT_MS = 5000, CALLS_PER_CLOCK_READ = 32 };
 
 struct pattern {
     char *text;
@@ -241,15 +248,42 @@ const char *pattern_text(const struct pattern *pattern)
     return pattern->text;
 }
 
-enum match pattern_match(const struct pattern *pattern, const char *subject)
+static enum match match_within(const struct pattern *pattern, const char *subject, size_t length,
+                               pcre2_match_context *limits)
 {
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
-    const int result = pcre2_match(pattern->code, (PCRE2_SPTR)subject, strlen(subject), 0, 0, data,
-                                   pattern->limits);
+    const int result = pcre2_match(pattern->code, (PCRE2_SPTR)subject, length, 0, 0, data, limits);
     pcre2_match_data_free(data);
     if (result >= 0)
         return MATCH_YES;
     const bool ran_away = result == PCRE2_ERROR_MATCHLIMIT || result == PCRE2_ERROR_HEAPLIMIT ||
                           result == PCRE2_ERROR_DEPTHLIMIT;
     return ran_away ? MATCH_LIMIT : MATCH_NO;
+}
+
+enum match pattern_match(const struct pattern *pattern, const char *subject)
+{
+    return match_within(pattern, subject, strlen(subject), pattern->limits);
+}
+
+enum match pattern_match_briefly(const struct pattern *pattern, const char *subject)
+{
+    const size_t length = strlen(subject);
+    pcre2_match_context *limits = length <= BRIEF_LENGTH ? pcre2_match_context_create(NULL) : NULL;
+    if (!limits)
+        return MATCH_LIMIT;
+    pcre2_set_match_limit(limits, BRIEF_STEP_LIMIT / ((uint32_t)length + 1));
+    const enum match result = match_within(pattern, subject, length, limits);
+    pcre2_match_context_free(limits);
+    return result;
+}
+
+/* Processor time, so that a busy machine does not turn a good pattern into a bad one. */
+bool pattern_timer_is_up(struct pattern_timer *timer)
+{
+    if (timer->calls++ % CALLS_PER_CLOCK_READ)
+        return false;
+    if (!timer->deadline_ms)
+        timer->deadline_ms = clock_thread_ms() + RUN_LIMIT_MS;
+    return clock_thread_ms() > timer->deadline_ms;
 }

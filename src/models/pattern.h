@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <stdint.h>
+
 struct pattern;
 
 enum match { MATCH_NO, MATCH_YES, MATCH_LIMIT };
@@ -23,3 +25,15 @@ const char *pattern_text(const struct pattern *pattern);
 
 /* Searches anywhere in the subject. Any thread may call it. */
 enum match pattern_match(const struct pattern *pattern, const char *subject);
+
+/* The same in about a millisecond at most. MATCH_LIMIT then only means that it needs longer. */
+enum match pattern_match_briefly(const struct pattern *pattern, const char *subject);
+
+/* Limits one thread's run of matches, each of which may stay just under the limit. Zero it. */
+struct pattern_timer {
+    unsigned calls;
+    int64_t deadline_ms;
+};
+
+/* Call it between matches. True after some seconds of the thread's processor time. */
+bool pattern_timer_is_up(struct pattern_timer *timer);

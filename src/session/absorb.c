@@ -7,6 +7,25 @@
 enum { RECENT_SAMPLES = 16, LEAST_SAMPLES = 3, LEAST_ENTRIES_TO_COMPACT = 1 << 16 };
 enum { BYTES_OF_AN_ENTRY = 256 };
 
+struct session *session_branch(struct session *base)
+{
+    struct session *branch = xmemdup(base, sizeof *base);
+    for (size_t i = 0; i < session_table_count; i++) {
+        struct table *table = table_of(branch, &session_tables[i]);
+        *table = table_copy(table, session_tables[i].schema->row_size);
+    }
+    for (enum pool pool = 0; pool < POOL_COUNT; pool++)
+        branch->pools[pool] = intern_copy(&base->pools[pool]);
+    array_each (sample, &base->samples) {
+        if (!sample->sharers)
+            sample->sharers = xmemdup(&(unsigned){1}, sizeof *sample->sharers);
+        ++*sample->sharers;
+    }
+    struct table *samples = (struct table *)&branch->samples;
+    *samples = table_copy(samples, sizeof(struct sample));
+    return branch;
+}
+
 static void append_rows(struct transfer *transfer, void *to, const void *from,
                         const struct table_kind *kind)
 {
@@ -164,8 +183,10 @@ static void compact(struct session *session)
     transfer_begin(&transfer, used, session);
     transfer_row(&transfer, &job_schema, &session->job);
     transfer_tables(&transfer, session, session_tables, session_table_count);
-    array_each (sample, &session->samples)
+    array_each (sample, &session->samples) {
+        sample_unshare(sample);
         transfer_tables(&transfer, sample, sample_tables, sample_table_count);
+    }
     transfer_end(&transfer);
     for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
         const struct intern old = session->pools[pool];

@@ -4,6 +4,11 @@
 
 #include "session/session.h"
 
+/* An equal session, to be changed while other threads read `base`. The two share their samples'
+ * rows: session_absorb() and session_bound() allow for that, and other changes need
+ * sample_unshare(). Destroy them in any order, but change or destroy only one at a time. */
+struct session *session_branch(struct session *base);
+
 /* Adds the samples of `from` as later ones. Its ranks, and the job's known facts, replace ours.
  * Ids stay valid. */
 void session_absorb(struct session *session, const struct session *from);

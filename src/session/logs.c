@@ -71,7 +71,10 @@ void logs_merge(struct session *session, struct sample *sample)
 void logs_drop(struct session *session)
 {
     array_each (sample, &session->samples) {
-        array_free(&sample->logs);
+        if (sample->logs.count) {
+            sample_unshare(sample);
+            array_free(&sample->logs);
+        }
         sample->contents &= ~(uint32_t)SAMPLE_LOGS;
     }
 }

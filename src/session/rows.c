@@ -82,3 +82,9 @@ void *table_extend(struct table *table, size_t row_size, size_t count)
     table->count += count;
     return first;
 }
+
+struct table table_copy(const struct table *table, size_t row_size)
+{
+    const size_t count = table->count;
+    return (struct table){count ? xmemdup(table->items, count * row_size) : NULL, count, count};
+}

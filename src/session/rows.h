@@ -25,3 +25,6 @@ void table_sort(struct table *table, size_t row_size);
 
 /* Adds `count` zeroed rows and returns the first. */
 void *table_extend(struct table *table, size_t row_size, size_t count);
+
+/* The caller frees the copy. */
+struct table table_copy(const struct table *table, size_t row_size);

@@ -63,8 +63,30 @@ void sample_sort(struct sample *sample)
         table_sort(table_of(sample, &sample_tables[i]), sample_tables[i].schema->row_size);
 }
 
+/* Returns whether another session still has the tables. */
+static bool stop_sharing(struct sample *sample)
+{
+    const bool others_remain = sample->sharers && --*sample->sharers > 0;
+    if (!others_remain)
+        free(sample->sharers);
+    sample->sharers = NULL;
+    return others_remain;
+}
+
+void sample_unshare(struct sample *sample)
+{
+    if (!stop_sharing(sample))
+        return;
+    for (size_t i = 0; i < sample_table_count; i++) {
+        struct table *table = table_of(sample, &sample_tables[i]);
+        *table = table_copy(table, sample_tables[i].schema->row_size);
+    }
+}
+
 void sample_free(struct sample *sample)
 {
+    if (stop_sharing(sample))
+        return;
     for (size_t i = 0; i < sample_table_count; i++)
         array_free(table_of(sample, &sample_tables[i]));
 }

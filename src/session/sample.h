@@ -46,6 +46,8 @@ struct sample {
     ARRAY(struct rdma_port_row) rdma_ports;
     world_list worlds;
     ARRAY(struct log_row) logs; /* only the latest sample that has any keeps them */
+
+    unsigned *sharers; /* how many sessions have these tables, or NULL: see session_branch() */
 };
 
 /* The tables of a sample or of a session, for code that treats them all alike. */
@@ -72,6 +74,9 @@ bool sample_is_misnumbered(const struct sample *sample);
 
 /* The bytes that its rows take. */
 size_t sample_size(const struct sample *sample);
+
+/* Call before changing the rows of a sample that another session may have too. */
+void sample_unshare(struct sample *sample);
 
 void sample_sort(struct sample *sample);
 void sample_free(struct sample *sample);

@@ -63,8 +63,8 @@ void app_key(struct app *app, struct key key)
 
 void app_advance(struct app *app)
 {
-    worker_collect(ui_worker(app->ui), app->ui);
-    worker_collect(ui_reader(app->ui), app->ui);
+    for (enum worker_id id = 0; id < WORKER_COUNT; id++)
+        worker_collect(ui_worker(app->ui, id), app->ui);
     files_advance(&app->files, app->ui);
     feed_advance(app->ui);
     take_feed_failure(app);
@@ -75,8 +75,9 @@ static void wait_for_events(struct app *app, bool keys_left, bool *hung_up)
     struct pollfd waits[] = {
         {.fd = terminal_key_fd(), .events = POLLIN},
         {.fd = terminal_signal_fd(), .events = POLLIN},
-        {.fd = worker_descriptor(ui_worker(app->ui)), .events = POLLIN},
-        {.fd = worker_descriptor(ui_reader(app->ui)), .events = POLLIN},
+        {.fd = worker_descriptor(ui_worker(app->ui, WORKER_SESSION)), .events = POLLIN},
+        {.fd = worker_descriptor(ui_worker(app->ui, WORKER_FILES)), .events = POLLIN},
+        {.fd = worker_descriptor(ui_worker(app->ui, WORKER_SEARCH)), .events = POLLIN},
         {.fd = files_descriptor(&app->files), .events = POLLIN},
         {.fd = feed_descriptor(ui_feed(app->ui)), .events = POLLIN},
     };

@@ -30,6 +30,7 @@ struct save {
 
     struct tree_model *model;
     struct save_options options;
+    struct source_folders source_path;
     struct rankset suspects, shown;
     bool narrowed; /* to the shown ranks */
     char *view;
@@ -94,6 +95,7 @@ static void finish_render(struct work *work, struct ui *ui)
     rankset_free(&save->suspects);
     rankset_free(&save->shown);
     free(save->view);
+    source_folders_free(&save->source_path);
     if (save->err.code)
         conclude(work, ui);
     else
@@ -109,10 +111,12 @@ static void start_render(struct save *save, struct ui *ui)
     save->view = ui_view_text(ui);
     save->options = content->setup->save;
     save->options.view = save->view;
+    save->source_path = source_folders_copy(save->options.source_path);
+    save->options.source_path = &save->source_path;
     save->suspects = rankset_copy(&content->diagnosis.suspects);
     save->narrowed =
         format_of_path(save->path) != NULL && view_shown_ranks(&content->view, &save->shown);
-    worker_submit(ui_worker(ui), &save->work);
+    worker_submit(ui_worker(ui, WORKER_SESSION), &save->work);
 }
 
 static void answer_overwrite(struct ui *ui, struct reply *reply)
@@ -226,7 +230,7 @@ void files_advance(struct files *files, struct ui *ui)
             files->saves.items[kept++] = *save;
     }
     files->saves.count = kept;
-    if (files->opened && !worker_is_busy(ui_worker(ui))) {
+    if (files->opened && !worker_is_busy(ui_worker(ui, WORKER_SESSION))) {
         ui_set_session(ui, files->opened);
         files->opened = NULL;
     }
@@ -236,7 +240,7 @@ void files_finish(struct files *files, struct ui *ui, struct error *err)
 {
     /* A save that is still queued must not be dropped. */
     if (files_are_saving(files))
-        worker_finish(ui_worker(ui), NULL, -1);
+        worker_finish(ui_worker(ui, WORKER_SESSION), NULL, -1);
     array_each (item, &files->saves) {
         struct save *save = *item;
         /* A thread that is stuck keeps its save until the process ends. */
@@ -358,7 +362,7 @@ static void release_opened(void *data)
 static void answer_open_path(struct ui *ui, struct reply *reply)
 {
     static const struct task_type type = {sizeof(struct open_task), open_file, take_opened,
-                                          release_opened, TASK_FILES};
+                                          release_opened, .kind = TASK_FILES};
     AUTO_FREE char *path = prompt_path(reply->text);
     if (text_equal(path, "-")) {
         error_set(&reply->err, ERROR_USAGE, "standard input is the keyboard here; name a file");

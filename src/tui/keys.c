@@ -14,14 +14,17 @@ static bool find_in_pane(struct ui *ui, int direction)
     return pane->type->paged && pager_find(&pane->pager, ui_content(ui)->search, direction);
 }
 
-static void find(struct ui *ui, int direction)
+static void find(struct ui *ui, int direction, void (*again)(struct ui *ui))
 {
     const struct content *content = ui_content(ui);
     if (!content->search->pattern) {
         ui_say(ui, "There is no search yet; / starts one.");
-    } else if (find_in_pane(ui, direction) && !content->search->ran_away) {
         return;
-    } else if (content->search->ran_away) {
+    }
+    const bool found = find_in_pane(ui, direction);
+    if (ui_await_search(ui, again) || found)
+        return;
+    if (content->search->ran_away) {
         ui_complain(ui, SEARCH_RAN_AWAY);
     } else {
         bool cut = ui_pane_type(ui)->rows == ROWS_FRAMES && content->view.state.models;
@@ -30,10 +33,47 @@ static void find(struct ui *ui, int direction)
     }
 }
 
+static void find_next(struct ui *ui)
+{
+    find(ui, 1, find_next);
+}
+
+static void find_previous(struct ui *ui)
+{
+    find(ui, -1, find_previous);
+}
+
 static void answer_search(struct ui *ui, struct reply *reply)
 {
     if (!*reply->text || search_set(ui_content(ui)->search, reply->text, &reply->err))
-        find(ui, 1);
+        find_next(ui);
+}
+
+/* The view takes the search over once that has an answer for every frame. */
+static void keep_matches(struct ui *ui)
+{
+    const struct content *content = ui_content(ui);
+    struct search *search = content->search;
+    AUTO_FREE char *text = xstrdup(search->pattern ? pattern_text(search->pattern) : "");
+    free(search_tree(search, content->view.index));
+    if (ui_await_search(ui, keep_matches))
+        return;
+    if (search->ran_away) {
+        ui_complain(ui, SEARCH_RAN_AWAY);
+        return;
+    }
+    SWAP(*content->keep, *search);
+    search_set(search, text, NULL);
+    struct view *view = ui_edit(ui);
+    view->cursor_is_users = true;
+    view_state_set_text(&view->state.keep, text);
+    view_rematch(view);
+    ui_commit(ui);
+    if (*text && !view->outline.rows.count) {
+        view_undo(view);
+        string_list_free(&view->history.future);
+        ui_complain(ui, "No match for %s; the view is as it was.", text);
+    }
 }
 
 static void answer_keep(struct ui *ui, struct reply *reply)
@@ -41,15 +81,7 @@ static void answer_keep(struct ui *ui, struct reply *reply)
     if (!search_set(ui_content(ui)->search, reply->text, &reply->err))
         return;
     ui_show_view(ui, VIEW_TREE);
-    struct view *view = ui_edit(ui);
-    view->cursor_is_users = true;
-    view_state_set_text(&view->state.keep, reply->text);
-    ui_commit(ui);
-    if (*reply->text && !view->outline.rows.count) {
-        view_undo(view);
-        string_list_free(&view->history.future);
-        error_set(&reply->err, ERROR_USAGE, "No match for %s; the view is as it was.", reply->text);
-    }
+    keep_matches(ui);
 }
 
 struct choice_task {
@@ -97,7 +129,7 @@ static void release_choice(void *data)
 static void choose_ranks(struct ui *ui, const char *ranks, const char *hosts)
 {
     static const struct task_type type = {sizeof(struct choice_task), check_choice, take_choice,
-                                          release_choice, TASK_EACH};
+                                          release_choice, .kind = TASK_EACH};
     struct choice_task choice = {0};
     view_state_set_text(&choice.ranks, ranks);
     view_state_set_text(&choice.hosts, hosts);
@@ -134,8 +166,10 @@ static bool search_or_filter(struct ui *ui, enum action action)
         ui_ask(ui, &ranks, NULL, "Show ranks");
     else if (action == ACTION_HOSTS)
         ui_ask(ui, &hosts, NULL, "Show hosts");
-    else if (action == ACTION_SEARCH_NEXT || action == ACTION_SEARCH_BACK)
-        find(ui, action == ACTION_SEARCH_NEXT ? 1 : -1);
+    else if (action == ACTION_SEARCH_NEXT)
+        find_next(ui);
+    else if (action == ACTION_SEARCH_BACK)
+        find_previous(ui);
     else
         return false;
     return true;

@@ -156,6 +156,10 @@ static void describe_activity(struct buffer *out, const struct content *content)
 {
     const struct feed *feed = &content->feed;
     const struct live_progress *progress = &feed->progress;
+    if (content->search->backlog || content->keep->backlog) {
+        buffer_puts(out, "searching");
+        return;
+    }
     if (feed_is_watching(feed))
         buffer_puts(out, "watching (W stops)");
     else if (feed->series_left)
@@ -168,7 +172,7 @@ static void describe_activity(struct buffer *out, const struct content *content)
         buffer_puts(out, progress->phase == LIVE_IDLE || progress->phase == LIVE_READY
                              ? "sampling"
                              : live_phase_name(progress->phase));
-    else if (content->tree_is_stale)
+    else if (content->tree_is_stale || content->arrival)
         buffer_puts(out, "building the tree");
     if (feed->asked != ASK_NOTHING && progress->hosts_asked > 1 && feed->asked != ASK_SERIES)
         buffer_printf(out, ": %u of %u hosts", progress->hosts_answered, progress->hosts_asked);
@@ -186,7 +190,8 @@ static unsigned describe_verdict(struct buffer *out, const struct ui *ui)
         return STYLE_ALERT;
     }
     if (!diagnosis->summary) {
-        if (latest && (content->feed.asked != ASK_NOTHING || worker_is_busy(ui_worker(ui))))
+        if (latest &&
+            (content->feed.asked != ASK_NOTHING || worker_is_busy(ui_worker(ui, WORKER_SESSION))))
             buffer_puts(out, "Watching the job for signs of life; the verdict follows.");
         return STYLE_DIM;
     }
@@ -366,4 +371,5 @@ void screen_draw(struct ui *ui)
         wrap_draw(screen, STYLE_BOLD, text, 0);
     }
     canvas_end();
+    ui_end_frame(ui);
 }

@@ -4,9 +4,9 @@
 #include "formats/open.h"
 #include "tree/view/view.h"
 
-static bool *match_nothing(const struct tree_index *index, const char *pattern)
+static bool *match_nothing(const struct tree_index *index, const char *pattern, void *context)
 {
-    (void)index, (void)pattern;
+    (void)index, (void)pattern, (void)context;
     return NULL;
 }
 

@@ -142,11 +142,12 @@ SCRIPT(detail_and_samples_switch_without_losing_the_place)
 {
     script_expect_cursor(script, "/refine\np", "refine");
     script_expect(script, "", "halo  app.c:21");
-    struct session *session = ui_change_session(script->app.ui);
+    struct session *session = session_create();
     session_add_sample(session);
     sketch_rank(session, 0, "_start main:5 step:12 residual:8 MPI_Allreduce opal_other");
     sketch_rank(session, 1, "_start main:5 step:12 moved:30");
     session_sort(session);
+    ui_take_in(script->app.ui, (struct arrival){.taken = session});
     script_expect(script, "0", "moved  app.c:30  ");
     script_expect(script, "", "MPI_Allreduce  [1 frame cut]  [not moved]");
     script_reject(script, "", "moved  app.c:30  [not moved]");
@@ -204,18 +205,12 @@ TEST(the_suspect_is_followed_to_its_own_line_and_thread)
     script_end(&script);
 }
 
-static void type_without_waiting(struct script *script, const char *keys)
-{
-    for (; *keys; keys++)
-        app_key(&script->app, (struct key){.code = *keys});
-}
-
 SCRIPT(quitting_waits_for_a_save_and_stays_if_it_fails)
 {
-    type_without_waiting(script, "wno/such/folder.ranktree\nQ");
+    script_press_at_once(script, "wno/such/folder.ranktree\nQ");
     script_expect(script, "", "no/such");
     assert_false(ui_dialogue(script->app.ui)->done);
-    type_without_waiting(script, "wlast.ranktree\nQ");
+    script_press_at_once(script, "wlast.ranktree\nQ");
     script_press(script, "");
     assert_true(ui_dialogue(script->app.ui)->done);
     assert_int_equal(access("last.ranktree", R_OK), 0);
@@ -263,7 +258,7 @@ SCRIPT(saving_asks_before_it_overwrites_and_keeps_the_view)
 
 SCRIPT(the_message_profile_stands_beside_or_above_the_timeline)
 {
-    struct session *session = ui_change_session(script->app.ui);
+    struct session *session = ocean();
     struct sample *sample = session_last_sample(session);
     script_expect(script, "5", "No message profile");
     for (uint32_t rank = 0; rank < 4; rank++) {
@@ -274,7 +269,7 @@ SCRIPT(the_message_profile_stands_beside_or_above_the_timeline)
             (struct history_row){.rank = rank, .name = session_add_string(session, "MPI_Send")});
     }
     sample->contents |= SAMPLE_RECORDER;
-    ui_change_session(script->app.ui);
+    ui_take_in(script->app.ui, (struct arrival){.taken = session, .replaces_last = true});
     const char *screen = script_press(script, "");
     assert_ptr_equal(strchr(strstr(screen, "sampled 1 time"), '\n'),
                      strchr(strstr(screen, "MESSAGES"), '\n'));

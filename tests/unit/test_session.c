@@ -236,6 +236,45 @@ TEST(a_long_watch_stays_bounded_and_even)
     assert_int_equal(accounted, TAKEN);
 }
 
+static struct buffer encoded(const struct session *session)
+{
+    struct buffer bytes = {0};
+    session_encode(session, 0, &bytes);
+    return bytes;
+}
+
+static void expect_bytes(const struct session *session, const struct buffer *expected)
+{
+    AUTO_BUFFER bytes = encoded(session);
+    assert_int_equal(bytes.length, expected->length);
+    assert_memory_equal(bytes.data, expected->data, bytes.length);
+}
+
+/* Each sample has a long log, so that old logs are dropped and the pools are soon compacted. */
+TEST(a_branch_changes_as_its_base_would_and_leaves_that_alone)
+{
+    AUTO_SESSION *plain = session_create();
+    AUTO_SESSION *base = session_create();
+    bool compacted = false;
+    for (int i = 0; !compacted; i++) {
+        AUTO_FREE char *frames = xasprintf("main step:%d", i + 1);
+        AUTO_SESSION *next = sketch_session((const char *const[]){frames, NULL});
+        const string_id tail = session_add_stringf(next, "%3000000d", i);
+        array_push(&next->samples.items->logs, (struct log_row){.tail = tail});
+        next->samples.items->contents = SAMPLE_LOGS;
+        AUTO_BUFFER before = encoded(base);
+        AUTO_SESSION *branch = session_branch(base);
+        session_absorb(branch, next);
+        compacted = session_bound(branch);
+        expect_bytes(base, &before);
+        SWAP(base, branch);
+        session_absorb(plain, next);
+        session_bound(plain);
+    }
+    AUTO_BUFFER expected = encoded(plain);
+    expect_bytes(base, &expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +284,7 @@ int main(void)
         cmocka_unit_test(what_is_left_out_leaves_no_trace),
         cmocka_unit_test(hosts_may_answer_in_any_order),
         cmocka_unit_test(a_long_watch_stays_bounded_and_even),
+        cmocka_unit_test(a_branch_changes_as_its_base_would_and_leaves_that_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,8 +53,9 @@ static bool has_letter(const char *text, void *letter)
     return text[0] == *(const char *)letter && !text[1];
 }
 
-static bool *match_letter(const struct tree_index *index, const char *pattern)
+static bool *match_letter(const struct tree_index *index, const char *pattern, void *context)
 {
+    (void)context;
     return tree_index_match(index, has_letter, (void *)pattern);
 }
 
@@ -321,7 +322,7 @@ static void check_search(const struct model *model, struct view *view, uint64_t 
     char *before = view_begin(view);
     view_collapse_to_depth(view, 1);
     view_commit(view, before);
-    AUTO_FREE bool *hits = match_letter(view->index, letter);
+    AUTO_FREE bool *hits = match_letter(view->index, letter, NULL);
     uint32_t number = view_find(view, hits, 1, &total);
     assert_int_equal(total, expected);
     for (uint32_t move = 0; total && move < MOVES; move++) {

@@ -30,7 +30,7 @@ struct live {
     int signal_due; /* or 0 once it has been sent */
     pthread_cond_t signalled;
     struct error signal_error;
-    struct session *result;
+    struct session *result; /* outside LIVE_READY it is unwanted, and the worker frees it */
     struct error error;
     struct job job; /* as it was opened */
     struct host_set hosts;
@@ -131,6 +131,13 @@ static void take_news(struct live *live)
     unlock_and_tell(live, live->to_caller);
 }
 
+static struct session *take_result(struct live *live)
+{
+    struct session *session = live->result;
+    live->result = NULL;
+    return session;
+}
+
 /* False when it is time to stop. */
 static bool work_once(struct live *live)
 {
@@ -144,7 +151,9 @@ static bool work_once(struct live *live)
     struct sample_request request = request_copy(&live->request);
     live->working_on = live->request_number;
     live->pause_is_due = false;
+    struct session *unwanted = live->progress.phase == LIVE_READY ? NULL : take_result(live);
     pthread_mutex_unlock(&live->lock);
+    session_destroy(unwanted);
     if (!closing && pause_is_due)
         work_on_pause(live, pause);
     else if (!closing && signal)
@@ -258,8 +267,6 @@ void live_submit(struct live *live, const struct sample_request *request)
     live->request = request ? request_copy(request) : (struct sample_request){0};
     live->has_request = request != NULL;
     live->request_number++;
-    session_destroy(live->result);
-    live->result = NULL;
     live->progress.phase = request ? LIVE_SAMPLING : LIVE_IDLE;
     live->progress.hosts_answered = live->progress.hosts_slow = 0;
     /* Under the lock, or the worker could take up the request and then be woken out of it. */
@@ -275,11 +282,11 @@ void live_cancel(struct live *live)
 struct session *live_collect(struct live *live, struct error *err)
 {
     pthread_mutex_lock(&live->lock);
-    struct session *session = live->result;
-    live->result = NULL;
+    struct session *session = NULL;
     if (live->progress.phase != LIVE_READY) {
         error_set(err, ERROR_FAILED, "no sample is ready");
     } else {
+        session = take_result(live);
         if (!session)
             error_set(err, live->error.code, "%s", live->error.message);
         live->progress.phase = LIVE_IDLE;

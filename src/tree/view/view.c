@@ -32,7 +32,7 @@ static void lay_out(struct view *view)
     if (!keep || !view->kept_pattern || !text_equal(keep, view->kept_pattern)) {
         forget_kept(view);
         view_state_set_text(&view->kept_pattern, keep);
-        view->kept = keep ? view->matcher(view->index, keep) : NULL;
+        view->kept = keep ? view->matcher(view->index, keep, view->matcher_context) : NULL;
     }
     outline_lay_out(&view->outline, view->index, &view->state, view->kept);
     const struct outline_row *row = view_cursor_row(view);
@@ -67,6 +67,11 @@ void view_show(struct view *view, const struct tree_index *index)
 {
     view->cursor = carry_cursor(view, index);
     view->index = index;
+    view_rematch(view);
+}
+
+void view_rematch(struct view *view)
+{
     forget_kept(view);
     lay_out(view);
 }
@@ -77,7 +82,7 @@ void view_free(struct view *view)
     view_state_free(&view->state);
     view_history_free(&view->history);
     outline_free(&view->outline);
-    *view = (struct view){.matcher = view->matcher};
+    *view = (struct view){.matcher = view->matcher, .matcher_context = view->matcher_context};
 }
 
 char *view_begin(struct view *view)

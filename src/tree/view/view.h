@@ -4,8 +4,8 @@
 
 #include "tree/view/outline.h"
 
-/* Gives tree_index_match()'s flags for a pattern, or NULL if the pattern is bad. */
-typedef bool *view_matcher(const struct tree_index *index, const char *pattern);
+/* Gives tree_index_match()'s flags for a pattern, or NULL to keep every path. */
+typedef bool *view_matcher(const struct tree_index *index, const char *pattern, void *context);
 
 /* Zero it and set `matcher`; then call view_show() before anything else. */
 struct view {
@@ -16,6 +16,7 @@ struct view {
     uint32_t cursor;      /* a node that some row stands for; 0 if there are no rows */
     bool cursor_is_users; /* so a verdict must not move it */
     view_matcher *matcher;
+    void *matcher_context;
 
     char *kept_pattern;
     bool *kept;
@@ -25,6 +26,9 @@ struct view {
  * The index must last until the next call has returned. */
 void view_show(struct view *view, const struct tree_index *index);
 void view_free(struct view *view);
+
+/* Asks the matcher again, and lays the rows out. */
+void view_rematch(struct view *view);
 
 /* Every change that can be undone lies between these two. The first returns the state as text;
  * the second takes that over, and lays the rows out again. */

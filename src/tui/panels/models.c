@@ -105,8 +105,6 @@ static void answer_name(struct ui *ui, struct reply *reply)
     const char *pattern = reply->first;
     AUTO_FREE char *copy = xstrdup(reply->text);
     const char *name = text_trim(copy);
-    /* No task may be reading the models while they grow. */
-    ui_settle(ui);
     const struct model *model = models_add(content->setup->models, *name ? name : default_name,
                                            pattern, pattern_has_capital(pattern), &reply->err);
     if (!model)
@@ -129,18 +127,43 @@ static void answer_pattern(struct ui *ui, struct reply *reply)
     ui_ask(ui, &type, NULL, "Name of the model [%s]", default_name);
 }
 
-static void count_matches(const struct ui *ui, const char *text, struct buffer *out)
+struct count_task {
+    struct search trial;
+    size_t count;
+};
+
+static void count_frames(void *data, const struct tree *tree)
 {
-    struct search trial = {0};
+    struct count_task *task = data;
+    task->trial.ran_away = !models_count_matches(task->trial.pattern, tree, &task->count);
+}
+
+static void show_count(void *data, struct pane *owner, struct ui *ui)
+{
+    const struct count_task *task = data;
+    AUTO_FREE char *text = xasprintf("%zu frame%s of the tree match%s", task->count,
+                                     text_plural(task->count), task->count == 1 ? "es" : "");
+    (void)owner;
+    ui_preview(ui, pattern_text(task->trial.pattern),
+               task->trial.ran_away ? SEARCH_RAN_AWAY : text);
+}
+
+static void release_count(void *data)
+{
+    search_free(&((struct count_task *)data)->trial);
+}
+
+static void count_matches(struct ui *ui, const char *text)
+{
+    static const struct task_type type = {
+        sizeof(struct count_task), count_frames, show_count, release_count, TASK_LATEST,
+        .may_be_slow = true};
+    struct count_task task = {0};
     struct error err;
-    if (!search_set(&trial, text, &err)) {
-        buffer_puts(out, err.message);
-        return;
-    }
-    size_t count = models_count_matches(trial.pattern, ui_content(ui)->tree);
-    buffer_printf(out, "%zu frame%s of the tree match%s", count, text_plural(count),
-                  count == 1 ? "es" : "");
-    search_free(&trial);
+    if (search_set(&task.trial, text, &err))
+        ui_start_task(ui, &type, NULL, &task);
+    else
+        ui_preview(ui, text, err.message);
 }
 
 void models_ask_new(struct ui *ui)

@@ -150,8 +150,6 @@ static void answer_folder(struct ui *ui, struct reply *reply)
     } else {
         if (!S_ISDIR(status.st_mode) && strrchr(folder, '/'))
             *strrchr(folder, '/') = '\0';
-        /* No task may be reading the folders while they grow. */
-        ui_settle(ui);
         source_folders_add(ui_content(ui)->setup->save.source_path, folder);
     }
 }

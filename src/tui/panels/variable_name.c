@@ -170,7 +170,7 @@ static void release_stop(void *data)
 void variable_traverse(struct ui *ui, bool is_back)
 {
     static const struct task_type type = {sizeof(struct step_task), find_stop, show_stop,
-                                          release_stop, TASK_LATEST};
+                                          release_stop, .kind = TASK_LATEST};
     const struct questions *questions = feed_questions(ui);
     if (questions->chosen.count == 0) {
         variable_ask_name(ui);

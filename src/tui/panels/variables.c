@@ -113,7 +113,7 @@ static void fetch_once(struct variables_panel *panel, struct ui *ui, const struc
 static void refresh(struct pane *pane, struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct outline_task), make_outline, take_outline,
-                                          release, TASK_LATEST};
+                                          release, .kind = TASK_LATEST};
     const struct content *content = ui_content(ui);
     struct variables_panel *panel = (struct variables_panel *)pane;
     const struct tree *tree = content->tree;

@@ -3,13 +3,15 @@
 
 #include "diagnose/diagnose.h"
 #include "tree/view/view.h"
+#include "tui/state/arrival.h"
 #include "tui/state/feed.h"
 #include "tui/state/tree_model.h"
 #include "tui/widgets/search.h"
 
 struct content {
     const struct tui_setup *setup;
-    const struct session *session;
+    const struct session *session;  /* never changed, only replaced */
+    const struct arrival *arrival;  /* that the next session is being made with, or NULL */
     const struct tree_model *model; /* never NULL */
     const struct tree *tree;        /* the model's */
     uint64_t tree_serial;           /* differs for each tree, and is never 0 */
@@ -19,7 +21,8 @@ struct content {
     uint32_t diagnosed_sample;  /* its number */
     int64_t diagnosed_ms;       /* when it ended, since 1970; 0 if not known */
     struct feed feed;
-    struct search *search; /* not const, since a pattern that runs away is switched off */
+    struct search *search; /* not const, since it learns its answers */
+    struct search *keep;   /* the view's, for the paths that it keeps */
     uint64_t generation;   /* rises when the tree, the session or the verdict changes */
 
     /* The last jump from a rank to its path. */

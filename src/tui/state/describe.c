@@ -125,7 +125,7 @@ bool draw_waiting(const struct content *content, struct box box)
     const struct feed *feed = &content->feed;
     if (content->tree->classes.count)
         return false;
-    if (content->tree_is_stale)
+    if (content->tree_is_stale || content->arrival)
         draw_notice(box, "Building the tree...");
     else if (content->session->samples.count)
         draw_notice(box, "No rank is in this view. u undoes the last change, and 0 resets it.");

@@ -5,7 +5,6 @@
 #include "base/hosts.h"
 #include "base/text.h"
 #include "session/absorb.h"
-#include "session/transfer.h"
 #include "tui/state/loop.h"
 
 enum { SERIES_LENGTH = 10, SERIES_INTERVAL_MS = 200, WATCH_INTERVAL_MS = 1000 };
@@ -96,10 +95,12 @@ static void submit(struct feed *feed, enum request_kind kind)
     live_submit(feed->live, &request);
 }
 
-static uint32_t next_sample_number(const struct session *session)
+static uint32_t next_sample_number(const struct content *content)
 {
-    const struct sample *last = session_last_sample(session);
-    return last ? last->number + 1 : 1;
+    const struct sample *last = session_last_sample(content->session);
+    const struct arrival *arrival = content->arrival;
+    const bool adds_one = arrival && arrival->kind == ARRIVAL_SAMPLE && !arrival->replaces_last;
+    return (last ? last->number : 0) + adds_one + 1;
 }
 
 static void show_samples_from(struct ui *ui, uint32_t first)
@@ -118,7 +119,7 @@ static void start_series(struct ui *ui, uint32_t length)
     feed->provisional = false;
     feed->asked = ASK_NOTHING;
     live_cancel(feed->live);
-    show_samples_from(ui, length == UINT32_MAX ? 0 : next_sample_number(ui_content(ui)->session));
+    show_samples_from(ui, length == UINT32_MAX ? 0 : next_sample_number(ui_content(ui)));
 }
 
 static void fail(struct ui *ui, const struct error *err)
@@ -184,53 +185,35 @@ int feed_descriptor(const struct feed *feed)
 
 int feed_timeout_ms(const struct feed *feed, int limit_ms)
 {
-    if (!feed->live || !(feed->series_left || feed->samples_for_pane) || feed->asked != ASK_NOTHING)
+    if (!feed->live || !(feed->series_left || feed->samples_for_pane) ||
+        feed->asked != ASK_NOTHING || feed->progress.ended)
         return limit_ms;
     int left = clock_remaining_ms(feed->series_due_ms);
     return left < limit_ms ? left : limit_ms;
 }
 
-/* The values join the sample on screen, in place of any that those ranks had. */
-static void take_variables(struct session *session, const struct rankset *ranks,
-                           const struct session *taken)
-{
-    struct sample *sample = session_last_sample(session);
-    size_t kept = 0;
-    array_each (row, &sample->variables)
-        if (!rankset_contains(ranks, row->rank))
-            sample->variables.items[kept++] = *row;
-    sample->variables.count = kept;
-    struct transfer transfer;
-    transfer_begin(&transfer, session, taken);
-    array_each (row, &session_last_sample(taken)->variables)
-        transfer_row(&transfer, &variable_schema, array_push(&sample->variables, *row));
-    transfer_end(&transfer);
-    table_sort((struct table *)&sample->variables, sizeof *sample->variables.items);
-    sample->contents |= SAMPLE_VARIABLES;
-}
-
-/* An observed sample replaces the quick one before it, and keeps its number. */
-static void take_sample(struct ui *ui, struct session *session, const struct session *taken,
-                        enum request_kind kind)
+static void take_answer(struct ui *ui, struct session *taken, enum request_kind kind)
 {
     struct feed *feed = ui_feed(ui);
-    if (session_is_outdated_by(session, taken)) {
-        ui_set_session(ui, session_create());
-        session = ui_change_session(ui);
-    } else if (feed->provisional) {
-        sample_free(&session->samples.items[--session->samples.count]);
+    struct arrival arrival = {.taken = taken, .is_observed = kind == ASK_OBSERVATION};
+    if (kind == ASK_VARIABLES) {
+        arrival.kind = ARRIVAL_VARIABLES;
+        SWAP(arrival.ranks, feed->variable_ranks);
+        feed->provisional = false;
+    } else if (kind == ASK_VALUES) {
+        arrival.kind = ARRIVAL_VALUES;
+        SWAP(arrival.ranks, feed->questions.ranks);
+        SWAP(arrival.names, feed->questions.names);
+    } else {
+        if (session_is_outdated_by(ui_content(ui)->session, taken))
+            ui_set_session(ui, session_create());
+        else
+            arrival.replaces_last = feed->provisional;
+        feed->provisional = kind == ASK_QUICK && !feed->paused;
     }
-    feed->provisional = kind == ASK_QUICK && !feed->paused;
-    session_absorb(session, taken);
-    size_t count = session->samples.count;
-    if (session_bound(session) || session->samples.count != count)
-        ui_rebuild_tree_now(ui);
-    else
-        ui_rebuild_tree(ui);
-    if (kind == ASK_OBSERVATION) {
+    if (arrival.is_observed)
         feed->verdict_due_ms = clock_ms() + VERDICT_INTERVAL_MS;
-        ui_diagnose(ui);
-    }
+    ui_take_in(ui, arrival);
 }
 
 /* Names for a prompt are no part of the session. */
@@ -250,30 +233,23 @@ static void collect_completions(struct ui *ui)
 
 static void collect(struct ui *ui)
 {
-    struct session *session = ui_change_session(ui);
     struct feed *feed = ui_feed(ui);
     struct error err;
     enum request_kind kind = feed->asked;
-    AUTO_SESSION *taken = live_collect(feed->live, &err);
+    struct session *taken = live_collect(feed->live, &err);
     feed->asked = ASK_NOTHING;
     feed->progress = live_poll(feed->live);
-    if (!taken)
+    if (!taken) {
         fail(ui, &err);
-    else if (kind == ASK_VARIABLES)
-        take_variables(session, &feed->variable_ranks, taken);
-    else if (kind == ASK_VALUES)
-        questions_take_values(&feed->questions, session, taken);
-    else
-        take_sample(ui, session, taken, kind);
-    if (taken && feed->paused && *feed->progress.pause_problem)
-        ui_complain(ui, "Not every rank is paused: %s", feed->progress.pause_problem);
-    if (!taken || kind == ASK_VARIABLES) {
         feed->provisional = false;
         rankset_free(&feed->variable_ranks);
-    }
-    if (!taken)
         questions_cancel(&feed->questions);
-    feed->unsaved |= taken != NULL;
+        ui_refresh_panes(ui);
+        return;
+    }
+    take_answer(ui, taken, kind);
+    if (feed->paused && *feed->progress.pause_problem)
+        ui_complain(ui, "Not every rank is paused: %s", feed->progress.pause_problem);
 }
 
 /* A series ends with an observed sample, so that the verdict is as fresh as the tree. */
@@ -318,16 +294,16 @@ void feed_advance(struct ui *ui)
     feed->progress = live_poll(feed->live);
     if (feed->progress.phase == LIVE_READY && feed->asked == ASK_COMPLETIONS)
         collect_completions(ui);
-    else if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui)))
+    else if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui, WORKER_SESSION)))
         collect(ui);
     if (!feed->live || feed->asked != ASK_NOTHING)
         return;
-    if (feed->progress.ended) {
+    if (!feed->progress.ended) {
+        start_what_is_due(feed);
+    } else if (!ui_content(ui)->arrival) {
         feed_close(feed);
         feed->state = FEED_ENDED;
         ui_complain(ui, "The job has ended. Its samples are still here: w saves them.");
-    } else {
-        start_what_is_due(feed);
     }
 }
 

@@ -33,22 +33,25 @@ bool ui_pane_act(struct ui *ui, enum action action);
 /* Drops the message. Returns true if a prompt is open, which then has taken the key. */
 bool ui_take_key(struct ui *ui, int key);
 
-/* For long work on the session, which must not change while this worker is busy. */
-struct worker *ui_worker(const struct ui *ui);
-/* For files, which may never answer. */
-struct worker *ui_reader(const struct ui *ui);
+/* Which tasks each takes: see enum task_kind. */
+enum worker_id { WORKER_SESSION, WORKER_FILES, WORKER_SEARCH, WORKER_COUNT };
+
+struct worker *ui_worker(const struct ui *ui, enum worker_id id);
+
+/* For tests and benchmarks: waits for each worker in turn. False if none had anything to do. */
+bool ui_settle(struct ui *ui);
+
+/* Call after each frame. Hands the searches that have fallen behind to their worker. */
+void ui_end_frame(struct ui *ui);
 
 /* Destroys the old session, and starts on the new one's saved view or else its first suspect. */
 void ui_set_session(struct ui *ui, struct session *session);
 
-/* The session, to be changed while the worker is idle. Every pane is then refreshed. */
-struct session *ui_change_session(struct ui *ui);
+/* Takes the arrival over. A task makes the next session and its tree, which then replace those on
+ * screen. The content must have no other arrival. */
+void ui_take_in(struct ui *ui, struct arrival arrival);
 
-/* For when the old tree no longer fits the session. */
-void ui_rebuild_tree_now(struct ui *ui);
-
-/* Asks for the verdict on the latest observed sample. */
-void ui_diagnose(struct ui *ui);
+void ui_refresh_panes(struct ui *ui);
 
 /* Undoes or redoes a change of view. Returns false if there is none. */
 bool ui_step_history(struct ui *ui, bool back);

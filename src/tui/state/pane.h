@@ -55,6 +55,10 @@ struct pane {
     unsigned holders; /* the screen, and any task that will report to it */
 };
 
+/* The caller is the one holder. */
+struct pane *pane_create(const struct pane_type *type);
+void pane_release(struct pane *pane); /* NULL is allowed */
+
 /* The `draw` of a pane that is only text. */
 static inline void pane_draw_pager(struct pane *pane, const struct content *content, struct box box)
 {

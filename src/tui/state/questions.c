@@ -1,8 +1,6 @@
 #include "tui/state/questions.h"
 
-#include "base/map.h"
 #include "base/text.h"
-#include "session/transfer.h"
 #include "session/value_path.h"
 
 void questions_choose(struct questions *questions, const char *name)
@@ -18,30 +16,6 @@ void questions_choose(struct questions *questions, const char *name)
     chosen->count = kept;
     array_push(chosen, xstrdup(name));
     questions->stop = 0;
-}
-
-void questions_take_values(struct questions *questions, struct session *session,
-                           const struct session *taken)
-{
-    struct sample *sample = session_last_sample(session);
-    struct map asked = {0};
-    array_each (name, &questions->names)
-        *map_slot(&asked, session_add_string(session, *name)) = 1;
-    size_t kept = 0;
-    array_each (row, &sample->answers)
-        if (!map_find(&asked, row->query) || !rankset_contains(&questions->ranks, row->rank))
-            sample->answers.items[kept++] = *row;
-    sample->answers.count = kept;
-    map_free(&asked);
-    struct transfer transfer;
-    transfer_begin(&transfer, session, taken);
-    array_each (row, &session_last_sample(taken)->answers)
-        transfer_row(&transfer, &variable_schema, array_push(&sample->answers, *row));
-    transfer_end(&transfer);
-    table_sort((struct table *)&sample->answers, sizeof *sample->answers.items);
-    sample->contents |= SAMPLE_ANSWERS;
-    string_list_free(&questions->names);
-    rankset_free(&questions->ranks);
 }
 
 void questions_take_completions(struct questions *questions, const struct session *taken)

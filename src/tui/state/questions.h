@@ -19,9 +19,6 @@ struct questions {
 /* Makes it the latest of the chosen names. */
 void questions_choose(struct questions *questions, const char *name);
 
-/* The values of `names` join the last sample, in place of any that those ranks had. */
-void questions_take_values(struct questions *questions, struct session *session,
-                           const struct session *taken);
 void questions_take_completions(struct questions *questions, const struct session *taken);
 
 /* Whether `completions` has every name that could complete this text. */

@@ -38,7 +38,6 @@ static void release(void *data)
 
 static void copy_inputs(struct load_task *task, const struct content *content)
 {
-    const struct source_folders *search = content->setup->save.source_path;
     struct transfer transfer;
     task->session = session_create();
     task->session->origin = content->session->origin;
@@ -51,15 +50,14 @@ static void copy_inputs(struct load_task *task, const struct content *content)
                      array_push(&task->session->ranks, content->session->ranks.items[0]));
     transfer_row(&transfer, &frame_schema, &task->frame);
     transfer_end(&transfer);
-    for (size_t i = 0; i < search->count; i++)
-        source_folders_add(&task->search, search->folders[i]);
+    task->search = source_folders_copy(content->setup->save.source_path);
 }
 
 static void want_text(struct source_file *file, struct pane *owner, struct ui *ui,
                       const struct frame *frame)
 {
     static const struct task_type type = {sizeof(struct load_task), load, take_text, release,
-                                          TASK_FILES};
+                                          .kind = TASK_FILES};
     const struct content *content = ui_content(ui);
     const char *name = session_string(content->session, frame->file);
     size_t folders = content->setup->save.source_path->count;
@@ -103,7 +101,7 @@ void source_file_want(struct source_file *file, struct pane *owner, struct ui *u
                       const struct frame *frame)
 {
     static const struct task_type type = {sizeof(struct marks_task), find_marks, take_marks,
-                                          release_marks, TASK_LATEST};
+                                          release_marks, .kind = TASK_LATEST};
     want_text(file, owner, ui, frame);
     if (file->marks_generation == ui_content(ui)->generation)
         return;

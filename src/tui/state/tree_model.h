@@ -4,6 +4,8 @@
 #include "models/models.h"
 #include "tree/view/index.h"
 
+#include <stdatomic.h>
+
 struct class_facts {
     uint32_t hosts; /* in `host_lists`: "node[01-04]" */
     uint32_t host_count;
@@ -11,7 +13,7 @@ struct class_facts {
     uint32_t unmoved; /* how many of its ranks */
 };
 
-/* It never changes. Holders are counted on the key loop alone. */
+/* It never changes. Any thread may release it. */
 struct tree_model {
     struct tree *tree;
     struct tree_index index;
@@ -23,7 +25,7 @@ struct tree_model {
     struct rankset unmoved;
     uint32_t compared_samples; /* 0 if there was nothing to compare with */
     string_list warnings;
-    unsigned holders;
+    atomic_uint holders;
 };
 
 /* Only reads, and never fails. The caller is the one holder. */

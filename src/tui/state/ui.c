@@ -1,17 +1,14 @@
 #include "tui/state/loop.h"
 
-/* Below this many rows and stacks, a task takes a few milliseconds. */
-enum { SMALL_SESSION = 20000 };
-
-enum { READER_PATIENCE_MS = 1000 };
+enum { WORKER_PATIENCE_MS = 1000 };
 
 struct ui {
     struct content content;
     struct dialogue dialogue;
-    struct session *session; /* these three are the content's, but not const */
+    struct session *session; /* these four are the content's, but not const */
     struct tree_model *model;
-    struct search search;
-    struct worker *worker, *reader;
+    struct search search, keep;
+    struct worker *workers[WORKER_COUNT];
 
     const struct pane_type *const *view_types;
     struct pane *views[VIEW_COUNT];
@@ -20,6 +17,9 @@ struct ui {
     struct view_state wanted; /* of the last tree that was asked for */
     uint64_t trees_asked;
     uint32_t pending_rank; /* to show once that tree is there, or NO_RANK */
+
+    void (*retry)(struct ui *ui); /* once the search has caught up, or NULL */
+    const struct pane_type *retry_pane;
 };
 
 const struct content *ui_content(const struct ui *ui)
@@ -47,14 +47,9 @@ struct tree_model *ui_hold_model(struct ui *ui)
     return tree_model_hold(ui->model);
 }
 
-struct worker *ui_worker(const struct ui *ui)
+struct worker *ui_worker(const struct ui *ui, enum worker_id id)
 {
-    return ui->worker;
-}
-
-struct worker *ui_reader(const struct ui *ui)
-{
-    return ui->reader;
+    return ui->workers[id];
 }
 
 static char *format_text(const char *format, va_list arguments)
@@ -103,6 +98,11 @@ void ui_refresh_prompt(struct ui *ui)
     prompt_refresh(&ui->dialogue.prompt, ui);
 }
 
+void ui_preview(struct ui *ui, const char *line, const char *preview)
+{
+    prompt_set_preview(&ui->dialogue.prompt, line, preview);
+}
+
 bool ui_take_key(struct ui *ui, int key)
 {
     struct error err;
@@ -117,24 +117,6 @@ bool ui_take_key(struct ui *ui, int key)
 void ui_quit(struct ui *ui)
 {
     ui->dialogue.done = true;
-}
-
-static struct pane *pane_create(const struct pane_type *type)
-{
-    struct pane *pane = xcalloc(1, type->size);
-    pane->type = type;
-    pane->holders = 1;
-    return pane;
-}
-
-static void pane_release(struct pane *pane)
-{
-    if (!pane || --pane->holders > 0)
-        return;
-    if (pane->type->destroy)
-        pane->type->destroy(pane);
-    pager_clear(&pane->pager);
-    free(pane);
 }
 
 static struct pane *top_pane(const struct ui *ui)
@@ -215,78 +197,17 @@ static void close_panes(struct ui *ui)
         pane_release(ui->views[i]);
 }
 
-struct task {
-    struct work work;
-    const struct task_type *type;
-    struct pane *owner;
-    struct tree_model *model;
-    void *data;
-};
-
-static void run_task(struct work *work)
-{
-    struct task *task = (struct task *)work;
-    task->type->run(task->data, task->model ? task->model->tree : NULL);
-}
-
-static void finish_task(struct work *work, struct ui *ui)
-{
-    struct task *task = (struct task *)work;
-    if (ui)
-        task->type->take(task->data, task->owner, ui);
-    task->type->release(task->data);
-    tree_model_release(task->model);
-    pane_release(task->owner);
-    free(task->data);
-    free(task);
-}
-
-static bool is_small(const struct session *session)
-{
-    size_t size = session_pool_limit(session, POOL_STACK);
-    array_each (sample, &session->samples)
-        size += sample->threads.count + sample->processes.count + sample->operations.count;
-    return size <= SMALL_SESSION;
-}
-
-void ui_start_task(struct ui *ui, const struct task_type *type, struct pane *owner,
-                   const void *data)
-{
-    const bool reads_files = type->kind == TASK_FILES;
-    struct task *task = xmalloc(sizeof *task);
-    *task = (struct task){
-        .work = {.run = run_task,
-                 .finish = finish_task,
-                 .series = type->kind == TASK_LATEST ? type : NULL},
-        .type = type,
-        .owner = owner,
-        .model = reads_files ? NULL : tree_model_hold(ui->model),
-        .data = xmemdup(data, type->size),
-    };
-    if (owner)
-        owner->holders++;
-    if (reads_files || !is_small(ui->session)) {
-        worker_submit(reads_files ? ui->reader : ui->worker, &task->work);
-    } else {
-        run_task(&task->work);
-        finish_task(&task->work, ui);
-    }
-}
-
-void ui_settle(struct ui *ui)
-{
-    worker_finish(ui->worker, ui, -1);
-}
-
 struct verdict_task {
-    const struct sample *sample;
+    uint32_t sample_number;
+    int64_t time_ms;
     struct diagnosis diagnosis;
 };
 
 static void judge(void *data, const struct tree *tree)
 {
     struct verdict_task *task = data;
-    task->diagnosis = diagnose(tree->session, task->sample);
+    const struct sample *sample = diagnosis_sample(tree->session);
+    *task = (struct verdict_task){sample->number, sample->time_ms, diagnose(tree->session, sample)};
 }
 
 static void take_verdict(void *data, struct pane *owner, struct ui *ui)
@@ -294,8 +215,8 @@ static void take_verdict(void *data, struct pane *owner, struct ui *ui)
     struct verdict_task *task = data;
     (void)owner;
     SWAP(ui->content.diagnosis, task->diagnosis);
-    ui->content.diagnosed_sample = task->sample->number;
-    ui->content.diagnosed_ms = task->sample->time_ms;
+    ui->content.diagnosed_sample = task->sample_number;
+    ui->content.diagnosed_ms = task->time_ms;
     ui->content.generation++;
     content_follow_verdict(&ui->content);
 }
@@ -305,43 +226,52 @@ static void release_verdict(void *data)
     diagnosis_free(&((struct verdict_task *)data)->diagnosis);
 }
 
-void ui_diagnose(struct ui *ui)
+static void start_verdict(struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct verdict_task), judge, take_verdict,
-                                          release_verdict, TASK_LATEST};
-    const struct verdict_task task = {.sample = diagnosis_sample(ui->session)};
-    if (task.sample)
-        ui_start_task(ui, &type, NULL, &task);
-}
-
-static void show_model(struct ui *ui, struct tree_model *model)
-{
-    struct content *content = &ui->content;
-    view_show(&content->view, &model->index);
-    tree_model_release(ui->model);
-    content->model = ui->model = model;
-    content->tree = model->tree;
-    content->tree_serial = ui->trees_asked;
-    content->tree_is_stale = false;
-    content->generation++;
-    if (model->warnings.count)
-        ui_complain(ui, "%s", model->warnings.items[0]);
-    if (ui->pending_rank != NO_RANK)
-        ui_show_rank(ui, ui->pending_rank);
-    content_follow_verdict(content);
+                                          release_verdict, .kind = TASK_LATEST};
+    if (ui->session->samples.count)
+        ui_start_task(ui, &type, NULL, &(struct verdict_task){0});
 }
 
 struct tree_task {
-    const struct models *models;
+    struct models models; /* a snapshot */
     struct view_state state;
     uint64_t serial;
     struct tree_model *model;
 };
 
+static struct tree_task plan_tree(struct ui *ui)
+{
+    struct tree_task task = {models_snapshot(ui->content.setup->models),
+                             .serial = ++ui->trees_asked};
+    view_state_copy(&task.state, &ui->content.view.state);
+    view_state_copy(&ui->wanted, &task.state);
+    return task;
+}
+
 static void build_tree(void *data, const struct tree *old)
 {
     struct tree_task *task = data;
-    task->model = tree_model_build(old->session, task->models, &task->state);
+    task->model = tree_model_build(old->session, &task->models, &task->state);
+}
+
+/* Leaves the old model to the task. */
+static void show_tree(struct ui *ui, struct tree_task *task)
+{
+    struct content *content = &ui->content;
+    view_show(&content->view, &task->model->index);
+    SWAP(ui->model, task->model);
+    content->model = ui->model;
+    content->tree = ui->model->tree;
+    content->tree_serial = task->serial;
+    content->tree_is_stale = task->serial != ui->trees_asked;
+    content->generation++;
+    if (ui->model->warnings.count)
+        ui_complain(ui, "%s", ui->model->warnings.items[0]);
+    if (ui->pending_rank != NO_RANK)
+        ui_show_rank(ui, ui->pending_rank);
+    content_follow_verdict(content);
 }
 
 static void take_tree(void *data, struct pane *owner, struct ui *ui)
@@ -349,7 +279,7 @@ static void take_tree(void *data, struct pane *owner, struct ui *ui)
     struct tree_task *task = data;
     (void)owner;
     if (task->serial == ui->trees_asked)
-        show_model(ui, tree_model_hold(task->model));
+        show_tree(ui, task);
 }
 
 static void release_tree(void *data)
@@ -357,24 +287,113 @@ static void release_tree(void *data)
     struct tree_task *task = data;
     tree_model_release(task->model);
     view_state_free(&task->state);
+    models_snapshot_free(&task->models);
 }
 
 void ui_rebuild_tree(struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct tree_task), build_tree, take_tree,
-                                          release_tree, TASK_LATEST};
-    struct tree_task task = {.models = ui->content.setup->models, .serial = ++ui->trees_asked};
-    view_state_copy(&task.state, &ui->content.view.state);
-    view_state_copy(&ui->wanted, &task.state);
+                                          release_tree, .kind = TASK_LATEST};
+    const struct tree_task task = plan_tree(ui);
     ui->content.tree_is_stale = true;
     ui_start_task(ui, &type, NULL, &task);
 }
 
-void ui_rebuild_tree_now(struct ui *ui)
+struct intake_task {
+    struct arrival *arrival;
+    struct session *base;
+    struct session *session; /* the new one, and after the exchange the old */
+    struct tree_task tree;
+};
+
+static void build_next_session(void *data, const struct tree *old)
 {
-    ui->trees_asked++;
-    view_state_copy(&ui->wanted, &ui->content.view.state);
-    show_model(ui, tree_model_build(ui->session, ui->content.setup->models, &ui->wanted));
+    struct intake_task *task = data;
+    (void)old;
+    task->session = arrival_add(task->arrival, task->base);
+    task->tree.model = tree_model_build(task->session, &task->tree.models, &task->tree.state);
+}
+
+/* A tree that was asked for meanwhile is of the old session, and is asked for again. */
+static void take_next_session(void *data, struct pane *owner, struct ui *ui)
+{
+    struct intake_task *task = data;
+    (void)owner;
+    SWAP(ui->session, task->session);
+    ui->content.session = ui->session;
+    ui->content.arrival = NULL;
+    ui->content.feed.unsaved = true;
+    show_tree(ui, &task->tree);
+    if (ui->content.tree_is_stale)
+        ui_rebuild_tree(ui);
+    if (task->arrival->is_observed)
+        start_verdict(ui);
+}
+
+static void release_intake(void *data)
+{
+    struct intake_task *task = data;
+    release_tree(&task->tree);
+    session_destroy(task->session);
+    arrival_free(task->arrival);
+    free(task->arrival);
+}
+
+void ui_take_in(struct ui *ui, struct arrival arrival)
+{
+    static const struct task_type type = {sizeof(struct intake_task), build_next_session,
+                                          take_next_session, release_intake, .kind = TASK_EACH};
+    const struct intake_task task = {xmemdup(&arrival, sizeof arrival), ui->session,
+                                     .tree = plan_tree(ui)};
+    ui->content.arrival = task.arrival;
+    ui_start_task(ui, &type, NULL, &task);
+}
+
+bool ui_await_search(struct ui *ui, void (*retry)(struct ui *ui))
+{
+    ui->retry = ui->search.backlog ? retry : NULL;
+    ui->retry_pane = ui_pane_type(ui);
+    return ui->retry != NULL;
+}
+
+static void match_backlog(void *data, const struct tree *tree)
+{
+    (void)tree;
+    search_backlog_match(*(struct search_backlog **)data);
+}
+
+static void take_backlog(void *data, struct pane *owner, struct ui *ui)
+{
+    struct search_backlog *backlog = *(struct search_backlog **)data;
+    void (*retry)(struct ui *) = ui->retry;
+    (void)owner;
+    if (search_catch_up(&ui->keep, backlog)) {
+        view_rematch(&ui->content.view);
+        if (ui->keep.ran_away)
+            ui_complain(ui, SEARCH_RAN_AWAY);
+    } else if (search_catch_up(&ui->search, backlog)) {
+        ui->retry = NULL;
+        if (retry && ui->retry_pane == ui_pane_type(ui))
+            retry(ui);
+    }
+}
+
+static void release_backlog(void *data)
+{
+    search_backlog_destroy(*(struct search_backlog **)data);
+}
+
+void ui_end_frame(struct ui *ui)
+{
+    static const struct task_type type = {sizeof(struct search_backlog *), match_backlog,
+                                          take_backlog, release_backlog, .kind = TASK_SEARCH};
+    struct search_backlog *backlogs[] = {search_end_frame(&ui->search),
+                                         search_end_frame(&ui->keep)};
+    for (size_t i = 0; i < COUNT_OF(backlogs); i++)
+        if (backlogs[i])
+            ui_start_task(ui, &type, NULL, &backlogs[i]);
+    if (!ui->search.backlog)
+        ui->retry = NULL;
 }
 
 static void follow_view_state(struct ui *ui)
@@ -445,7 +464,7 @@ void ui_show_rank(struct ui *ui, uint32_t rank)
 void ui_set_session(struct ui *ui, struct session *session)
 {
     struct content *content = &ui->content;
-    ui_settle(ui);
+    worker_finish(ui->workers[WORKER_SESSION], ui, -1);
     close_panes(ui);
     view_free(&content->view);
     diagnosis_free(&content->diagnosis);
@@ -463,34 +482,40 @@ void ui_set_session(struct ui *ui, struct session *session)
     ui->initial_state = buffer_take(&initial);
     content_choose_view(content, session_string(session, session->job.view));
     content->view.cursor_is_users = content->view.state.cursor.exact != 0;
-    ui_rebuild_tree_now(ui);
-    ui_diagnose(ui);
+    struct tree_task first = plan_tree(ui);
+    first.model = tree_model_build(session, &first.models, &first.state);
+    show_tree(ui, &first);
+    release_tree(&first);
+    start_verdict(ui);
     if (session->notes.count)
         ui_say(ui, "%s", session_string(session, session->notes.items[0].text));
 }
 
-struct session *ui_change_session(struct ui *ui)
+void ui_refresh_panes(struct ui *ui)
 {
     ui->content.generation++;
-    return ui->session;
 }
 
 struct ui *ui_create(const struct tui_setup *setup, const struct pane_type *const *views,
                      struct session *session, struct error *err)
 {
-    struct worker *worker = worker_create(err);
-    struct worker *reader = worker ? worker_create(err) : NULL;
-    if (!reader) {
-        worker_destroy(worker);
-        return NULL;
-    }
     struct ui *ui = xmalloc(sizeof *ui);
     *ui = (struct ui){
-        .content = {.setup = setup, .search = &ui->search, .view.matcher = search_tree_once},
-        .worker = worker,
-        .reader = reader,
+        .content = {.setup = setup,
+                    .search = &ui->search,
+                    .keep = &ui->keep,
+                    .view = {.matcher = search_tree_for_view, .matcher_context = &ui->keep}},
         .view_types = views,
     };
+    for (size_t made = 0; made < WORKER_COUNT; made++) {
+        ui->workers[made] = worker_create(err);
+        if (ui->workers[made])
+            continue;
+        while (made > 0)
+            worker_destroy(ui->workers[--made]);
+        free(ui);
+        return NULL;
+    }
     ui_set_session(ui, session);
     return ui;
 }
@@ -498,10 +523,13 @@ struct ui *ui_create(const struct tui_setup *setup, const struct pane_type *cons
 struct session *ui_destroy(struct ui *ui)
 {
     struct session *session = ui->session;
-    worker_destroy(ui->worker);
-    /* A thread that is stuck on a file system is left to the end of the process. */
-    if (worker_finish(ui->reader, NULL, READER_PATIENCE_MS))
-        worker_destroy(ui->reader);
+    search_free(&ui->search);
+    search_free(&ui->keep);
+    worker_destroy(ui->workers[WORKER_SESSION]);
+    /* A thread that is stuck on a file system or in a match is left to the end of the process. */
+    for (enum worker_id id = WORKER_SESSION + 1; id < WORKER_COUNT; id++)
+        if (worker_finish(ui->workers[id], NULL, WORKER_PATIENCE_MS))
+            worker_destroy(ui->workers[id]);
     close_panes(ui);
     array_free(&ui->dialogue.panels);
     prompt_free(&ui->dialogue.prompt);
@@ -510,7 +538,6 @@ struct session *ui_destroy(struct ui *ui)
     diagnosis_free(&ui->content.diagnosis);
     view_state_free(&ui->wanted);
     tree_model_release(ui->model);
-    search_free(&ui->search);
     free(ui->initial_state);
     free(ui->state_before);
     free(ui);

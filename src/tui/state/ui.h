@@ -22,6 +22,9 @@ void ui_ask(struct ui *ui, const struct prompt_type *type, void *context, const 
 /* For when what an open prompt offers has changed. */
 void ui_refresh_prompt(struct ui *ui);
 
+/* See prompt_set_preview(). */
+void ui_preview(struct ui *ui, const char *line, const char *preview);
+
 /* A change of the view lies between these two. The second lays the rows out, lets the change be
  * undone, and asks for a new tree if it needs one. Without a change it may be left out. */
 struct view *ui_edit(struct ui *ui);
@@ -48,33 +51,30 @@ void ui_quit(struct ui *ui);
 enum task_kind {
     TASK_LATEST, /* while it waits, it gives way to a later task of its type */
     TASK_EACH,
-    TASK_FILES, /* reads files, which may never answer, and leaves the session alone */
+    TASK_FILES,  /* reads files, which may never answer, and leaves the session alone */
+    TASK_SEARCH, /* leaves the session alone too, and so need not wait for other tasks */
 };
 
 /* Work that may be too long for the key loop. Its inputs and its result are one struct, `data`. */
 struct task_type {
     size_t size; /* of that struct */
     /* On another thread. `tree` was on screen when the task started; it and its session hold still.
-     * It is NULL for TASK_FILES. */
+     * It is NULL for a task that leaves the session alone. */
     void (*run)(void *data, const struct tree *tree);
-    /* On the key loop, unless the result is no longer wanted. SWAP the result with the old one. */
+    /* On the key loop, unless the result is no longer wanted. SWAP the result with the old one.
+     * The session that `run` read may be gone. */
     void (*take)(void *data, struct pane *owner, struct ui *ui);
-    /* Frees what the struct holds at the end, whether it has run or not. */
+    /* Frees what the struct holds at the end, whether it has run or not. On any thread. */
     void (*release)(void *data);
     enum task_kind kind;
+    bool may_be_slow; /* even on a small session, as with a pattern of the user's */
 };
 
-/* Copies `data`, and keeps `owner`, which may be NULL, alive for the task. On a small session, a
- * task that reads no files is over when this returns. */
+/* Copies `data`, and keeps `owner`, which may be NULL, alive for the task. If the session is small
+ * and no other task reads it, a task that does is as a rule over when this returns. */
 void ui_start_task(struct ui *ui, const struct task_type *type, struct pane *owner,
                    const void *data);
 
-#define SWAP(a, b)                                                                                 \
-    do {                                                                                           \
-        __typeof__(a) swapped_ = (a);                                                              \
-        (a) = (b);                                                                                 \
-        (b) = swapped_;                                                                            \
-    } while (0)
-
-/* Waits until no task reads the session, the models or the source folders. */
-void ui_settle(struct ui *ui);
+/* Calls `retry` once the content's search has caught up, unless the search or the pane has changed
+ * by then. Returns false, and does nothing, if it is not behind. */
+bool ui_await_search(struct ui *ui, void (*retry)(struct ui *ui));

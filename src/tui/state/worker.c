@@ -78,14 +78,14 @@ struct worker *worker_create(struct error *err)
     return NULL;
 }
 
-static size_t finish_all(struct work *queue, struct ui *ui)
+/* Work that is being finished no longer keeps the worker busy. */
+static void finish_all(struct worker *worker, struct work *queue, struct ui *ui)
 {
-    size_t count = 0;
-    for (struct work *next = NULL; queue; queue = next, count++) {
+    for (struct work *next = NULL; queue; queue = next) {
         next = queue->next;
+        worker->uncollected--;
         queue->finish(queue, ui);
     }
-    return count;
 }
 
 void worker_destroy(struct worker *worker)
@@ -97,8 +97,8 @@ void worker_destroy(struct worker *worker)
     pthread_cond_signal(&worker->wake);
     pthread_mutex_unlock(&worker->lock);
     pthread_join(worker->thread, NULL);
-    finish_all(worker->done, NULL);
-    finish_all(worker->waiting, NULL);
+    finish_all(worker, worker->done, NULL);
+    finish_all(worker, worker->waiting, NULL);
     close(worker->event_fd);
     free(worker);
 }
@@ -119,7 +119,8 @@ void worker_submit(struct worker *worker, struct work *work)
     queue_append(&worker->waiting, work);
     pthread_cond_signal(&worker->wake);
     pthread_mutex_unlock(&worker->lock);
-    worker->uncollected += 1 - finish_all(needless, NULL);
+    worker->uncollected++;
+    finish_all(worker, needless, NULL);
 }
 
 int worker_descriptor(const struct worker *worker)
@@ -135,8 +136,7 @@ void worker_collect(struct worker *worker, struct ui *ui)
     struct work *done = worker->done;
     worker->done = NULL;
     pthread_mutex_unlock(&worker->lock);
-    size_t finished = finish_all(done, ui);
-    worker->uncollected -= finished;
+    finish_all(worker, done, ui);
 }
 
 bool worker_finish(struct worker *worker, struct ui *ui, int timeout_ms)

@@ -37,5 +37,5 @@ void worker_collect(struct worker *worker, struct ui *ui);
  * ends. */
 bool worker_finish(struct worker *worker, struct ui *ui, int timeout_ms);
 
-/* True until all work has been collected. While it is, the session must not change. */
+/* True until all work has been collected. */
 bool worker_is_busy(const struct worker *worker);

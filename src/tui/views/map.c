@@ -101,7 +101,7 @@ static void release(void *data)
 static void refresh(struct pane *pane, struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct map_task), build, take_map, release,
-                                          TASK_LATEST};
+                                          .kind = TASK_LATEST};
     ui_start_task(ui, &type, pane, &(struct map_task){.tree_serial = ui_content(ui)->tree_serial});
 }
 

@@ -96,7 +96,7 @@ static void append_cell(struct buffer *out, const struct tree *tree, uint32_t ra
 
 /* Most cells repeat from rank to rank, so each distinct one is matched once. */
 static bool has_match(const struct tree *tree, const struct process_row *process,
-                      struct search *filter, struct map *known)
+                      struct search *filter, struct map *known, struct pattern_timer *timer)
 {
     for (enum table_column column = 0; column < COLUMN_COUNT; column++) {
         struct process_value key = value_of(tree, process, column);
@@ -111,7 +111,7 @@ static bool has_match(const struct tree *tree, const struct process_row *process
         if (!*result) {
             AUTO_BUFFER cell = {0};
             append_cell(&cell, tree, process->rank, column);
-            *result = 1 + search_matches(filter, buffer_text(&cell));
+            *result = 1 + search_matches_patiently(filter, buffer_text(&cell), timer);
         }
         if (*result == 2)
             return true;
@@ -136,9 +136,11 @@ static id_array list_ranks(const struct tree *tree, struct process_order order,
     struct rankset all = tree_ranks(tree, tree->nodes.items[0].ranks);
     ARRAY(struct keyed_rank) rows = {0};
     struct map known = {0};
+    struct pattern_timer timer = {0};
     rankset_each (rank, &all) {
         const struct process_row process = process_of(tree, rank);
-        if (!filter->pattern || has_match(tree, &process, filter, &known))
+        if (!filter->pattern ||
+            (!filter->ran_away && has_match(tree, &process, filter, &known, &timer)))
             array_push(&rows, (struct keyed_rank){value_of(tree, &process, order.column), rank});
     }
     map_free(&known);
@@ -208,8 +210,11 @@ static bool is_stale(const struct pane *pane, const struct content *content)
 
 static void refresh(struct pane *pane, struct ui *ui)
 {
-    static const struct task_type type = {sizeof(struct order_task), put_in_order, take_order,
-                                          release, TASK_LATEST};
+    static const struct task_type sorting = {sizeof(struct order_task), put_in_order, take_order,
+                                             release, .kind = TASK_LATEST};
+    static const struct task_type filtering = {
+        sizeof(struct order_task), put_in_order, take_order, release, TASK_LATEST,
+        .may_be_slow = true};
     const struct content *content = ui_content(ui);
     struct processes_view *view = (struct processes_view *)pane;
     view->from_top |= is_stale(pane, content);
@@ -217,7 +222,7 @@ static void refresh(struct pane *pane, struct ui *ui)
     view_state_set_text(&view->filter, content->view.state.process_filter);
     struct order_task task = {.order = view->order, .serial = ++view->orders_asked};
     search_set(&task.filter, view->filter ? view->filter : "", NULL);
-    ui_start_task(ui, &type, pane, &task);
+    ui_start_task(ui, task.filter.pattern ? &filtering : &sorting, pane, &task);
 }
 
 static void measure_columns(const struct processes_view *view, const struct tree *tree,

@@ -12,6 +12,7 @@ struct queues_view {
 
 struct queues_task {
     const struct sample *sample;
+    uint32_t sample_number;
     struct pager pager;
 };
 
@@ -39,6 +40,7 @@ static void add_line(struct pager *pager, const struct queue_line *line)
 static void merge(void *data, const struct tree *tree)
 {
     struct queues_task *task = data;
+    task->sample_number = task->sample->number;
     queue_lines lines = queues_merge(tree->session, task->sample, tree->options.ranks);
     array_each (line, &lines)
         add_line(&task->pager, line);
@@ -50,7 +52,7 @@ static void take_lines(void *data, struct pane *pane, struct ui *ui)
     struct queues_task *task = data;
     (void)ui;
     SWAP(pane->pager.lines, task->pager.lines);
-    ((struct queues_view *)pane)->sample_number = task->sample->number;
+    ((struct queues_view *)pane)->sample_number = task->sample_number;
 }
 
 static void release(void *data)
@@ -71,7 +73,7 @@ static const struct sample *sample_with_queues(const struct content *content)
 static void refresh(struct pane *pane, struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct queues_task), merge, take_lines, release,
-                                          TASK_LATEST};
+                                          .kind = TASK_LATEST};
     const struct queues_task task = {.sample = sample_with_queues(ui_content(ui))};
     if (task.sample)
         ui_start_task(ui, &type, pane, &task);

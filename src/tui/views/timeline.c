@@ -72,7 +72,7 @@ static void release(void *data)
 static void refresh(struct pane *pane, struct ui *ui)
 {
     static const struct task_type type = {sizeof(struct timeline_task), build, take_timeline,
-                                          release, TASK_LATEST};
+                                          release, .kind = TASK_LATEST};
     ui_start_task(ui, &type, pane, &(struct timeline_task){0});
 }
 

@@ -196,7 +196,17 @@ void prompt_refresh(struct prompt *prompt, struct ui *ui)
     if (type && type->kind == PROMPT_NAME)
         complete_name(prompt, ui);
     else if (type && type->preview && prompt->editors[type->kind].text.length)
-        type->preview(ui, buffer_text(&prompt->editors[type->kind].text), &prompt->preview);
+        type->preview(ui, buffer_text(&prompt->editors[type->kind].text));
+}
+
+void prompt_set_preview(struct prompt *prompt, const char *line, const char *preview)
+{
+    const struct prompt_type *type = prompt->type;
+    if (!type || !type->preview ||
+        strcmp(line, buffer_text(&prompt->editors[type->kind].text)) != 0)
+        return;
+    buffer_truncate(&prompt->preview, 0);
+    buffer_puts(&prompt->preview, preview);
 }
 
 bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err)

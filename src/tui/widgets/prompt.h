@@ -33,8 +33,8 @@ struct prompt_type {
     const char *advice; /* for the line above, unless `preview` has something to say */
     /* Not called if the user cancels. It may open another prompt. */
     void (*answer)(struct ui *ui, struct reply *reply);
-    /* Optional: says what the line so far would do. */
-    void (*preview)(const struct ui *ui, const char *text, struct buffer *out);
+    /* Optional: has prompt_set_preview() called, now or later. */
+    void (*preview)(struct ui *ui, const char *text);
 };
 
 /* The context of a PROMPT_NAME. */
@@ -66,6 +66,9 @@ void prompt_open(struct prompt *prompt, const struct prompt_type *type, void *co
 
 /* Edits, answers or cancels an open prompt. Fails if the reply was refused. */
 bool prompt_key(struct prompt *prompt, struct ui *ui, int key, struct error *err);
+
+/* Says what the line would do, unless the prompt has closed or its line has changed. */
+void prompt_set_preview(struct prompt *prompt, const char *line, const char *preview);
 
 /* Renews the preview of a prompt, which may be closed. */
 void prompt_refresh(struct prompt *prompt, struct ui *ui);

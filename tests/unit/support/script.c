@@ -36,12 +36,20 @@ void script_end(struct script *script)
 static void settle(struct app *app)
 {
     do {
-        ui_settle(app->ui);
-        worker_finish(ui_reader(app->ui), app->ui, -1);
         app_advance(app);
         screen_draw(app->ui);
-    } while (worker_is_busy(ui_worker(app->ui)) || worker_is_busy(ui_reader(app->ui)) ||
-             files_are_saving(&app->files));
+    } while (ui_settle(app->ui) || files_are_saving(&app->files));
+}
+
+static const char *read_screen(struct script *script)
+{
+    buffer_truncate(&script->screen, 0);
+    for (int y = 0; y < script->lines; y++) {
+        AUTO_FREE char *row = xmalloc((size_t)script->columns + 1);
+        canvas_read_row(y, row, (size_t)script->columns + 1);
+        buffer_printf(&script->screen, "%s\n", row);
+    }
+    return script->screen.data;
 }
 
 const char *script_press(struct script *script, const char *keys)
@@ -51,13 +59,16 @@ const char *script_press(struct script *script, const char *keys)
         app_key(&script->app, (struct key){.code = *keys});
         settle(&script->app);
     }
-    buffer_truncate(&script->screen, 0);
-    for (int y = 0; y < script->lines; y++) {
-        AUTO_FREE char *row = xmalloc((size_t)script->columns + 1);
-        canvas_read_row(y, row, (size_t)script->columns + 1);
-        buffer_printf(&script->screen, "%s\n", row);
-    }
-    return script->screen.data;
+    return read_screen(script);
+}
+
+const char *script_press_at_once(struct script *script, const char *keys)
+{
+    for (; *keys; keys++)
+        app_key(&script->app, (struct key){.code = *keys});
+    app_advance(&script->app);
+    screen_draw(script->app.ui);
+    return read_screen(script);
 }
 
 const char *script_rows(struct script *script, const char *keys)

@@ -22,6 +22,9 @@ void script_end(struct script *script);
 /* Presses a key for each character, lets the worker finish, and returns the screen. */
 const char *script_press(struct script *script, const char *keys);
 
+/* The same without waiting for any worker. */
+const char *script_press_at_once(struct script *script, const char *keys);
+
 /* The rows of the tree or list, from the one after the heading to the first empty one. */
 const char *script_rows(struct script *script, const char *keys);
 
