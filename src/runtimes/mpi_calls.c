@@ -204,6 +204,36 @@ static const struct call_family {
      "MPI_Wtime"},
 };
 
+static const struct {
+    unsigned traits;
+    const char *names[8];
+} with_traits[] = {
+    {TRAIT_NO_DATA, {"MPI_Barrier"}},
+    {TRAIT_IN_PARTS,
+     {"MPI_Gather", "MPI_Scatter", "MPI_Allgather", "MPI_Alltoall", "MPI_Reduce_scatter_block"}},
+    {TRAIT_NEIGHBOURS,
+     {"MPI_Neighbor_allgather", "MPI_Neighbor_allgatherv", "MPI_Neighbor_alltoall",
+      "MPI_Neighbor_alltoallv", "MPI_Neighbor_alltoallw"}},
+    {TRAIT_TESTS_ALL, {"MPI_Testall", "MPI_Request_get_status_all"}},
+    {TRAIT_MEETS_JOB, {"MPI_Comm_accept", "MPI_Comm_connect", "MPI_Comm_join"}},
+    {TRAIT_MEETS_JOB | TRAIT_SPAWNS, {"MPI_Comm_spawn", "MPI_Comm_spawn_multiple"}},
+    {TRAIT_LOCKS, {"MPI_Win_lock", "MPI_Win_lock_all"}},
+    {TRAIT_FLUSHES,
+     {"MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_flush", "MPI_Win_flush_all",
+      "MPI_Win_flush_local", "MPI_Win_flush_local_all"}},
+    {TRAIT_ENDS_ACCESS, {"MPI_Win_complete"}},
+    {TRAIT_READS_BY_REQUEST, {"MPI_Rget", "MPI_Rget_accumulate"}},
+    {TRAIT_SWAPS, {"MPI_Compare_and_swap"}},
+};
+
+const char *const mpi_calls_most_used[] = {
+    "MPI_Test",      "MPI_Iprobe",  "MPI_Testall",    "MPI_Testany", "MPI_Improbe",  "MPI_Testsome",
+    "MPI_Irecv",     "MPI_Isend",   "MPI_Allreduce",  "MPI_Recv",    "MPI_Send",     "MPI_Sendrecv",
+    "MPI_Bcast",     "MPI_Barrier", "MPI_Iallreduce", "MPI_Mrecv",   "MPI_Startall", "MPI_Start",
+    "MPI_Ibarrier",  "MPI_Issend",  "MPI_Waitall",    "MPI_Wait",    "MPI_Reduce",   "MPI_Alltoall",
+    "MPI_Allgather", NULL,
+};
+
 enum { MAX_CALLS = 640, NAME_BYTES = MAX_CALLS * 24 };
 
 static char names[NAME_BYTES];
@@ -216,6 +246,12 @@ static int compare_calls(const void *left, const void *right)
     return strcasecmp(a->name, b->name);
 }
 
+static struct mpi_call *look_up(const char *name)
+{
+    const struct mpi_call key = {.name = name};
+    return bsearch(&key, calls, call_count, sizeof *calls, compare_calls);
+}
+
 static void build_index(void)
 {
     char *next = names;
@@ -226,9 +262,12 @@ static void build_index(void)
             break;
         for (const char *name = strtok_r(text, " ", &rest); name && call_count < MAX_CALLS;
              name = strtok_r(NULL, " ", &rest))
-            calls[call_count++] = (struct mpi_call){name, row->kind, row->flow, row->signature};
+            calls[call_count++] = (struct mpi_call){name, row->kind, row->flow, row->signature, 0};
     }
     qsort(calls, call_count, sizeof *calls, compare_calls);
+    for (size_t i = 0; i < COUNT_OF(with_traits); i++)
+        for (const char *const *name = with_traits[i].names; *name; name++)
+            look_up(*name)->traits |= with_traits[i].traits;
 }
 
 const struct mpi_call *mpi_calls(size_t *count)
@@ -244,9 +283,8 @@ const struct mpi_call *mpi_call_find(const char *name)
     if (!name || strncasecmp(name, "MPI_", 4) != 0)
         return NULL;
     size_t count;
-    const struct mpi_call *all = mpi_calls(&count);
-    const struct mpi_call key = {.name = name};
-    return bsearch(&key, all, count, sizeof *all, compare_calls);
+    mpi_calls(&count);
+    return look_up(name);
 }
 
 int mpi_call_argument(const struct mpi_call *call, enum call_argument argument)
@@ -277,16 +315,10 @@ bool mpi_call_reads_window(const struct mpi_call *call)
            mpi_call_argument(call, ARGUMENT_WINDOW) >= 0;
 }
 
-bool mpi_call_reads_by_request(const struct mpi_call *call)
-{
-    return strncmp(call->name, "MPI_Rget", strlen("MPI_Rget")) == 0;
-}
-
 bool mpi_call_completes_reads(const struct mpi_call *call, bool by_request)
 {
-    if (call->kind == CALL_WINDOW_SYNC)
-        return strstr(call->name, "lock") || strstr(call->name, "flush");
-    return by_request && call->kind == CALL_WAIT_ALL;
+    return call->traits & (TRAIT_LOCKS | TRAIT_FLUSHES) ||
+           (by_request && call->kind == CALL_WAIT_ALL);
 }
 
 bool mpi_call_can_poll(const struct mpi_call *call)

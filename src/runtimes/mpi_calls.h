@@ -71,11 +71,28 @@ enum call_argument {
 
 enum { CALL_MAX_ARGUMENTS = 13 };
 
+/* What sets a few functions apart from others of their kind. */
+enum call_trait {
+    TRAIT_NO_DATA = 1 << 0,    /* a collective that only synchronises */
+    TRAIT_IN_PARTS = 1 << 1,   /* one whose count holds once for each member */
+    TRAIT_NEIGHBOURS = 1 << 2, /* one among the neighbours in a topology */
+    TRAIT_TESTS_ALL = 1 << 3,  /* a poll that succeeds only when all its requests are complete */
+    TRAIT_MEETS_JOB = 1 << 4,  /* it waits for processes that are not yet connected */
+    TRAIT_SPAWNS = 1 << 5,
+    /* On a window: */
+    TRAIT_LOCKS = 1 << 6,
+    TRAIT_FLUSHES = 1 << 7, /* an unlock does so too */
+    TRAIT_ENDS_ACCESS = 1 << 8,
+    TRAIT_READS_BY_REQUEST = 1 << 9,
+    TRAIT_SWAPS = 1 << 10,
+};
+
 struct mpi_call {
     const char *name; /* as a C programmer writes it: "MPI_Recv" */
     enum call_kind kind;
     enum call_flow flow;
     const char *signature; /* a letter per argument, '.' for those of no interest; never NULL */
+    unsigned traits;       /* enum call_trait */
 };
 
 /* The function with this name ("MPI_Recv", in any letter case), or NULL. A binary search. */
@@ -83,6 +100,12 @@ const struct mpi_call *mpi_call_find(const char *name);
 
 /* The position of an argument, from 0, in the C and Fortran bindings alike; -1 if there is none. */
 int mpi_call_argument(const struct mpi_call *call, enum call_argument argument);
+
+/* Whether it has any of these. Accepts NULL. */
+static inline bool mpi_call_has(const struct mpi_call *call, unsigned traits)
+{
+    return call && call->traits & traits;
+}
 
 bool mpi_call_is_rooted(const struct mpi_call *call);
 bool mpi_call_takes_requests(const struct mpi_call *call);
@@ -92,11 +115,13 @@ bool mpi_call_is_collective(const struct mpi_call *call);
 
 /* MPI_Get, the atomic calls that fetch, and MPI_Win_sync, after which a plain load reads. */
 bool mpi_call_reads_window(const struct mpi_call *call);
-bool mpi_call_reads_by_request(const struct mpi_call *call);
 /* The locks, unlocks and flushes that go with such a read; and the waits, if it is `by_request`. */
 bool mpi_call_completes_reads(const struct mpi_call *call, bool by_request);
 /* Whether a loop of it can be a wait: a poll, or a read of a window. Accepts NULL. */
 bool mpi_call_can_poll(const struct mpi_call *call);
+
+/* The functions that programs communicate by most, the commonest first. Ends in NULL. */
+extern const char *const mpi_calls_most_used[];
 
 /* All functions, sorted by name without regard to case. */
 const struct mpi_call *mpi_calls(size_t *count);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "runtimes/mpi_calls.h"
 #include "runtimes/routes/route.h"
 #include "session/absorb.h"
 #include "session/encoding.h"
@@ -566,7 +567,7 @@ static bool waits_for_outsiders(const struct session *session)
             return true;
     }
     array_each (call, &session_last_sample(session)->calls)
-        if (text_starts_with(session_string(session, call->name), "MPI_Comm_spawn"))
+        if (mpi_call_has(mpi_call_find(session_string(session, call->name)), TRAIT_SPAWNS))
             return true;
     return false;
 }

@@ -1,7 +1,6 @@
 #include "collectors/mpi/code.h"
 
-#include <fnmatch.h>
-
+#include "runtimes/functions.h"
 #include "sampler/unwind/unwind.h"
 #include "symbols/object.h"
 
@@ -68,66 +67,9 @@ bool code_cache_lacks_decoder(const struct code_cache *cache)
     return cache->tried_decoder && !cache->decoder;
 }
 
-bool name_fits_any(const char *name, const char *const *patterns)
-{
-    for (; name && *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
-}
-
 static bool is_mpi_function(const char *name)
 {
     return mpi_canonical_name(name, NULL) != NULL;
-}
-
-static bool never_returns(const char *name)
-{
-    static const char *const names[] = {
-        "abort",          "exit",        "_exit", "__assert_fail", "__stack_chk_fail",
-        "_Unwind_Resume", "__cxa_throw", NULL};
-    return name_fits_any(name, names);
-}
-
-static bool tells_time(const char *name)
-{
-    static const char *const names[] = {"*MPI_Wtime",
-                                        "*mpi_wtime*",
-                                        "omp_get_wtime*",
-                                        "time",
-                                        "clock",
-                                        "clock_gettime",
-                                        "gettimeofday",
-                                        "timespec_get",
-                                        "_ZNSt*6chrono*3nowEv",
-                                        "_gfortran_system_clock*",
-                                        "_gfortran_cpu_time*",
-                                        NULL};
-    return name_fits_any(name, names);
-}
-
-static bool looks_for_input(const char *name)
-{
-    static const char *const names[] = {"access",      "faccessat",
-                                        "stat",        "stat64",
-                                        "lstat",       "lstat64",
-                                        "__xstat*",    "open",
-                                        "open64",      "fopen",
-                                        "fopen64",     "read",
-                                        "recv",        "recvfrom",
-                                        "recvmsg",     "accept",
-                                        "accept4",     "poll",
-                                        "ppoll",       "select",
-                                        "pselect",     "epoll_wait",
-                                        "waitpid",     "_gfortran_st_inquire",
-                                        "for_inquire", "_ZNSt10filesystem*6status*",
-                                        NULL};
-    return name_fits_any(name, names);
-}
-
-static bool looks_outside(const char *name)
-{
-    return tells_time(name) || looks_for_input(name);
 }
 
 static word_array slots_of(struct object *object, bool (*is_wanted)(const char *name))
@@ -165,11 +107,12 @@ const struct code_file *code_file_of(struct code_cache *cache, struct object *ob
     if (known->has_slots)
         return file;
     known->has_slots = true;
-    file->fatal_slots = slots_of(object, never_returns);
-    file->outside_slots = slots_of(object, looks_outside);
+    file->fatal_slots = slots_of(object, function_never_returns);
+    file->outside_slots = slots_of(object, function_looks_outside);
     bool reads_by_request = false;
     array_each (import, &known->mpi_imports)
-        reads_by_request |= mpi_call_reads_by_request(mpi_symbol_parse(import->name, NULL).call);
+        reads_by_request |=
+            mpi_call_has(mpi_symbol_parse(import->name, NULL).call, TRAIT_READS_BY_REQUEST);
     array_each (import, &known->mpi_imports) {
         const struct mpi_call *call = mpi_symbol_parse(import->name, NULL).call;
         if (import->slot && mpi_call_can_poll(call))

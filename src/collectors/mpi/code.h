@@ -39,9 +39,6 @@ struct passed_values code_passed_in_loop(struct code_cache *cache, const struct 
 /* The MPI function that a file calls through one of its slots. */
 struct mpi_symbol code_import_at(struct code_cache *cache, struct object *object, uint64_t slot);
 
-/* Whether a function's name, which may be NULL, fits one of the patterns before a NULL. */
-bool name_fits_any(const char *name, const char *const *patterns);
-
 /* MPI's own code, or what it runs on. Accepts NULL. */
 bool module_is_mpi(const struct loaded_module *module);
 

@@ -3,6 +3,7 @@
 #include "collectors/life/life.h"
 #include "collectors/mpi/query.h"
 #include "collectors/mpi/traffic.h"
+#include "runtimes/functions.h"
 
 struct rank_evidence {
     struct rank_tracker *tracker;
@@ -126,7 +127,7 @@ static bool works_by_messages(const struct mpi_abi *abi, const struct snapshot *
         return kind != CALL_WINDOW_COLLECTIVE && kind != CALL_WINDOW_SYNC &&
                kind != CALL_FILE_COLLECTIVE && kind != CALL_OTHER_WAIT;
     for (size_t i = 0; i < snapshot->frame_count; i++)
-        if (name_fits_any(snapshot->frames[i].symbol, patterns))
+        if (function_fits_any(snapshot->frames[i].symbol, patterns))
             return true;
     return false;
 }

@@ -69,14 +69,6 @@ void mpi_library_describe(const struct mpi_library *library, struct process *pro
         exchange->handles[which] = handle_of(library, process, which);
 }
 
-static const char *const most_used[] = {
-    "MPI_Test",     "MPI_Iprobe",   "MPI_Testall", "MPI_Testany",   "MPI_Improbe",
-    "MPI_Testsome", "MPI_Irecv",    "MPI_Isend",   "MPI_Allreduce", "MPI_Recv",
-    "MPI_Send",     "MPI_Sendrecv", "MPI_Bcast",   "MPI_Barrier",   "MPI_Iallreduce",
-    "MPI_Mrecv",    "MPI_Startall", "MPI_Start",   "MPI_Ibarrier",  "MPI_Issend",
-    "MPI_Waitall",  "MPI_Wait",     "MPI_Reduce",  "MPI_Alltoall",  "MPI_Allgather",
-};
-
 /* Until its first call, a lazily bound slot points back into its own module. */
 static bool never_called(struct process *process, const struct loaded_module *module,
                          const struct import *import)
@@ -90,7 +82,7 @@ static bool never_called(struct process *process, const struct loaded_module *mo
 static size_t usage_rank(const struct mpi_call *call)
 {
     size_t rank = 0;
-    while (rank < COUNT_OF(most_used) && strcmp(most_used[rank], call->name) != 0)
+    while (mpi_calls_most_used[rank] && !text_equal(mpi_calls_most_used[rank], call->name))
         rank++;
     return rank;
 }
@@ -136,8 +128,8 @@ struct entry_points entry_points_find(struct code_cache *code, const struct mpi_
         }
     }
     /* MPI is linked statically, or called through dlsym. */
-    for (size_t i = 0; !imported && i < COUNT_OF(most_used); i++)
-        entry_points_add(&points, library, mpi_call_find(most_used[i]), false);
+    for (size_t i = 0; !imported && mpi_calls_most_used[i]; i++)
+        entry_points_add(&points, library, mpi_call_find(mpi_calls_most_used[i]), false);
     array_sort(&points.polls, compare_entries);
     array_sort(&points.others, compare_entries);
     return points;

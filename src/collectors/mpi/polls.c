@@ -73,14 +73,15 @@ static bool is_small_plain_read(const struct mpi_library *library, const struct 
         return false;
     if (mpi_call_argument(call, ARGUMENT_OPERATION) >= 0)
         return operation->is_known && !operation->is_fortran && operation->value == library->no_op;
-    return call != mpi_call_find("MPI_Compare_and_swap");
+    return !mpi_call_has(call, TRAIT_SWAPS);
 }
 
 static void series_add(struct poll_series *series, const struct mpi_call *call,
                        const struct call_arguments *arguments)
 {
     /* The name says whether the loop needs all of its requests, and one other test says no. */
-    if (!series->call || strstr(series->call->name, "all") || series->call->kind == CALL_LOCAL)
+    if (!series->call || mpi_call_has(series->call, TRAIT_TESTS_ALL) ||
+        series->call->kind == CALL_LOCAL)
         series->call = call;
     tally_add(&series->peer, &arguments->peer);
     tally_add(&series->tag, &arguments->tag);

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "collectors/life/life.h"
 #include "collectors/mpi/polls.h"
 #include "sampler/unwind/unwind.h"
@@ -89,7 +88,7 @@ static struct entry_points *entry_points_of(struct rank_tracker *rank)
     rank->entries = entry_points_find(rank->code, &rank->library, rank->process);
     rank->has_entries = true;
     array_each (point, &rank->entries.polls)
-        rank->reads_by_request |= mpi_call_reads_by_request(point->call);
+        rank->reads_by_request |= mpi_call_has(point->call, TRAIT_READS_BY_REQUEST);
     return &rank->entries;
 }
 
@@ -347,7 +346,7 @@ static bool is_blocked(const struct thread_tracker *thread)
 
 static bool is_lock(const struct mpi_call *call)
 {
-    return call && text_starts_with(call->name, "MPI_Win_lock");
+    return mpi_call_has(call, TRAIT_LOCKS);
 }
 
 /* Follows what changes in a loop that may be polling. Without breakpoints, or when the thread

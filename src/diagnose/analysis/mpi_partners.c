@@ -1,6 +1,5 @@
 /* Whom the calls wait for that neither send nor meet on a communicator: those on windows, and those
  * that make a communicator from groups. */
-#include "base/text.h"
 #include "diagnose/analysis/waits.h"
 
 /* More are followed as "any member", so that the graph does not grow with the job's square. */
@@ -92,7 +91,7 @@ bool mpi_follow_meeting(const struct sampled_job *job, const struct mpi_call *ca
     const size_t first = needs->count;
     if (row)
         add_absent(job, row, wait, needs);
-    if (needs->count == first && text_starts_with(call->name, "MPI_Comm_spawn"))
+    if (needs->count == first && mpi_call_has(call, TRAIT_SPAWNS))
         add_unborn(job, wait, needs);
     return needs->count > first;
 }
@@ -100,8 +99,7 @@ bool mpi_follow_meeting(const struct sampled_job *job, const struct mpi_call *ca
 /* These may be moving data, of which their arguments say nothing. */
 static bool completes_transfers(const struct mpi_call *call)
 {
-    return strstr(call->name, "unlock") || strstr(call->name, "flush") ||
-           strstr(call->name, "complete");
+    return mpi_call_has(call, TRAIT_FLUSHES | TRAIT_ENDS_ACCESS);
 }
 
 bool mpi_follow_partners(const struct sampled_job *job, const struct mpi_call *call,

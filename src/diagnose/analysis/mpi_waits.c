@@ -100,18 +100,6 @@ static bool leads_to_another_job(const struct sampled_job *job, comm_id id)
     return comm->flags & COMM_INTER && !comm->remote;
 }
 
-static bool meets_another_job(const struct mpi_call *call)
-{
-    static const char *const names[] = {"MPI_Comm_accept", "MPI_Comm_connect", "MPI_Comm_join",
-                                        "MPI_Comm_spawn", "MPI_Comm_spawn_multiple"};
-    if (call->kind != CALL_GROUP_CREATE && call->kind != CALL_OTHER_WAIT)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(call->name, names[i]))
-            return true;
-    return false;
-}
-
 static bool is_member(const struct sampled_job *job, comm_id id, uint32_t rank)
 {
     const struct comm *comm = session_comm(job->session, id);
@@ -147,9 +135,9 @@ static struct operation enter_collective(const struct sampled_job *job, struct w
         wait->flags |= WAIT_MAY_LEAVE_EARLY;
     if (call->flow == FLOW_FROM_ROOT)
         wait->flags |= WAIT_FOR_ROOT;
-    if (call->kind == CALL_COLLECTIVE && !text_equal(call->name, "MPI_Barrier"))
+    if (call->kind == CALL_COLLECTIVE && !mpi_call_has(call, TRAIT_NO_DATA))
         wait->flags |= WAIT_HAS_DATA;
-    if (text_starts_with(call->name, "MPI_Neighbor_"))
+    if (mpi_call_has(call, TRAIT_NEIGHBOURS))
         wait->flags |= WAIT_NEIGHBOURS;
     return collective;
 }
@@ -172,11 +160,10 @@ static void add_collective(const struct translation *from)
     if (from->row->has_bytes) {
         collective->bytes = from->row->bytes;
         wait->datatype = from->row->datatype;
-        if (strcasestr(call->name, "gather") || strcasestr(call->name, "scatter") ||
-            strcasestr(call->name, "alltoall"))
+        if (mpi_call_has(call, TRAIT_IN_PARTS))
             wait->flags |= WAIT_IN_PARTS;
     } else if (call->kind == CALL_COLLECTIVE || call->kind == CALL_FILE_COLLECTIVE) {
-        collective->has_bytes = text_equal(call->name, "MPI_Barrier");
+        collective->has_bytes = mpi_call_has(call, TRAIT_NO_DATA);
     }
 }
 
@@ -227,7 +214,8 @@ static void add_transfers(const struct translation *from)
         return;
     }
     /* A loop of MPI_Test may go round several requests, and be content with any of them. */
-    if (call->kind == CALL_WAIT_ANY || (call->kind == CALL_POLL && !strstr(call->name, "all")))
+    if (call->kind == CALL_WAIT_ANY ||
+        (call->kind == CALL_POLL && !mpi_call_has(call, TRAIT_TESTS_ALL)))
         wait->flags |= WAIT_ANY;
     if (!complete && wait->flags & WAIT_ANY)
         add_need(from,
@@ -284,7 +272,7 @@ static bool describe(const struct sampled_job *job, const struct thread_rows *ro
         wait->doubts |= DOUBT_POLLS;
     else if (progress == PROGRESS_NOT_MEASURED)
         wait->doubts |= DOUBT_UNMEASURED;
-    const bool meets = call && meets_another_job(call);
+    const bool meets = mpi_call_has(call, TRAIT_MEETS_JOB);
     if (meets && mpi_follow_meeting(job, call, row, wait, needs)) {
         wait->call = call->name;
         return true;

@@ -84,7 +84,7 @@ static bool explain_window(struct buffer *out, const struct analysis *analysis,
                       "Rank %u waits in %s for another member of the window, and every member "
                       "waits too. Which member it needs could not be read.",
                       rank, wait->call);
-        if (strstr(wait->call, "lock"))
+        if (mpi_call_has(mpi_call_find(wait->call), TRAIT_LOCKS))
             buffer_puts(out, " Look for one that waits while it holds the lock.");
         return true;
     }

@@ -1,0 +1,38 @@
+#include "runtimes/functions.h"
+
+#include <fnmatch.h>
+#include <stddef.h>
+
+/* clang-format off */
+static const char *const fatal[] = {
+    "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail", "_Unwind_Resume", "__cxa_throw",
+    NULL};
+
+static const char *const clocks[] = {
+    "*MPI_Wtime", "*mpi_wtime*", "omp_get_wtime*", "time", "clock", "clock_gettime", "gettimeofday",
+    "timespec_get", "_ZNSt*6chrono*3nowEv", "_gfortran_system_clock*", "_gfortran_cpu_time*", NULL};
+
+static const char *const inputs[] = {
+    "access", "faccessat", "stat", "stat64", "lstat", "lstat64", "__xstat*", "open", "open64",
+    "fopen", "fopen64", "read", "recv", "recvfrom", "recvmsg", "accept", "accept4", "poll", "ppoll",
+    "select", "pselect", "epoll_wait", "waitpid", "_gfortran_st_inquire", "for_inquire",
+    "_ZNSt10filesystem*6status*", NULL};
+/* clang-format on */
+
+bool function_fits_any(const char *name, const char *const *patterns)
+{
+    for (; name && *patterns; patterns++)
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool function_never_returns(const char *name)
+{
+    return function_fits_any(name, fatal);
+}
+
+bool function_looks_outside(const char *name)
+{
+    return function_fits_any(name, clocks) || function_fits_any(name, inputs);
+}
