@@ -1,6 +1,7 @@
 #include "session/send_tracing.h"
 
 #include "base/map.h"
+#include "runtimes/mpi_calls.h"
 
 typedef ARRAY(struct operation_row) row_list;
 
@@ -175,42 +176,40 @@ static void trace_alike(struct tracer *tracer, struct operation_row *first,
     }
 }
 
-/* A call that waits for one operation shows it as its own. */
-static void update_calls(struct sample *sample, uint32_t rank)
+void call_adopt_only_operation(const struct session *session, struct call_row *call,
+                               const struct operation_row *rows, size_t count)
 {
-    for (struct call_row *call = rows_find(&sample->calls, rank);
-         call && call < sample->calls.items + sample->calls.count && call->rank == rank; call++) {
-        const struct operation_row *last = NULL;
-        size_t count = 0;
-        rows_each (row, &sample->operations, rank) {
-            count += row->awaited_by == call->tid;
-            last = row->awaited_by == call->tid ? row : last;
-        }
-        if (count == 1 && last->queue == QUEUE_SEND && call->flags & CALL_AWAITED_COMPLETE &&
-            !(call->flags & CALL_ALSO_PROBES)) {
-            call->comm = last->comm;
-            call->peer = last->peer;
-            call->tag = last->tag;
-        }
+    if (!(call->flags & CALL_AWAITED_COMPLETE) || call->flags & CALL_ALSO_PROBES)
+        return;
+    const struct operation_row *only = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (rows[i].awaited_by == call->tid && only)
+            return;
+        only = rows[i].awaited_by == call->tid ? &rows[i] : only;
     }
+    /* MPI_Sendrecv has other members for its receive. */
+    const struct mpi_call *known = mpi_call_find(session_string(session, call->name));
+    if (!only || (only->queue == QUEUE_RECEIVE && known && known->kind == CALL_SENDRECV))
+        return;
+    call->comm = only->comm;
+    call->peer = only->peer;
+    call->tag = only->tag;
 }
 
-/* `first` is the rank's first untraced send. Returns the end of the rank's rows. */
-static struct operation_row *trace_rank(struct tracer *tracer, struct operation_row *first)
+/* `first` and `end` bound the rows of one rank. */
+static void trace_rank(struct tracer *tracer, struct operation_row *first,
+                       struct operation_row *end)
 {
     struct sample *sample = tracer->sample;
-    struct operation_row *end = first;
-    while (end <= array_last(&sample->operations) && end->rank == first->rank)
-        end++;
-    if (!has_delivered_all(sample, first->rank))
-        return end;
+    const size_t count = (size_t)(end - first);
     AUTO_ARRAY row_list messages = unclaimed_arrivals(tracer, first->rank);
-    AUTO_FREE bool *is_done = xcalloc((size_t)(end - first), sizeof *is_done);
+    AUTO_FREE bool *is_done = xcalloc(count, sizeof *is_done);
     for (struct operation_row *send = first; send < end; send++)
         if (!is_done[send - first] && is_untraced(send))
             trace_alike(tracer, send, end, &messages, &is_done[send - first]);
-    update_calls(sample, first->rank);
-    return end;
+    for (struct call_row *call = rows_find(&sample->calls, first->rank);
+         call && call <= array_last(&sample->calls) && call->rank == first->rank; call++)
+        call_adopt_only_operation(tracer->session, call, first, count);
 }
 
 /* 0 unless MPI's ranks are the session's. */
@@ -232,9 +231,14 @@ void sample_trace_sends(const struct session *session, struct sample *sample)
         return;
     struct tracer tracer = {.session = session, .sample = sample};
     list_arrivals(&tracer, size);
-    for (struct operation_row *row = sample->operations.items;
-         row <= array_last(&sample->operations);)
-        row = is_untraced(row) ? trace_rank(&tracer, row) : row + 1;
+    struct operation_row *const rows = sample->operations.items;
+    for (size_t start = 0, end = 0; start < sample->operations.count; start = end) {
+        bool is_needed = false;
+        for (; end < sample->operations.count && rows[end].rank == rows[start].rank; end++)
+            is_needed |= is_untraced(&rows[end]);
+        if (is_needed && has_delivered_all(sample, rows[start].rank))
+            trace_rank(&tracer, rows + start, rows + end);
+    }
     array_free(&tracer.arrived);
     rankset_free(&tracer.blind);
     map_free(&tracer.blind_peers);

@@ -7,3 +7,8 @@
 /* Fills in what the other ranks' queues prove of such sends, and of the calls that wait for one of
  * them alone. The sample must be sorted, and hold every host's answer. */
 void sample_trace_sends(const struct session *session, struct sample *sample);
+
+/* A call that is known to wait for just one of these rows, its rank's, shows that one's
+ * communicator, peer and tag as its own. */
+void call_adopt_only_operation(const struct session *session, struct call_row *call,
+                               const struct operation_row *rows, size_t count);

@@ -203,23 +203,6 @@ static bool await_request(struct row_builder *rows, int32_t index, const struct 
     return lookup->request_state == REQUEST_DONE;
 }
 
-/* A wait for one operation reads best as that operation. */
-static void adopt_only_operation(const struct row_builder *rows, struct call_row *row)
-{
-    const struct operation_row *only = NULL;
-    array_each (pending, &rows->operations) {
-        if (pending->row.awaited_by == row->tid && only)
-            return;
-        if (pending->row.awaited_by == row->tid)
-            only = &pending->row;
-    }
-    if (only) {
-        row->comm = only->comm;
-        row->peer = only->peer;
-        row->tag = only->tag;
-    }
-}
-
 static void settle_requests(struct row_builder *rows, const struct asked_call *asked,
                             struct call_row *row)
 {
@@ -231,11 +214,8 @@ static void settle_requests(struct row_builder *rows, const struct asked_call *a
     array_each (pending, &rows->operations)
         if (!pending->is_step && is_waited_on(pending, arguments))
             pending->row.awaited_by = row->tid;
-    if (complete) {
+    if (complete)
         row->flags |= CALL_AWAITED_COMPLETE;
-        if (!(row->flags & CALL_ALSO_PROBES))
-            adopt_only_operation(rows, row);
-    }
 }
 
 static bool is_in_collective(const struct asked_call *asked)

@@ -5,6 +5,7 @@
 
 #include "collectors/mpi/operations.h"
 #include "runtimes/launchers/launcher.h"
+#include "session/send_tracing.h"
 
 static bool is_on_world(const struct mpi_library *library, const struct thread_call *thread)
 {
@@ -166,9 +167,14 @@ void rank_reading_add_rows(const struct rank_reading *reading, struct communicat
         summary.thread_level = (uint8_t)answer->thread_level;
     struct row_builder rows = {reading,       library, reading->query, answer,
                                communicators, session, &summary,       {0}};
+    const size_t first_call = sample->calls.count, first = sample->operations.count;
     operations_gather(&rows);
     array_each (asked, &reading->calls)
         array_push(&sample->calls, call_row_build(&rows, asked));
     operations_add_rows(&rows, sample);
+    for (size_t i = first_call; i < sample->calls.count && first < sample->operations.count; i++)
+        call_adopt_only_operation(session, &sample->calls.items[i],
+                                  sample->operations.items + first,
+                                  sample->operations.count - first);
     array_push(&sample->mpi, summary);
 }

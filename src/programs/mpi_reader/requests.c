@@ -137,16 +137,18 @@ static void gather_listed(void *unused)
 
 /* ---- Reading ---- */
 
-static void learn_shapes(void)
+/* Leaves a fresh copy. */
+static void learn_shapes(const struct transfer *first, uint32_t count)
 {
     envelopes_prepare();
     memory_reset(); /* each page of the copy is searched, again and again */
-    for (const struct transfer *at = transfers; at < transfers + transfer_count; at++) {
+    for (const struct transfer *at = first; at < first + count; at++) {
         const struct request *request = &at->request;
         shape_of(request->kind == KIND_TRANSFER ? KIND_RECEIVE : request->kind, request->route);
         if (request->kind == KIND_TRANSFER)
             shape_of(KIND_SEND, request->route);
     }
+    memory_restore();
 }
 
 static void try_to_cancel(void *argument)
@@ -319,7 +321,7 @@ static void answer_lookup(struct reader_lookup *lookup)
 
 /* ---- Blocking receives ---- */
 
-static void find_in_frames(void *argument)
+static void add_receive_in_frames(void *argument)
 {
     const struct reader_lookup *lookup = argument;
     struct envelope envelope;
@@ -338,12 +340,10 @@ static void find_in_frames(void *argument)
 /* It may keep its request on the stack, and so in no pool. */
 static void add_blocking_receive(struct reader_lookup *lookup)
 {
-    envelopes_prepare();
-    memory_reset();
+    learn_shapes(&(struct transfer){.request = {.kind = KIND_RECEIVE, .route = ROUTE_USUAL}}, 1);
     const struct shape *shape = shape_of(KIND_RECEIVE, ROUTE_USUAL);
-    memory_restore();
     if (shape->is_known && (shape->anchor == ANCHOR_POINTING_BACK || !layer->lists_blocking_calls))
-        try_step(find_in_frames, lookup);
+        try_step(add_receive_in_frames, lookup);
 }
 
 /* ---- The whole ---- */
@@ -365,10 +365,8 @@ static void read_all(void)
     for (uint32_t i = 0; i < exchange->lookup_count && !layer->read_envelope; i++)
         if (exchange->lookups[i].subject == SUBJECT_RECEIVE_FRAME)
             add_blocking_receive(&exchange->lookups[i]);
-    if (transfer_count && !layer->read_envelope) {
-        learn_shapes();
-        memory_restore();
-    }
+    if (transfer_count && !layer->read_envelope)
+        learn_shapes(transfers, transfer_count);
     cancel_receives(true);
     cancel_receives(false);
     if (transfer_count)
