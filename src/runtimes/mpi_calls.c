@@ -222,6 +222,7 @@ static const struct {
      {"MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_flush", "MPI_Win_flush_all",
       "MPI_Win_flush_local", "MPI_Win_flush_local_all"}},
     {TRAIT_ENDS_ACCESS, {"MPI_Win_complete"}},
+    {TRAIT_ENDS_EXPOSURE, {"MPI_Win_wait", "MPI_Win_test"}},
     {TRAIT_READS_BY_REQUEST, {"MPI_Rget", "MPI_Rget_accumulate"}},
     {TRAIT_SWAPS, {"MPI_Compare_and_swap"}},
 };

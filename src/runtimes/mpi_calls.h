@@ -83,8 +83,9 @@ enum call_trait {
     TRAIT_LOCKS = 1 << 6,
     TRAIT_FLUSHES = 1 << 7, /* an unlock does so too */
     TRAIT_ENDS_ACCESS = 1 << 8,
-    TRAIT_READS_BY_REQUEST = 1 << 9,
-    TRAIT_SWAPS = 1 << 10,
+    TRAIT_ENDS_EXPOSURE = 1 << 9,
+    TRAIT_READS_BY_REQUEST = 1 << 10,
+    TRAIT_SWAPS = 1 << 11,
 };
 
 struct mpi_call {

@@ -62,8 +62,21 @@ FRAME static void origin_sleeps(void)
     MPI_Win window = make_window();
     if (rank == 0)
         expose_to(1, window);
-    if (rank >= 2)
+    if (rank == 2)
         receive_from(0, 1, WORLD);
+    sleep_for_ever();
+}
+
+FRAME static void tested_origin_sleeps(void)
+{
+    MPI_Win window = make_window();
+    if (rank == 2) {
+        MPI_Group origin = group_of(1, (int[]){3});
+        MPI_Win_post(origin, 0, window);
+        MPI_Group_free(&origin);
+        for (int done = 0; !done;)
+            MPI_Win_test(window, &done);
+    }
     sleep_for_ever();
 }
 
@@ -223,6 +236,7 @@ const struct test_case stuck_cases[] = {
     {"start-before-post", start_before_post, MPI_THREAD_SINGLE},
     {"wait-before-start", wait_before_start, MPI_THREAD_SINGLE},
     {"origin-sleeps", origin_sleeps, MPI_THREAD_SINGLE},
+    {"tested-origin-sleeps", tested_origin_sleeps, MPI_THREAD_SINGLE},
     {"lock-holder-sleeps", lock_holder_sleeps, MPI_THREAD_SINGLE},
     {"member-sleeps", member_sleeps, MPI_THREAD_SINGLE},
     {"group-member-leaves", group_member_leaves, MPI_THREAD_SINGLE},

@@ -399,6 +399,17 @@ TEST(an_epoch_waits_for_its_group_and_a_lock_for_any_member)
     expect_silence_on(lock, "--record");
 }
 
+TEST(any_origin_of_an_epoch_may_be_the_one_that_is_late)
+{
+    AUTO_SESSION *job = stage_job(4);
+    AUTO_RANKSET origins = rankset_from_ranks((uint32_t[]){1, 2}, 2);
+    stage_call(job, 0, "MPI_Win_wait", stage_world(job), 0, 0)->partners =
+        session_add_rankset(job, &origins);
+    for (uint32_t rank = 1; rank < 4; rank++)
+        stage_sleeper(job, rank);
+    stage_expect(job, "stalled", "1-2", "or group holds up rank 0 could not be read");
+}
+
 TEST(of_two_ranks_the_one_with_an_exception_has_left)
 {
     AUTO_SESSION *job = stage_job(2);
@@ -466,6 +477,7 @@ int main(void)
         cmocka_unit_test(both_groups_of_an_intercommunicator_cannot_name_a_root),
         cmocka_unit_test(leaders_wait_for_each_other_only_if_their_tags_differ),
         cmocka_unit_test(an_epoch_waits_for_its_group_and_a_lock_for_any_member),
+        cmocka_unit_test(any_origin_of_an_epoch_may_be_the_one_that_is_late),
         cmocka_unit_test(of_two_ranks_the_one_with_an_exception_has_left),
         cmocka_unit_test(a_rank_whose_handler_runs_what_the_others_run_has_not_left),
         cmocka_unit_test(a_heartbeat_does_not_stand_for_a_rank_that_is_blocked),

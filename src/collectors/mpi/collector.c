@@ -113,7 +113,9 @@ static void rank_reading_ask(struct rank_reading *reading)
         asked->object = ask_about(query, arguments->subject, &arguments->object);
         asked->datatype = ask_about(query, SUBJECT_DATATYPE, &arguments->datatype);
         asked->peer_comm = ask_about(query, SUBJECT_COMM, &arguments->peer_comm);
-        asked->group = ask_about(query, SUBJECT_GROUP, &arguments->group);
+        asked->group = mpi_call_has(asked->thread.call, TRAIT_ENDS_EXPOSURE)
+                           ? ask_about(query, SUBJECT_ORIGINS, &arguments->object)
+                           : ask_about(query, SUBJECT_GROUP, &arguments->group);
         array_each (request, &arguments->requests)
             ask_next(query, SUBJECT_REQUEST, *request, arguments->requests_are_fortran,
                      &asked->requests);

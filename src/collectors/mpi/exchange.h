@@ -17,7 +17,7 @@
     X(PMPI_Group_translate_ranks) X(PMPI_Win_get_group) X(PMPI_Win_get_name) X(PMPI_Win_f2c) \
     X(PMPI_File_get_group) X(PMPI_File_f2c) X(PMPI_Type_size_x) X(PMPI_Type_f2c) \
     X(PMPI_Type_get_name) X(PMPI_Group_f2c) X(PMPI_Comm_get_attr) X(PMPI_Comm_remote_size) \
-    X(PMPI_Comm_dup) X(PMPI_Type_vector) X(PMPI_Type_commit) \
+    X(PMPI_Win_test) X(PMPI_Comm_dup) X(PMPI_Type_vector) X(PMPI_Type_commit) \
     X(PMPI_Issend) X(PMPI_Ibarrier) X(PMPI_Start) X(PMPI_Request_get_status) X(PMPI_Test_cancelled) \
     X(PMPI_Request_f2c) X(PMPI_Improbe) X(PMPI_Irecv) X(PMPI_Recv_init) X(PMPI_Send_init) \
     X(PMPI_Query_thread) X(PMPI_Session_init) X(PMPI_Cancel) X(PMPI_Wait) X(ucp_worker_progress) \
@@ -28,7 +28,7 @@
 enum reader_symbol { READER_SYMBOLS(READER_SYMBOL_ID) READER_SYMBOL_COUNT };
 
 enum {
-    READER_EXCHANGE_VERSION = 3,
+    READER_EXCHANGE_VERSION = 4,
     READER_MAX_RANGES = 1 << 16,
     READER_MAX_REQUESTS = 1 << 15, /* of one call */
     READER_MAX_LOOKUPS = READER_MAX_REQUESTS + 2048,
@@ -56,6 +56,7 @@ enum reader_subject {
     SUBJECT_WINDOW,
     SUBJECT_FILE,
     SUBJECT_DATATYPE,
+    SUBJECT_ORIGINS, /* a window, for the group that MPI_Win_post has exposed it to */
     SUBJECT_REQUEST,
     SUBJECT_RECEIVE_FRAME, /* the stack address below which a blocking receive has its frames */
 };

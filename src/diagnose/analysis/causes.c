@@ -119,7 +119,7 @@ static void find_cycles(const struct facts *facts, cause_list *causes)
 /* A wait that does not name its peer puts all who could be that peer on the cycle. */
 static void narrow_cycle(const struct facts *facts, struct cause *cause)
 {
-    uint16_t doubts = 0, flags = 0;
+    uint32_t doubts = 0, flags = 0;
     rankset_each (rank, &cause->ranks) {
         const struct wait *wait = rank_wait(facts->ranks, rank);
         doubts |= wait ? wait->doubts : 0;

@@ -115,8 +115,7 @@ bool mpi_follow_partners(const struct sampled_job *job, const struct mpi_call *c
     if (!row || job->misnumbered) {
         wait->group = 0;
     } else if (partners.count && rankset_size(&partners) <= MOST_PARTNERS) {
-        /* Some of them may have done their part. */
-        wait->flags |= WAIT_ANY;
+        wait->flags |= WAIT_ON_GROUP | WAIT_ANY;
         rankset_each (rank, &partners)
             if (on_window || rank != row->rank)
                 add_partner(needs, wait, mpi_value_of(rank), (struct mpi_value){0});

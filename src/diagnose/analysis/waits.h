@@ -65,6 +65,7 @@ enum wait_flags {
     /* Elsewhere: */
     WAIT_REPEATS = 1 << 14,   /* its loop of polls changes nothing, so it has no timeout */
     WAIT_ON_WINDOW = 1 << 15, /* for a member of a window that its call does not name */
+    WAIT_ON_GROUP = 1 << 16,  /* for a group of partners, of which some may have done their part */
 };
 
 /* One thread's wait for other ranks: in a library, or for a lock. */
@@ -78,7 +79,8 @@ struct wait {
     uint32_t root; /* that the call names, plus 1; or 0 */
     comm_id group; /* that the call names, or 0 */
     string_id datatype;
-    uint16_t doubts, flags;
+    uint32_t flags;
+    uint16_t doubts;
     uint8_t producer;
 };
 

@@ -149,9 +149,9 @@ static void add_unnamed_members(const struct analysis *analysis, finding_list *f
         return;
     AUTO_RANKSET ranks = {0};
     array_each (wait, &analysis->ranks.waits.all)
-        if (wait->flags & WAIT_ON_WINDOW)
+        if (wait->flags & WAIT_ON_WINDOW || (wait->flags & WAIT_ON_GROUP && wait->needs.count > 1))
             rankset_add(&ranks, wait->thread->rank);
-    add_note(findings, "Which member of the window holds up", &ranks,
+    add_note(findings, "Which member of the window or group holds up", &ranks,
              " could not be read, so every member that is stuck is named.");
 }
 

@@ -42,9 +42,10 @@ bool library_start(void)
 uint64_t library_handle(const struct reader_lookup *lookup)
 {
     static const enum reader_symbol converters[] = {
-        [SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,     [SUBJECT_GROUP] = SYMBOL_PMPI_Group_f2c,
-        [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,    [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
-        [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c, [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
+        [SUBJECT_COMM] = SYMBOL_PMPI_Comm_f2c,      [SUBJECT_GROUP] = SYMBOL_PMPI_Group_f2c,
+        [SUBJECT_WINDOW] = SYMBOL_PMPI_Win_f2c,     [SUBJECT_FILE] = SYMBOL_PMPI_File_f2c,
+        [SUBJECT_DATATYPE] = SYMBOL_PMPI_Type_f2c,  [SUBJECT_ORIGINS] = SYMBOL_PMPI_Win_f2c,
+        [SUBJECT_REQUEST] = SYMBOL_PMPI_Request_f2c};
     if (lookup->subject == SUBJECT_COMM_OBJECT)
         return internals.comm_at(lookup->handle);
     uint64_t handle = lookup->handle;
@@ -53,6 +54,12 @@ uint64_t library_handle(const struct reader_lookup *lookup)
     if (lookup->subject == SUBJECT_COMM && internals.is_comm && !internals.is_comm(handle))
         attempt_abandon();
     return handle;
+}
+
+uint64_t library_group_at(uint64_t address)
+{
+    const bool may_be = internals.group_at && address % 8 == 0 && memory_has_data(address);
+    return may_be ? internals.group_at(address) : 0;
 }
 
 static bool visit_index(uint64_t index, bool (*visit)(uint64_t comm))

@@ -26,6 +26,8 @@ struct comm_reader {
     struct context_field (*context_field)(uint64_t comm, enum queue_kind kind);
     /* In a step: the communicator whose structure is at `address`. Needed with abi->comm_object. */
     uint64_t (*comm_at)(uint64_t address);
+    /* In a step: the group whose structure is at `address`, which may be anything; or 0. */
+    uint64_t (*group_at)(uint64_t address);
     /* In a step: who a member of a group is that belongs to another world, as the job numbers
      * it; or READER_NONE. */
     int32_t (*outsider)(uint64_t group, int32_t member);
@@ -50,10 +52,12 @@ bool library_each_comm(bool (*visit)(uint64_t comm));
 /* In a step. */
 bool comm_exists(uint64_t comm);
 uint32_t comm_context(uint64_t comm, enum queue_kind kind);
+/* In a step: as in struct comm_reader, and 0 if that has no such function. */
+uint64_t library_group_at(uint64_t address);
 /* In a step: changes the context in the copy, and returns what it was. */
 uint32_t comm_swap_context(uint64_t comm, enum queue_kind kind, uint32_t context);
 
-/* A step that answers a struct reader_lookup about a subject before SUBJECT_REQUEST. */
+/* A step that answers a struct reader_lookup about a subject before SUBJECT_ORIGINS. */
 void library_look_up(void *lookup);
 /* In a step: an index into exchange->groups. */
 int32_t group_of_comm(uint64_t comm);
@@ -68,6 +72,11 @@ void groups_list_members(void);
 void requests_read(void);
 /* Its index, or READER_NONE if there is no room. */
 int32_t operation_add(const struct reader_operation *operation);
+
+/* ---- origins.c ---- */
+
+/* Answers a lookup with SUBJECT_ORIGINS, in attempts of its own, and leaves a fresh copy. */
+void origins_look_up(struct reader_lookup *lookup);
 
 /* ---- unexpected.c ---- */
 

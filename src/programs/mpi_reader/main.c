@@ -6,7 +6,9 @@ static void answer(void)
     if (exchange->tasks & TASK_FINGERPRINT)
         fingerprint_take();
     for (uint32_t i = 0; i < exchange->lookup_count; i++)
-        if (exchange->lookups[i].subject < SUBJECT_REQUEST)
+        if (exchange->lookups[i].subject == SUBJECT_ORIGINS)
+            origins_look_up(&exchange->lookups[i]);
+        else if (exchange->lookups[i].subject < SUBJECT_ORIGINS)
             attempt(library_look_up, &exchange->lookups[i]);
     if (exchange->tasks & TASK_QUEUES) {
         unexpected_list();

@@ -148,6 +148,12 @@ static uint64_t comm_at(uint64_t address)
     return handle;
 }
 
+static uint64_t group_at(uint64_t address)
+{
+    static const struct handle_pattern made_group = {0xbc000000, 0x88000000};
+    return handle_matches(made_group, AT(uint32_t, address)) ? AT(uint32_t, address) : 0;
+}
+
 static uint64_t comm_at_index(uint64_t index)
 {
     if (index < PREDEFINED_COMMS)
@@ -164,6 +170,7 @@ const struct comm_reader mpich_comm_reader = {
     .context = context_of,
     .context_field = context_field,
     .comm_at = comm_at,
+    .group_at = group_at,
     .comm_at_index = comm_at_index,
     .dense_from = PREDEFINED_COMMS + DIRECT_SLOTS,
     .block_length = 1 << INDEX_BITS,

@@ -115,6 +115,17 @@ static bool is_comm(uint64_t comm)
     return AT(uint64_t, comm) == AT(uint64_t, HANDLE(WORLD));
 }
 
+static uint64_t group_at(uint64_t address)
+{
+    static uint64_t class;
+    if (!class) {
+        uint64_t self = 0;
+        CALL(PMPI_Comm_group, HANDLE(SELF), ADDRESS(&self));
+        class = AT(uint64_t, self);
+    }
+    return AT(uint64_t, address) == class ? address : 0;
+}
+
 static int64_t context_of(uint64_t comm)
 {
     /* In Open MPI 5, a communicator made from a group has another index in each member. */
@@ -153,6 +164,7 @@ const struct comm_reader open_mpi_comm_reader = {
     .is_comm = is_comm,
     .context = context_of,
     .context_field = context_field,
+    .group_at = group_at,
     .outsider = outsider,
     .comm_at_index = comm_at_index,
 };
