@@ -35,6 +35,7 @@ CASES = {each.name: each for each in [
     case("halves", "stalled", "3", "rank", row(2, "for rank 3 in all_reduce.* of ranks 2-3")),
     case("unknown-group", "stalled", "3", "rank", row(2, "in backward.*for whom is unknown")),
     case("late-request", "stalled", "1", "rank", row("0,2-3", r"in Work\.wait")),
+    case("begun-and-blocking", "stalled", "3", "rank", row(1, "for rank 0 in recv")),
     case("lone-group", "deadlock|stalled", "0", "mismatch", row(0, "in new_group")),
     case("late-start", "stalled", "2", "rank", row("0-1,3", "in init_process_group")),
     case("raises", "deadlock", "2", "left", "is handling ZeroDivisionError"),

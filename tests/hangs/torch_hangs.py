@@ -94,6 +94,19 @@ def late_request() -> None:
     dist.all_reduce(torch.zeros(4), async_op=True).wait()
 
 
+def begun_and_blocking() -> None:
+    rank = start()
+    ready()
+    if rank == 3:
+        read_reply()
+    begun = dist.all_reduce(torch.zeros(4), async_op=rank == 1)
+    if rank == 0:
+        dist.send(torch.zeros(4), dst=1)
+    if rank == 1:
+        dist.recv(torch.zeros(4), src=0)
+        begun.wait()
+
+
 def lone_group() -> None:
     rank = start()
     ready()

@@ -62,6 +62,22 @@ TEST(a_wait_leads_to_the_stuck_member_of_its_own_group)
     stage_expect(job, "stalled", "1", "on the process group \"1\" of ranks 0-1");
 }
 
+TEST(a_member_that_waits_elsewhere_may_have_begun_the_collective)
+{
+    for (uint32_t size = 2; size <= 3; size++) {
+        AUTO_SESSION *job = stage_job(size);
+        const comm_id group = stage_group(job, size == 2 ? "0-1" : "0-2", 0);
+        stage_wait(job, 0, "all_reduce", group);
+        stage_wait(job, 1, "recv", group)->peer = mpi_value_of(0);
+        if (size == 2) {
+            stage_expect(job, "deadlock", "0-1", "cannot end without rank 1");
+        } else {
+            stage_sleeper(job, 2);
+            stage_expect(job, "stalled", "2", "2 of 3 ranks wait for rank 2");
+        }
+    }
+}
+
 static struct session *exchange(const char *first, const char *second)
 {
     struct session *job = stage_job(2);
@@ -89,6 +105,7 @@ int main(void)
         cmocka_unit_test(a_group_that_is_not_known_proves_no_deadlock),
         cmocka_unit_test(a_wait_that_may_be_for_a_kernel_proves_no_hang),
         cmocka_unit_test(a_wait_leads_to_the_stuck_member_of_its_own_group),
+        cmocka_unit_test(a_member_that_waits_elsewhere_may_have_begun_the_collective),
         cmocka_unit_test(sends_form_a_cycle_but_a_send_and_its_receive_do_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

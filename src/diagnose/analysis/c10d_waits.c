@@ -62,6 +62,8 @@ static bool describe(const struct sampled_job *job, const struct thread_rows *ro
     }
     if (row->root.state == VALUE_KNOWN)
         wait->root = row->root.number + 1;
+    /* Unlike in MPI, a blocking collective matches one with async_op=True. */
+    wait->flags |= WAIT_MAY_BE_BEGUN;
     if (c10d_call_lets_leave_early(wait->call))
         wait->flags |= WAIT_MAY_LEAVE_EARLY;
     array_push(needs, (struct operation){

@@ -83,7 +83,8 @@ static uint32_t collective_target(const struct linker *linker, const struct wait
     if (wait->flags & WAIT_FOR_ROOT && root.state == VALUE_KNOWN && 2 * call->size > group->size &&
         rankset_contains(&group->absent, root.number) && !rank_wait(linker->ranks, root.number))
         return root.number;
-    bool any_will_do = group->absent.count && wait->flags & WAIT_MAY_LEAVE_EARLY;
+    bool any_will_do =
+        group->absent.count && wait->flags & (WAIT_MAY_LEAVE_EARLY | WAIT_MAY_BE_BEGUN);
     return group_node(&linker->made, call->collective_group) + any_will_do;
 }
 

@@ -62,10 +62,11 @@ enum wait_flags {
     WAIT_JOINED = 1 << 11,         /* it is a step of the collective that another wait is in */
     WAIT_NEIGHBOURS = 1 << 12,     /* only the rank's neighbours send to it */
     WAIT_HAS_DATA = 1 << 13,       /* it has counts, and so more than its name to match */
+    WAIT_MAY_BE_BEGUN = 1 << 14,   /* a member that is elsewhere may have begun it, to wait later */
     /* Elsewhere: */
-    WAIT_REPEATS = 1 << 14,   /* its loop of polls changes nothing, so it has no timeout */
-    WAIT_ON_WINDOW = 1 << 15, /* for a member of a window that its call does not name */
-    WAIT_ON_GROUP = 1 << 16,  /* for a group of partners, of which some may have done their part */
+    WAIT_REPEATS = 1 << 15,   /* its loop of polls changes nothing, so it has no timeout */
+    WAIT_ON_WINDOW = 1 << 16, /* for a member of a window that its call does not name */
+    WAIT_ON_GROUP = 1 << 17,  /* for a group of partners, of which some may have done their part */
 };
 
 /* One thread's wait for other ranks: in a library, or for a lock. */
