@@ -318,6 +318,26 @@ TEST(a_rank_that_is_through_a_stuck_reduction_is_no_suspect)
     stage_expect(job, "deadlock", "0,2", "They wait for no other member");
 }
 
+TEST(a_rank_that_is_alone_in_a_reduction_may_be_the_victim_of_a_wrong_root)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_call(job, 1, "MPI_Reduce", stage_world(job), 1, 0);
+    stage_collective(job, "0,2-3", "MPI_Barrier", stage_world(job), 0);
+    stage_expect(job, "deadlock", "1", "a wrong argument to MPI_Reduce on one of ranks 0,2-3.");
+    stage_step(job, 1, QUEUE_RECEIVE, 2);
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "1",
+                 "but the fault may be a wrong argument to MPI_Reduce on rank 2.");
+}
+
+TEST(the_only_rank_that_is_not_in_a_reduction_is_at_fault_either_way)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_collective(job, "0-2", "MPI_Reduce", stage_world(job), 0);
+    stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
+    stage_expect(job, "deadlock", "3", "3 more ranks wait for it.");
+}
+
 TEST(where_every_root_differs_no_member_is_cleared)
 {
     AUTO_SESSION *job = stage_job(4);
@@ -328,6 +348,7 @@ TEST(where_every_root_differs_no_member_is_cleared)
     stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
     stage_libraries(job, LEVEL_SINGLE, true);
     stage_expect(job, "deadlock", "0-3", "with root 2");
+    stage_expect(job, "deadlock", "0-3", "are in calls that cannot match.");
 }
 
 TEST(roots_that_differ_prove_a_mismatch_whoever_is_through)
@@ -471,6 +492,8 @@ int main(void)
         cmocka_unit_test(each_group_has_its_own_cycle_of_steps),
         cmocka_unit_test(the_steps_of_a_gather_tell_who_is_through_it),
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
+        cmocka_unit_test(a_rank_that_is_alone_in_a_reduction_may_be_the_victim_of_a_wrong_root),
+        cmocka_unit_test(the_only_rank_that_is_not_in_a_reduction_is_at_fault_either_way),
         cmocka_unit_test(where_every_root_differs_no_member_is_cleared),
         cmocka_unit_test(roots_that_differ_prove_a_mismatch_whoever_is_through),
         cmocka_unit_test(the_call_that_others_may_have_left_is_one_that_lets_them),

@@ -139,18 +139,58 @@ static void name_difference(struct buffer *out, const struct analysis *analysis,
                          "data.");
 }
 
-/* A rank that others have left behind in a call shows whose part in it is missing. */
-static void append_awaited_inside(struct buffer *out, const struct analysis *analysis,
-                                  const struct cause *cause)
+/* The members outside a call that its steps wait for; none unless all of those are known. */
+static struct rankset awaited_inside(const struct analysis *analysis, const struct rankset *inside)
 {
-    const uint32_t rank = rankset_first(&cause->suspects);
-    const struct wait *wait = rank_wait(&analysis->ranks, rank);
     AUTO_ARRAY id_array peers = {0};
-    if (!(wait->flags & WAIT_MAY_LEAVE_EARLY) || !steps_add_peers(&analysis->job, rank, &peers))
-        return;
+    rankset_each (rank, inside)
+        if (!steps_add_peers(&analysis->job, rank, &peers))
+            return (struct rankset){0};
     AUTO_RANKSET awaited = rankset_from_ranks(peers.items, peers.count);
-    buffer_printf(out, "Inside %s, rank %u waits for %s. ", wait->call, rank,
-                  phrase_ranks(&awaited).text);
+    return rankset_difference(&awaited, inside);
+}
+
+/* The ranks of the cause that are in the call which others may have left; or none. */
+static struct rankset still_inside(const struct analysis *analysis, const struct cause *cause,
+                                   const struct differences *differ)
+{
+    struct rankset inside = {0};
+    if (differ->call && differ->with_data && differ->with_data->flags & WAIT_MAY_LEAVE_EARLY)
+        rankset_each (rank, &cause->ranks)
+            if (rank_wait(&analysis->ranks, rank)->call == differ->with_data->call)
+                rankset_add(&inside, rank);
+    return inside;
+}
+
+/* A member that gives a wrong root or count can get through the call, and leave the others in it.
+ * That looks just as if they had made a call too many. */
+void words_append_other_blame(struct buffer *out, const struct analysis *analysis,
+                              const struct cause *cause)
+{
+    const struct differences differ = compare_calls(analysis, cause);
+    AUTO_RANKSET inside = still_inside(analysis, cause, &differ);
+    /* Where those differ among themselves, the fault is theirs. */
+    if (!inside.count ||
+        !rankset_equal(&inside, &wait_call_group(&analysis->groups, differ.with_data)->ranks))
+        return;
+    AUTO_RANKSET awaited = awaited_inside(analysis, &inside);
+    AUTO_RANKSET outside = rankset_difference(&cause->ranks, &inside);
+    const struct rankset *through = awaited.count ? &awaited : &outside;
+    if (rankset_size(through) > 1 || (through->count && !rankset_equal(through, &cause->suspects)))
+        buffer_printf(out, ", but the fault may be a wrong argument to %s on %s%s",
+                      differ.with_data->call, verb_for(through, "", "one of "),
+                      phrase_ranks(through).text);
+}
+
+static void append_awaited_inside(struct buffer *out, const struct analysis *analysis,
+                                  const struct cause *cause, const struct differences *differ)
+{
+    AUTO_RANKSET inside = still_inside(analysis, cause, differ);
+    AUTO_RANKSET awaited = awaited_inside(analysis, &inside);
+    if (awaited.count)
+        buffer_printf(out, "Inside %s, %s %s for %s. ", differ->with_data->call,
+                      phrase_ranks(&inside).text, verb_for(&inside, "waits", "wait"),
+                      phrase_ranks(&awaited).text);
 }
 
 void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
@@ -171,8 +211,7 @@ void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
         }
     }
     buffer_puts(out, ". ");
-    if (differ.call)
-        append_awaited_inside(out, analysis, cause);
+    append_awaited_inside(out, analysis, cause, &differ);
     name_difference(out, analysis, cause, &differ);
 }
 

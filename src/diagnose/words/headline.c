@@ -45,9 +45,12 @@ static void summarise_causes(struct buffer *out, const struct analysis *analysis
     const struct judgement *judgement = &analysis->judgement;
     const struct rankset *suspects = &judgement->suspects;
     const struct wait *wait = rank_wait(&analysis->ranks, judgement->first_suspect);
+    const struct cause *last = NULL;
     size_t causes = 0;
-    array_each (cause, &judgement->causes)
+    array_each (cause, &judgement->causes) {
         causes += cause->suspects.count > 0;
+        last = cause->suspects.count ? cause : last;
+    }
 
     append_suspects(out, analysis);
     if (words_blame_exception(analysis, suspects) && rankset_size(suspects) == 1) {
@@ -69,12 +72,14 @@ static void summarise_causes(struct buffer *out, const struct analysis *analysis
                       verb_for(suspects, "waits", "wait"));
     else if (judgement->cause == CAUSE_CYCLE)
         buffer_puts(out, verb_for(suspects, " waits for itself", " wait for each other"));
-    else if (judgement->victims)
+    else if (!rankset_equal(suspects, &last->ranks))
         buffer_printf(out, " %s in a call that cannot match the others'",
                       verb_for(suspects, "is", "are"));
     else
         buffer_puts(out, " are in calls that cannot match");
     append_victims(out, judgement);
+    if (causes == 1 && last->group && last->kind == CAUSE_MISMATCH)
+        words_append_other_blame(out, analysis, last);
 }
 
 static void summarise_motionless(struct buffer *out, const struct analysis *analysis)

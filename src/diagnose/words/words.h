@@ -31,6 +31,10 @@ void words_explain_mismatch(struct buffer *out, const struct analysis *analysis,
 void words_explain_motionless(struct buffer *out, const struct analysis *analysis,
                               const struct cause *cause);
 
+/* For the headline of a mismatch: ", but the fault may be..." if its suspects may be victims. */
+void words_append_other_blame(struct buffer *out, const struct analysis *analysis,
+                              const struct cause *cause);
+
 /* Exceptions, and a GIL that is not let go; what the children of suspects do. */
 void words_add_python(const struct analysis *analysis, finding_list *findings);
 void words_add_children(const struct analysis *analysis, finding_list *findings);
