@@ -34,18 +34,18 @@ def first_sample(bench: Bench, job: Job) -> None:
         "eu-stack": bench.command(*loop, require_program("eu-stack"), "-p", input=pids),
         "gdb": bench.command(*loop, *gdb, input=pids, timeout=600),
     }, rounds=15, fewer={"gdb": 1})
-    ours = times["ours"].wall
-    bench.milliseconds("64 waiting ranks: first sample, whole process", ours)
-    bench.milliseconds("the same with no target given", times["found"].wall)
-    bench.milliseconds("the same without PROCMAP_QUERY", times["old"].wall)
+    old, new = times["old"].wall, times["ours"].wall
+    bench.milliseconds("64 waiting ranks: first sample, whole process, without PROCMAP_QUERY", old)
+    bench.milliseconds("the same with it", new)
+    bench.milliseconds("the same with it, and with no target given", times["found"].wall)
     bench.milliseconds("eu-stack loop", times["eu-stack"].wall)
-    bench.milliseconds("CPU time of the first sample", times["ours"].cpu)
+    bench.milliseconds("CPU time of the first sample, without PROCMAP_QUERY", times["old"].cpu)
     bench.milliseconds("CPU time of the eu-stack loop", times["eu-stack"].cpu)
     bench.milliseconds("gdb loop", times["gdb"].wall)
-    bench.ratio("eu-stack over ranktree", times["eu-stack"].wall, ours, at_least=15)
-    bench.ratio("gdb over ranktree", times["gdb"].wall, ours, at_least=400)
-    bench.ratio("eu-stack over ranktree without PROCMAP_QUERY", times["eu-stack"].wall,
-                times["old"].wall, at_least=5)
+    bench.ratio("eu-stack over ranktree without PROCMAP_QUERY", times["eu-stack"].wall, old,
+                at_least=15)
+    bench.ratio("eu-stack over ranktree with it", times["eu-stack"].wall, new, at_least=25)
+    bench.ratio("gdb over ranktree without it", times["gdb"].wall, old, at_least=400)
 
 
 def resamples(bench: Bench, job: Job) -> None:

@@ -1,8 +1,11 @@
 """The verdict: on a million simulated ranks, and a whole report on a real job."""
 import functools
+import json
 
 from benchlib import Bench, Series, interleave
 from harness import get_mpi
+
+from bench_sampler import OLD_KERNEL
 
 RANKS = 1 << 20
 
@@ -23,12 +26,28 @@ def cpu_seconds(bench: Bench, shape: str, expected: str) -> float:
     return float(seconds)
 
 
+def report_on_a_full_host(bench: Bench) -> None:
+    mpi = get_mpi("openmpi4")
+    job = bench.jobs.start(mpi, mpi.compile("hangs.c"), "ring", ranks=128, idle="still")
+    job.settle().make_still()
+    words = (bench.ranktree, "report", "--format", "json", *job.target)
+    times = bench.compare({"without": bench.command(*words, env=OLD_KERNEL),
+                           "with": bench.command(*words)})
+    job.close()
+    for name, timing in times.items():
+        observed = Series(json.loads(run.stdout)["observed_seconds"] for run in timing.runs)
+        bench.figure(f"a report on 128 waiting ranks, {name} PROCMAP_QUERY", timing.wall, "s")
+        bench.figure("its observation", observed, "s")
+        bench.ratio("the report over its observation", timing.wall, observed, at_most=1.15)
+
+
 def run(bench: Bench) -> None:
     times = interleave({title: functools.partial(cpu_seconds, bench, shape, expected)
                         for shape, title, expected in SHAPES}, 3)
     for title, values in times.items():
         bench.figure(f"{RANKS:,} simulated ranks, {title}", Series(values), "s CPU", at_most=2)
 
+    report_on_a_full_host(bench)
     mpi = get_mpi("openmpi4")
     job = bench.jobs.start(mpi, mpi.compile("hangs.c"), "ring", ranks=8, idle="spin")
     report = bench.compare({"report": bench.command(bench.ranktree, "report", *job.target)})

@@ -116,7 +116,7 @@ static bool reap_by(pid_t pid, int64_t deadline, int *status)
             return false;
         nanosleep(&pause, NULL);
         if (pause.tv_nsec < 4000000)
-            pause.tv_nsec += pause.tv_nsec / 2;
+            pause.tv_nsec += pause.tv_nsec / 16;
     }
     return true;
 }

@@ -11,6 +11,12 @@ struct object;
 struct process;
 struct snapshot;
 
+struct address_range {
+    uint64_t start, end;
+};
+
+typedef ARRAY(struct address_range) range_list;
+
 struct mapping {
     uint64_t start;
     uint64_t end;
@@ -87,6 +93,18 @@ const struct loaded_module *process_module_named(struct process *process, const 
  */
 uint64_t process_symbol_address(struct process *process, const struct loaded_module *module,
                                 const char *name);
+
+struct descriptor {
+    int number;
+    uint64_t socket; /* its inode; 0 for anything else */
+    char *target;    /* a path, or the kernel's words such as "pipe:[7]"; NULL for a socket */
+};
+
+typedef ARRAY(struct descriptor) descriptor_list;
+
+/* What it has open, read once after each snapshot and valid until the next. False, with an empty
+ * list, if that cannot be read. */
+bool process_descriptors(struct process *process, const descriptor_list **list);
 
 /* A variable of the environment that the process started with, or NULL. */
 const char *process_environment(struct process *process, const char *name);

@@ -240,14 +240,16 @@ static void take_extra_snapshots(struct observation *observation, int64_t until_
     }
 }
 
-/* The processes have just had their first snapshots, and are left with their last. Returns how many
- * milliseconds that took. */
-static uint32_t observe(const struct reply *reply, struct capture_options options, int cancel_fd)
+/* The processes had their first snapshots by `first_ms`, and are left with their last. Returns how
+ * many milliseconds that took. */
+static uint32_t observe(const struct reply *reply, struct capture_options options, int cancel_fd,
+                        int64_t first_ms)
 {
     options.begins_sample = false;
     struct observation observation = {reply, options, cancel_fd, false};
     int64_t window = reply->common.request->observe_ms;
-    int64_t start = clock_ms();
+    /* The collectors' beginning may fill the wait for the first round, but no more. */
+    int64_t start = MAX(first_ms, clock_ms() - window / OBSERVATION_ROUNDS);
     int64_t limit = start + window * SAMPLER_MAX_STRETCH;
     for (unsigned round = 1; !observation.is_over; round++) {
         bool is_overtime = round > OBSERVATION_ROUNDS;
@@ -312,11 +314,12 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     array_each (active, &reply.collectors)
         options.registers = MAX(options.registers, active->hooks->registers);
     capture_round(chosen.items, chosen.count, &options);
+    const int64_t first_ms = clock_ms();
     if (sampler->listener && (request->observe_ms || request->contents & ~SAMPLE_SYSTEM_LINES))
         lend_stacks(sampler, &reply);
     reply_begin(&reply);
     if (request->observe_ms)
-        reply.common.sample->observed_ms = observe(&reply, options, sampler->cancel_fd);
+        reply.common.sample->observed_ms = observe(&reply, options, sampler->cancel_fd, first_ms);
     add_processes(sampler, &reply);
     struct session *session = reply_finish(&reply);
 

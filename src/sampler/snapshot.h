@@ -64,7 +64,8 @@ struct snapshot {
     uint64_t stack_start; /* the copy begins at the red zone and may end before the stack does */
     unsigned char *stack;
     size_t stack_size, stack_capacity;
-    uint64_t stack_end; /* of the stack itself */
+    uint64_t stack_end;     /* of the stack itself */
+    uint64_t control_block; /* the sampler's own: an address in it, once that was needed */
 
     struct native_frame *frames; /* innermost first */
     size_t frame_count;

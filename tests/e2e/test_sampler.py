@@ -160,10 +160,16 @@ def test_a_rank_in_another_mount_namespace_is_read_through_its_own_root(host, jo
         pytest.skip("unprivileged user namespaces are not allowed here")
     seen_outside = shutil.copy(library(flags="-DHIDDEN=outside_helper"), scratch)
     script = 'mount --bind "$1" "$2" && exec "$3" through_libraries "$2"'
-    process = jobs.spawn("unshare", "-Urm", "sh", "-c", script, "sh",
-                         library(flags="-DHIDDEN=inside_helper"), seen_outside,
-                         compile_program("stacks.c"), ready="ready")
-    assert_passes_through(names_of(tree(host, process)), ["main", "inside_helper", "await_turn"])
+    inside = jobs.spawn("unshare", "-Urm", "sh", "-c", script, "sh",
+                        library(flags="-DHIDDEN=inside_helper"), seen_outside,
+                        compile_program("stacks.c"), ready="ready")
+    outside = jobs.spawn(compile_program("stacks.c"), "through_libraries", seen_outside,
+                         ready="ready")
+    # The two libraries have one path and one layout, so neither may pass for the other.
+    for env in (None, OLD_KERNEL):
+        result = tree(host, outside, inside, env=env)
+        for rank, helper in enumerate(["outside_helper", "inside_helper"]):
+            assert_passes_through(names_of(result, rank), ["main", helper, "await_turn"])
 
 
 @pytest.mark.parametrize("env", [None, OLD_KERNEL], ids=["query", "text"])

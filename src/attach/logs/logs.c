@@ -17,6 +17,7 @@ enum {
     FILE_WAIT_MS = 400,
     ALL_FILES_WAIT_MS = 1000,
     SCHEDULER_WAIT_MS = 1000,
+    SCAN_LIFE_MS = 3000,
     LAUNCHER_TAIL = 64 << 10,
     /* The ranks' own files share the first of these, within the bounds of the other two. */
     ALL_RANK_TAILS = 4 << 20,
@@ -268,12 +269,22 @@ static void add_ranks(struct search *search)
         add_opened_files(search, daemon, true, (struct writer){0});
 }
 
+void logs_prepare(struct log_finder *finder)
+{
+    scan_free(&finder->scan);
+    finder->scan = scan_take();
+    finder->scanned_ms = clock_ms();
+}
+
 void logs_add(struct log_finder *finder, const struct job *job, bool has_ranks,
               struct session *session)
 {
     if (!has_ranks && !has_local_launcher(job) && !is_step(job))
         return;
-    struct search search = {.job = job, .session = session, .scan = scan_take()};
+    if (!finder->scan.processes.count || clock_ms() > finder->scanned_ms + SCAN_LIFE_MS)
+        logs_prepare(finder);
+    struct search search = {.job = job, .session = session, .scan = finder->scan};
+    finder->scan = (struct scan){0};
     const struct scanned *launcher = find_launcher(finder, job, &search.scan);
     search.deadline_ms = clock_ms() + ALL_FILES_WAIT_MS - FILE_WAIT_MS;
     find_pipe_readers(&search);
@@ -289,4 +300,5 @@ void logs_add(struct log_finder *finder, const struct job *job, bool has_ranks,
 void log_finder_free(struct log_finder *finder)
 {
     map_free(&finder->runs_step);
+    scan_free(&finder->scan);
 }

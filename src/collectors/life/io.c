@@ -5,12 +5,11 @@
 #include "collectors/life/digest.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/tcp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_DESCRIPTORS = 4096 };
+enum { MOST_FILES = 4096 };
 
 static bool is_ordinary(const char *path)
 {
@@ -19,26 +18,24 @@ static bool is_ordinary(const char *path)
            (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
 }
 
-file_list files_list(const struct process *process)
+file_list files_list(struct process *process)
 {
-    pid_t reader = process_reader(process);
     file_list files = {0};
-    AUTO_ARRAY id_array descriptors = {0};
-    proc_numbers(reader, "fd", &descriptors);
-    for (size_t i = 0; i < descriptors.count && i < MOST_DESCRIPTORS; i++) {
-        int descriptor = (int)descriptors.items[i];
-        char path[PATH_MAX];
+    const descriptor_list *descriptors;
+    process_descriptors(process, &descriptors);
+    array_each (open, descriptors) {
         char name[32];
         char details[256];
-        snprintf(name, sizeof name, "fdinfo/%d", descriptor);
-        if (!proc_read_descriptor(reader, 0, descriptor, path, sizeof path) || !is_ordinary(path) ||
-            proc_read(reader, 0, name, details, sizeof details) <= 0)
+        if (open->socket || !is_ordinary(open->target) || files.count == MOST_FILES)
+            continue;
+        snprintf(name, sizeof name, "fdinfo/%d", open->number);
+        if (proc_read(process_reader(process), 0, name, details, sizeof details) <= 0)
             continue;
         const char *flags = proc_field(details, "flags");
         long mode = flags ? strtol(flags, NULL, 8) & O_ACCMODE : O_RDONLY;
-        array_push(&files,
-                   (struct open_file){descriptor, xstrdup(path), proc_field_number(details, "pos"),
-                                      mode != O_WRONLY, mode != O_RDONLY});
+        array_push(&files, (struct open_file){open->number, xstrdup(open->target),
+                                              proc_field_number(details, "pos"), mode != O_WRONLY,
+                                              mode != O_RDONLY});
     }
     return files;
 }
@@ -100,7 +97,7 @@ static const struct open_file *only_modified(const struct process *process, cons
     return found;
 }
 
-void files_describe(struct session *session, const struct process *process, const file_list *before,
+void files_describe(struct session *session, struct process *process, const file_list *before,
                     struct activity_row *row)
 {
     bool written = row->flags & ACTIVITY_WRITES && row->bytes_written >= row->bytes_read;
@@ -146,24 +143,20 @@ static bool ask_socket(const struct process *process, int descriptor, struct tcp
     return true;
 }
 
-bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
-                  struct tcp_bytes *sum)
+bool tcp_bytes_of(struct process *process, const struct tcp_table *table, struct tcp_bytes *sum)
 {
     bool is_in_table =
         table->is_read && network_namespace(process_reader(process)) == network_namespace(getpid());
-    AUTO_ARRAY id_array descriptors = {0};
-    bool is_whole = proc_numbers(process_reader(process), "fd", &descriptors);
+    const descriptor_list *descriptors;
+    bool is_whole = process_descriptors(process, &descriptors);
     *sum = (struct tcp_bytes){0};
-    array_each (descriptor, &descriptors) {
-        char target[64];
-        proc_read_descriptor(process_reader(process), 0, (int)*descriptor, target, sizeof target);
-        uint64_t inode = proc_socket_inode(target);
-        if (!inode)
+    array_each (open, descriptors) {
+        if (!open->socket)
             continue;
         struct tcp_bytes bytes = {0};
-        const struct tcp_socket *socket = tcp_table_find(table, inode);
+        const struct tcp_socket *socket = tcp_table_find(table, open->socket);
         if (!is_in_table)
-            is_whole &= ask_socket(process, (int)*descriptor, &bytes);
+            is_whole &= ask_socket(process, open->number, &bytes);
         else if (socket)
             bytes = (struct tcp_bytes){socket->bytes_acknowledged, socket->bytes_received};
         sum->sent += bytes.sent;

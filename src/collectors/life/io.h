@@ -16,10 +16,10 @@ struct open_file {
 typedef ARRAY(struct open_file) file_list;
 
 /* Ordinary files only. Touches /proc alone, never a file system that may hang. */
-file_list files_list(const struct process *process);
+file_list files_list(struct process *process);
 void files_free(file_list *files);
 /* Names in `row` the file that its bytes read or written went to, if that can be told. */
-void files_describe(struct session *session, const struct process *process, const file_list *before,
+void files_describe(struct session *session, struct process *process, const file_list *before,
                     struct activity_row *row);
 
 /* /proc/PID/io leaves these out for send and recv. */
@@ -29,5 +29,4 @@ struct tcp_bytes {
 };
 
 /* Sums up the sockets that the process has open. False if one of them could not be read. */
-bool tcp_bytes_of(const struct process *process, const struct tcp_table *table,
-                  struct tcp_bytes *sum);
+bool tcp_bytes_of(struct process *process, const struct tcp_table *table, struct tcp_bytes *sum);

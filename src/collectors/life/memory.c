@@ -141,11 +141,9 @@ static uint64_t page_entry(struct reader *reader, uint64_t address)
     if (page - reader->first_page >= reader->entry_count) {
         uint64_t left = (reader->mapping->end - address) / reader->scan->page_size;
         size_t count = MIN(left, ENTRIES_PER_READ);
-        size_t size = count * sizeof *reader->entries;
-        if (pread(reader->pagemap, reader->entries, size, (off_t)(page * sizeof(uint64_t))) !=
-            (ssize_t)size) {
+        if (!proc_read_pages(reader->pagemap, page, reader->entries, count)) {
             reader->scan->changes.is_unreadable = true;
-            memset(reader->entries, 0, size);
+            memset(reader->entries, 0, count * sizeof *reader->entries);
         }
         reader->first_page = page;
         reader->entry_count = count;

@@ -10,18 +10,7 @@
 /* What comparing may read on one host, in bytes per millisecond. */
 enum { MEMORY_RATE = 512 << 10 };
 
-/* In an entry of /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
-#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
-#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
-
 enum memory_scope { MEMORY_NONE, MEMORY_ALL, MEMORY_SHARED };
-
-struct address_range {
-    uint64_t start, end;
-};
-
-typedef ARRAY(struct address_range) range_list;
 
 /* What was found since the caller last cleared it. */
 struct memory_changes {

@@ -52,8 +52,9 @@ static bool open_exchange(struct query *query)
     return query->exchange != NULL;
 }
 
-static const char *prepare(struct query *query, const struct mpi_library *library, unsigned tasks)
+static const char *prepare(struct query *query, unsigned tasks)
 {
+    const struct mpi_library *library = &query->library;
     char path[32];
     struct stat owner;
     snprintf(path, sizeof path, "/proc/%d", (int)process_pid(query->process));
@@ -74,24 +75,30 @@ static const char *prepare(struct query *query, const struct mpi_library *librar
     exchange->uid = owner.st_uid;
     exchange->gid = owner.st_gid;
     exchange->page_bytes = (uint64_t)getpagesize();
+    return NULL;
+}
+
+/* Left until the query is run: most are made only to be compared with an earlier one. */
+static void describe_process(struct query *query)
+{
+    struct reader_exchange *exchange = query->exchange;
     exchange->thread_pointer = process_thread_count(query->process)
                                    ? snapshot_thread_pointer(process_thread(query->process, 0))
                                    : 0;
-    mpi_library_describe(library, query->process, exchange);
+    mpi_library_describe(&query->library, query->process, exchange);
     list_ranges(exchange, query->process);
     exchange->world_start = process_world_start(query->process);
     array_each (world, process_worlds(query->process))
         if (exchange->world_count < READER_MAX_WORLDS)
             exchange->worlds[exchange->world_count++] = *world;
-    return NULL;
 }
 
 struct query *query_create(struct process *process, const struct mpi_library *library,
                            unsigned tasks)
 {
     struct query *query = xmalloc(sizeof *query);
-    *query = (struct query){.process = process, .fd = -1};
-    query->failure = prepare(query, library, tasks);
+    *query = (struct query){.process = process, .library = *library, .fd = -1};
+    query->failure = prepare(query, tasks);
     return query;
 }
 
@@ -254,6 +261,7 @@ void queries_run(const query_list *queries)
         struct query *query = *next;
         if (query->failure)
             continue;
+        describe_process(query);
         while (count == PARALLEL_READERS)
             count = reap_readers(readers, count, deadline, last_deadline);
         query->failure = "reading the MPI library took too long";

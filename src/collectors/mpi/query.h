@@ -5,6 +5,7 @@
 
 struct query {
     struct process *process;
+    struct mpi_library library;
     struct reader_exchange *exchange; /* NULL if no reader can be asked */
     const char *failure; /* static text: why there is no answer; NULL if there is one */
     int fd;

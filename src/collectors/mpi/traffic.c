@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "collectors/life/io.h"
-#include "collectors/life/memory.h"
 
 enum {
     RUN_BYTES = 256 << 10,
@@ -68,11 +67,11 @@ static bool add_mapping(struct page_search *search, struct process *process, int
     uint64_t entries[ENTRIES_PER_READ];
     uint64_t end = mapping->end / search->page_size;
     for (uint64_t page = mapping->start / search->page_size; page < end; page += ENTRIES_PER_READ) {
-        size_t count = MIN(end - page, ENTRIES_PER_READ), size = count * sizeof *entries;
+        size_t count = MIN(end - page, ENTRIES_PER_READ);
         search->lookups += count;
         if (search->lookups > MOST_LOOKUPS ||
             search->known.count * search->page_size > MOST_BYTES ||
-            pread(pagemap, entries, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
+            !proc_read_pages(pagemap, page, entries, count))
             return false;
         for (size_t i = 0; i < count; i++)
             if (entries[i] & PAGE_IS_PRESENT)

@@ -97,27 +97,23 @@ static struct net *net_of(struct host_network *host, pid_t pid)
     return net;
 }
 
-static void read_descriptors(struct host_network *host, const struct process *process,
+static void read_descriptors(struct host_network *host, struct process *process,
                              struct rank_sockets *rank)
 {
-    const pid_t pid = process_reader(process);
-    AUTO_ARRAY id_array descriptors = {0};
-    if (!proc_numbers(pid, "fd", &descriptors) || !rank->net->first.is_read)
+    const descriptor_list *descriptors;
+    if (!process_descriptors(process, &descriptors) || !rank->net->first.is_read)
         rank->unseen |= UNSEEN_SOCKETS;
-    array_each (descriptor, &descriptors) {
-        char target[64], protocol[PROTOCOL_NAME_SIZE];
-        if (!proc_read_descriptor(pid, 0, (int)*descriptor, target, sizeof target))
-            continue;
-        const uint64_t inode = proc_socket_inode(target);
-        if (tcp_table_find(&rank->net->first, inode)) {
-            array_push(&rank->inodes, inode);
-        } else if (inode) {
-            if (socket_protocol(pid, (int)*descriptor, protocol) &&
+    array_each (open, descriptors) {
+        char protocol[PROTOCOL_NAME_SIZE];
+        if (tcp_table_find(&rank->net->first, open->socket)) {
+            array_push(&rank->inodes, open->socket);
+        } else if (open->socket) {
+            if (socket_protocol(process_reader(process), open->number, protocol) &&
                 text_starts_with(protocol, "UDP"))
                 rank->unseen |= UNSEEN_UDP;
-        } else if (rdma_transport_of(target)) {
-            rank->unseen |= rdma_transport_of(target);
-            rdma_ports_watch(&host->rdma, target, process_rank(process));
+        } else if (rdma_transport_of(open->target)) {
+            rank->unseen |= rdma_transport_of(open->target);
+            rdma_ports_watch(&host->rdma, open->target, process_rank(process));
         }
     }
 }

@@ -254,12 +254,14 @@ static void put_report(const struct agent *agent, const struct session *session,
     message_put_report(out, &report);
 }
 
-static void draft_report(void *context, const struct session *stacks)
+static void take_first_stacks(void *context, const struct session *stacks)
 {
-    const struct agent *agent = context;
+    struct agent *agent = context;
     AUTO_BUFFER payload = {0};
     put_report(agent, stacks, &payload);
     inbox_leave_draft(agent->inbox, &payload, agent->overdue_ms);
+    if (session_last_sample(stacks)->contents & SAMPLE_LOGS)
+        logs_prepare(&agent->log_finder);
 }
 
 static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer *out,
@@ -361,7 +363,7 @@ bool agent_serve(struct wire_stream *stream)
     struct agent agent = {.sampler = sampler_create(this_host(), all_collectors),
                           .job = job_blank()};
     struct inbox *inbox = agent.inbox = inbox_open(stream, agent.sampler);
-    sampler_listen_for_stacks(agent.sampler, draft_report, &agent);
+    sampler_listen_for_stacks(agent.sampler, take_first_stacks, &agent);
     for (struct message message; inbox && inbox_wait(inbox, LIFE_CHECK_MS, &message);) {
         AUTO_BUFFER frames = {0};
         if (!message.arrived)

@@ -1,7 +1,7 @@
 /*
  * The address space of a process. Reading /proc/PID/maps costs more than all the rest of a sample,
- * so we ask for single addresses where the kernel can answer that (Linux 6.11), and elsewhere keep
- * the text's mappings for as long as they can be shown to be right.
+ * so we ask for single addresses where the kernel can answer that (Linux 6.11). Elsewhere we try
+ * shortcuts first, and keep what we have learnt for as long as it can be shown to be right.
  */
 #include "sampler/process/state.h"
 
@@ -192,7 +192,9 @@ const struct mapping *process_mapping_at(struct process *process, uint64_t addre
         return mapping;
     if (!process->host->lacks_map_query)
         mapping = query_one(process, address);
-    if (!process->host->lacks_map_query)
+    if (process->host->lacks_map_query && !cache->is_whole)
+        mapping = shortcuts_find_code(process, address);
+    if (mapping || !process->host->lacks_map_query)
         return mapping;
     read_whole(process);
     return cached_at(cache, address);
@@ -207,9 +209,23 @@ const struct mapping *const *process_mappings(struct process *process, size_t *c
     return cache->sorted.items;
 }
 
+const struct mapping *mapping_head(struct process *process, const struct mapping *mapping)
+{
+    size_t count;
+    const struct mapping *const *all = process_mappings(process, &count);
+    const struct mapping *head = NULL;
+    for (size_t i = 0; i < count && all[i]->start <= mapping->start; i++)
+        if (all[i]->inode == mapping->inode && all[i]->device == mapping->device &&
+            all[i]->file_position == 0)
+            head = all[i];
+    return head;
+}
+
 /* How many of the bytes lie in ordinary readable memory. */
 static size_t readable_length(struct process *process, uint64_t address, size_t size)
 {
+    if (!cached_at(&process->mappings, address) && shortcuts_is_anonymous(process, address, size))
+        return size;
     size_t length = 0;
     while (length < size) {
         const struct mapping *mapping = process_mapping_at(process, address + length);
@@ -248,9 +264,16 @@ bool process_read_string(struct process *process, uint64_t address, char *buffer
 void mappings_distrust(struct process *process)
 {
     struct mapping_cache *cache = &process->mappings;
-    cache->sorted.count = 0;
+    cache->sorted.count = cache->anonymous.count = 0;
+    cache->loader = 0;
     cache->is_whole = cache->is_fresh = false;
-    file_close(&cache->query_fd);
+    mappings_close(process);
+}
+
+void mappings_close(struct process *process)
+{
+    file_close(&process->mappings.query_fd);
+    file_close(&process->mappings.pagemap_fd);
 }
 
 void mappings_clear(struct process *process)
@@ -264,16 +287,16 @@ void mappings_clear(struct process *process)
         free(*mapping);
     array_free(&cache->owned);
     array_free(&cache->sorted);
+    array_free(&cache->anonymous);
+    cache->loader = 0;
+    cache->virtual_bytes = process->stat.virtual_bytes;
     cache->is_whole = cache->is_fresh = false;
 }
 
-/* Catches a library that has been unloaded and replaced by another of the same size. */
-static bool is_still_mapped(const struct process *process, const struct mapping *mapping)
+bool mapping_is_in_place(const struct process *process, const struct mapping *mapping)
 {
     char name[64];
     char target[PATH_MAX];
-    if (!mapping->inode)
-        return true;
     snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
     return proc_read_link(process->reader, 0, name, target, sizeof target) &&
            text_equal(target, mapping->path);
@@ -282,11 +305,13 @@ static bool is_still_mapped(const struct process *process, const struct mapping 
 void mappings_revalidate(struct process *process)
 {
     const struct mapping_cache *cache = &process->mappings;
-    bool valid = process->host->lacks_map_query && cache->is_whole &&
+    bool valid = process->host->lacks_map_query &&
                  cache->virtual_bytes == process->stat.virtual_bytes &&
-                 cache->owned.count == cache->sorted.count;
+                 cache->owned.count <= 2 * cache->sorted.count;
+    /* A library may have been unloaded, and replaced by another of the same size. */
     array_each (known, &process->modules)
-        valid = valid && is_still_mapped(process, (*known)->mapping);
+        if (valid && (*known)->mapping->inode)
+            valid = mapping_is_in_place(process, (*known)->mapping);
     if (!valid)
         mappings_clear(process);
 }

@@ -20,23 +20,15 @@ enum { FILE_PATIENCE_MS = 2000 };
 /* Where the start of the file is mapped, or 0. */
 static uint64_t head_address(struct process *process, const struct mapping *mapping)
 {
-    size_t count;
-    const struct mapping *const *all = process_mappings(process, &count);
-    uint64_t head = 0;
-    for (size_t i = 0; i < count && all[i]->start <= mapping->start; i++)
-        if (all[i]->inode == mapping->inode && all[i]->device == mapping->device &&
-            all[i]->file_position == 0)
-            head = all[i]->start;
-    return head;
+    const struct mapping *head = mapping_head(process, mapping);
+    return head ? head->start : 0;
 }
 
-/* The first page holds the program headers and the build id. */
-static bool matches_memory(struct process *process, const struct mapping *mapping,
-                           struct object *object)
+bool process_has_head_of(struct process *process, uint64_t address, struct object *object)
 {
     unsigned char head[HEAD_SIZE];
     size_t size = MIN(object_size(object), sizeof head);
-    if (!process_read(process, head_address(process, mapping), head, size))
+    if (!process_read(process, address, head, size))
         return process->image != NULL; /* a core file may leave it out */
     /* strip rewrites the section fields of the ELF header and nothing else that is loaded. */
     size_t skip = sizeof(Elf64_Ehdr);
@@ -56,7 +48,8 @@ static struct object *open_candidate(struct process *process, const struct mappi
     AUTO_CLOSE int fd = open(candidate, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct object *object =
         fd < 0 ? NULL : object_open_fd(fd, process->image ? candidate : mapping->path, NULL);
-    if (object && !same_inode && !matches_memory(process, mapping, object)) {
+    if (object && !same_inode &&
+        !process_has_head_of(process, head_address(process, mapping), object)) {
         object_close(object);
         return NULL;
     }

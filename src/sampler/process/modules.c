@@ -41,16 +41,20 @@ uint64_t auxv_value(const void *vector, size_t size, uint64_t type)
     return 0;
 }
 
+uint64_t process_auxv_value(const struct process *process, uint64_t type)
+{
+    char vector[1024];
+    ssize_t size = proc_read(process->pid, process->reader, "auxv", vector, sizeof vector);
+    return size > 0 ? auxv_value(vector, (size_t)size, type) : 0;
+}
+
 /* The kernel gives the bounds of the executable's code with the figures that we read anyway. */
 static uint64_t address_in_executable(struct process *process)
 {
     if (process->stat.code_start > 1)
         return process->stat.code_start;
-    if (!process->entry_point && !process->image) {
-        char vector[1024];
-        ssize_t size = proc_read(process->pid, process->reader, "auxv", vector, sizeof vector);
-        process->entry_point = size > 0 ? auxv_value(vector, (size_t)size, AT_ENTRY) : 0;
-    }
+    if (!process->entry_point && !process->image)
+        process->entry_point = process_auxv_value(process, AT_ENTRY);
     return process->entry_point;
 }
 
@@ -90,7 +94,11 @@ static const struct loaded_module *module_of_mapping(struct process *process,
 const struct loaded_module *process_module_at(struct process *process, uint64_t address)
 {
     const struct mapping *mapping = process_mapping_at(process, address);
-    return mapping ? module_of_mapping(process, mapping) : NULL;
+    size_t met_before = process->modules.count;
+    const struct loaded_module *module = mapping ? module_of_mapping(process, mapping) : NULL;
+    if (module && process->modules.count > met_before)
+        shortcuts_learn(process, module, address);
+    return module;
 }
 
 const struct loaded_module *process_executable(struct process *process)

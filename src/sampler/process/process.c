@@ -51,6 +51,7 @@ void host_cache_free(struct host_cache *host)
         free(*file);
     }
     array_free(&host->files);
+    array_free(&host->known_code);
     map_free(&host->file_by_identity);
     intern_free(&host->paths);
 }
@@ -64,7 +65,7 @@ struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid
         .pid = pid,
         .reader = pid,
         .stat_fd = -1,
-        .mappings.query_fd = -1,
+        .mappings = {.query_fd = -1, .pagemap_fd = -1},
     };
     return process;
 }
@@ -73,7 +74,7 @@ static void forget_program(struct process *process)
 {
     slots_clear(&process->slots);
     mappings_clear(process);
-    file_close(&process->mappings.query_fd);
+    mappings_close(process);
     buffer_free(&process->environment);
     free(process->command);
     process->command = NULL;
@@ -207,6 +208,7 @@ static void list_threads(struct process *process)
 
 bool process_refresh(struct process *process)
 {
+    descriptors_forget(process);
     if (!process_check(process))
         return false;
     process->mappings.is_fresh = false;
@@ -217,7 +219,7 @@ bool process_refresh(struct process *process)
         return process_check(process) && process_end(process, PROCESS_UNREAD);
     if (process->reader != process->threads.items[0]->tid) {
         process->reader = process->threads.items[0]->tid;
-        file_close(&process->mappings.query_fd);
+        mappings_close(process);
     }
     return true;
 }
@@ -228,6 +230,7 @@ void process_destroy(struct process *process)
         return;
     forget_program(process);
     process_end(process, PROCESS_GONE);
+    descriptors_forget(process);
     array_free(&process->threads);
     file_close(&process->stat_fd);
     free(process);

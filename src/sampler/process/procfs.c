@@ -107,6 +107,12 @@ bool proc_numbers(pid_t pid, const char *name, id_array *numbers)
     return true;
 }
 
+bool proc_read_pages(int pagemap, uint64_t first_page, uint64_t *entries, size_t count)
+{
+    size_t size = count * sizeof *entries;
+    return pread(pagemap, entries, size, (off_t)(first_page * sizeof *entries)) == (ssize_t)size;
+}
+
 bool proc_lacked_resources(void)
 {
     return errno == EMFILE || errno == ENFILE || errno == ENOMEM;

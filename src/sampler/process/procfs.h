@@ -31,6 +31,14 @@ ssize_t proc_read_command(pid_t pid, pid_t tid, char *text, size_t size);
 /* Appends the entries of a folder, such as "task" or "fd", that are numbers. */
 bool proc_numbers(pid_t pid, const char *name, id_array *numbers);
 
+/* In an entry of /proc/PID/pagemap. */
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
+#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
+#define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
+/* All `count` entries of an open pagemap, or false. */
+bool proc_read_pages(int pagemap, uint64_t first_page, uint64_t *entries, size_t count);
+
 /* The id that a thread has in its own pid namespace; `tid` if that cannot be read. */
 pid_t proc_inner_id(pid_t pid, pid_t tid);
 /* Whether errno blames our own want of descriptors or memory, and so says nothing of the target. */

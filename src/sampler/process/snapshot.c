@@ -22,16 +22,20 @@ bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *buff
 }
 
 /* The C library registers a list that lies inside the thread's control block. So even a thread that
- * we must not stop gives its pointer away. */
+ * we must not stop gives that away. 0 if it has none. */
+static uint64_t inside_control_block(const struct snapshot *snapshot)
+{
+    uint64_t list = 0;
+    size_t size;
+    return syscall(SYS_get_robust_list, snapshot->tid, &list, &size) == 0 ? list : 0;
+}
+
 uint64_t snapshot_thread_pointer(const struct snapshot *snapshot)
 {
     if (snapshot->source == SNAPSHOT_STOPPED)
         return snapshot->thread_pointer;
-    uint64_t list = 0;
-    size_t size;
-    if (syscall(SYS_get_robust_list, snapshot->tid, &list, &size) != 0)
-        return 0;
-    return abi_find_thread_pointer(process_read, snapshot->process, list);
+    uint64_t list = inside_control_block(snapshot);
+    return list ? abi_find_thread_pointer(process_read, snapshot->process, list) : 0;
 }
 
 static void set_registers(struct snapshot *snapshot, const struct registers *registers)
@@ -53,21 +57,39 @@ void snapshot_set_state(struct snapshot *snapshot, const struct machine_state *s
     snapshot->finished_syscall = state->finished_syscall;
 }
 
+/* Above the main thread's first frame lie its arguments, and above another's its control block. */
+static uint64_t top_of_own_stack(struct snapshot *snapshot)
+{
+    const struct process *process = snapshot->process;
+    if (snapshot->tid == process->pid || !process_is_live(process))
+        return process->stat.stack_start + ABOVE_FIRST_FRAME;
+    if (!snapshot->control_block)
+        snapshot->control_block = inside_control_block(snapshot);
+    return snapshot->control_block;
+}
+
+/* The thread may be on a coroutine's or a signal's stack, which ends with its mapping. */
+static struct address_range find_stack(struct snapshot *snapshot, size_t below_sp)
+{
+    uint64_t sp = snapshot->registers.value[REGISTER_SP];
+    struct address_range stack = {sp - below_sp, top_of_own_stack(snapshot)};
+    if (stack.end > sp &&
+        shortcuts_is_anonymous(snapshot->process, stack.start, stack.end - stack.start))
+        return stack;
+    const struct mapping *mapping = process_mapping_at(snapshot->process, sp);
+    if (!mapping)
+        return (struct address_range){sp, sp};
+    return (struct address_range){sp - mapping->start < below_sp ? mapping->start : stack.start,
+                                  stack.end > sp ? MIN(stack.end, mapping->end) : mapping->end};
+}
+
 /* Sets where the copy starts and where the stack ends, and makes room. Returns the copy's size. */
 static size_t prepare_stack_copy(struct snapshot *snapshot, size_t below_sp, size_t limit)
 {
-    struct process *process = snapshot->process;
-    uint64_t sp = snapshot->registers.value[REGISTER_SP];
-    const struct mapping *mapping = process_mapping_at(process, sp);
+    const struct address_range stack = find_stack(snapshot, below_sp);
     snapshot->stack_size = 0;
-    snapshot->stack_start = snapshot->stack_end = sp;
-    if (!mapping)
-        return 0;
-    snapshot->stack_start = sp - mapping->start < below_sp ? mapping->start : sp - below_sp;
-    /* Above the main thread's first frame lie only its arguments and environment. */
-    uint64_t top = process->stat.stack_start + ABOVE_FIRST_FRAME;
-    snapshot->stack_end = top > sp && top < mapping->end ? top : mapping->end;
-
+    snapshot->stack_start = stack.start;
+    snapshot->stack_end = stack.end;
     size_t size = MIN(snapshot->stack_end - snapshot->stack_start, limit);
     if (size > snapshot->stack_capacity) {
         free(snapshot->stack);

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "sampler/process/shortcuts.h"
 #include "sampler/snapshot.h"
 
 /* What the processes of one sampler share. A zeroed one is ready for use. */
@@ -15,6 +16,7 @@ struct host_cache {
     struct intern paths;
     slot_list slots;
     bool lacks_map_query;
+    ARRAY(struct known_code) known_code; /* only then */
     const struct collector *const *collectors;
 };
 
@@ -31,8 +33,12 @@ struct mapping_cache {
     ARRAY(struct mapping *) owned; /* also those since replaced, which callers may still hold */
     bool is_whole;                 /* `sorted` had every mapping when it was read */
     bool is_fresh;                 /* and that was during this snapshot */
-    uint64_t virtual_bytes;        /* of the process at that time */
+    uint64_t virtual_bytes;        /* of the process when the sample began or they were read */
     int query_fd;
+    /* For the shortcuts. */
+    int pagemap_fd;
+    range_list anonymous;
+    uint64_t loader;
 };
 
 /* How a process that is not live gives its memory. */
@@ -57,6 +63,8 @@ struct process {
     struct mapping_cache mappings;
     ARRAY(struct loaded_module *) modules;
     ARRAY(const struct loaded_module *) module_list;
+    descriptor_list descriptors;
+    bool has_descriptors;
 
     /* These are dropped after an exec, but only between samples: collectors point into them. */
     bool program_changed;
@@ -82,6 +90,8 @@ void process_prepare(struct process *process, bool begins_sample);
 const char *process_command(struct process *process);
 /* The value of an entry of an auxiliary vector, or 0. */
 uint64_t auxv_value(const void *vector, size_t size, uint64_t type);
+/* The same of a live process's own. */
+uint64_t process_auxv_value(const struct process *process, uint64_t type);
 
 /* Reads the process's figures and condition. True while it has a thread. */
 bool process_check(struct process *process);
@@ -92,6 +102,8 @@ void process_prune_threads(struct process *process);
 struct snapshot *process_add_thread(struct process *process, pid_t tid);
 /* Has this thread swap with the main one. */
 void process_make_main(struct process *process, size_t index);
+
+void descriptors_forget(struct process *process);
 
 /* How much of a stack is copied unless it proves to need more. */
 enum { STACK_COPY_USUAL = 256 << 10 };
@@ -112,14 +124,22 @@ void snapshot_trim(struct snapshot *snapshot);
 void mappings_revalidate(struct process *process);
 /* Has every address looked up anew, but frees nothing. */
 void mappings_distrust(struct process *process);
+/* Its descriptors belong to one program and one thread. */
+void mappings_close(struct process *process);
 /* Also frees the modules. */
 void mappings_clear(struct process *process);
 /* Copies `mapping` and its path, in place of whatever it overlaps. */
 const struct mapping *mappings_add(struct process *process, const struct mapping *mapping);
+/* Whether the kernel has a file of that path, and not a deleted one, at exactly that range. */
+bool mapping_is_in_place(const struct process *process, const struct mapping *mapping);
+/* The mapping of the start of the same file, or NULL. Reads all mappings. */
+const struct mapping *mapping_head(struct process *process, const struct mapping *mapping);
 /* One line of /proc/PID/maps, without its newline. The path points into the line. */
 bool mapping_parse(const char *line, struct mapping *mapping);
 
 /* Whether MPI or a device library is loaded, or linked in. */
 bool process_has_runtime(struct process *process);
+/* Whether the object's first page, with its program headers and build id, is at that address. */
+bool process_has_head_of(struct process *process, uint64_t address, struct object *object);
 /* The very file that is mapped there, or failing that its image in memory; NULL if neither. */
 struct object *mapping_open_object(struct process *process, const struct mapping *mapping);
