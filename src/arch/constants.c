@@ -43,14 +43,16 @@ static void fold_operand(const struct state *state, struct operand *operand)
                                     .value = (int64_t)base->number};
     } else if (operand->kind == OPERAND_MEMORY) {
         uint64_t distance = (uint64_t)operand->value;
-        const struct value *index = value_in(state, operand->index);
-        if (index && index->base == BASE_NONE && operand->index_form == INDEX_WHOLE) {
-            distance += index->number * (uint64_t)(int64_t)operand->scale;
-            operand->index = BASE_NONE;
-        }
         if (base) {
             distance += base->number;
             operand->base = base->base;
+        }
+        /* A large frame is reached by an index. A switch's must stay, for its table to be known. */
+        const struct value *index = value_in(state, operand->index);
+        if (index && index->base == BASE_NONE && operand->index_form == INDEX_WHOLE &&
+            is_frame_register(operand->base)) {
+            distance += index->number * (uint64_t)(int64_t)operand->scale;
+            operand->index = BASE_NONE;
         }
         operand->value = (int64_t)distance;
     }
@@ -105,22 +107,26 @@ static bool result_of(const struct state *state, const struct instruction *at, s
     return at->target.size == 8 || result->base == BASE_NONE;
 }
 
+static void forget_places_in_frame(struct state *state, uint32_t written)
+{
+    for (unsigned number = 0; number < GENERAL_REGISTERS; number++) {
+        unsigned base = state->registers[number].base;
+        if (is_frame_register(base) && written >> base & 1)
+            state->known &= ~(1U << number);
+    }
+}
+
 static void execute(struct state *state, const struct instruction *at)
 {
     struct value result;
-    if (at->target.kind == OPERAND_REGISTER && !is_frame_register(at->target.base) &&
-        result_of(state, at, &result)) {
+    bool is_known = at->target.kind == OPERAND_REGISTER && result_of(state, at, &result);
+    state->known &= ~at->written;
+    if (at->written & (1U << REGISTER_SP | 1U << REGISTER_FP))
+        forget_places_in_frame(state, at->written);
+    /* The frame's places stay relative to the register by which the code reaches them. */
+    if (is_known && !(is_frame_register(at->target.base) && is_frame_register(result.base))) {
         state->registers[at->target.base] = result;
         state->known |= 1U << at->target.base;
-        return;
-    }
-    state->known &= ~at->written;
-    if (!(at->written & (1U << REGISTER_SP | 1U << REGISTER_FP)))
-        return;
-    for (unsigned number = 0; number < GENERAL_REGISTERS; number++) {
-        unsigned base = state->registers[number].base;
-        if (is_frame_register(base) && at->written >> base & 1)
-            state->known &= ~(1U << number);
     }
 }
 

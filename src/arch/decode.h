@@ -93,7 +93,8 @@ struct jump_table {
 enum table_search {
     TABLE_NONE,
     TABLE_POSSIBLE,
-    TABLE_MISSING, /* there is a switch, but the code does not show where its table is */
+    TABLE_WITHOUT_START, /* its address comes from memory */
+    TABLE_UNKNOWN,       /* a jump is computed in some other way */
 };
 
 /* Whether the instruction at `index` may be using a switch's table. */

@@ -51,7 +51,7 @@ bool function_jumps_to(const unsigned char *code, size_t size, uint64_t address,
 
 /* ---- switches ---- */
 
-enum { BOUND_REACH = 16, HIGHER = 8, LOWER_OR_SAME = 9 };
+enum { BOUND_REACH = 32, HIGHER = 8, LOWER_OR_SAME = 9 };
 
 /* The only instruction that can run just before `at`, or NULL. */
 static const struct instruction *only_predecessor(const struct instruction *first, size_t count,
@@ -85,28 +85,47 @@ static bool keeps_flags(const struct instruction *at)
            (at->opcode != OP_OTHER && at->opcode != OP_CALL && !flag(at->word, 29));
 }
 
+static bool is_same_place(const struct operand *a, const struct operand *b)
+{
+    return a->kind == b->kind && a->base == b->base && a->index == b->index && a->value == b->value;
+}
+
+/* Changes `place`, a register or a spill slot, to where its value was before `at`. */
+static bool trace_back(struct operand *place, const struct instruction *at)
+{
+    if (!is_same_place(place, &at->target))
+        return place->base >= GENERAL_REGISTERS || !(at->written >> place->base & 1);
+    *place = at->source;
+    return at->opcode == OP_MOVE;
+}
+
 /* Every small entry leads somewhere into the function, so a table does not show its own end. The
- * comparison does that guards the index of `load`. */
+ * mask or the comparison does that guards the index of `load`. */
 static uint64_t most_cases(const struct instruction *first, size_t count,
                            const struct instruction *load)
 {
-    unsigned index = rm(load->word);
+    struct operand index = {OPERAND_REGISTER, 8, (uint8_t)rm(load->word), .index = BASE_NONE};
+    struct operand compared = {0};
+    uint64_t limit = 0;
     bool is_guarded = false;
     const struct instruction *after = load;
     for (int i = 0; i < BOUND_REACH; i++) {
         const struct instruction *at = only_predecessor(first, count, after);
         if (!at)
             break;
-        bool compares = (at->word & 0x7fc00000) == 0x71000000 && rn(at->word) == index;
-        if (at->written >> index & 1) {
-            if (at->opcode != OP_MOVE || at->source.kind != OPERAND_REGISTER || !keeps_flags(at))
-                break;
-            index = at->source.base;
-        } else if (is_guarded && compares) {
-            return field(at->word, 21, 10) + 1;
-        } else if (is_guarded && !keeps_flags(at)) {
+        if (at->opcode == OP_AND && at->source.kind == OPERAND_CONSTANT &&
+            is_same_place(&index, &at->target) && (uint64_t)at->source.value < UINT16_MAX)
+            return (uint64_t)at->source.value + 1;
+        if (!trace_back(&index, at) || (compared.kind && !trace_back(&compared, at)))
             break;
+        if (is_guarded && !compared.kind && (at->word & 0x7fc00000) == 0x71000000) { /* cmp */
+            compared =
+                (struct operand){OPERAND_REGISTER, 8, (uint8_t)rn(at->word), .index = BASE_NONE};
+            limit = field(at->word, 21, 10);
         }
+        if (is_same_place(&index, &compared))
+            return limit + 1;
+        is_guarded &= keeps_flags(at);
         is_guarded |= is_branch_if(at->word, at + 1 == after ? HIGHER : LOWER_OR_SAME);
         after = at;
     }
@@ -141,26 +160,26 @@ enum table_search jump_table_at(const struct instruction *instructions, size_t c
     const bool loads_last = is_indexed_load(at[-1].word);
     const struct instruction *load = loads_last ? at - 1 : at - 2,
                              *base = loads_last ? at - 2 : at - 1;
-    if (!is_indexed_load(load->word))
-        return TABLE_NONE;
     const unsigned other = rd(load->word) == rm(sum) ? rn(sum) : rm(sum);
-    const bool has_label = is_adr(base->word) && rd(base->word) == other &&
+    const bool has_label = is_indexed_load(load->word) && is_adr(base->word) &&
+                           rd(base->word) == other &&
                            is_label(instructions, count, (uint64_t)base->source.value);
     const bool jumps = index + 1 < count && at[1].opcode == OP_JUMP &&
                        at[1].source.kind == OPERAND_REGISTER && at[1].source.base == rd(sum);
     if (!has_label && !jumps)
         return TABLE_NONE;
-    if (load->source.base != BASE_MODULE || (!has_label && other != rn(load->word)))
-        return TABLE_MISSING;
+    const bool has_start = is_indexed_load(load->word) && load->source.base == BASE_MODULE;
+    if (!has_label && !(has_start && other == rn(load->word)))
+        return TABLE_UNKNOWN;
     const bool is_extended = flag(sum, 21);
     *table = (struct jump_table){
         .start = (uint64_t)load->source.value,
         .stride = load->source.size,
         .base = (uint64_t)(has_label ? base : load)->source.value,
-        .count = load->source.index == BASE_NONE ? 1 : most_cases(instructions, count, load),
+        .count = most_cases(instructions, count, load),
         .size = load->source.size,
         .scale = (uint8_t)(1U << field(sum, 12, 10)),
         .is_signed = flag(load->word, 23) || (is_extended && flag(sum, 15)),
     };
-    return TABLE_POSSIBLE;
+    return has_start ? TABLE_POSSIBLE : TABLE_WITHOUT_START;
 }
