@@ -1,6 +1,6 @@
 # Builds ranktree. `make help` lists the targets and settings; docs/guide/install.md explains them.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 PREFIX ?= /usr/local
 # Not taken from the environment, where conda's compilers put their own BUILD.

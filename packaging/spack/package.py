@@ -9,10 +9,10 @@ from spack.package import depends_on, variant, version
 class Ranktree(MakefilePackage):
     """Names the stuck ranks of a hung MPI job, and says why."""
 
-    url = f"file://{os.getcwd()}/ranktree-0.1.0.tar.gz"
+    url = f"file://{os.getcwd()}/ranktree-0.2.0.tar.gz"
     manual_download = True
 
-    version("0.1.0")
+    version("0.2.0")
 
     variant("pmix", default=True, description="Reach Open MPI 5 jobs through PMIx")
     variant("capstone", default=True, description="Read the arguments of MPI calls")
