@@ -85,12 +85,20 @@ def test_the_frozen_file_opens_whole(ranktree):
 
 
 @pytest.mark.sanitize
-def test_the_frozen_file_of_format_2_opens_whole(ranktree, tmp_path):
-    frozen = DATA / "frozen/format-2.ranktree"
+@pytest.mark.parametrize("name, verdict, suspects, words", [
+    ("format-2", "stalled", "1", ["sleeps in flag_naps"]),
+    ("format-2-children", "stalled", "1-3", ["(sleep 600)", "| ready"]),
+    ("format-2-network", "stalled", "", ["between node3 and node4", "4 retransmissions"]),
+    ("format-2-worlds", "deadlock", "1,3", ["MPI_COMM_PARENT", "rank = 1, all others 0"]),
+])
+def test_the_frozen_files_of_format_2_open_whole(ranktree, tmp_path, name, verdict, suspects,
+                                                 words):
+    frozen = DATA / f"frozen/{name}.ranktree"
     assert frozen.read_bytes()[12] == 2
     diagnosis = json.loads(run(ranktree, "report", frozen, "--format", "json").stdout)["diagnosis"]
-    assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1")
-    assert diagnosis["findings"][0]["text"].startswith("sleeps in flag_naps")
+    assert (diagnosis["verdict"], diagnosis["suspects"]) == (verdict, suspects)
+    text = " ".join(run(ranktree, "report", frozen).stdout.split())
+    assert [each for each in words if each not in text] == []
     run(ranktree, "tree", frozen, "--save", tmp_path / "again")
     assert content_of(tmp_path / "again") == content_of(frozen)
 
