@@ -25,7 +25,7 @@ static void print_version(void)
 #endif
 #ifdef HAVE_CAPSTONE
     puts("with Capstone");
-#else
+#elif !defined DECODES_WITHOUT_CAPSTONE
     puts("without Capstone: the arguments of MPI calls (peer, tag, root) may be unknown");
 #endif
 #ifdef HAVE_LIBUNWIND

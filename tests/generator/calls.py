@@ -1,6 +1,6 @@
 """Seeded C functions that pass their arguments, and values made of them, to probe().
 
-They are for programs/code_check.c, which needs no right answers: it sees the real values."""
+programs/aarch64/code_check.c runs them. It needs no right answers, since it sees the values."""
 
 import random
 
@@ -47,7 +47,8 @@ class Function:
             return rest + self.chance.choice([" break;", f" u = {self.value()};"])
         count = self.chance.choice([8, 13, 16])
         cases = "\n".join(f"case {number}: {case()}" for number in range(count))
-        return f"switch ((lend(0) + {self.variable()}) & {self.chance.choice([15, 31])}) {{\n{cases} }}"
+        index = f"(lend(0) + {self.variable()}) & {self.chance.choice([15, 31])}"
+        return f"switch ({index}) {{\n{cases} }}"
 
     def statement(self, depth: int) -> str:
         kind = self.chance.randrange(11 if depth < 2 else 7)
@@ -56,8 +57,8 @@ class Function:
         if kind < 5:
             return f"{self.variable()} = {self.value()};"
         if kind == 5:
-            place = self.chance.choice(["counter", "table[2]", "local[1]", "record.second", "shared[3]"])
-            return f"{place} = {self.value()};"
+            places = ["counter", "table[2]", "local[1]", "record.second", "shared[3]"]
+            return f"{self.chance.choice(places)} = {self.value()};"
         if kind == 6:
             return self.chance.choice([
                 f"__atomic_fetch_add(&counter, {self.variable()}, __ATOMIC_SEQ_CST);",
@@ -75,8 +76,8 @@ class Function:
 
     def text(self, name: str) -> str:
         parameters = ", ".join(f"{kind} a{i}" for i, kind in enumerate(self.types))
-        local = self.chance.choice(["local[4]"] * 4 + ["local[200]", "local[3000]", "local[40000]",
-                                    "*local = alloca(16 + (a0 & 48))"])
+        local = self.chance.choice(["local[4]"] * 4 + [
+            "local[200]", "local[3000]", "local[40000]", "*local = alloca(16 + (a0 & 48))"])
         return (f"long {name}({parameters}) {{\nlong sum = 0, v = 3; int u = 5, {local};\n"
                 f"lend(local);\n{self.block(-1)}\n{self.call()}\nreturn sum + 1; }}\n")
 
