@@ -9,7 +9,6 @@
 #include "collectors/network/rdma.h"
 
 #include <arpa/inet.h>
-#include <linux/filter.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,12 +19,11 @@ struct pair {
     int listener, sender, receiver;
 };
 
-/* From now on, whatever comes for this socket is lost. */
+/* From now on, whatever comes for this socket is lost: no packet has so high a time to live. */
 static void deafen(int fd)
 {
-    struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-    const struct sock_fprog program = {1, &drop};
-    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program), 0);
+    const int least = 255;
+    assert_int_equal(setsockopt(fd, IPPROTO_IP, IP_MINTTL, &least, sizeof least), 0);
 }
 
 static struct pair pair_open(bool is_answered)
