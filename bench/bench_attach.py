@@ -2,12 +2,11 @@
 
 import shutil
 
-from benchlib import Bench, Measure, Series
+from benchlib import Bench, Measure, Series, simulated
 from harness import Cluster, get_mpi
 
 HOSTS = 32
 RANKS_PER_HOST = 2
-SIMULATED_RANKS_PER_HOST = 128
 
 
 def compare_with_ssh_loop(bench: Bench, cluster: Cluster, mpi_name: str, route: str) -> None:
@@ -39,22 +38,14 @@ def compare_with_ssh_loop(bench: Bench, cluster: Cluster, mpi_name: str, route: 
 
 
 def simulated_job(bench: Bench, hosts: int) -> Measure:
-    """`ranktree tree` on a Slurm job whose squeue and srun are stand-ins."""
-    folder = bench.workspace.folder()
-    nodes, ranks = f"n[1-{hosts}]", hosts * SIMULATED_RANKS_PER_HOST
-    shutil.copy(bench.program("simulated_agents"), folder / "srun")
-    (folder / "squeue").write_text(
-        f'#!/bin/sh\ncase "$*" in *--steps*) echo "1.0|{ranks}|1:00|{nodes}|ocean" ;;\n'
-        f'*) echo "1|1|$(id -un)|RUNNING|1:00|{nodes}|ocean" ;; esac\n')
-    (folder / "squeue").chmod(0o755)
-    return bench.command(bench.ranktree, "tree", "--job", "1", "--via", "slurm", "--timeout", "5m",
-                         env={"PATH": f"{folder}:/usr/bin:/bin"})
+    return bench.command(bench.ranktree, "tree", *simulated.OPTIONS,
+                         env={"PATH": simulated.slurm_path(bench, hosts)})
 
 
 def measure_scale(bench: Bench) -> None:
     times = bench.compare({"whole": simulated_job(bench, 8192), "tenth": simulated_job(bench, 819)},
                           rounds=5)
-    label = f"simulated, 8,192 hosts of {SIMULATED_RANKS_PER_HOST} ranks"
+    label = f"simulated, 8,192 hosts of {simulated.RANKS_PER_HOST} ranks"
     bench.figure(f"{label}: front-end CPU", times["whole"].cpu, "s", at_most=3)
     bench.figure(f"{label}: peak memory", times["whole"].peak_bytes / 2 ** 20, "MiB",
                  at_most=1024)
