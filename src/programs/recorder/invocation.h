@@ -24,7 +24,8 @@ struct invocation {
 void invocation_begin(struct invocation *invocation);
 void invocation_end(struct invocation *invocation, const void *function, int status);
 
-enum { KNOWN_SITES = 16 };
+/* No two calls within 1 KiB of code share a slot, so those of one loop do not evict each other. */
+enum { KNOWN_SITES = 256 };
 
 struct own_history {
     struct record_thread *record;
