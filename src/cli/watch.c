@@ -1,4 +1,5 @@
 /* `watch` and `run`: the two commands that leave a job to the watchdog. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "cli/target.h"
@@ -66,14 +67,25 @@ static int watch_files(struct target *target)
     return target_finish(target);
 }
 
+struct watching {
+    change_log log;
+    bool has_told_of_pace;
+};
+
 static void print_changes(struct monitor *monitor)
 {
+    struct watching *watching = monitor->context;
     struct target *target = monitor->settings->context;
     const struct rankset *ranks = target_ranks(target);
     if (target->options->format == &text_format)
-        change_log_write(monitor->context, stdout, target->session,
+        change_log_write(&watching->log, stdout, target->session,
                          session_last_sample(target->session), ranks);
     monitor->stop |= fflush(stdout) != 0 || (ranks && rankset_is_empty(ranks));
+    if (monitor->paced_ms - clock_ms() > 2 * monitor->interval_ms && !watching->has_told_of_pace) {
+        message("sampling less often, to take under 1%% of a core from the job; --interval sets "
+                "another pace");
+        watching->has_told_of_pace = true;
+    }
 }
 
 static void read_signals(struct monitor *monitor)
@@ -134,7 +146,7 @@ static int conclude(struct monitor *monitor, enum monitor_end end, bool killed)
 static int watch_job(struct target *target)
 {
     const struct options *options = target->options;
-    change_log log = {0};
+    struct watching watching = {0};
     sigset_t mask;
     AUTO_CLOSE int signals = catch_signals(&mask);
     struct watchdog_settings settings = watchdog_settings(target);
@@ -148,7 +160,7 @@ static int watch_job(struct target *target)
         .on_events = read_signals,
         .on_sample = print_changes,
         .launcher = monitor_local_launcher(target->jobs.items),
-        .context = &log,
+        .context = &watching,
     };
     if (!options->samples && isatty(STDERR_FILENO))
         message("watching until the job ends; press Ctrl-C for the summary");
@@ -160,7 +172,7 @@ static int watch_job(struct target *target)
     request_free(&settings.observation);
     read_signals(&monitor);
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    map_free(&log);
+    map_free(&watching.log);
     monitor_free(&monitor);
     return status;
 }

@@ -61,6 +61,8 @@ static void absorb_sample(struct transfer *transfer, struct sample *to, const st
         to->observed_ms = from->observed_ms;
     if (from->time_ms > to->time_ms)
         to->time_ms = from->time_ms;
+    if (from->cost_us > to->cost_us)
+        to->cost_us = from->cost_us;
     to->thinned = from->thinned;
     to->contents |= from->contents;
     for (size_t i = 0; i < sample_table_count; i++)

@@ -6,6 +6,7 @@ static const struct column sample_columns[] = {
     COLUMN_UP_TO(struct sample, 3, thinned, INT32_MAX),
     COLUMN_NUMBER(struct sample, 4, observed_ms),
     COLUMN_NUMBER(struct sample, 5, contents),
+    COLUMN_NUMBER(struct sample, 6, cost_us),
 };
 const struct schema sample_schema = SCHEMA("sample", struct sample, sample_columns);
 

@@ -27,6 +27,7 @@ struct sample {
     uint32_t thinned;     /* how many dropped samples, just before it, it stands for */
     uint32_t observed_ms; /* the shortest time that any host watched its ranks; 0 if quick */
     uint32_t contents;
+    uint32_t cost_us; /* the most processor time that any agent has used since its last sample */
 
     ARRAY(struct process_row) processes;
     ARRAY(struct thread_row) threads;

@@ -9,6 +9,7 @@
 #include "timeline/recorded.h"
 
 #include <poll.h>
+#include <sys/param.h>
 
 /* The recorder's tables are far larger than stacks, so most samples go without. */
 enum { RECORDER_INTERVAL_MS = 10000 };
@@ -100,6 +101,9 @@ static bool take_sample(struct monitor *monitor, bool observes)
     drop_old_recordings(monitor->session);
     session_bound(monitor->session);
     monitor->taken++;
+    if (!monitor->settings->interval_ms)
+        monitor->paced_ms =
+            pace_next_ms(&monitor->pace, clock_ms(), session_last_sample(taken)->cost_us);
     if (monitor->on_sample)
         monitor->on_sample(monitor);
     return true;
@@ -257,8 +261,9 @@ enum monitor_end monitor_run(struct monitor *monitor)
     const struct watchdog_settings *settings = monitor->settings;
     const bool guards = monitor->watchdog.hang_after_ms > 0;
     for (int64_t sample_ms = 0;;) {
-        const int64_t check_ms = guards ? watchdog_next_ms(&monitor->watchdog) : INT64_MAX;
-        monitor_wait(monitor, check_ms < sample_ms ? check_ms : sample_ms);
+        const int64_t check_ms =
+            guards ? watchdog_next_paced_ms(&monitor->watchdog, monitor->paced_ms) : INT64_MAX;
+        monitor_wait(monitor, MIN(check_ms, MAX(sample_ms, monitor->paced_ms)));
         if (monitor->stop)
             return MONITOR_STOPPED;
         const int64_t now_ms = clock_ms();

@@ -4,6 +4,7 @@
 #include "attach/live.h"
 #include "formats/session_file.h"
 #include "session/request.h"
+#include "watchdog/pace.h"
 #include "watchdog/watchdog.h"
 
 #include <signal.h>
@@ -15,7 +16,7 @@ struct watchdog_settings {
     int64_t grace_ms; /* from SIGTERM to SIGKILL */
 
     struct sample_request observation; /* of every rank, with observe_ms set */
-    int64_t interval_ms;               /* between samples; 0 for the default */
+    int64_t interval_ms;               /* between samples; 0 for the default, and a pace */
     uint32_t samples;                  /* after which to stop; 0 for no limit */
 
     const char *save_path; /* with NULL, only trouble is saved, under a name of our choice */
@@ -69,6 +70,8 @@ struct monitor {
     struct buffer doubt;     /* the last reason to start the hang's clock again */
     struct error error;
     int64_t recorder_due_ms;
+    struct pace pace;
+    int64_t paced_ms; /* when that allows the next sample; 0 with an interval of the user's */
 };
 
 /* For `launcher`. */

@@ -23,6 +23,14 @@ int64_t watchdog_next_ms(const struct watchdog *watchdog)
     return watchdog->last_end_ms + clamp(watchdog->hang_after_ms / 10, 0, LONGEST_PAUSE_MS);
 }
 
+int64_t watchdog_next_paced_ms(const struct watchdog *watchdog, int64_t wished_ms)
+{
+    const int64_t next_ms = watchdog_next_ms(watchdog);
+    return watchdog->idle.running
+               ? next_ms
+               : clamp(wished_ms, next_ms, watchdog->last_end_ms + watchdog->hang_after_ms / 2);
+}
+
 bool watchdog_is_in_time(const struct watchdog *watchdog, int64_t start_ms)
 {
     return start_ms - watchdog_next_ms(watchdog) <= watchdog_longest_gap_ms(watchdog);

@@ -42,6 +42,10 @@ enum watchdog_action watchdog_step(struct watchdog *watchdog, enum watchdog_outc
 /* When the next observation should start. */
 int64_t watchdog_next_ms(const struct watchdog *watchdog);
 
+/* The same for one who would rather wait until `wished_ms`. Only a job that was not idle when last
+ * observed can wait, and for no more than half of `hang_after_ms`. */
+int64_t watchdog_next_paced_ms(const struct watchdog *watchdog, int64_t wished_ms);
+
 /* A longer time between two observations restarts the hang's clock: anything may have happened. */
 int64_t watchdog_longest_gap_ms(const struct watchdog *watchdog);
 bool watchdog_is_in_time(const struct watchdog *watchdog, int64_t start_ms);

@@ -1,5 +1,6 @@
 #include "session/session.h"
 #include "support/unit.h"
+#include "watchdog/pace.h"
 #include "watchdog/watchdog.h"
 
 enum { RUNS = 2000, STEPS = 200 };
@@ -195,6 +196,40 @@ TEST(any_doubt_spares_the_job)
     expect_outcome(session, &hang, SEEN_SUSPENDED, "");
 }
 
+/* How many samples of this cost an hour holds, if one is wanted every second. */
+static int64_t samples_in_an_hour(int64_t cost_us)
+{
+    struct pace pace = {0};
+    int64_t count = 0;
+    for (int64_t now_ms = 0; now_ms < 3600 * 1000L; count++) {
+        const int64_t next_ms = pace_next_ms(&pace, now_ms, cost_us);
+        now_ms = next_ms > now_ms + 1000 ? next_ms : now_ms + 1000;
+    }
+    return count;
+}
+
+TEST(the_pace_slows_costly_samples_only)
+{
+    assert_int_equal(samples_in_an_hour(5000), 3600);
+    for (int64_t cost_us = 10000; cost_us <= 1000000; cost_us *= 10)
+        assert_in_range(samples_in_an_hour(cost_us) * cost_us / 3600, 6000, 9000);
+    struct pace pace = {0};
+    assert_int_equal(pace_next_ms(&pace, 1000, 400000), 1000);
+    for (int64_t now_ms = 2000; now_ms < 3600 * 1000L; now_ms += 1000)
+        assert_in_range(pace_next_ms(&pace, now_ms, 400000) - now_ms, 1000, 5 * 60 * 1000);
+}
+
+TEST(only_a_job_that_progresses_is_observed_less_often)
+{
+    struct watchdog watchdog = {.hang_after_ms = 600000};
+    watchdog_step(&watchdog, SEEN_PROGRESS, 0, 1000);
+    assert_int_equal(watchdog_next_paced_ms(&watchdog, 0), 61000);
+    assert_int_equal(watchdog_next_paced_ms(&watchdog, 200000), 200000);
+    assert_int_equal(watchdog_next_paced_ms(&watchdog, 900000), 301000);
+    watchdog_step(&watchdog, SEEN_NO_PROGRESS, 301000, 302000);
+    assert_int_equal(watchdog_next_paced_ms(&watchdog, 900000), 362000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +239,8 @@ int main(void)
         cmocka_unit_test(only_a_hang_that_reaches_back_is_the_same_hang),
         cmocka_unit_test(the_proof_must_cover_every_rank_for_the_whole_time),
         cmocka_unit_test(any_doubt_spares_the_job),
+        cmocka_unit_test(the_pace_slows_costly_samples_only),
+        cmocka_unit_test(only_a_job_that_progresses_is_observed_less_often),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

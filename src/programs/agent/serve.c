@@ -13,6 +13,9 @@
 #include "session/request.h"
 #include "session/rows.h"
 
+#include <sys/param.h>
+#include <sys/resource.h>
+
 enum { LIFE_CHECK_MS = 500, OVERDUE_MS = 1000, SPAWN_CHECK_MS = 2000 };
 
 struct agent {
@@ -28,6 +31,7 @@ struct agent {
     job_rank_list spawned; /* their ranks on this host */
     bool has_spawned;      /* as in struct host_report */
     int64_t scanned_ms;
+    int64_t reported_cpu_us; /* 0 before the first sample */
     struct log_finder log_finder;
     bool targets_stale, said_ended;
 };
@@ -264,6 +268,23 @@ static void take_first_stacks(void *context, const struct session *stacks)
         logs_prepare(&agent->log_finder);
 }
 
+static int64_t cpu_us_of(int who)
+{
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec +
+           usage.ru_stime.tv_usec;
+}
+
+/* The first sample counts as free: it reads the programs' files, which no later one has to. */
+static void note_cost(struct agent *agent, struct sample *sample)
+{
+    const int64_t used_us = cpu_us_of(RUSAGE_SELF) + cpu_us_of(RUSAGE_CHILDREN);
+    if (agent->reported_cpu_us)
+        sample->cost_us = (uint32_t)MIN(used_us - agent->reported_cpu_us, UINT32_MAX);
+    agent->reported_cpu_us = used_us;
+}
+
 static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer *out,
                           struct error *err)
 {
@@ -274,6 +295,7 @@ static bool answer_sample(struct agent *agent, struct decoder *in, struct buffer
         AUTO_SESSION *session = sampler_sample(agent->sampler, &request);
         if (request.contents & SAMPLE_LOGS && session->ranks.count)
             logs_add(&agent->log_finder, &agent->job, true, session);
+        note_cost(agent, session_last_sample(session));
         put_report(agent, session, out);
     }
     request_free(&request);
