@@ -35,6 +35,12 @@ void argv_split(string_list *words, const char *text)
     }
 }
 
+char *command_program(const char *command)
+{
+    AUTO_FREE char *path = xstrndup(command, strcspn(command, " "));
+    return xstrdup(text_basename(path));
+}
+
 bool argv_has(const string_list *words, const char *word)
 {
     /* Backwards, because what is sought was often the last to be added. */

@@ -16,6 +16,9 @@ void argv_add_quoted(string_list *words, const char *word);
  * `text` may be NULL. */
 void argv_split(string_list *words, const char *text);
 
+/* The file name of the program in a command line. The caller frees it. */
+char *command_program(const char *command);
+
 bool argv_has(const string_list *words, const char *word);
 
 /* The word after `option`, or NULL. */

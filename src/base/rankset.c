@@ -1,5 +1,7 @@
 #include "base/rankset.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -234,6 +236,15 @@ void rankset_format(struct buffer *out, const struct rankset *set, size_t width)
         if (i == 0 || out->length - start + strlen(more) <= width)
             room_for_more = out->length;
     }
+}
+
+void rankset_describe(struct buffer *out, const struct rankset *set, size_t width)
+{
+    const uint32_t size = rankset_size(set);
+    buffer_printf(out, "rank%s ", text_plural(size));
+    rankset_format(out, set, width);
+    if (text_ends_with(buffer_text(out), "..."))
+        buffer_printf(out, " (%u in all)", size);
 }
 
 char *rankset_text(const struct rankset *set, size_t width)

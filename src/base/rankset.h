@@ -47,6 +47,12 @@ static inline bool rankset_is_empty(const struct rankset *set)
     return set->count == 0;
 }
 
+/* For a filter, which is NULL where every rank is wanted. */
+static inline bool rankset_admits(const struct rankset *filter, uint32_t rank)
+{
+    return !filter || rankset_contains(filter, rank);
+}
+
 /* The lowest rank of a set that is not empty. */
 static inline uint32_t rankset_first(const struct rankset *set)
 {
@@ -62,5 +68,8 @@ void rankset_format(struct buffer *out, const struct rankset *set, size_t width)
 
 /* The same as a new string, which the caller frees. */
 char *rankset_text(const struct rankset *set, size_t width);
+
+/* Appends "rank 1" or "ranks 0-3,7"; if the list is cut to `width`, also "(40 in all)". */
+void rankset_describe(struct buffer *out, const struct rankset *set, size_t width);
 
 void rankset_free(struct rankset *set);

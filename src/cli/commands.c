@@ -20,10 +20,8 @@ static int command_jobs(const struct options *options)
 /* The latest sample that has queues: a saved session may end in one that has only stacks. */
 static const struct sample *sample_with_queues(const struct session *session)
 {
-    for (size_t i = session->samples.count; i-- > 0;)
-        if (session->samples.items[i].contents & SAMPLE_QUEUES)
-            return &session->samples.items[i];
-    return session_last_sample(session);
+    const struct sample *sample = session_last_sample_with(session, SAMPLE_QUEUES);
+    return sample ? sample : session_last_sample(session);
 }
 
 /* Returns whether to exit as for a hang. */

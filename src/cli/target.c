@@ -340,8 +340,7 @@ bool target_report_unread(struct target *target)
         return false;
     const struct process_row *first = rows_find(&sample->processes, rankset_first(&unread));
     AUTO_BUFFER text = {0};
-    buffer_printf(&text, "rank%s ", text_plural(rankset_size(&unread)));
-    rankset_format(&text, &unread, LISTED_RANKS_WIDTH);
+    rankset_describe(&text, &unread, LISTED_RANKS_WIDTH);
     AUTO_BUFFER hosts = {0};
     if (session_format_hosts(&hosts, target->session, &unread) > 0)
         buffer_printf(&text, " on %s", hosts.data);

@@ -24,11 +24,6 @@ const char *queue_name(unsigned queue)
     return names[queue];
 }
 
-static bool is_chosen(const struct merger *merger, uint32_t rank)
-{
-    return !merger->chosen || rankset_contains(merger->chosen, rank);
-}
-
 static void add_heading(struct merger *merger, char *text)
 {
     array_push(&merger->lines, (struct queue_line){.kind = QUEUE_LINE_HEADING, .text = text});
@@ -104,7 +99,7 @@ static void add_calls(struct merger *merger)
     add_heading(merger, xstrdup("Calls"));
     AUTO_BUFFER text = {0};
     array_each (process, &merger->sample->processes) {
-        if (!is_chosen(merger, process->rank))
+        if (!rankset_admits(merger->chosen, process->rank))
             continue;
         bool in_call = false;
         rows_each (call, &merger->sample->calls, process->rank) {
@@ -170,7 +165,7 @@ static void add_near_misses(struct merger *merger, const struct entry *entries, 
         if (!fit_is_near_miss(other.fit))
             continue;
         /* A pair is told from the receiver's end, if that rank is shown. */
-        if (one->kind == OPERATION_SEND && is_chosen(merger, other.message->rank))
+        if (one->kind == OPERATION_SEND && rankset_admits(merger->chosen, other.message->rank))
             continue;
         buffer_puts(&text, "Near miss: ");
         if (found++ < NEAR_MISSES_SHOWN)
@@ -208,7 +203,7 @@ static void add_messages(struct merger *merger)
     array_each (message, &merger->messages.all) {
         struct comm comm = *session_comm(merger->session, message->group);
         comm.name = 0; /* each rank names a communicator for itself */
-        if (is_chosen(merger, message->rank))
+        if (rankset_admits(merger->chosen, message->rank))
             array_push(&entries, (struct entry){intern_add(&comms, &comm, sizeof comm), message});
     }
     array_sort(&entries, compare_entries);
@@ -260,7 +255,7 @@ static void add_availability(struct merger *merger)
     add_heading(merger, xstrdup("What could be read"));
     for (unsigned queue = 0; queue < MESSAGE_QUEUE_COUNT; queue++) {
         array_each (process, &merger->sample->processes) {
-            if (!is_chosen(merger, process->rank))
+            if (!rankset_admits(merger->chosen, process->rank))
                 continue;
             describe_queue(&text, merger, process->rank, queue);
             add_line(merger, QUEUE_LINE_NOTE, process->rank, &text);
@@ -274,7 +269,7 @@ queue_lines queues_merge(const struct session *session, const struct sample *sam
     struct merger merger = {.session = session, .sample = sample, .chosen = ranks};
     merger.messages = messages_of_sample(session, sample);
     array_each (message, &merger.messages.all)
-        if (is_chosen(&merger, message->rank))
+        if (rankset_admits(ranks, message->rank))
             count_peer(&merger, message);
 
     add_calls(&merger);

@@ -8,11 +8,6 @@
 
 enum { TAIL_LINES = 100 };
 
-static bool is_chosen(const struct rankset *ranks, uint32_t rank)
-{
-    return !ranks || rankset_contains(ranks, rank);
-}
-
 static void write_mpi_value(struct json *json, const char *key, struct mpi_value value)
 {
     if (value.state == VALUE_ANY)
@@ -102,7 +97,7 @@ static void write_libraries(struct json *json, const struct session *session,
     AUTO_ARRAY rankset_list sets = {0};
     array_each (mpi, &sample->mpi) {
         const string_id key[] = {mpi->library, mpi->limitation, mpi->unwatched};
-        if (is_chosen(ranks, mpi->rank))
+        if (rankset_admits(ranks, mpi->rank))
             add_under_key(&sets, intern_add(&kinds, key, sizeof key), mpi->rank);
     }
     json_array(json, "mpi");
@@ -126,7 +121,7 @@ void json_write_calls(struct json *json, const struct session *session, const st
     write_libraries(json, session, sample, ranks);
     json_array(json, "calls");
     array_each (call, &sample->calls) {
-        if (!call_is_shown(call) || !is_chosen(ranks, call->rank))
+        if (!call_is_shown(call) || !rankset_admits(ranks, call->rank))
             continue;
         bool stands_for_rank = call->tid == diagnosis_thread(diagnosis, call->rank);
         write_call(json, session, call,
@@ -163,7 +158,7 @@ static void write_unavailable(struct json *json, const struct session *session,
     AUTO_ARRAY rankset_list sets = {0};
     array_each (process, &sample->processes) {
         const char *reason = queue_absence(session, sample, process->rank, queue);
-        if (reason && is_chosen(ranks, process->rank))
+        if (reason && rankset_admits(ranks, process->rank))
             add_under_key(&sets, intern_add(&reasons, reason, strlen(reason)), process->rank);
     }
     for (uint32_t i = 0; i < sets.count; i++) {
@@ -185,7 +180,7 @@ void json_write_queues(struct json *json, const struct session *session,
     struct messages messages = messages_of_sample(session, sample);
     json_array(json, "queues");
     array_each (message, &messages.all)
-        if (is_chosen(ranks, message->rank))
+        if (rankset_admits(ranks, message->rank))
             write_message(json, &messages, message);
     json_close(json);
     messages_free(&messages);
@@ -245,17 +240,17 @@ void json_write_recorded(struct json *json, const struct session *session,
         return;
     json_array(json, "messages");
     array_each (row, &sample->traffic)
-        if (is_chosen(ranks, row->rank))
+        if (rankset_admits(ranks, row->rank))
             write_traffic(json, row);
     json_close(json);
     json_array(json, "collectives");
     array_each (row, &sample->collectives)
-        if (is_chosen(ranks, row->rank))
+        if (rankset_admits(ranks, row->rank))
             write_collective(json, session, row);
     json_close(json);
     json_array(json, "recent_calls");
     array_each (row, &sample->history)
-        if (is_chosen(ranks, row->rank))
+        if (rankset_admits(ranks, row->rank))
             write_recent_call(json, session, row);
     json_close(json);
 }

@@ -78,7 +78,7 @@ static struct json begin_session(FILE *out, const struct session *session,
     json_array(&json, "ranks");
     for (size_t i = 0; sample && i < sample->processes.count; i++) {
         const struct process_row *process = &sample->processes.items[i];
-        if (!ranks || rankset_contains(ranks, process->rank))
+        if (rankset_admits(ranks, process->rank))
             write_rank(&json, session, session_rank(session, process->rank), process);
     }
     json_close(&json);

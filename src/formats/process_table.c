@@ -1,6 +1,6 @@
 #include "formats/process_table.h"
 
-#include "base/text.h"
+#include "base/argv.h"
 #include "formats/table.h"
 #include "formats/text.h"
 
@@ -57,9 +57,8 @@ void process_append_cell(struct buffer *out, const struct session *session,
 {
     const struct process_value value = process_value(session, process, field);
     const bool is_memory = field == PROCESS_FIELD_VIRTUAL || field == PROCESS_FIELD_RESIDENT;
-    AUTO_FREE char *program =
-        field == PROCESS_FIELD_PROGRAM ? xstrndup(value.text, strcspn(value.text, " ")) : NULL;
-    const char *text = program ? text_basename(program) : value.text;
+    AUTO_FREE char *program = field == PROCESS_FIELD_PROGRAM ? command_program(value.text) : NULL;
+    const char *text = program ? program : value.text;
     if (text ? !*text : value.number < 0)
         buffer_puts(out, style == PROCESS_STYLE_PADB ? "??" : "-");
     else if (text)
@@ -87,7 +86,7 @@ void process_table_write(FILE *out, const struct output *output)
         text_table_add(&table, "%s", process_fields[columns[i]].heading);
     AUTO_BUFFER cell = {0};
     array_each (process, &output->sample->processes) {
-        if (output->ranks && !rankset_contains(output->ranks, process->rank))
+        if (!rankset_admits(output->ranks, process->rank))
             continue;
         for (size_t i = 0; i < COUNT_OF(columns); i++) {
             buffer_truncate(&cell, 0);

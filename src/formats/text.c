@@ -134,7 +134,7 @@ static void write_traffic(FILE *out, const struct session *session, const struct
         return;
     AUTO_ARRAY ARRAY(struct traffic_row) pairs = {0};
     array_each (row, &sample->traffic)
-        if (!ranks || rankset_contains(ranks, row->rank))
+        if (rankset_admits(ranks, row->rank))
             array_push(&pairs, *row);
     if (pairs.count == 0) {
         fputs("\nNo point-to-point message has been sent.\n", out);
@@ -179,7 +179,7 @@ static void write_recent_calls(FILE *out, const struct session *session,
     size_t count = 0;
     array_each (row, &sample->history)
         if ((row == sample->history.items || row->rank != row[-1].rank) &&
-            (!ranks || rankset_contains(ranks, row->rank)) && count++ < LISTED_RANKS)
+            rankset_admits(ranks, row->rank) && count++ < LISTED_RANKS)
             write_calls_of_rank(out, session, sample, row->rank);
     if (count > LISTED_RANKS)
         fputs("For other ranks' calls, use `ranktree queues --ranks N`.\n", out);
@@ -268,7 +268,7 @@ void change_log_write(change_log *log, FILE *out, const struct session *session,
     AUTO_FREE struct stack_position *positions = positions_create(session);
     append_time(&time, sample);
     array_each (row, &session->ranks) {
-        if (ranks && !rankset_contains(ranks, row->rank))
+        if (!rankset_admits(ranks, row->rank))
             continue;
         buffer_truncate(&text, 0);
         buffer_puts(&text, sample_rank_is_stopped(sample, row->rank) ? "(stopped) " : "");

@@ -123,7 +123,7 @@ static void write_timeline(FILE *out, const struct output *output)
                             .times_us = times};
     json_array(&tracer.json, "traceEvents");
     array_each (row, &session->ranks)
-        if (!output->ranks || rankset_contains(output->ranks, row->rank))
+        if (rankset_admits(output->ranks, row->rank))
             write_rank(&tracer, row);
     json_close(&tracer.json);
     json_string(&tracer.json, "displayTimeUnit", "ms");

@@ -159,10 +159,9 @@ void tree_text_write(FILE *out, const struct tree *tree, const struct text_style
 
 static void put_ranks(FILE *out, const struct rankset *ranks)
 {
-    AUTO_FREE char *text = rankset_text(ranks, RANKS_WIDTH);
-    fprintf(out, "rank%s %s", text_plural(rankset_size(ranks)), text);
-    if (strstr(text, "..."))
-        fprintf(out, " (%" PRIu32 " in all)", rankset_size(ranks));
+    AUTO_BUFFER text = {0};
+    rankset_describe(&text, ranks, RANKS_WIDTH);
+    fputs(buffer_text(&text), out);
 }
 
 void append_bracketed_line(struct buffer *out, const struct session *session,

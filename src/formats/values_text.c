@@ -6,12 +6,6 @@
 
 enum { RANKS_WIDTH = 40 };
 
-static void append_ranks(struct buffer *out, const struct rankset *ranks)
-{
-    buffer_printf(out, "rank%s ", text_plural(rankset_size(ranks)));
-    rankset_format(out, ranks, RANKS_WIDTH);
-}
-
 /* A range does not show whose its ends are. */
 static void append_ends(struct buffer *out, const struct merged_variable *variable)
 {
@@ -22,9 +16,9 @@ static void append_ends(struct buffer *out, const struct merged_variable *variab
     if (!is_range)
         return;
     buffer_puts(out, "; least on ");
-    append_ranks(out, &variable->values.items[order.items[0]].ranks);
+    rankset_describe(out, &variable->values.items[order.items[0]].ranks, RANKS_WIDTH);
     buffer_puts(out, ", greatest on ");
-    append_ranks(out, &variable->values.items[*array_last(&order)].ranks);
+    rankset_describe(out, &variable->values.items[*array_last(&order)].ranks, RANKS_WIDTH);
 }
 
 static void write_variable(FILE *out, const struct tree *tree, const struct named_values *named,
@@ -38,7 +32,7 @@ static void write_variable(FILE *out, const struct tree *tree, const struct name
     append_ends(&line, variable);
     if (!rankset_is_empty(&named->lacking)) {
         buffer_puts(&line, "; not found on ");
-        append_ranks(&line, &named->lacking);
+        rankset_describe(&line, &named->lacking, RANKS_WIDTH);
     }
     if (named->sample != tree_last_sample(tree))
         buffer_printf(&line, "; from sample %u", named->sample->number);

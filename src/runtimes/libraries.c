@@ -153,6 +153,30 @@ bool python_file_starts_program(const char *path)
     return strstr(path, "/mpi4py/futures/") != NULL;
 }
 
+bool python_file_is_installed(const char *path)
+{
+    return fits_any(NAMES("<*", "*/lib/python", "*/lib64/python", "*-packages/"), path, false);
+}
+
+bool python_file_runs_children(const char *path)
+{
+    return fits_any(NAMES("*/subprocess.py", "*/multiprocessing/", "*/concurrent/futures/",
+                          "*/torch/utils/data/"),
+                    path, false);
+}
+
+bool path_is_gpu(const char *path)
+{
+    return fits_any(NAMES("/dev/nvidia*", "/dev/kfd*", "/dev/dri/*"), path, false);
+}
+
+bool path_is_interconnect(const char *path)
+{
+    return fits_any(NAMES("/dev/infiniband/*", "/dev/hfi*", "/dev/cxi*", "/dev/kgni*",
+                          "/dev/xpmem*", "/dev/knem*"),
+                    path, false);
+}
+
 bool path_is_installed(const char *path)
 {
     return fits_any(NAMES("/usr/bin/*", "/usr/lib*", "/usr/local/lib*", "/usr/share/*", "/lib/*",

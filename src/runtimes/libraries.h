@@ -33,6 +33,16 @@ const struct runtime *runtime_of_code(const char *path, const char *function);
 const struct runtime *runtime_of_python_file(const char *path);
 /* Whether ranks part in this runtime's own code, before any of them has reached the user's. */
 bool python_file_starts_program(const char *path);
+/* Whether it lies among Python's modules, wherever else it may be. */
+bool python_file_is_installed(const char *path);
+
+/* Whether it is of a module that starts child processes, and waits for them. */
+bool python_file_runs_children(const char *path);
+
+/* Of a mapped file: whether it is a GPU's device, or one that only carries messages. */
+bool path_is_gpu(const char *path);
+bool path_is_interconnect(const char *path);
+
 /* Whether a file is where packages go: the system's, a site's, Spack's, conda's or Python's. */
 bool path_is_installed(const char *path);
 /* The first runtime that has this role. */

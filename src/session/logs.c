@@ -81,10 +81,7 @@ void logs_drop(struct session *session)
 
 const struct sample *logs_sample(const struct session *session)
 {
-    for (size_t i = session->samples.count; i-- > 0;)
-        if (session->samples.items[i].contents & SAMPLE_LOGS)
-            return &session->samples.items[i];
-    return NULL;
+    return session_last_sample_with(session, SAMPLE_LOGS);
 }
 
 struct ranked_log {
@@ -132,8 +129,8 @@ void log_describe(struct buffer *out, const struct session *session, const struc
     if (count > 1 && count == session_job_size(session)) {
         buffer_puts(out, " (all ranks)");
     } else if (count) {
-        buffer_printf(out, " (rank%s ", text_plural(count));
-        rankset_format(out, &ranks, RANKS_WIDTH);
+        buffer_puts(out, " (");
+        rankset_describe(out, &ranks, RANKS_WIDTH);
         buffer_putc(out, ')');
     }
     if (log->state == LOG_SILENT) {

@@ -34,12 +34,6 @@ static bool is_header(const char *file)
            (strstr(file, "/include/") && path_is_installed(file));
 }
 
-bool script_is_installed(const char *file)
-{
-    return file[0] == '<' || strstr(file, "/lib/python") || strstr(file, "/lib64/python") ||
-           strstr(file, "-packages/");
-}
-
 /* Of a frame that no runtime owns. */
 static enum familiarity application_familiarity(const struct session *session,
                                                 const struct frame *frame)
@@ -52,7 +46,7 @@ static enum familiarity application_familiarity(const struct session *session,
     if (is_header(file))
         return FRAME_IN_HEADER;
     const bool installed = frame->flags & FRAME_PYTHON
-                               ? script_is_installed(file)
+                               ? python_file_is_installed(file)
                                : path_is_installed(module_path(session, frame));
     return installed ? FRAME_IN_PACKAGE : FRAME_WITH_SOURCE;
 }

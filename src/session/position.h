@@ -3,6 +3,7 @@
 
 #include "runtimes/mpi_calls.h"
 #include "runtimes/position.h"
+#include "runtimes/system_calls.h"
 #include "session/session.h"
 
 /* How well a frame serves to tell the user where a rank is. */
@@ -16,9 +17,6 @@ enum familiarity {
 };
 
 enum familiarity frame_familiarity(const struct session *session, const struct frame *frame);
-
-/* Whether a Python file lies among Python's modules, wherever else it may be. */
-bool script_is_installed(const char *file);
 
 /* Whether it is a named function of the program itself, or one with a line that the user wrote. */
 bool frame_is_own(const struct session *session, const struct frame *frame);
@@ -45,6 +43,12 @@ struct stack_position {
 
 /* The position of every stack, by its id. The caller frees the array. */
 struct stack_position *positions_create(const struct session *session);
+
+static inline bool thread_is_in(const struct session *session, const struct thread_row *thread,
+                                enum syscall_class class)
+{
+    return syscall_is_of(session_string(session, thread->syscall), class);
+}
 
 /* The stack that speaks for a rank: its main thread's, or that of the thread which the main one
  * only waits to join. 0 if the rank was not sampled. */

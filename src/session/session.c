@@ -64,6 +64,14 @@ void session_destroy(struct session *session)
     free(session);
 }
 
+const struct sample *session_last_sample_with(const struct session *session, uint32_t contents)
+{
+    for (size_t i = session->samples.count; i-- > 0;)
+        if (session->samples.items[i].contents & contents)
+            return &session->samples.items[i];
+    return NULL;
+}
+
 struct sample *session_last_sample(const struct session *session)
 {
     return session->samples.count ? array_last(&session->samples) : NULL;

@@ -74,6 +74,8 @@ struct sample *session_add_sample(struct session *session);
 
 /* NULL if there is no sample. */
 struct sample *session_last_sample(const struct session *session);
+/* The latest that has any of these contents; NULL if none has. */
+const struct sample *session_last_sample_with(const struct session *session, uint32_t contents);
 
 /* Adds a note, unless the session has it already. */
 void session_add_note(struct session *session, const char *format, ...)

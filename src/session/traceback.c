@@ -109,7 +109,7 @@ char *traceback_place(const struct traceback *traceback)
             continue;
         line += strlen(before);
         AUTO_FREE char *file = xstrndup(line, (size_t)(end - line));
-        if (!script_is_installed(file))
+        if (!python_file_is_installed(file))
             return xasprintf("%s:%lu", text_basename(file), strtoul(end + strlen(after), NULL, 10));
     }
     return NULL;

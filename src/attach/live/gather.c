@@ -249,8 +249,8 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
     /* Hydra's mpiexec does not show what it runs. */
     const char *command =
         session_string(session, session->ranks.count ? session->ranks.items[0].command : 0);
-    AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
-    const char *name = *job->name ? job->name : text_basename(program);
+    AUTO_FREE char *program = command_program(command);
+    const char *name = *job->name ? job->name : program;
     AUTO_FREE char *script = job_name_is_python(name) ? job_name_of_script(command) : NULL;
     session->job.name = session_add_string(session, script ? script : name);
     session->job.launcher = session_add_string(session, job_launcher_name(job));

@@ -177,9 +177,7 @@ static bool uses_device(struct process *process)
     size_t count;
     const struct mapping *const *mappings = process_mappings(process, &count);
     for (size_t i = 0; i < count; i++)
-        if (text_starts_with(mappings[i]->path, "/dev/nvidia") ||
-            text_starts_with(mappings[i]->path, "/dev/kfd") ||
-            text_starts_with(mappings[i]->path, "/dev/dri/"))
+        if (path_is_gpu(mappings[i]->path))
             return true;
     return false;
 }

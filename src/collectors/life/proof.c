@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/text.h"
 #include "collectors/life/children.h"
 #include "collectors/life/memory.h"
+#include "runtimes/libraries.h"
 
 #include <sys/param.h>
 
@@ -175,17 +175,12 @@ static enum proof_finding check_bytes(struct proof *proof, const struct process 
 /* Its own code may be polling memory that a GPU writes, or that it computes in. */
 static bool maps_accelerator(struct process *process)
 {
-    static const char *const network_cards[] = {"/dev/infiniband/", "/dev/hfi",   "/dev/cxi",
-                                                "/dev/kgni",        "/dev/xpmem", "/dev/knem"};
     size_t count;
     const struct mapping *const *mappings = process_mappings(process, &count);
-    for (size_t i = 0; i < count; i++) {
-        bool counts = mappings[i]->is_device && mappings[i]->writable;
-        for (size_t card = 0; counts && card < COUNT_OF(network_cards); card++)
-            counts = !text_starts_with(mappings[i]->path, network_cards[card]);
-        if (counts)
+    for (size_t i = 0; i < count; i++)
+        if (mappings[i]->is_device && mappings[i]->writable &&
+            !path_is_interconnect(mappings[i]->path))
             return true;
-    }
     return false;
 }
 

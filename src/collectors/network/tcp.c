@@ -104,11 +104,10 @@ struct tcp_table tcp_table_read(void)
     return table;
 }
 
-/* The kernel prints an address as hexadecimal words in the host's byte order. */
-static struct in6_addr parse_address(const char *digits)
+struct in6_addr address_parse(const char *digits)
 {
     uint32_t words[4] = {0};
-    const size_t count = MIN(strlen(digits) / 8, COUNT_OF(words));
+    const size_t count = MIN(strcspn(digits, ":") / 8, COUNT_OF(words));
     for (size_t i = 0; i < count; i++) {
         char word[9] = {0};
         memcpy(word, digits + 8 * i, 8);
@@ -131,8 +130,8 @@ static void add_line(struct tcp_table *table, char *line)
         numbers[i] = strtoull(fields[i], NULL, i < USER ? 16 : 10);
     }
     const struct tcp_socket socket = {
-        .address = parse_address(fields[ADDRESS]),
-        .peer_address = parse_address(fields[PEER_ADDRESS]),
+        .address = address_parse(fields[ADDRESS]),
+        .peer_address = address_parse(fields[PEER_ADDRESS]),
         .port = (uint16_t)numbers[PORT],
         .peer_port = (uint16_t)numbers[PEER_PORT],
         .unacknowledged = (uint32_t)numbers[UNACKNOWLEDGED],

@@ -40,5 +40,8 @@ uint64_t network_namespace(pid_t pid);
 enum { PROTOCOL_NAME_SIZE = 32 };
 bool socket_protocol(pid_t pid, int descriptor, char name[PROTOCOL_NAME_SIZE]);
 
+/* An address in a table under /proc/net, up to its colon: hexadecimal words in the host's order. */
+struct in6_addr address_parse(const char *digits);
+
 /* An address as people write it, an IPv4 one with dots alone. */
 const char *address_text(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);

@@ -1,5 +1,6 @@
 /* The collector of what a sleeper waits for: a file, a pipe, a socket, a lock, a thread or time. */
 #include "collectors/collectors.h"
+#include "collectors/network/tcp.h"
 #include "collectors/waits/locks.h"
 #include "sampler/collector.h"
 #include "sampler/unwind/unwind.h"
@@ -32,17 +33,11 @@ static size_t find_line(char *table, size_t column, uint64_t inode, char *words[
     return 0;
 }
 
-/* The kernel prints an address as hexadecimal words in the host's byte order, then the port. */
+/* Returns the port. */
 static unsigned parse_address(const char *word, char text[INET6_ADDRSTRLEN])
 {
-    uint32_t parts[4] = {0};
-    size_t count = strcspn(word, ":") / 8;
-    for (size_t i = 0; i < count && i < COUNT_OF(parts); i++) {
-        char digits[9] = {0};
-        memcpy(digits, word + i * 8, 8);
-        parts[i] = (uint32_t)strtoul(digits, NULL, 16);
-    }
-    inet_ntop(count > 1 ? AF_INET6 : AF_INET, parts, text, INET6_ADDRSTRLEN);
+    const struct in6_addr address = address_parse(word);
+    address_text(&address, text);
     const char *port = strchr(word, ':');
     return port ? (unsigned)strtoul(port + 1, NULL, 16) : 0;
 }

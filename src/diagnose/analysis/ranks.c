@@ -112,21 +112,15 @@ static enum thread_state state_outside_mpi(const struct sampled_job *job,
         return THREAD_IS_WORKING;
     if (life == LIFE_UNKNOWN)
         return THREAD_IS_UNCLEAR;
-    bool in_futex = text_starts_with(session_string(job->session, thread->syscall), "futex");
-    return in_futex ? THREAD_IS_PASSIVE : THREAD_IS_STUCK;
+    return thread_is_in(job->session, thread, SYSCALLS_FUTEX) ? THREAD_IS_PASSIVE : THREAD_IS_STUCK;
 }
 
 /* Lustre, GPFS and NFS locks sleep in other states than D. */
 static bool is_in_file_system(const struct session *session, const struct thread_row *thread)
 {
-    static const char *const calls[] = {"fsync", "fdatasync", "close",     "open",   "fcntl",
-                                        "flock", "ftruncate", "fallocate", "pwrite", "pread"};
-    const char *call = session_string(session, thread->syscall);
     const char *target = session_string(session, thread->waits_on);
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (text_starts_with(call, calls[i]))
-            return true;
-    return target[0] == '/' && !text_starts_with(target, "/dev/");
+    return thread_is_in(session, thread, SYSCALLS_ON_FILES) ||
+           (target[0] == '/' && !text_starts_with(target, "/dev/"));
 }
 
 static bool waits_for_no_rank(const struct rank_reader *reader, const struct thread_row *thread)
@@ -255,14 +249,12 @@ static const struct thread_view *find_lock_cycle(const thread_views *views)
  */
 static bool only_listens(const struct sampled_job *job, const struct thread_view *view)
 {
-    static const char *const calls[] = {"epoll_", "accept", "rt_sig", "pause"};
     const struct session *session = job->session;
     const struct thread_row *thread = view->rows.thread;
     if (view->state != THREAD_IS_STUCK || thread->state != 'S')
         return false;
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (text_starts_with(session_string(session, thread->syscall), calls[i]))
-            return true;
+    if (thread_is_in(session, thread, SYSCALLS_LISTEN))
+        return true;
     /* In Python, so does a thread that runs nothing of the user's and uses no file or socket. */
     const struct process_row *process = rows_find(&job->sample->processes, thread->rank);
     const struct frame *site = session_stack_frame(session, thread_position(job, thread)->site);

@@ -22,14 +22,11 @@ static stack_id caller_of(const struct session *session, stack_id stack)
 /* Python waits for children by polls and locks, so only the module that it is in tells. */
 static bool is_in_module_for_children(const struct session *session, stack_id stack)
 {
-    static const char *const modules[] = {"/subprocess.py", "/multiprocessing/",
-                                          "/concurrent/futures/", "/torch/utils/data/"};
     for (; stack; stack = caller_of(session, stack)) {
         if (frame_familiarity(session, session_stack_frame(session, stack)) == FRAME_WITH_SOURCE)
             break;
-        for (size_t i = 0; i < COUNT_OF(modules); i++)
-            if (strstr(file_of(session, stack), modules[i]))
-                return true;
+        if (python_file_runs_children(file_of(session, stack)))
+            return true;
     }
     return false;
 }
@@ -86,7 +83,7 @@ static void append_child(struct buffer *out, const struct analysis *analysis,
     append_stack(out, session, child->stack);
     if (!rank_is_still || !(child->flags & THREAD_ON_PIPE_OF_RANK))
         return;
-    if (text_starts_with(session_string(session, child->syscall), "write"))
+    if (thread_is_in(session, child, SYSCALLS_WRITE))
         buffer_printf(out,
                       " That pipe is full, and rank %u, which holds its other end, does not read "
                       "it. Read a child's output before waiting for it to end.",

@@ -98,15 +98,6 @@ static void append_where(struct buffer *out, const struct subject *subject)
         append_thread(out, subject);
 }
 
-static bool is_one_of(const char *word, const char *words)
-{
-    size_t length = strlen(word);
-    for (const char *at = words; length && (at = strstr(at, word)); at++)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return false;
-}
-
 bool words_blocked_alike(const struct analysis *analysis, const struct rankset *ranks)
 {
     const struct thread_row *first = analysis->ranks.states[rankset_first(ranks)].thread;
@@ -155,22 +146,18 @@ static void describe_lock_wait(struct buffer *out, const struct subject *subject
 
 static void describe_system_call(struct buffer *out, const struct subject *subject)
 {
-    static const char *const blocked[][2] = {
-        {" read readv pread64 preadv recvfrom recvmsg recvmmsg ", " reading"},
-        {" write writev pwrite64 pwritev sendto sendmsg sendmmsg ", " writing to"},
-        {" flock fcntl ", " locking"},
-        {" open openat openat2 ", " opening"},
-        {" accept accept4 ", " listening on"},
-        {" connect ", " connecting"},
+    static const char *const doing[] = {
+        [SYSCALLS_READ] = " reading",        [SYSCALLS_WRITE] = " writing to",
+        [SYSCALLS_LOCK_FILE] = " locking",   [SYSCALLS_OPEN] = " opening",
+        [SYSCALLS_ACCEPT] = " listening on", [SYSCALLS_CONNECT] = " connecting",
     };
     const struct thread_row *thread = subject->thread;
     const char *call = text_of(subject, thread->syscall);
-    if (!*call ||
-        is_one_of(call, " nanosleep clock_nanosleep restart_syscall pause rt_sigsuspend ")) {
+    if (!*call || syscall_is_of(call, SYSCALLS_SLEEP)) {
         say(out, subject, "sleeps", "sleep");
         return;
     }
-    if (is_one_of(call, " wait4 waitid ")) {
+    if (syscall_is_of(call, SYSCALLS_REAP)) {
         if (subject->alone && thread->waits_on)
             buffer_printf(out, "waits for its idle %s", text_of(subject, thread->waits_on));
         else
@@ -178,9 +165,9 @@ static void describe_system_call(struct buffer *out, const struct subject *subje
         return;
     }
     say(out, subject, "is blocked", "are blocked");
-    for (size_t i = 0; i < COUNT_OF(blocked) && thread->waits_on; i++) {
-        if (is_one_of(call, blocked[i][0])) {
-            buffer_puts(out, blocked[i][1]);
+    for (enum syscall_class class = 0; class < COUNT_OF(doing) && thread->waits_on; class ++) {
+        if (syscall_is_of(call, class)) {
+            buffer_puts(out, doing[class]);
             append_target(out, subject, " ");
             if (thread->file_lock_holder && subject->alone)
                 buffer_printf(out, ", which process %u holds,", thread->file_lock_holder);
@@ -254,7 +241,7 @@ static void describe_motionless(struct buffer *out, const struct subject *subjec
         describe_stop(out, subject);
     else if (thread->state == 'D')
         describe_disk_wait(out, subject);
-    else if (thread->wait_kind || text_starts_with(text_of(subject, thread->syscall), "futex"))
+    else if (thread->wait_kind || thread_is_in(subject->session, thread, SYSCALLS_FUTEX))
         describe_lock_wait(out, subject);
     else if (runs)
         say(out, subject, "is running", "are running");
@@ -353,7 +340,7 @@ void words_describe_thread(struct buffer *out, const struct analysis *analysis,
         buffer_puts(out, "is stopped");
     else if (thread->state == 'D')
         describe_disk_wait(out, &subject);
-    else if (text_starts_with(text_of(&subject, thread->syscall), "futex"))
+    else if (thread_is_in(subject.session, thread, SYSCALLS_FUTEX))
         buffer_puts(out, "waits for a lock or a condition");
     else
         describe_system_call(out, &subject);

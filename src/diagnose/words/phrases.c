@@ -19,10 +19,8 @@ __attribute__((format(printf, 1, 2))) static struct phrase phrase_of(const char 
 struct phrase phrase_ranks(const struct rankset *ranks)
 {
     AUTO_BUFFER list = {0};
-    rankset_format(&list, ranks, RANK_LIST_WIDTH);
-    if (text_ends_with(buffer_text(&list), "..."))
-        buffer_printf(&list, " (%u in all)", rankset_size(ranks));
-    return phrase_of("rank%s %s", verb_for(ranks, "", "s"), buffer_text(&list));
+    rankset_describe(&list, ranks, RANK_LIST_WIDTH);
+    return phrase_of("%s", buffer_text(&list));
 }
 
 struct phrase phrase_subject(const struct rankset *ranks)

@@ -87,7 +87,7 @@ static bool add_held_gil(const struct analysis *analysis, finding_list *findings
     }
     if (!holder || !waiter || rank_is_at_work(&analysis->ranks.states[rank]) ||
         !(waiter->flags & THREAD_MAIN ||
-          text_starts_with(session_string(analysis->job.session, holder->syscall), "futex")))
+          thread_is_in(analysis->job.session, holder, SYSCALLS_FUTEX)))
         return false;
     struct buffer text = {0};
     buffer_printf(&text, "In rank %u, ", rank);

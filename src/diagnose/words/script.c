@@ -1,4 +1,5 @@
 /* The words for a batch job without ranks, where the processes of its script stand in for them. */
+#include "base/argv.h"
 #include "base/text.h"
 #include "diagnose/words/words.h"
 
@@ -23,15 +24,15 @@ static int interest_of(const struct analysis *analysis, uint32_t number)
         return SUSPECT;
     if (state->kind == RANK_UNSEEN)
         return UNSEEN;
-    const char *call = session_string(analysis->job.session, state->thread->syscall);
-    const char *target = session_string(analysis->job.session, state->thread->waits_on);
-    if (text_starts_with(call, "wait") || text_equal(call, "rt_sigsuspend"))
+    const struct session *session = analysis->job.session;
+    const char *target = session_string(session, state->thread->waits_on);
+    if (thread_is_in(session, state->thread, SYSCALLS_AWAIT_CHILD))
         return PARENT;
     if (text_starts_with(target, "pipe:"))
         return READER;
     if (rank_is_at_work(state))
         return WORKER;
-    bool opens = text_starts_with(call, "open");
+    bool opens = thread_is_in(session, state->thread, SYSCALLS_OPEN);
     return opens || *target == '/' || state->thread->state == 'D' ? BLOCKED_ON_FILE : IDLE;
 }
 
@@ -50,9 +51,8 @@ static void describe_process(struct buffer *out, const struct analysis *analysis
 {
     const struct session *session = analysis->job.session;
     const struct rank_row *row = session_rank(session, number);
-    const char *command = session_string(session, row->command);
-    AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
-    buffer_printf(out, "%s (%s, pid %u) ", *program ? text_basename(program) : "a process",
+    AUTO_FREE char *program = command_program(session_string(session, row->command));
+    buffer_printf(out, "%s (%s, pid %u) ", *program ? program : "a process",
                   session_string(session, row->host), row->pid);
     const struct wait *wait = rank_wait(&analysis->ranks, number);
     AUTO_RANKSET alone = rankset_from_ranks(&number, 1);
