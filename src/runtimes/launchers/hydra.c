@@ -3,6 +3,7 @@
 #include "runtimes/launchers/launcher.h"
 
 #include "base/text.h"
+#include "runtimes/launchers/preload.h"
 
 #define KEY_HYDRA "hydra:"
 #define KEY_INTEL "intel:"
@@ -56,6 +57,25 @@ static bool starts_tree(const string_list *words, size_t shells)
     return hosts && !text_equal(hosts, "1");
 }
 
+static void pass_preload(struct preload *preload)
+{
+    const string_list *words = &preload->words;
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i], *before = words->items[i - 1];
+        const char *option = i > 1 ? words->items[i - 2] : "";
+        if (text_equal(before, PRELOAD_VARIABLE) && option[0] == '-' &&
+            text_ends_with(option, "env")) {
+            preload_replace_word(preload, i, xasprintf("%s:%s", preload->libraries, word));
+        } else if (text_equal(before, "-genvlist") || text_equal(before, "-envlist")) {
+            preload_replace_word(preload, i, preload_add_to_list(word, ','));
+        } else if (text_equal(word, "-genvnone")) {
+            i = preload_insert_after(preload, i, "-genv");
+            i = preload_insert_after(preload, i, PRELOAD_VARIABLE);
+            i = preload_insert_after(preload, i, preload->value);
+        }
+    }
+}
+
 const struct launcher_type hydra_launcher = {
     .name = "hydra",
     .wire_number = 3,
@@ -72,6 +92,7 @@ const struct launcher_type hydra_launcher = {
     .keyed_by_daemon = true,
     .world_of_rank = world_of_rank,
     .singleton_option = "-pmi_args",
+    .pass_preload = pass_preload,
     .starts_tree = starts_tree,
     .forks_in_rank_order = true,
 };

@@ -3,8 +3,8 @@
 #include "base/hosts.h"
 #include "base/text.h"
 
-extern const struct launcher_type openmpi4_launcher, openmpi_derived_launcher, pals_launcher,
-    mpirun_rsh_launcher, hydra_launcher, flux_launcher, pmix_launcher, torchrun_launcher;
+extern const struct launcher_type openmpi_derived_launcher, pals_launcher, mpirun_rsh_launcher,
+    hydra_launcher, flux_launcher, pmix_launcher, torchrun_launcher;
 
 const struct launcher_type *const launcher_types[] = {
     &torchrun_launcher,

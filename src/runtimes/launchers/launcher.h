@@ -1,13 +1,15 @@
 /* What we know of each launcher. Each has a file here and a row in launcher.c.
  *
- * All of it is data, or a function of text: src/attach reads the processes and acts on it. A list
- * ends at its first NULL, and whatever a launcher does not have is left zero. The caller frees
- * every string that is not const. */
+ * All but `pass_preload` is data, or a function of text: src/attach reads the processes and acts on
+ * it. A list ends at its first NULL, and whatever a launcher does not have is left zero. The caller
+ * frees every string that is not const. */
 #pragma once
 
 #include "base/argv.h"
 
 #include <sys/types.h>
+
+struct preload;
 
 enum { JOB_SIZE_LIMIT = 1 << 24, LAUNCHER_LIST_SIZE = 4 };
 
@@ -72,6 +74,10 @@ struct launcher_type {
      * and needed one to spawn. */
     const char *singleton_option;
 
+    /* If it can be told to keep variables from its ranks: amends any command so that it hands on
+     * LD_PRELOAD. See preload.h. */
+    void (*pass_preload)(struct preload *preload);
+
     enum rank_table table;
     bool (*is_table_file)(const char *path); /* where an MPIR table is, if not in the runtime */
     const char *pmix_danger;                 /* why it must never be contacted over PMIx */
@@ -94,7 +100,7 @@ extern const struct launcher_type *const launcher_types[];
 extern const struct launcher_type launcher_none;   /* any processes, as of --processes */
 extern const struct launcher_type launcher_unseen; /* of a batch job, until its hosts are asked */
 extern const struct launcher_type launcher_script; /* the processes of a batch job without ranks */
-extern const struct launcher_type openmpi5_launcher, srun_launcher;
+extern const struct launcher_type openmpi4_launcher, openmpi5_launcher, srun_launcher;
 
 /* NULL if there is none. */
 const struct launcher_type *launcher_of_number(uint64_t wire_number);

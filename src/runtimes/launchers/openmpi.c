@@ -3,6 +3,7 @@
 #include "runtimes/launchers/launcher.h"
 
 #include "base/text.h"
+#include "runtimes/launchers/preload.h"
 
 #define KEY_ORTE "orte:"
 #define OPENMPI_VARIABLES                                                                          \
@@ -163,6 +164,7 @@ const struct launcher_type openmpi5_launcher = {
     .host_of_key = prrte_host_of_key,
     .world_of_rank = prrte_world_of_rank,
     .singleton_option = "--singleton",
+    .pass_preload = openmpi_pass_preload, /* for version 4 as well */
     .table = RANK_TABLE_PMIX,
     .starts_tree = starts_tree,
     .is_shared = prrte_is_shared,
