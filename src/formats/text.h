@@ -18,6 +18,9 @@ void logs_text_write(FILE *out, const struct session *session, const struct diag
 void queues_text_write(FILE *out, const struct session *session, const struct sample *sample,
                        const struct rankset *ranks);
 
+/* Nothing if no rank was sampled. */
+void timeline_text_write(FILE *out, const struct session *session, const struct rankset *ranks);
+
 /* Its writers for OUTPUT_DIFF and OUTPUT_PROCESSES. */
 void diff_text_write(FILE *out, const struct output *output);
 void process_table_write(FILE *out, const struct output *output);

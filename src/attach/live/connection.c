@@ -55,6 +55,12 @@ bool connection_job_is_over(const struct connection *connection)
            !proc_is_running(job->launcher_pid, job->launcher_start_ticks);
 }
 
+bool connection_end(struct connection *connection, struct error *err)
+{
+    connection->ended = true;
+    return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
+}
+
 static bool identify_batch_job(struct connection *connection, struct error *err)
 {
     struct job *job = &connection->job;
@@ -81,10 +87,8 @@ static bool identify_job_or_script(struct connection *connection, struct error *
         return true;
     }
     if (reason.code != ERROR_CANCELLED && reason.code != ERROR_USAGE &&
-        connection_job_is_over(connection)) {
-        connection->ended = true;
-        return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
-    }
+        connection_job_is_over(connection))
+        return connection_end(connection, err);
     return error_set(err, reason.code, "%s", reason.message);
 }
 

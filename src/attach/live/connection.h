@@ -49,6 +49,9 @@ bool connection_prepare(struct connection *connection, struct error *err);
 /* Judged without an agent. Can take as long as the batch system does. */
 bool connection_job_is_over(const struct connection *connection);
 
+/* Notes that the job has ended, and fails with that. */
+bool connection_end(struct connection *connection, struct error *err);
+
 /* As live_collect. NULL with ERROR_CANCELLED if woken. */
 struct session *connection_sample(struct connection *connection,
                                   const struct sample_request *request, struct error *err);

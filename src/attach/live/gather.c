@@ -1,8 +1,8 @@
-/* One sample: the hosts' reports are checked, joined and named, and each rank that nobody has
- * reported gets a row that says why. */
+/* One sample: the hosts' reports are checked, joined and named. */
 #include "attach/live/connection.h"
 
 #include "attach/job_name.h"
+#include "attach/live/absent.h"
 #include "attach/schedulers/batch.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
@@ -14,9 +14,6 @@
 #include "session/request.h"
 #include "session/send_tracing.h"
 #include "symbols/naming.h"
-
-/* A launcher starts the ranks of one host within this long of each other. */
-enum { STARTING_SECONDS = 2, HOSTS_WIDTH = 120 };
 
 /* What is kept of one host while a sample is gathered. */
 struct host_part {
@@ -33,11 +30,6 @@ struct gathering {
     struct buffer *unnamed_frames; /* likewise */
     bool has_unnamed, any_alive;
     uint32_t ranks_reported, hidden;
-};
-
-struct reason {
-    enum rank_problem problem;
-    string_id text, host;
 };
 
 static bool rows_are_of_listed_ranks(const struct session *reply, const struct table_kind *kind)
@@ -78,133 +70,6 @@ static bool check_reply(const struct connection *connection, uint32_t host, uint
         if (!rows_are_of_listed_ranks(reply, &sample_tables[i]))
             return error_set(err, ERROR_FORMAT, "the agent spoke of ranks that it does not have");
     return true;
-}
-
-/* A host whose agent was alive to the end is not blamed for the hang. */
-static struct reason reason_of_failure(struct session *session, const char *hosts,
-                                       const struct fleet_host_status *example)
-{
-    const char *joint = text_starts_with(example->trouble, "did not") ? " " : ": ";
-    return (struct reason){example->was_busy ? PROBLEM_OTHER : PROBLEM_SILENT,
-                           session_add_stringf(session, "%s%s%s", hosts, joint, example->trouble),
-                           0};
-}
-
-static struct reason reason_on_host(const struct fleet *fleet, struct known_rank where,
-                                    struct session *session)
-{
-    struct fleet_host_status host = fleet_host(fleet, where.host - 1);
-    struct reason reason = {PROBLEM_GONE, session_add_string(session, "the process has ended"), 0};
-    if (!host.answered)
-        reason = reason_of_failure(session, host.name, &host);
-    else if (!where.pid)
-        reason =
-            (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, "not started yet"), 0};
-    reason.host = session_add_string(session, host.name);
-    return reason;
-}
-
-/* The ranks that have no known host must be on the hosts that failed and hold no known rank. */
-static bool blame_silent_hosts(const struct connection *connection, struct session *session,
-                               struct reason *reason)
-{
-    uint32_t count = fleet_host_count(connection->fleet);
-    AUTO_FREE bool *has_rank = xcalloc(count + 1, sizeof *has_rank);
-    array_each (where, &connection->ranks)
-        has_rank[where->host] = true;
-    AUTO_ARRAY ARRAY(const char *) names = {0};
-    struct fleet_host_status first = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        struct fleet_host_status host = fleet_host(connection->fleet, i);
-        if (host.failed && !has_rank[i + 1]) {
-            first = names.count ? first : host;
-            array_push(&names, host.name);
-        }
-    }
-    if (names.count == 0)
-        return false;
-    AUTO_BUFFER hosts = {0};
-    hostlist_format(&hosts, names.items, names.count);
-    *reason = reason_of_failure(session, buffer_text(&hosts), &first);
-    /* Unless every host is known, some of the ranks may be on hosts that only this one knows of. */
-    reason->host = names.count == 1 && connection->job.located
-                       ? session_add_string(session, names.items[0])
-                       : 0;
-    return true;
-}
-
-static struct reason reason_of_no_process(struct session *session)
-{
-    const char *text = "no process: not started yet, or already ended";
-    return (struct reason){PROBLEM_NOT_STARTED, session_add_string(session, text), 0};
-}
-
-static struct reason reason_without_host(const struct connection *connection, uint32_t hidden,
-                                         struct session *session)
-{
-    const struct job *job = &connection->job;
-    struct reason reason = {PROBLEM_NOT_STARTED, 0, 0};
-    if (!job->located) {
-        AUTO_FREE char *hosts = job_hosts_text(job);
-        reason.text = session_add_stringf(
-            session, "not found on %.*s, and %s; name the job's other hosts with --hosts",
-            HOSTS_WIDTH, hosts,
-            connection->locate_trouble.code ? connection->locate_trouble.message
-                                            : "the launcher does not list every host");
-    } else if (hidden > 0) {
-        reason.problem = PROBLEM_DENIED;
-        reason.text = session_add_string(
-            session, "not identified: some of the job's processes hide their environment (not "
-                     "dumpable, or cleared); name them with --processes");
-    } else if (job->age_seconds >= 0 &&
-               job->age_seconds + (clock_ms() - connection->opened_ms) / 1000 < STARTING_SECONDS &&
-               connection->ranks.count < job->size) {
-        reason = reason_of_no_process(session);
-    } else {
-        reason.problem = PROBLEM_GONE;
-        reason.text = session_add_string(session, "the process has ended");
-    }
-    if (job->located && job->host_count == 1)
-        reason.host = session_add_string(session, fleet_host(connection->fleet, 0).name);
-    return reason;
-}
-
-/* True if some rank's process is not known at all. */
-static bool add_absent_ranks(const struct gathering *gathering)
-{
-    const struct connection *connection = gathering->connection;
-    struct session *session = gathering->session;
-    struct reason without_host;
-    bool silent = blame_silent_hosts(connection, session, &without_host);
-    if (!silent)
-        without_host = reason_without_host(connection, gathering->hidden, session);
-    /* Where the launcher does not tell the size, a silent host still holds at least one rank. */
-    uint32_t size = job_rank_count(&connection->job);
-    size = size ? size : (uint32_t)connection->ranks.count + silent;
-    AUTO_FREE bool *present = xcalloc((size_t)size + 1, sizeof *present);
-    array_each (row, &session_last_sample(session)->processes)
-        present[row->rank < size ? row->rank : size] = true;
-    bool lacks_hosts = false;
-    for (uint32_t rank = 0; rank < size; rank++) {
-        if (present[rank] || !request_wants_rank(gathering->request, rank))
-            continue;
-        struct known_rank where =
-            rank < connection->ranks.count ? connection->ranks.items[rank] : (struct known_rank){0};
-        lacks_hosts |= !where.host || !where.pid;
-        struct reason reason =
-            where.host ? reason_on_host(connection->fleet, where, session) : without_host;
-        /* What is known of the job's age and hosts says nothing of a spawned world. */
-        if (!where.host && !silent && connection->job.spawned.count && rank >= connection->job.size)
-            reason = reason_of_no_process(session);
-        array_push(
-            &session->ranks,
-            (struct rank_row){.rank = rank, .host = reason.host, .pid = (uint32_t)where.pid});
-        array_push(&session_last_sample(session)->processes,
-                   (struct process_row){.rank = rank,
-                                        .problem = (uint8_t)reason.problem,
-                                        .problem_text = reason.text});
-    }
-    return lacks_hosts;
 }
 
 /* The route that reached most other hosts, or NULL if none reached any; and a note for those that
@@ -489,10 +354,8 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     for (uint32_t i = 0; i < gathering->host_count; i++)
         join_draft(gathering, i);
     const struct fleet_host_status host = first_failed(connection->fleet);
-    if (host.failed && !gathering->any_alive && connection_job_is_over(connection)) {
-        connection->ended = true;
-        return error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
-    }
+    if (host.failed && !gathering->any_alive && connection_job_is_over(connection))
+        return connection_end(connection, err);
     if (!job_rank_count(&connection->job) && connection->ranks.count == 0)
         return host.failed
                    ? error_set(err, ERROR_FAILED, "cannot reach %s: %s", host.name, host.trouble)
@@ -504,7 +367,8 @@ static bool complete_sample(struct gathering *gathering, struct error *err)
     struct sample *sample = session_last_sample(session);
     sample->time_ms = clock_wall_ms(); /* the hosts' clocks may differ */
     sample->contents |= gathering->request->contents;
-    connection->lacks_hosts = add_absent_ranks(gathering);
+    connection->lacks_hosts =
+        absent_ranks_add(connection, gathering->request, gathering->hidden, session);
     describe_worlds(connection, session);
     session_sort(session);
     sample_trace_sends(session, sample);
@@ -575,9 +439,9 @@ static bool waits_for_outsiders(const struct session *session)
 struct session *connection_sample(struct connection *connection,
                                   const struct sample_request *request, struct error *err)
 {
-    if (connection->ended)
-        error_set(err, ERROR_NOT_FOUND, "job %s has ended", connection->job.id);
-    if (connection->ended || !connection_prepare(connection, err))
+    const bool is_ready =
+        connection->ended ? connection_end(connection, err) : connection_prepare(connection, err);
+    if (!is_ready)
         return NULL;
     if (!connection->may_have_spawned) {
         struct session *session = gather_sample(connection, request, err);

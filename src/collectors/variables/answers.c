@@ -18,23 +18,23 @@ enum {
     VARIABLES_OPENED_MAX = 300,
 };
 
-struct query {
+struct wanted_name {
     string_id text;
     struct value_path path;
     unsigned misses;
 };
 
-struct queries {
-    ARRAY(struct query) list;
+struct wanted_names {
+    ARRAY(struct wanted_name) list;
     int64_t start_ms; /* of the first search; 0 before that */
 };
 
-/* One query, in one thread. */
+/* One wanted name, in one thread. */
 struct search {
     struct collection *collection;
     const struct snapshot *snapshot;
     const struct value_path *path;
-    string_id query;
+    string_id query; /* as it was typed */
     int64_t deadline_ms;
     struct intern seen; /* of scopes and names: many files may describe one variable */
     size_t first_row;
@@ -221,10 +221,10 @@ static void search_thread(struct search *search, const struct chosen_frames *cho
 }
 
 static void add_refusal(struct search *search, const struct chosen_frames *chosen, stack_id stack,
-                        struct query *query)
+                        struct wanted_name *wanted)
 {
     struct near_names near = {0};
-    if (query->misses++ < RANKS_WITH_SUGGESTIONS) {
+    if (wanted->misses++ < RANKS_WITH_SUGGESTIONS) {
         search->near = &near;
         search_thread(search, chosen, stack);
     }
@@ -238,7 +238,7 @@ static void add_refusal(struct search *search, const struct chosen_frames *chose
     array_push(&search->collection->sample->answers,
                (struct variable_row){
                    .rank = process_rank(search->snapshot->process),
-                   .query = query->text,
+                   .query = wanted->text,
                    .value = session_add_string(search->collection->session, buffer_text(&text)),
                    .kind = VALUE_UNKNOWN_NAME,
                    .number = suggested + (search->deepest != NULL)});
@@ -249,44 +249,44 @@ static void add_refusal(struct search *search, const struct chosen_frames *chose
 static void describe_thread(struct collection *collection, const struct snapshot *snapshot,
                             const stack_id *stacks, struct thread_row *row)
 {
-    struct queries *queries = collection->state;
-    if (!queries->start_ms)
-        queries->start_ms = clock_ms();
+    struct wanted_names *names = collection->state;
+    if (!names->start_ms)
+        names->start_ms = clock_ms();
     struct chosen_frames chosen;
     frames_choose(&chosen, snapshot, stacks, NULL);
-    array_each (query, &queries->list) {
+    array_each (wanted, &names->list) {
         struct search search = {.collection = collection,
                                 .snapshot = snapshot,
-                                .path = &query->path,
-                                .query = query->text,
-                                .deadline_ms = queries->start_ms + SEARCH_MS,
+                                .path = &wanted->path,
+                                .query = wanted->text,
+                                .deadline_ms = names->start_ms + SEARCH_MS,
                                 .first_row = collection->sample->answers.count,
                                 .is_whole = true};
         search_thread(&search, &chosen, row->stack);
         if (rows_added(&search) == 0 && snapshot->is_main)
-            add_refusal(&search, &chosen, row->stack, query);
+            add_refusal(&search, &chosen, row->stack, wanted);
     }
 }
 
 static void begin(struct collection *collection)
 {
-    struct queries *queries = collection->state = xcalloc(1, sizeof *queries);
+    struct wanted_names *names = collection->state = xcalloc(1, sizeof *names);
     array_each (name, &collection->request->names) {
-        struct query query = {.text = session_add_string(collection->session, *name)};
-        if (value_path_parse(*name, &query.path, NULL))
-            array_push(&queries->list, query);
+        struct wanted_name wanted = {.text = session_add_string(collection->session, *name)};
+        if (value_path_parse(*name, &wanted.path, NULL))
+            array_push(&names->list, wanted);
         else
-            value_path_free(&query.path);
+            value_path_free(&wanted.path);
     }
 }
 
 static void finish(struct collection *collection)
 {
-    struct queries *queries = collection->state;
-    array_each (query, &queries->list)
-        value_path_free(&query->path);
-    array_free(&queries->list);
-    free(queries);
+    struct wanted_names *names = collection->state;
+    array_each (wanted, &names->list)
+        value_path_free(&wanted->path);
+    array_free(&names->list);
+    free(names);
 }
 
 const struct collector answers_collector = {

@@ -42,24 +42,8 @@ struct analysis analyse(const struct session *session, const struct sample *samp
 void analysis_free(struct analysis *analysis)
 {
     messages_free(&analysis->messages);
-
-    free(analysis->ranks.states);
-    array_free(&analysis->ranks.waits.all);
-    array_free(&analysis->ranks.waits.needs);
-
-    array_each (group, &analysis->groups.collectives) {
-        rankset_free(&group->members);
-        rankset_free(&group->absent);
-        rankset_free(&group->finalizing);
-        array_free(&group->call_groups);
-        array_free(&group->threaded);
-    }
-    array_each (group, &analysis->groups.calls)
-        rankset_free(&group->ranks);
-    array_free(&analysis->groups.collectives);
-    array_free(&analysis->groups.calls);
-    free(analysis->groups.call_of_wait);
-
+    ranks_free(&analysis->ranks);
+    groups_free(&analysis->groups);
     network_free(&analysis->network);
     graph_free(&analysis->graph.graph);
     judgement_free(&analysis->judgement);

@@ -49,6 +49,7 @@ struct groups {
 };
 
 struct groups groups_gather(const struct sampled_job *job, const struct ranks *ranks);
+void groups_free(struct groups *groups);
 
 /* NULL if the wait is not in a collective. */
 static inline const struct call_group *wait_call_group(const struct groups *groups,

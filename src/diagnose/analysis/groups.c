@@ -155,6 +155,22 @@ struct groups groups_gather(const struct sampled_job *job, const struct ranks *r
     return gatherer.groups;
 }
 
+void groups_free(struct groups *groups)
+{
+    array_each (group, &groups->collectives) {
+        rankset_free(&group->members);
+        rankset_free(&group->absent);
+        rankset_free(&group->finalizing);
+        array_free(&group->call_groups);
+        array_free(&group->threaded);
+    }
+    array_each (group, &groups->calls)
+        rankset_free(&group->ranks);
+    array_free(&groups->collectives);
+    array_free(&groups->calls);
+    free(groups->call_of_wait);
+}
+
 bool wait_add_awaited(const struct groups *groups, const struct wait *wait, struct rankset *ranks)
 {
     const struct call_group *call = wait_call_group(groups, wait);

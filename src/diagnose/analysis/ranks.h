@@ -1,7 +1,7 @@
 /* What each rank is doing, from what its threads do. */
 #pragma once
 
-#include "diagnose/analysis/waits.h"
+#include "diagnose/analysis/threads.h"
 
 enum rank_state_kind {
     RANK_UNSEEN,    /* not sampled, not readable, or paused by us */
@@ -39,6 +39,7 @@ struct ranks {
 };
 
 struct ranks ranks_read(const struct sampled_job *job, const struct messages *messages);
+void ranks_free(struct ranks *ranks);
 
 /* Sets `raiser`, and `has_left` where an exception shows that. ranks_read() calls it. */
 void ranks_note_exceptions(const struct sampled_job *job, struct ranks *ranks);
@@ -64,18 +65,4 @@ static inline bool rank_is_at_work(const struct rank_state *state)
 static inline bool rank_is_busy(const struct rank_state *state)
 {
     return state->busy && state->may_be_freed;
-}
-
-/* The thread of the same rank that this one has waited for all the time, or NULL. */
-const struct thread_row *thread_awaited_by(const struct sample *sample,
-                                           const struct thread_row *thread);
-
-/* NULL if the thread was not observed. */
-const struct activity_row *thread_activity(const struct sample *sample,
-                                           const struct thread_row *thread);
-
-static inline bool thread_stays_in_disk_wait(const struct thread_row *thread,
-                                             const struct activity_row *activity)
-{
-    return thread->state == 'D' && activity->asleep == activity->snapshots;
 }

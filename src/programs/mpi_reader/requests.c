@@ -10,11 +10,11 @@ enum { FAILURES_ALLOWED = 48 }; /* each costs a new copy */
 /* The CPU time for one run through the transfers: some libraries search their queue for each. */
 enum { PART_MS = 500 };
 
-enum standing { STANDING_UNKNOWN, STANDING_UNMATCHED, STANDING_MATCHED, STANDING_GONE };
+enum match { MATCH_UNKNOWN, MATCH_NONE, MATCH_MADE, MATCH_GONE };
 
 struct transfer {
     struct request request;
-    enum standing standing;
+    enum match match;
     bool is_awaited;
     int32_t operation; /* its index, or READER_NONE */
 };
@@ -155,10 +155,9 @@ static void try_to_cancel(void *argument)
 {
     struct transfer *transfer = argument;
     if (layer->inspect(transfer->request.address).kind == KIND_DONE)
-        transfer->standing = transfer->is_awaited ? STANDING_MATCHED : STANDING_GONE;
+        transfer->match = transfer->is_awaited ? MATCH_MADE : MATCH_GONE;
     else
-        transfer->standing =
-            receive_cancel(transfer->request.handle) ? STANDING_UNMATCHED : STANDING_MATCHED;
+        transfer->match = receive_cancel(transfer->request.handle) ? MATCH_NONE : MATCH_MADE;
 }
 
 /* A local receive from any rank has a helper in the network, which ends with it. */
@@ -175,7 +174,7 @@ static void cancel_receives(bool are_awaited)
 static bool is_unmatched(uint64_t address)
 {
     const uint64_t number = map_get(&numbers, address);
-    return number && transfers[number - 1].standing == STANDING_UNMATCHED;
+    return number && transfers[number - 1].match == MATCH_NONE;
 }
 
 /* To cancel them the library has gone through its entries, so the copy has their pages. */
@@ -183,7 +182,7 @@ static void find_anchors(void)
 {
     bool is_done[ROUTE_COUNT] = {false};
     for (const struct transfer *at = transfers; at < transfers + transfer_count; at++) {
-        if (at->standing != STANDING_UNMATCHED || is_done[at->request.route])
+        if (at->match != MATCH_NONE || is_done[at->request.route])
             continue;
         is_done[at->request.route] = true;
         const struct shape *shape = shape_of(KIND_RECEIVE, at->request.route);
@@ -231,7 +230,7 @@ static void read_envelope(void *argument)
 static bool may_be_unexpected_message(const struct transfer *transfer)
 {
     return transfer->request.kind == KIND_RECEIVE && !transfer->request.comm &&
-           transfer->standing == STANDING_MATCHED && !transfer->is_awaited;
+           transfer->match == MATCH_MADE && !transfer->is_awaited;
 }
 
 static struct reading read_transfer(const struct transfer *transfer)
@@ -239,9 +238,9 @@ static struct reading read_transfer(const struct transfer *transfer)
     const struct request *request = &transfer->request;
     struct reading reading = {transfer, request->kind, UNKNOWN_ENVELOPE};
     reading.envelope.comm = request->comm;
-    if (transfer->standing == STANDING_UNMATCHED)
+    if (transfer->match == MATCH_NONE)
         reading.kind = KIND_RECEIVE;
-    if (may_receive(request) && transfer->standing == STANDING_UNKNOWN)
+    if (may_receive(request) && transfer->match == MATCH_UNKNOWN)
         return reading;
     if (!attempt(read_envelope, &reading))
         while (failures < FAILURES_ALLOWED && !try_step(read_envelope, &reading))
@@ -288,7 +287,7 @@ static void add_transfer(struct transfer *transfer)
             .tag = envelope->tag,
             .queue = (uint8_t)queue,
             .is_step = envelope->is_step && !transfer->is_awaited,
-            .is_matched = queue == QUEUE_RECEIVE && transfer->standing == STANDING_MATCHED});
+            .is_matched = queue == QUEUE_RECEIVE && transfer->match == MATCH_MADE});
     if (transfer->operation == READER_NONE)
         leave_out(&known, OUTCOME_TOO_MANY);
 }
@@ -299,8 +298,8 @@ static void add_transfers(bool are_awaited)
     const int64_t until_ms = sandbox_cpu_ms() + PART_MS;
     for (int pass = 0; pass < 2; pass++) {
         for (struct transfer *at = transfers; at < transfers + transfer_count; at++) {
-            if (at->is_awaited != are_awaited || (at->standing == STANDING_UNMATCHED) == pass ||
-                at->standing == STANDING_GONE || may_be_unexpected_message(at))
+            if (at->is_awaited != are_awaited || (at->match == MATCH_NONE) == pass ||
+                at->match == MATCH_GONE || may_be_unexpected_message(at))
                 continue;
             if (sandbox_cpu_ms() < until_ms)
                 add_transfer(at);
