@@ -4,7 +4,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtimes/launchers/launcher.h"
-#include "runtimes/libraries.h"
+#include "runtimes/programs.h"
 
 static bool is_any_of(const char *word, const char *const *words)
 {
@@ -19,13 +19,7 @@ bool job_name_is_chosen(const char *name)
                                            "NONAME", "no-shell", "ranktree", "env",         NULL};
     /* Others call a job that has no name by its command, or its whole command line. */
     return !is_any_of(name, defaults) && !program_is_shell(name) && !launcher_of_program(name) &&
-           !text_starts_with(name, "mpirun") && !text_starts_with(name, "mpiexec") &&
-           !job_name_is_python(name) && !strpbrk(name, " /;");
-}
-
-bool job_name_is_python(const char *name)
-{
-    return runtime_of_file(name)->role == ROLE_INTERPRETER;
+           !program_is_mpiexec(name) && !program_is_python(name) && !strpbrk(name, " /;");
 }
 
 char *job_name_of_script(const char *command)
@@ -36,7 +30,7 @@ char *job_name_of_script(const char *command)
     static const char *const with_value[] = {"-W", "-X", "-o", "-rc", NULL};
     AUTO_FREE char *copy = xstrdup(command);
     char *rest = copy;
-    if (!job_name_is_python(strsep(&rest, " ")))
+    if (!program_is_python(strsep(&rest, " ")))
         return NULL;
     for (const char *word; (word = strsep(&rest, " ")) && !text_equal(word, "-c");) {
         if (is_any_of(word, with_value))

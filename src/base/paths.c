@@ -77,6 +77,13 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
+bool path_is_ordinary(const char *path)
+{
+    return path[0] == '/' && !text_starts_with(path, "/proc/") &&
+           !text_starts_with(path, "/sys/") && !text_starts_with(path, "/memfd:") &&
+           (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
+}
+
 char *program_find(const char *name)
 {
     if (strchr(name, '/'))

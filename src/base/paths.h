@@ -13,6 +13,10 @@ char *path_in_home(const char *name);
 char *path_in_config(const char *name);
 char *path_in_state(const char *name);
 
+/* Whether what a descriptor leads to may be a file with data, and no device or file of the
+ * kernel's. */
+bool path_is_ordinary(const char *path);
+
 /* A program's path, by $PATH unless the name has a slash; NULL if it cannot be run. */
 char *program_find(const char *name);
 

@@ -19,7 +19,7 @@ static const char *const inputs[] = {
     "_ZNSt10filesystem*6status*", NULL};
 /* clang-format on */
 
-bool function_fits_any(const char *name, const char *const *patterns)
+bool name_fits_any(const char *name, const char *const *patterns)
 {
     for (; name && *patterns; patterns++)
         if (fnmatch(*patterns, name, 0) == 0)
@@ -29,10 +29,10 @@ bool function_fits_any(const char *name, const char *const *patterns)
 
 bool function_never_returns(const char *name)
 {
-    return function_fits_any(name, fatal);
+    return name_fits_any(name, fatal);
 }
 
 bool function_looks_outside(const char *name)
 {
-    return function_fits_any(name, clocks) || function_fits_any(name, inputs);
+    return name_fits_any(name, clocks) || name_fits_any(name, inputs);
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* Whether a name, which may be NULL, fits one of the fnmatch patterns before a NULL. */
-bool function_fits_any(const char *name, const char *const *patterns);
+bool name_fits_any(const char *name, const char *const *patterns);
 
 bool function_never_returns(const char *name);
 

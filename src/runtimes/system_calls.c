@@ -22,5 +22,5 @@ static const char *const classes[][12] = {
 
 bool syscall_is_of(const char *name, enum syscall_class class)
 {
-    return *name && function_fits_any(name, classes[class]);
+    return *name && name_fits_any(name, classes[class]);
 }

@@ -139,7 +139,7 @@ struct rankset session_all_ranks(const struct session *session)
     return all;
 }
 
-struct rankset session_ranks_on_hosts(const struct session *session, const string_list *hosts)
+static struct rankset ranks_on_hosts(const struct session *session, const string_list *hosts)
 {
     enum { UNSEEN, LISTED, NOT_LISTED };
     struct map verdicts = {0};
@@ -189,8 +189,7 @@ size_t session_format_hosts(struct buffer *out, const struct session *session,
 struct rankset session_filter_ranks(const struct session *session, const struct rankset *ranks,
                                     const string_list *hosts)
 {
-    AUTO_RANKSET present =
-        hosts ? session_ranks_on_hosts(session, hosts) : session_all_ranks(session);
+    AUTO_RANKSET present = hosts ? ranks_on_hosts(session, hosts) : session_all_ranks(session);
     return rankset_intersection(&present, ranks ? ranks : &present);
 }
 

@@ -96,7 +96,6 @@ bool session_is_of_script(const struct session *session);
 
 /* The caller frees these sets. */
 struct rankset session_all_ranks(const struct session *session);
-struct rankset session_ranks_on_hosts(const struct session *session, const string_list *hosts);
 struct rankset sample_unread_ranks(const struct sample *sample);
 
 /* Appends the hosts of some ranks (NULL: of all) as "node[01-04]", unless `out` is NULL.

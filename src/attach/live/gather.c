@@ -8,6 +8,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "runtimes/mpi_calls.h"
+#include "runtimes/programs.h"
 #include "runtimes/routes/route.h"
 #include "session/absorb.h"
 #include "session/encoding.h"
@@ -116,7 +117,7 @@ static void describe_job(const struct job *job, const struct fleet *fleet, struc
         session_string(session, session->ranks.count ? session->ranks.items[0].command : 0);
     AUTO_FREE char *program = command_program(command);
     const char *name = *job->name ? job->name : program;
-    AUTO_FREE char *script = job_name_is_python(name) ? job_name_of_script(command) : NULL;
+    AUTO_FREE char *script = program_is_python(name) ? job_name_of_script(command) : NULL;
     session->job.name = session_add_string(session, script ? script : name);
     session->job.launcher = session_add_string(session, job_launcher_name(job));
     session->job.scheduler = job->scheduler ? session_add_string(session, job->scheduler->name) : 0;

@@ -5,6 +5,7 @@
 #include "attach/scan/scan.h"
 #include "attach/schedulers/batch.h"
 #include "base/clock.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "session/session.h"
 
@@ -104,13 +105,6 @@ static bool add_file(struct search *search, pid_t pid, int descriptor, const cha
     return true;
 }
 
-static bool may_be_file(const char *path)
-{
-    return *path == '/' && !text_starts_with(path, "/proc/") && !text_starts_with(path, "/sys/") &&
-           !text_starts_with(path, "/memfd:") &&
-           (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
-}
-
 static bool has_name_of_log(const char *path)
 {
     static const char *const endings[] = {".log", ".out", ".err", "/stdout", "/stderr", "/log"};
@@ -162,7 +156,7 @@ static bool add_opened_files(struct search *search, const struct scanned *proces
         char path[PATH_MAX];
         if (descriptor <= STDERR_FILENO || (!relays && added == MOST_OWN_LOGS) ||
             !proc_read_descriptor(process->pid, 0, descriptor, path, sizeof path) ||
-            !may_be_file(path))
+            !path_is_ordinary(path))
             continue;
         const int mode =
             relays || has_name_of_log(path) ? access_mode(process->pid, descriptor) : O_RDONLY;
@@ -184,7 +178,7 @@ static bool add_streams(struct search *search, pid_t pid, struct writer writer, 
         if (!proc_read_descriptor(pid, 0, descriptor, target, sizeof target))
             continue;
         const uint64_t *reader = map_find(&search->readers, pipe_inode(target));
-        if (may_be_file(target)) {
+        if (path_is_ordinary(target)) {
             found |= add_file(search, pid, descriptor, target, writer);
         } else if (reader && depth < LONGEST_PIPELINE && (depth == 0 || descriptor == 1)) {
             const struct scanned *next = scan_find(&search->scan, (pid_t)*reader);

@@ -6,6 +6,7 @@
 #include "base/rankset.h"
 #include "base/text.h"
 #include "runtimes/libraries.h"
+#include "runtimes/programs.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -13,25 +14,6 @@
 enum { PASSWD_SIZE = 4096 };
 
 typedef ARRAY(const struct scanned *) process_list;
-
-static bool is_wrapper(const struct scanned *process)
-{
-    static const char *const wrappers[] = {
-        "busybox", "env",    "time",    "timeout",      "numactl",   "taskset",    "strace",
-        "ltrace",  "gdb",    "perf",    "unshare",      "bwrap",     "xterm",      "nohup",
-        "stdbuf",  "setsid", "starter", "starter-suid", "apptainer", "singularity"};
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        if (text_equal(process->program, wrappers[i]))
-            return true;
-    return program_is_shell(process->program);
-}
-
-/* An interpreter may be the rank or a script that starts it. */
-static bool is_interpreter(const struct scanned *process)
-{
-    return text_starts_with(process->program, "python") ||
-           text_starts_with(process->program, "perl");
-}
 
 static bool is_mpi_library(const char *path)
 {
@@ -42,13 +24,13 @@ enum likeness { LIKE_WRAPPER, LIKE_CHILD, LIKE_SCRIPT, LIKE_PROGRAM, LIKE_MPI };
 
 static enum likeness likeness_of(const struct scanned *process, bool read_maps)
 {
-    if (is_wrapper(process))
+    if (program_is_wrapper(process->program))
         return LIKE_WRAPPER;
     if (read_maps && proc_maps_file(process->pid, is_mpi_library))
         return LIKE_MPI;
     if (process->forked)
         return LIKE_CHILD;
-    return is_interpreter(process) ? LIKE_SCRIPT : LIKE_PROGRAM;
+    return program_is_interpreter(process->program) ? LIKE_SCRIPT : LIKE_PROGRAM;
 }
 
 /* A wrapper, the rank and the rank's children all carry one identity. The rank is the topmost of
@@ -106,7 +88,7 @@ static bool only_serves_launcher(const struct scan *scan, const struct scanned *
         return false;
     if (has_runtime_above(scan, process))
         return true;
-    if (!is_wrapper(process))
+    if (!program_is_wrapper(process->program))
         return false;
     array_each (other, &scan->processes)
         if ((other->kind == KIND_LAUNCHER || other->kind == KIND_DAEMON) &&
@@ -237,7 +219,7 @@ static bool is_left_behind(const struct scan *scan, const struct scanned *proces
 static void name_after(struct job *job, const struct scanned *rank)
 {
     AUTO_BUFFER command = {0};
-    if (job_name_is_python(rank->program))
+    if (program_is_python(rank->program))
         proc_load_in_state(rank->pid, rank->state, "cmdline", &command);
     for (size_t i = 0; i < command.length; i++)
         if (!command.data[i])

@@ -3,6 +3,7 @@
 #include "attach/scan/proc.h"
 #include "attach/schedulers/schedulers.h"
 #include "base/text.h"
+#include "runtimes/programs.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -35,7 +36,7 @@ static void identify_by_program(struct scanned *process)
     const char *program = process->program;
     const struct launcher_type *of_daemon = launcher_of_daemon(program);
     const struct launcher_type *launcher = of_daemon ? of_daemon : launcher_of_program(program);
-    if (!launcher && (text_starts_with(program, "mpirun") || text_starts_with(program, "mpiexec")))
+    if (!launcher && program_is_mpiexec(program))
         launcher = launcher_of_runtime(process->pid);
     if (launcher) {
         /* A launcher's copy of itself: on its way to exec, or srun's helper. */

@@ -1,6 +1,7 @@
 #include "collectors/life/io.h"
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "collectors/life/digest.h"
 
@@ -11,13 +12,6 @@
 
 enum { MOST_FILES = 4096 };
 
-static bool is_ordinary(const char *path)
-{
-    return path[0] == '/' && !text_starts_with(path, "/proc/") &&
-           !text_starts_with(path, "/sys/") && !text_starts_with(path, "/memfd:") &&
-           (!text_starts_with(path, "/dev/") || text_starts_with(path, "/dev/shm/"));
-}
-
 file_list files_list(struct process *process)
 {
     file_list files = {0};
@@ -26,7 +20,7 @@ file_list files_list(struct process *process)
     array_each (open, descriptors) {
         char name[32];
         char details[256];
-        if (open->socket || !is_ordinary(open->target) || files.count == MOST_FILES)
+        if (open->socket || !path_is_ordinary(open->target) || files.count == MOST_FILES)
             continue;
         snprintf(name, sizeof name, "fdinfo/%d", open->number);
         if (proc_read(process_reader(process), 0, name, details, sizeof details) <= 0)

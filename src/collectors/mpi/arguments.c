@@ -147,7 +147,7 @@ static bool is_reached_directly(const struct recovery *recovery, size_t index)
     const struct native_frame *frames = recovery->snapshot->frames;
     for (; mpi_symbol_of_frame(&frames[index]).call != recovery->call; index++)
         if (index + 1 == recovery->snapshot->frame_count ||
-            !function_fits_any(frames[index].symbol, recovery->abi->algorithms.on_same_comm))
+            !name_fits_any(frames[index].symbol, recovery->abi->algorithms.on_same_comm))
             return false;
     return true;
 }

@@ -127,7 +127,7 @@ static bool works_by_messages(const struct mpi_abi *abi, const struct snapshot *
         return kind != CALL_WINDOW_COLLECTIVE && kind != CALL_WINDOW_SYNC &&
                kind != CALL_FILE_COLLECTIVE && kind != CALL_OTHER_WAIT;
     for (size_t i = 0; i < snapshot->frame_count; i++)
-        if (function_fits_any(snapshot->frames[i].symbol, patterns))
+        if (name_fits_any(snapshot->frames[i].symbol, patterns))
             return true;
     return false;
 }

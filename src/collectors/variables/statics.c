@@ -5,8 +5,14 @@
 
 #include <dwarf.h>
 
-void module_frame_set(struct module_frame *frame, const struct snapshot *snapshot,
-                      const struct loaded_module *module)
+/* What stands for a frame when a module's globals are read. It points into itself. */
+struct module_frame {
+    struct debug_frame debug;
+    struct native_frame native;
+};
+
+static void module_frame_set(struct module_frame *frame, const struct snapshot *snapshot,
+                             const struct loaded_module *module)
 {
     frame->native = (struct native_frame){.module = module, .lookup_pc = module->bias};
     frame->debug = (struct debug_frame){.snapshot = snapshot, .native = &frame->native};
@@ -23,7 +29,9 @@ static bool is_thread_local(Dwarf_Die *variable)
             operations[1].atom == DW_OP_GNU_push_tls_address);
 }
 
-struct location location_of_global(const struct module_frame *frame, const struct global *global)
+/* A zeroed location if it cannot be known. */
+static struct location location_of_global(const struct module_frame *frame,
+                                          const struct global *global)
 {
     const struct loaded_module *module = frame->native.module;
     const struct loaded_module *program = process_executable(frame->debug.snapshot->process);

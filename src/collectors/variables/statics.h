@@ -4,18 +4,6 @@
 #include "collectors/variables/frames.h"
 #include "symbols/globals.h"
 
-/* What stands for a frame when a module's globals are read. It points into itself. */
-struct module_frame {
-    struct debug_frame debug;
-    struct native_frame native;
-};
-
-void module_frame_set(struct module_frame *frame, const struct snapshot *snapshot,
-                      const struct loaded_module *module);
-
-/* A zeroed location if it cannot be known. */
-struct location location_of_global(const struct module_frame *frame, const struct global *global);
-
 /* Those in the files of these frames, and in the Fortran modules that they use. */
 void statics_each_visible(const struct chosen_frames *chosen, int64_t deadline_ms,
                           const struct variable_visitor *visitor);

@@ -37,9 +37,7 @@ static uint64_t world_of_rank(const struct buffer *environment)
 /* hydra:HOST:PORT */
 static char *host_of_key(const char *key)
 {
-    const char *start = text_starts_with(key, KEY_HYDRA) ? key + strlen(KEY_HYDRA) : "";
-    const char *end = strrchr(start, ':');
-    return end ? xstrndup(start, (size_t)(end - start)) : NULL;
+    return key_host_after(key, KEY_HYDRA);
 }
 
 /* The UUID starts with the bytes of mpiexec's pid, the lowest first. */

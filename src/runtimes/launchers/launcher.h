@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/argv.h"
+#include "base/text.h"
 
 #include <sys/types.h>
 
@@ -120,6 +121,14 @@ const char *launcher_marker_of(const char *variable);
 
 /* Whether an environment's entry starts with one of some launcher's prefixes. */
 bool launcher_owns_variable(const char *entry);
+
+/* For a `host_of_key`: the HOST of a key that is `prefix`, HOST, ':' and a number; else NULL. */
+static inline char *key_host_after(const char *key, const char *prefix)
+{
+    const char *start = text_starts_with(key, prefix) ? key + strlen(prefix) : "";
+    const char *end = strrchr(start, ':');
+    return end ? xstrndup(start, (size_t)(end - start)) : NULL;
+}
 
 /* By whichever launcher knows the form; NULL if none does. The host's name is a valid one. */
 char *launcher_key_of_daemon(const string_list *words);

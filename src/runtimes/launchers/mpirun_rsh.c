@@ -29,9 +29,7 @@ static char *key_of_daemon(const string_list *words)
 
 static char *host_of_key(const char *key)
 {
-    const char *start = text_starts_with(key, KEY_RSH) ? key + strlen(KEY_RSH) : "";
-    const char *end = strrchr(start, ':');
-    return end ? xstrndup(start, (size_t)(end - start)) : NULL;
+    return key_host_after(key, KEY_RSH);
 }
 
 static bool starts_tree(const string_list *words, size_t shells)
