@@ -336,6 +336,19 @@ TEST(the_only_rank_that_is_not_in_a_reduction_is_at_fault_either_way)
     stage_collective(job, "0-2", "MPI_Reduce", stage_world(job), 0);
     stage_collective(job, "3", "MPI_Barrier", stage_world(job), 0);
     stage_expect(job, "deadlock", "3", "3 more ranks wait for it.");
+    call_of(job, 1)->root.state = VALUE_UNKNOWN;
+    stage_expect(job, "deadlock", "3", "but the fault may be among the ranks in MPI_Reduce.");
+}
+
+TEST(a_cycle_of_steps_holds_whatever_the_other_members_do)
+{
+    AUTO_SESSION *job = stage_job(4);
+    stage_collective(job, "0,2-3", "MPI_Reduce", stage_world(job), 2);
+    stage_collective(job, "1", "MPI_Barrier", stage_world(job), 0);
+    stage_step(job, 0, QUEUE_RECEIVE, 2);
+    stage_step(job, 2, QUEUE_RECEIVE, 0);
+    stage_libraries(job, LEVEL_SINGLE, true);
+    stage_expect(job, "deadlock", "0,2", "wait for each other's messages");
 }
 
 TEST(where_every_root_differs_no_member_is_cleared)
@@ -494,6 +507,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_is_through_a_stuck_reduction_is_no_suspect),
         cmocka_unit_test(a_rank_that_is_alone_in_a_reduction_may_be_the_victim_of_a_wrong_root),
         cmocka_unit_test(the_only_rank_that_is_not_in_a_reduction_is_at_fault_either_way),
+        cmocka_unit_test(a_cycle_of_steps_holds_whatever_the_other_members_do),
         cmocka_unit_test(where_every_root_differs_no_member_is_cleared),
         cmocka_unit_test(roots_that_differ_prove_a_mismatch_whoever_is_through),
         cmocka_unit_test(the_call_that_others_may_have_left_is_one_that_lets_them),

@@ -34,7 +34,7 @@ static void judge_motionless(const struct facts *facts, struct cause *cause)
 }
 
 /* The members in a function that others can leave early, if their roots differ or their steps show
- * that they wait only for each other. Then the rest are only victims. Else none. */
+ * that they wait for each other. Then the rest are only victims. Else none. */
 static struct rankset left_behind(const struct facts *facts, const struct collective_group *group)
 {
     struct rankset behind = {0};
@@ -54,7 +54,9 @@ static struct rankset left_behind(const struct facts *facts, const struct collec
     }
     array_each (peer, &peers)
         is_read &= rankset_contains(&behind, *peer);
-    if (!is_one_function || !(is_read || roots_differ))
+    AUTO_RANKSET on_cycle = {0};
+    if (!is_one_function || !(is_read || roots_differ ||
+                              steps_examine(facts->job, &behind, &on_cycle) == STEPS_FORM_CYCLE))
         rankset_free(&behind);
     return behind;
 }

@@ -54,22 +54,23 @@ static uint32_t node_of(const id_array *members, uint32_t rank)
                                                                             : members->count);
 }
 
-/* False if the steps of some member are not all known. */
-static bool link_members(const struct sampled_job *job, const id_array *members,
+/* A member whose steps are not all known is on no cycle, and breaks none among the others. */
+static void link_members(const struct sampled_job *job, const id_array *members,
                          struct graph *graph)
 {
     AUTO_ARRAY id_array peers = {0};
     array_each (rank, members) {
         peers.count = 0;
-        if (!steps_add_peers(job, *rank, &peers))
-            return false;
+        if (!steps_add_peers(job, *rank, &peers)) {
+            graph_add_node(graph, RESULT_UNSEEN);
+            continue;
+        }
         array_each (peer, &peers)
             *peer = node_of(members, *peer);
         graph_set_targets(graph, graph_add_node(graph, RESULT_DEADLOCKED), false, peers.items,
                           peers.count);
     }
     graph_add_node(graph, RESULT_UNSEEN);
-    return true;
 }
 
 enum steps_finding steps_examine(const struct sampled_job *job, const struct rankset *members,
@@ -84,13 +85,12 @@ enum steps_finding steps_examine(const struct sampled_job *job, const struct ran
         array_push(&ranks, rank);
     }
     struct graph graph = {0};
-    if (link_members(job, &ranks, &graph)) {
-        graph_solve(&graph);
-        graph_find_cycles(&graph);
-        for (size_t node = 0; node < ranks.count; node++)
-            if (graph.nodes.items[node].cycle)
-                rankset_add(on_cycle, ranks.items[node]);
-    }
+    link_members(job, &ranks, &graph);
+    graph_solve(&graph);
+    graph_find_cycles(&graph);
+    for (size_t node = 0; node < ranks.count; node++)
+        if (graph.nodes.items[node].cycle)
+            rankset_add(on_cycle, ranks.items[node]);
     graph_free(&graph);
     return on_cycle->count ? STEPS_FORM_CYCLE : STEPS_UNREAD;
 }

@@ -162,6 +162,20 @@ static struct rankset still_inside(const struct analysis *analysis, const struct
     return inside;
 }
 
+/* Whether ranks that seem to be in one call may be in different turns of it, or name other roots.
+ */
+static bool may_differ(const struct analysis *analysis, const struct rankset *inside,
+                       const struct wait *example)
+{
+    rankset_each (rank, inside) {
+        const struct wait *wait = rank_wait(&analysis->ranks, rank);
+        if (wait->needs.items->peer.state == VALUE_UNKNOWN ||
+            places_differ(analysis, site_of(analysis, wait), site_of(analysis, example)))
+            return true;
+    }
+    return false;
+}
+
 /* A member that gives a wrong root or count can get through the call, and leave the others in it.
  * That looks just as if they had made a call too many. */
 void words_append_other_blame(struct buffer *out, const struct analysis *analysis,
@@ -176,7 +190,11 @@ void words_append_other_blame(struct buffer *out, const struct analysis *analysi
     AUTO_RANKSET awaited = awaited_inside(analysis, &inside);
     AUTO_RANKSET outside = rankset_difference(&cause->ranks, &inside);
     const struct rankset *through = awaited.count ? &awaited : &outside;
-    if (rankset_size(through) > 1 || (through->count && !rankset_equal(through, &cause->suspects)))
+    if (!awaited.count && !rankset_overlaps(&inside, &cause->suspects) &&
+        may_differ(analysis, &inside, differ.with_data))
+        buffer_printf(out, ", but the fault may be among the ranks in %s", differ.with_data->call);
+    else if (rankset_size(through) > 1 ||
+             (through->count && !rankset_equal(through, &cause->suspects)))
         buffer_printf(out, ", but the fault may be a wrong argument to %s on %s%s",
                       differ.with_data->call, verb_for(through, "", "one of "),
                       phrase_ranks(through).text);
