@@ -5,6 +5,7 @@
 #include "arch/registers.h"
 #include "arch/syscalls.h"
 
+#include <elf.h>
 #include <stddef.h>
 #include <sys/procfs.h>
 #include <sys/types.h>
@@ -17,6 +18,7 @@ struct machine_state {
     long syscall;           /* the call that the stop interrupted, or NO_SYSCALL */
     long finished_syscall;  /* the one that had just returned, or NO_SYSCALL */
     bool is_rewound;        /* see machine_hide_interruption */
+    bool is_stepping;       /* the kernel is about to step it over a hardware breakpoint */
 };
 
 /* From a thread in a ptrace stop. False if it has been killed. */
@@ -28,6 +30,12 @@ bool machine_read(pid_t tid, struct machine_state *state);
  */
 void machine_hide_interruption(pid_t tid, struct machine_state *state);
 void machine_show_interruption(pid_t tid);
+
+/* By its number in an ELF header. NULL for one that ranktree does not run on. */
+static inline const char *cpu_name(unsigned elf_machine)
+{
+    return elf_machine == EM_X86_64 ? "x86-64" : elf_machine == EM_AARCH64 ? "aarch64" : NULL;
+}
 
 /* From a core's NT_PRSTATUS. Each note that follows may add to it; others are ignored. */
 struct machine_state machine_from_core(const struct elf_prstatus *status);

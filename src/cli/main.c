@@ -30,7 +30,7 @@ static void print_version(void)
 #endif
 #ifdef HAVE_LIBUNWIND
     puts("with libunwind");
-#else
+#elif !defined UNWINDS_WITHOUT_LIBUNWIND
     puts("without libunwind: stacks may end early in code that has no unwind tables");
 #endif
 }

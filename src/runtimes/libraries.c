@@ -63,7 +63,7 @@ static const struct runtime runtimes[] = {
      NAMES("_start", "__libc_*", "start_thread", "clone", "clone3", "__restore_rt", "_dl_*",
            "_IO_*", "__GI_*", "__futex_*", "__lll_*", "__pthread_*", "pthread_mutex_lock",
            "pthread_cond_wait", "pthread_cond_timedwait", "pthread_join", "pthread_barrier_wait",
-           "clock_nanosleep", "nanosleep", "usleep", "sched_yield", "epoll_wait")},
+           "clock_nanosleep", "nanosleep", "usleep", "sched_yield", "epoll_wait", "epoll_pwait")},
     {"a compiler's runtime", ROLE_SYSTEM,
      NAMES("libgcc_s", "libstdc++", "libc++", "libc++abi", "libatomic", "libunwind*", "libasan",
            "libtsan", "libubsan", "liblsan", "libclang_rt*", "libgfortran", "libquadmath",

@@ -18,7 +18,8 @@ struct native_frame {
     const char *symbol;
     uint64_t symbol_start; /* a run-time address */
     uint64_t symbol_size;
-    bool is_guessed; /* only a frame pointer leads here, so frames before it may be missing */
+    bool is_guessed;       /* only a frame pointer leads here, so frames before it may be missing */
+    bool is_signal_return; /* where a signal handler returns to */
 };
 
 enum snapshot_source {

@@ -1,5 +1,6 @@
 #include "symbols/globals.h"
 
+#include "arch/registers.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/map.h"
@@ -26,6 +27,7 @@ struct globals {
     struct map type_by_name;
     ARRAY(Dwarf_Die) types;
     struct intern names;
+    thread_symbol_list thread_symbols; /* only where DWARF leaves their places out */
     struct pass all, fortran;
 };
 
@@ -40,6 +42,7 @@ static void destroy(void *data)
     }
     array_free(&globals->units);
     array_free(&globals->types);
+    array_free(&globals->thread_symbols);
     map_free(&globals->unit_by_address);
     map_free(&globals->unit_by_module);
     map_free(&globals->type_by_name);
@@ -54,6 +57,8 @@ static struct globals *globals_of(struct object *object)
         struct globals *globals = xcalloc(1, sizeof *globals);
         const struct debug_info *info = object_debug_info(object);
         globals->dwarf = info ? debug_info_dwarf(info) : NULL;
+        if (!CPU_LOCATES_THREAD_LOCALS && object_segment_find(object, PT_TLS))
+            globals->thread_symbols = object_thread_symbols(object);
         *index = (struct object_index){globals, destroy};
     }
     return index->data;
@@ -90,6 +95,22 @@ struct reader {
     struct unit_globals *unit;
 };
 
+/* `file` is that of a static variable, else NULL. Two that fit equally give none. */
+static void find_thread_position(const struct globals *globals, struct global *global,
+                                 const char *file)
+{
+    size_t count = 0;
+    array_each (symbol, &globals->thread_symbols) {
+        if (text_equal(symbol->name, die_symbol(&global->die)) &&
+            (!file ||
+             (symbol->file && text_equal(text_basename(symbol->file), text_basename(file))))) {
+            global->thread_position = symbol->position;
+            count++;
+        }
+    }
+    global->has_thread_position = count == 1;
+}
+
 static void add_variable(const struct reader *reader, Dwarf_Die *die, const char *scope,
                          const char *block_symbol)
 {
@@ -111,9 +132,11 @@ static void add_variable(const struct reader *reader, Dwarf_Die *die, const char
         global.scope = text_basename(dwarf_diename(&unit));
     if (is_external && !block_symbol)
         global.symbol = die_symbol(die);
+    if (!global.is_declaration && !block_symbol && !dwarf_hasattr(die, DW_AT_location))
+        find_thread_position(reader->globals, &global, is_external ? NULL : dwarf_diename(&unit));
     /* Link-time optimisation describes a variable twice, and gives only its copy an address. */
-    if (!is_external || global.is_declaration || dwarf_hasattr(die, DW_AT_location) ||
-        dwarf_hasattr_integrate(die, DW_AT_const_value))
+    if (!is_external || global.has_thread_position || global.is_declaration ||
+        dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr_integrate(die, DW_AT_const_value))
         array_push(&reader->unit->variables, global);
 }
 

@@ -19,8 +19,10 @@ struct global {
     const char *scope;
     const char *symbol; /* of it or its COMMON block, if other files can have the name; or NULL */
     bool fortran;
-    bool is_declaration; /* another unit defines it, and only the symbol says where */
-    bool is_sought;      /* private, with the next */
+    bool is_declaration;      /* another unit defines it, and only the symbol says where */
+    bool has_thread_position; /* it is thread-local, and only its symbol says where */
+    uint64_t thread_position;
+    bool is_sought; /* private, with the next */
     uint64_t definition;
 };
 

@@ -109,11 +109,11 @@ bool object_is_linkage_stub(struct object *object, uint64_t offset)
     return false;
 }
 
-bool object_thread_slot(struct object *object, struct thread_slot *slot)
+static bool find_thread_slot(struct object *object, const char *section, struct thread_slot *slot)
 {
     uint64_t offset;
     size_t size, symbols_size;
-    const unsigned char *table = object_section(object, ".rela.dyn", &offset, &size);
+    const unsigned char *table = object_section(object, section, &offset, &size);
     const unsigned char *symbols = object_section(object, ".dynsym", &offset, &symbols_size);
     for (size_t at = 0; table && symbols && at + sizeof(Elf64_Rela) <= size;
          at += sizeof(Elf64_Rela)) {
@@ -122,14 +122,27 @@ bool object_thread_slot(struct object *object, struct thread_slot *slot)
         const uint32_t type = ELF64_R_TYPE(relocation.r_info);
         const size_t number = ELF64_R_SYM(relocation.r_info);
         Elf64_Sym symbol;
-        if ((type != RELOCATION_THREAD_MODULE && type != RELOCATION_THREAD_DISTANCE) ||
+        if ((type != RELOCATION_THREAD_MODULE && type != RELOCATION_THREAD_DISTANCE &&
+             type != RELOCATION_THREAD_DESCRIPTOR) ||
             number >= symbols_size / sizeof symbol)
             continue;
         memcpy(&symbol, symbols + number * sizeof symbol, sizeof symbol);
-        *slot = (struct thread_slot){relocation.r_offset, type == RELOCATION_THREAD_DISTANCE,
+        *slot = (struct thread_slot){relocation.r_offset,
+                                     type == RELOCATION_THREAD_MODULE ? SLOT_HOLDS_MODULE
+                                                                      : SLOT_HOLDS_DISTANCE,
                                      symbol.st_value + (uint64_t)relocation.r_addend};
+        if (type == RELOCATION_THREAD_DESCRIPTOR) { /* its first word is a function */
+            slot->offset += sizeof(uint64_t);
+            slot->kind = SLOT_HOLDS_EITHER;
+        }
         if (number == STN_UNDEF || symbol.st_shndx != SHN_UNDEF)
             return true;
     }
     return false;
+}
+
+bool object_thread_slot(struct object *object, struct thread_slot *slot)
+{
+    return find_thread_slot(object, ".rela.dyn", slot) ||
+           find_thread_slot(object, ".rela.plt", slot);
 }

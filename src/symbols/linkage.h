@@ -27,10 +27,12 @@ bool object_function_around(struct object *object, uint64_t offset, uint64_t *st
 /* A word that the loader fills in, so that a library can find its own thread-local variables. */
 struct thread_slot {
     uint64_t offset;
-    /* Either the library's number, or the distance from the thread pointer to `variable`, which is
-     * a position among those variables. */
-    bool holds_distance;
-    uint64_t variable;
+    enum thread_slot_kind {
+        SLOT_HOLDS_MODULE,   /* the library's number */
+        SLOT_HOLDS_DISTANCE, /* from the thread pointer to `variable` */
+        SLOT_HOLDS_EITHER,   /* that distance, or the address of the number and `variable` */
+    } kind;
+    uint64_t variable; /* a position among those variables */
 };
 
 /* False if the file has none. */

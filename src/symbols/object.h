@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "base/array.h"
+
 #include <libelf.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -96,3 +98,12 @@ bool object_symbol_exported(struct object *object, const char *name, struct obje
 bool object_symbol_find(struct object *object, const char *name, struct object_symbol *symbol);
 /* The name of the variable of this size that starts at `offset`, by a scan; or NULL. */
 const char *object_variable_at(struct object *object, uint64_t offset, uint64_t size);
+
+struct thread_symbol {
+    const char *name;
+    const char *file;  /* the source of a static one; else NULL */
+    uint64_t position; /* in each thread's block */
+};
+typedef ARRAY(struct thread_symbol) thread_symbol_list;
+/* The thread-local variables that it defines, by a scan. The caller frees the list. */
+thread_symbol_list object_thread_symbols(struct object *object);

@@ -380,3 +380,20 @@ const char *object_variable_at(struct object *object, uint64_t offset, uint64_t 
             return symbol_list_name(list, at);
     return NULL;
 }
+
+thread_symbol_list object_thread_symbols(struct object *object)
+{
+    thread_symbol_list found = {0};
+    const struct symbol_list *list = &symbol_table(object)->list;
+    const char *file = NULL;
+    for (const Elf64_Sym *at = list->symbols; at && at < list->symbols + list->count; at++) {
+        const char *name = symbol_list_name(list, at);
+        if (ELF64_ST_TYPE(at->st_info) == STT_FILE)
+            file = name;
+        if (ELF64_ST_TYPE(at->st_info) == STT_TLS && at->st_shndx != SHN_UNDEF && at->st_size)
+            array_push(&found, (struct thread_symbol){
+                                   name, ELF64_ST_BIND(at->st_info) == STB_LOCAL ? file : NULL,
+                                   at->st_value});
+    }
+    return found;
+}

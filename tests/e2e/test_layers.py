@@ -81,7 +81,8 @@ def test_a_circle_is_found(tmp_path):
 
 def test_only_src_arch_names_a_processor():
     marks = re.compile(r"\b(DWARF_R([A-D]X|[SD]I|[BSI]P|\d+)|X86_\w+|EM_X86_64|__x86_64__|fs_base|"
-                       r"user_(fp)?regs_struct|__asm__ volatile)\b|#include \"arch/x86_64/")
+                       r"DWARF_X\d+|\w+_AARCH64\w*|NT_ARM_\w+|__aarch64__|"
+                       r"user_(fp)?regs_struct|__asm__ volatile)\b|#include \"arch/\w+/")
     wrong = [f"{path.relative_to(ROOT)}: {found[0]}" for path in (ROOT / "src").rglob("*.[chS]")
              if ROOT / "src/arch" not in path.parents and (found := marks.search(path.read_text()))]
     assert wrong == []

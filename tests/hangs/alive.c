@@ -82,7 +82,11 @@ FRAME static void wrapper(void)
 FRAME static void long_double(void)
 {
     for (long double x = 1; !flag; x += 1e-9L)
+#ifdef __x86_64__
         __asm__ volatile("" : "+t"(x));
+#else
+        __asm__ volatile("" : "+w"(x));
+#endif
 }
 
 /* No register keeps the count. */

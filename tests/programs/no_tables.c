@@ -34,15 +34,21 @@ static void outer(void)
 
 static void generated(void)
 {
+#ifdef __x86_64__
     /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
     static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+#else
+    /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+    static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#endif
     char *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char *start = memcpy(page + 64 + getpid() % 1024, code, sizeof code);
+    char *start = memcpy(page + 64 + (size_t)getpid() % 512 * 4, code, sizeof code);
+    __builtin___clear_cache(start, start + sizeof code);
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
     FILE *map = fopen(path, "w");
-    fprintf(map, "%lx 8 replaced\nnonsense\n%lx 8 julia_solve_%d\n%lx 8 half_writ",
+    fprintf(map, "%lx 14 replaced\nnonsense\n%lx 14 julia_solve_%d\n%lx 14 half_writ",
             (unsigned long)start, (unsigned long)start, (int)getpid(), (unsigned long)start);
     fclose(map);
     ((void (*)(step *))start)(rest);

@@ -1,7 +1,9 @@
 /* Whatever the sampler does, and however it dies, the process must not notice. */
 #include "support/subject.h"
 
+#include "arch/breakpoint.h"
 #include "base/clock.h"
+#include "sampler/capture/tracer.h"
 #include "sampler/process/procfs.h"
 
 #include <errno.h>
@@ -57,13 +59,20 @@ SUBJECT void block_on_descriptors(void)
     recv(sockets[0], block, 8, next_call == IN_RECV_WAITALL ? MSG_WAITALL : 0);
 }
 
+/* On aarch64 the stack lacks the function that calls a leaf such as syscall(). */
+SUBJECT void await_completions(const struct timespec *timeout)
+{
+    unsigned long context = 0;
+    if (syscall(SYS_io_setup, 1, &context) == 0)
+        _exit(syscall(SYS_io_getevents, context, 1, 1, block, timeout) < 0);
+}
+
 /* The subject exits if its call returns for any reason. */
 SUBJECT void block_once(struct board *board)
 {
     struct timespec hour = {LONG_S, 0};
     sigset_t none;
     sem_t semaphore;
-    unsigned long context = 0;
     sigemptyset(&none);
     sem_init(&semaphore, 0, 0);
     board->ready = 1;
@@ -71,8 +80,8 @@ SUBJECT void block_once(struct board *board)
         epoll_wait(epoll_create1(0), (struct epoll_event[1]){{0}}, 1, LONG_S * 1000);
     else if (next_call == IN_SIGTIMEDWAIT)
         sigtimedwait(&none, NULL, &hour);
-    else if (next_call == IN_IO_GETEVENTS && syscall(SYS_io_setup, 1, &context) == 0)
-        syscall(SYS_io_getevents, context, 1, 1, block, &hour);
+    else if (next_call == IN_IO_GETEVENTS)
+        await_completions(&hour);
     else if (next_call == IN_POLL)
         poll(NULL, 0, LONG_S * 1000);
     else if (next_call == IN_SELECT)
@@ -113,7 +122,8 @@ static void no_blocking_call_returns(void **state)
         assert_int_equal(subjects[rank].board->faults, 0);
         assert_stack_has(session, rank, "block_once");
     }
-    assert_string_equal(session_string(session, main_row_of(session, IN_POLL)->syscall), "poll");
+    assert_non_null(
+        strstr(session_string(session, main_row_of(session, IN_POLL)->syscall), "poll"));
 }
 
 /* Mostly preempted rather than asleep, so that it is stopped, and often on its way to sleep. */
@@ -174,6 +184,57 @@ static void no_signal_is_lost(void **state)
     }
     sample_every_way(sampler);
     subject_await_turn(subject);
+    assert_int_equal(subject.board->faults, 0);
+}
+
+/* It takes SIGUSR1 only while it waits, and counts its waits. */
+SUBJECT void wait_for_signals(struct board *board)
+{
+    const int epoll = epoll_create1(0);
+    sigset_t none, one;
+    sigemptyset(&none);
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+    signal_board = board;
+    signal(SIGUSR1, count_signal);
+    signal(SIGUSR2, count_signal);
+    for (board->ready = 1;; board->turns++)
+        board->faults +=
+            epoll_pwait(epoll, (struct epoll_event[1]){{0}}, 1, -1, &none) != -1 || errno != EINTR;
+}
+
+/* Stops it in its sleep, as no guard would, and sends `sent` meanwhile. Returns whether the EINTR
+ * was hidden. */
+static bool hold_in_its_call(struct subject subject, int sent)
+{
+    subject_await_state(subject, 'S');
+    struct stop_guard guard = guard_create(subject.pid, subject.pid);
+    struct machine_state held = {0};
+    int passed = 0;
+    assert_int_equal(tracee_stop(&guard, WAY_INTERRUPT), STOP_PENDING);
+    subject_await_state(subject, 't');
+    assert_int_equal(tracee_collect(subject.pid, &held, &passed), STOP_TAKEN);
+    assert_int_equal(tracee_collect(subject.pid, &held, &passed), STOP_TAKEN); /* as a pause does */
+    assert_int_equal(held.syscall, SYS_epoll_pwait);
+    kill(subject.pid, sent);
+    tracee_release(subject.pid, &held, passed);
+    subject_await_state(subject, 'S');
+    return CPU_HIDES_INTERRUPTIONS || held.is_rewound;
+}
+
+static void a_stop_in_a_call_is_hidden_and_a_signal_meanwhile_is_not(void **state)
+{
+    (void)state;
+    struct subject subject = subject_start(wait_for_signals);
+    const long shown = !hold_in_its_call(subject, 0);
+    print_message("this kernel lets EINTR be hidden: %s\n", shown ? "no" : "yes");
+    assert_int_equal(subject.board->turns, shown);
+    hold_in_its_call(subject, SIGUSR2);
+    assert_int_equal(subject.board->turns, shown + 1);
+    hold_in_its_call(subject, SIGUSR1);
+    assert_int_equal(subject.board->turns, shown + 2);
+    assert_int_equal(subject.board->signals, 2);
     assert_int_equal(subject.board->faults, 0);
 }
 
@@ -259,7 +320,9 @@ static void disk_sleep_gives_a_stack_and_wakes_freely(void **state)
     AUTO_SESSION *session = sample_plainly(sampler);
     assert_int_equal(process_row_of(session, 0)->state, 'D');
     assert_int_not_equal(main_row_of(session, 0)->stack, 0);
+#ifdef SYS_vfork
     assert_string_equal(session_string(session, main_row_of(session, 0)->syscall), "vfork");
+#endif
     assert_int_not_equal(main_row_of(session, 0)->wait_channel, 0);
     subject.board->flag = 1;
     subject_await_turn(subject);
@@ -425,6 +488,38 @@ static void with_perf_a_stop_never_lands_in_a_system_call(void **state)
     assert_int_equal(subject.board->faults, 0);
 }
 
+SUBJECT void take_turn(struct board *board)
+{
+    board->turns++;
+}
+
+SUBJECT void call_for_ever(struct board *board)
+{
+    void (*volatile call)(struct board *) = take_turn;
+    for (board->ready = 1;;)
+        call(board);
+}
+
+/* On aarch64 the kernel steps over each hit, with the thread's breakpoints turned off. */
+static void breakpoints_still_count_after_a_stop_among_their_hits(void **state)
+{
+    (void)state;
+    const bool has_breakpoints = breakpoints_check() == 0;
+    struct subject subject = subject_start(call_for_ever);
+    struct sampler *sampler = sampler_of(&subject, 1);
+    for (int i = 0; i < 30; i++) {
+        struct breakpoint breakpoint = {0};
+        assert_true(sampler_pause(sampler, NULL));
+        breakpoint_set(&breakpoint, subject.pid, (uint64_t)take_turn, true);
+        sampler_resume(sampler);
+        assert_true(sampler_pause(sampler, NULL));
+        sampler_resume(sampler);
+        await_value(&subject.board->turns, subject.board->turns + 2);
+        assert_true(!has_breakpoints || breakpoint_hits(&breakpoint) > 0);
+        breakpoint_clear(&breakpoint);
+    }
+}
+
 SUBJECT void spin_with_handlers(struct board *board)
 {
     signal_board = board;
@@ -491,6 +586,7 @@ int main(void)
         SUBJECT_TEST(no_blocking_call_returns),
         SUBJECT_TEST(no_eintr_leaks_from_a_thread_on_its_way_to_sleep),
         SUBJECT_TEST(no_signal_is_lost),
+        SUBJECT_TEST(a_stop_in_a_call_is_hidden_and_a_signal_meanwhile_is_not),
         SUBJECT_TEST(killing_the_sampler_at_any_instant_leaves_the_process_running),
         SUBJECT_TEST(a_stopped_process_stays_stopped),
         SUBJECT_TEST(disk_sleep_gives_a_stack_and_wakes_freely),
@@ -501,6 +597,7 @@ int main(void)
         SUBJECT_TEST(no_stop_reads_sleepers_and_leaves_runners_alone),
         SUBJECT_TEST(with_perf_a_runner_is_sampled_without_a_stop),
         SUBJECT_TEST(with_perf_a_stop_never_lands_in_a_system_call),
+        SUBJECT_TEST(breakpoints_still_count_after_a_stop_among_their_hits),
         SUBJECT_TEST(a_stop_uses_no_signal_that_the_program_handles),
         SUBJECT_TEST(without_perf_a_thread_that_computes_is_still_sampled),
         SUBJECT_TEST(without_perf_a_thread_that_is_much_in_the_kernel_is_left_alone),

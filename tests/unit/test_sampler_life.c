@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -74,7 +75,8 @@ SUBJECT void compute_in_a_register(struct board *board)
         __asm__ volatile("" : "+x"(x));
 }
 
-SUBJECT void compute_in_x87(struct board *board)
+#ifdef __x86_64__
+SUBJECT void compute_in_long_double(struct board *board)
 {
     board->ready = 1;
     for (long double x = 1; !board->flag; x += 1e-3L)
@@ -82,13 +84,34 @@ SUBJECT void compute_in_x87(struct board *board)
 }
 
 /* Nothing changes but the upper half of one register. */
-__attribute__((target("avx"))) SUBJECT void compute_in_avx(struct board *board)
+__attribute__((target("avx"))) SUBJECT void compute_in_wide_vector(struct board *board)
 {
     typedef double four_doubles __attribute__((vector_size(32)));
     board->ready = 1;
     for (four_doubles x = {0}; !board->flag; x += (four_doubles){0, 0, 0, 1})
         __asm__ volatile("" : "+x"(x));
 }
+
+#define HAS_WIDE_VECTORS __builtin_cpu_supports("avx")
+#else
+SUBJECT void compute_in_long_double(struct board *board)
+{
+    board->ready = 1;
+    for (long double x = 1; !board->flag; x += 1e-3L)
+        __asm__ volatile("" : "+w"(x));
+}
+
+/* Nothing changes but what lies above the first 16 bytes of one register. */
+SUBJECT void compute_in_wide_vector(struct board *board)
+{
+    board->ready = 1;
+    __asm__ volatile(".arch_extension sve\n"
+                     "ptrue p1.d\n ptrue p0.d, vl2\n not p0.b, p1/z, p0.b\n mov z1.d, #1\n"
+                     "1: add z0.d, p0/m, z0.d, z1.d\n b 1b");
+}
+
+#define HAS_WIDE_VECTORS ((int16_t)prctl(PR_SVE_GET_VL) > 16)
+#endif
 
 SUBJECT void count_between_sleeps(struct board *board)
 {
@@ -240,8 +263,8 @@ static void every_kind_of_register_counts(void **state)
 {
     (void)state;
     struct subject subjects[] = {
-        subject_start(compute_in_x87),
-        subject_start(__builtin_cpu_supports("avx") ? compute_in_avx : compute_in_a_register)};
+        subject_start(compute_in_long_double),
+        subject_start(HAS_WIDE_VECTORS ? compute_in_wide_vector : compute_in_a_register)};
     AUTO_SESSION *session = observe(sampler_of(subjects, 2));
     for (uint32_t rank = 0; rank < 2; rank++)
         assert_true(summary_of(session, rank)->flags & ACTIVITY_REGISTERS);

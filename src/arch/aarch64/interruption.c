@@ -16,8 +16,8 @@
 #include <sys/user.h>
 #include <unistd.h>
 
-/* The result has overwritten x0. The kernel keeps the argument, and /proc shows it for as long as
- * the thread counts as being in a call. That mark has no other effect during a stop. */
+/* The result has overwritten x0. The kernel keeps the argument, and /proc shows it while the thread
+ * is marked as being in a call. But recent kernels answer that mark by replacing it with x0. */
 static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
 {
     char text[256];
@@ -34,7 +34,7 @@ static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
     if (strtol(text, &rest, 10) != number || *rest != ' ')
         return false;
     *argument = strtoull(rest, NULL, 16);
-    return true;
+    return (long)*argument != -EINTR;
 }
 
 /* A thread that is just back from a signal handler has the same registers, but its EINTR is real

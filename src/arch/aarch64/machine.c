@@ -12,6 +12,8 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+enum { PSTATE_SINGLE_STEP = 1 << 21 };
+
 const unsigned machine_syscall_registers[SYSCALL_ARGUMENT_COUNT] = {0, 1, 2, 3, 4, 5};
 
 /* ptrace, perf and signal frames all list the registers in DWARF's order. */
@@ -124,6 +126,7 @@ bool machine_read(pid_t tid, struct machine_state *state)
     if (!register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, &general, sizeof general))
         return false;
     *state = state_of(&general);
+    state->is_stepping = general.pstate & PSTATE_SINGLE_STEP;
     find_syscall(state, peek_instruction(tid, general.pc - INSTRUCTION_BYTES),
                  peek_instruction(tid, general.pc));
     if (!register_set(PTRACE_GETREGSET, tid, NT_ARM_TLS, &state->thread_pointer,

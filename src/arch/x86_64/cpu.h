@@ -1,10 +1,10 @@
 /* The constants of x86-64. Other folders get them through arch/registers.h. */
 #pragma once
 
-#define CPU_NAME "x86-64"
 #define CPU_ELF_MACHINE EM_X86_64
 #define RELOCATION_THREAD_MODULE R_X86_64_DTPMOD64
 #define RELOCATION_THREAD_DISTANCE R_X86_64_TPOFF64
+#define RELOCATION_THREAD_DESCRIPTOR R_X86_64_TLSDESC
 
 /* The DWARF_ names are for this folder alone. */
 enum dwarf_register {
@@ -40,6 +40,14 @@ enum {
     THREAD_CANCEL_STATE_OFFSET = 0x308,
     REGISTERS_CALLEE_SAVED = 1 << DWARF_RBX | 1 << DWARF_RBP | 1 << DWARF_R12 | 1 << DWARF_R13 |
                              1 << DWARF_R14 | 1 << DWARF_R15,
+};
+
+enum {
+    CPU_HAS_LINK_REGISTER = 0,
+    /* Whether machine_hide_interruption works on every kernel. */
+    CPU_HIDES_INTERRUPTIONS = 1,
+    /* Whether compilers say in DWARF where a thread-local variable is. */
+    CPU_LOCATES_THREAD_LOCALS = 1,
 };
 
 /* System calls that are newer than the oldest headers that we build with. */

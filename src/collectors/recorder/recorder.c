@@ -82,10 +82,12 @@ static bool record_copy_take(struct record_copy *copy, struct process *process)
         return false;
     }
     /* Steady: no request came or went while it was read. */
-    const bool is_steady =
-        (!header->request_count || READ_TABLE(copy, address, requests, RECORD_REQUESTS)) &&
-        process_read(process, address, &after, sizeof after) && after.changes == header->changes &&
-        after.changes % 2 == 0;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    const bool is_read =
+        !header->request_count || READ_TABLE(copy, address, requests, RECORD_REQUESTS);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    const bool is_steady = is_read && process_read(process, address, &after, sizeof after) &&
+                           after.changes == header->changes && after.changes % 2 == 0;
     if (!is_steady) {
         free(copy->requests);
         copy->requests = NULL;

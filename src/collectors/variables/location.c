@@ -270,7 +270,11 @@ static bool thread_block(const struct debug_frame *frame, uint64_t *address)
                      (!object_thread_slot(module->object, &slot) ||
                       !process_read(process, module->bias + slot.offset, &word, sizeof word))))
         return false;
-    if (!slot.holds_distance)
+    uint64_t index[2];
+    if (slot.kind == SLOT_HOLDS_EITHER && process_read(process, word, index, sizeof index))
+        return index[1] == slot.variable &&
+               abi_thread_block(process_read, process, pointer, index[0], address);
+    if (slot.kind == SLOT_HOLDS_MODULE)
         return abi_thread_block(process_read, process, pointer, word, address);
     *address = pointer + word - slot.variable;
     return true;
@@ -377,6 +381,13 @@ static struct location evaluate(struct evaluation evaluation)
 struct location location_of_variable(const struct debug_frame *frame, Dwarf_Die *variable)
 {
     return locate_variable(frame, variable, 0);
+}
+
+struct location location_in_thread(const struct debug_frame *frame, uint64_t position)
+{
+    uint64_t block;
+    return thread_block(frame, &block) ? location_in_memory(block + position)
+                                       : (struct location){0};
 }
 
 bool attribute_number(const struct debug_frame *frame, Dwarf_Attribute *attribute,

@@ -30,6 +30,8 @@ enum access location_read_integer(const struct debug_frame *frame, const struct 
 
 /* Where a variable or parameter is at the frame's instruction, by location or constant value. */
 struct location location_of_variable(const struct debug_frame *frame, Dwarf_Die *variable);
+/* The same for a position among the thread-local variables of the frame's module. */
+struct location location_in_thread(const struct debug_frame *frame, uint64_t position);
 
 /* An array's bound and the like: a constant, an expression, or the value of another variable.
  * `object` is the value that it belongs to. */

@@ -18,12 +18,15 @@ static void module_frame_set(struct module_frame *frame, const struct snapshot *
     frame->debug = (struct debug_frame){.snapshot = snapshot, .native = &frame->native};
 }
 
-static bool is_thread_local(Dwarf_Die *variable)
+static bool is_thread_local(const struct global *global)
 {
+    if (global->has_thread_position)
+        return true;
+    Dwarf_Die variable = global->die;
     Dwarf_Attribute attribute;
     Dwarf_Op *operations = NULL;
     size_t count = 0;
-    return dwarf_attr_integrate(variable, DW_AT_location, &attribute) &&
+    return dwarf_attr_integrate(&variable, DW_AT_location, &attribute) &&
            dwarf_getlocation(&attribute, &operations, &count) == 0 && count > 1 &&
            (operations[1].atom == DW_OP_form_tls_address ||
             operations[1].atom == DW_OP_GNU_push_tls_address);
@@ -36,7 +39,9 @@ static struct location location_of_global(const struct module_frame *frame,
     const struct loaded_module *module = frame->native.module;
     const struct loaded_module *program = process_executable(frame->debug.snapshot->process);
     Dwarf_Die die = global->die;
-    struct location location = location_of_variable(&frame->debug, &die);
+    struct location location = global->has_thread_position
+                                   ? location_in_thread(&frame->debug, global->thread_position)
+                                   : location_of_variable(&frame->debug, &die);
     if (global->is_declaration && global_definition(module->object, global))
         location = location_in_memory(module->bias + global_definition(module->object, global));
     /* Once the program has a library's variable too, as a copy or a COMMON block, all use that. */
@@ -44,7 +49,7 @@ static struct location location_of_global(const struct module_frame *frame,
     if (location.in_memory && global->symbol && program && program->object &&
         !module->is_executable && object_symbol_exported(program->object, global->symbol, &copy) &&
         object_symbol_exported(module->object, global->symbol, &own)) {
-        if (is_thread_local(&die))
+        if (is_thread_local(global))
             return (struct location){0};
         location.address += program->bias + copy.start - (module->bias + own.start);
     }
@@ -65,7 +70,7 @@ static void visit_units(const struct module_frame *frame, const unit_globals_lis
             const struct variable variable = {
                 .name = global->name,
                 .scope = global->scope,
-                .is_per_thread = is_thread_local(&global->die),
+                .is_per_thread = is_thread_local(global),
                 .value = {&native_language,
                           .native = {.frame = &frame->debug,
                                      .holder = global->die,

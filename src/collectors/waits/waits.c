@@ -212,6 +212,10 @@ static void describe_wait(struct collection *collection, const struct snapshot *
     const struct syscall_facts *facts = syscall_facts(snapshot->syscall);
     row->syscall = facts->name ? session_add_string(session, facts->name)
                                : session_add_stringf(session, "syscall %ld", snapshot->syscall);
+    /* The C library's pause() is this on processors that lack the call. */
+    if (snapshot->syscall == SYS_ppoll && !snapshot->syscall_arguments[1] &&
+        !snapshot->syscall_arguments[2])
+        row->syscall = session_add_string(session, "pause");
     describe_timeout(snapshot, facts, row);
 
     AUTO_BUFFER object = {0};

@@ -71,7 +71,8 @@ bool memory_start(void)
         if (is_ours(exchange->ranges[i].start, exchange->ranges[i].end))
             return false;
     memory_reset();
-    return true;
+    /* This fails under a kernel with fewer address bits, where no reset would work. */
+    return SYSTEM(SYS_munmap, standalone_machine.address_space_end - PAGE_BYTES, PAGE_BYTES) == 0;
 }
 
 void memory_reset(void)

@@ -34,9 +34,9 @@ static struct record_request *slot_of_held(const struct held_request *held)
 /* Call it before and after a change, so that a reader can tell a torn copy. */
 static void mark_change(void)
 {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     header->changes++;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
 static void remove_request(struct record_request *request)

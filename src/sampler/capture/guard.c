@@ -1,5 +1,6 @@
 #include "sampler/capture/guard.h"
 
+#include "arch/registers.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -111,6 +112,8 @@ enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *
     if (result != PEEK_ASLEEP)
         return result;
     *effect = sleep_stop_effect(pid, tid, &state);
+    if (*effect == STOP_RESTARTS && !CPU_HIDES_INTERRUPTIONS)
+        *effect = STOP_SHORTENS;
     result = sleep_state_read(fd, pid, tid, &again);
     return result == PEEK_ASLEEP && memcmp(&state, &again, sizeof state) != 0 ? PEEK_RUNNING
                                                                               : result;

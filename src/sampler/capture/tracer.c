@@ -102,7 +102,10 @@ enum stop_outcome tracee_collect(pid_t tid, struct machine_state *state, int *si
     siginfo_t event = {0};
     if (waitid(P_PID, (id_t)tid, &event, WAIT_FLAGS | WNOHANG) != 0)
         return errno == ECHILD ? STOP_GONE : STOP_PENDING;
-    return event.si_pid ? tracee_examine(&event, state, signal) : STOP_PENDING;
+    const bool was_rewound = state->is_rewound;
+    enum stop_outcome outcome = event.si_pid ? tracee_examine(&event, state, signal) : STOP_PENDING;
+    state->is_rewound |= was_rewound;
+    return outcome;
 }
 
 /* Whether a handler will run as soon as the thread goes on, for `signal` or a pending one. */
@@ -121,11 +124,20 @@ static bool is_handler_due(pid_t tid, int signal)
     return (passed | masks[PENDING] | masks[SHARED]) & masks[CAUGHT] & ~masks[BLOCKED];
 }
 
-void tracee_release(pid_t tid, const struct machine_state *state, int signal)
+bool tracee_release(pid_t tid, const struct machine_state *state, int signal)
 {
+    /* A detach would cancel the step, and the kernel would never turn the thread's breakpoints on
+     * again. Our end does not. Taking the stop out of the queue drops its signal. */
+    const bool is_ignored = signal == SIGURG || signal == SIGWINCH || signal == SIGCHLD;
+    if (state->is_stepping && (!signal || (is_ignored && !is_handler_due(tid, signal)))) {
+        siginfo_t taken;
+        waitid(P_PID, (id_t)tid, &taken, (WAIT_FLAGS & ~WNOWAIT) | WNOHANG);
+        return false;
+    }
     if (state->is_rewound && is_handler_due(tid, signal))
         machine_show_interruption(tid);
     ptrace(PTRACE_DETACH, tid, NULL, (unsigned long)signal);
+    return true;
 }
 
 static void batch_settle(struct batch *batch, struct stop *stop, enum stop_outcome outcome)
@@ -157,7 +169,7 @@ static bool batch_serve(struct batch *batch, int flags)
     if (outcome == STOP_TAKEN) {
         if (stop)
             batch->handler->take(stop->owner, &state);
-        tracee_release(event.si_pid, &state, signal);
+        batch->abandoned_some |= !tracee_release(event.si_pid, &state, signal);
     }
     if (stop && outcome != STOP_PENDING)
         batch_settle(batch, stop, outcome);

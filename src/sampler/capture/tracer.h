@@ -57,7 +57,9 @@ enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
 void tracee_interrupt(pid_t tid);
 /*
  * Without waiting: STOP_TAKEN with the registers, STOP_PENDING or STOP_GONE. `*signal` is the one
- * that the thread was about to receive, to be passed to tracee_release.
+ * that the thread was about to receive, to be passed to tracee_release. `state` starts zeroed,
+ * and is kept from one call to the next.
  */
 enum stop_outcome tracee_collect(pid_t tid, struct machine_state *state, int *signal);
-void tracee_release(pid_t tid, const struct machine_state *state, int signal);
+/* False if the thread stays held until its tracer ends. */
+bool tracee_release(pid_t tid, const struct machine_state *state, int signal);

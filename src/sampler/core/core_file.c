@@ -341,11 +341,15 @@ static bool read_core(struct core_file *core, struct error *err)
 {
     AUTO_FREE Elf64_Ehdr *header = read_part(core, 0, sizeof *header);
     if (header && (!cores_recognise(header, sizeof *header) ||
-                   header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != CPU_ELF_MACHINE))
+                   header->e_ident[EI_CLASS] != ELFCLASS64 || !cpu_name(header->e_machine)))
         return error_set(err, ERROR_FORMAT,
-                         "%s: not the core of an " CPU_NAME
-                         " process, the only kind that can be read",
-                         core->name);
+                         "%s: not the core of an %s process, the only kind that can be read",
+                         core->name, cpu_name(CPU_ELF_MACHINE));
+    if (header && header->e_machine != CPU_ELF_MACHINE)
+        return error_set(err, ERROR_FORMAT,
+                         "%s: the core of an %s process, and this ranktree is for %s; open it on "
+                         "such a host with --save FILE, which opens anywhere",
+                         core->name, cpu_name(header->e_machine), cpu_name(CPU_ELF_MACHINE));
     size_t count = header ? count_segments(core, header) : 0;
     AUTO_FREE Elf64_Phdr *segments =
         count ? read_part(core, header->e_phoff, count * sizeof *segments) : NULL;

@@ -33,7 +33,7 @@ static frame_id add_native(struct session *session, const struct native_frame *n
 {
     struct pc_info *info = frame_pc_info(native);
     bool is_exact = native->pc == native->lookup_pc;
-    if (info && info->is_signal_return)
+    if (native->is_signal_return)
         return add_marker(session, SIGNAL_HANDLER_MARKER);
     bool is_plain = info && !is_exact && !native->is_guessed && native->symbol == info->symbol.name;
     if (is_plain && info->session_id)

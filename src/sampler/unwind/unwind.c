@@ -4,6 +4,7 @@
 #include "arch/recover.h"
 #include "runtimes/mpi_names.h"
 #include "runtimes/position.h"
+#include "sampler/unwind/frame_record.h"
 #include "sampler/unwind/last_resort.h"
 #include "symbols/expression.h"
 
@@ -156,22 +157,52 @@ static enum step step_by_tables(struct walk *walk, const struct native_frame *fr
     return STEP_MADE;
 }
 
+static enum step step_without_tables(struct walk *walk, const struct native_frame *frame,
+                                     struct registers *registers)
+{
+    const bool has_fp = registers_has(registers, REGISTER_FP);
+    walk->result.lacked_register |= !has_fp;
+    struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
+    /* A frame record does not give the stack pointer, on which the code's evidence rests. */
+    if (!(CPU_HAS_LINK_REGISTER && frame->is_guessed) && recover_caller(&recovery, registers))
+        return STEP_MADE;
+    const bool is_guessed =
+        CPU_HAS_LINK_REGISTER
+            ? has_fp && frame_record_step(walk->snapshot, &recovery, registers->value[REGISTER_FP],
+                                          registers)
+            : last_resort_step(&recovery, registers);
+    return is_guessed ? STEP_GUESSED : STEP_FAILED;
+}
+
+/* /proc does not give a sleeper's link register, so a leaf function's caller is lost. But GCC keeps
+ * that caller's record at the very bottom of its frame, and that leads on. */
+static enum step step_over_lost_caller(struct walk *walk, const struct native_frame *frame,
+                                       const struct pc_info *info, struct registers *registers)
+{
+    if (!CPU_HAS_LINK_REGISTER || frame != walk->snapshot->frames ||
+        info->registers[REGISTER_PC].kind != CFI_REGISTER || info->cfa.number != REGISTER_SP)
+        return STEP_FAILED;
+    struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
+    const uint64_t cfa = frame->sp + (uint64_t)(int64_t)info->cfa.offset;
+    return frame_record_step(walk->snapshot, &recovery, cfa, registers) ? STEP_GUESSED
+                                                                        : STEP_FAILED;
+}
+
 /* Replaces `registers` by those of the frame's caller. */
 static enum step unwind_step(struct walk *walk, const struct native_frame *frame,
                              const struct pc_info *info, struct registers *registers)
 {
-    if ((!info || !info->has_cfi || info->is_signal_return) &&
+    const bool has_tables = info && info->has_cfi;
+    if ((!has_tables || info->is_signal_return) &&
         machine_leave_signal_frame(process_read, walk->snapshot->process, registers))
         return STEP_OUT_OF_HANDLER;
-    if (info && info->has_cfi)
-        return info->registers[REGISTER_PC].kind == CFI_UNKNOWN
-                   ? STEP_OUTERMOST
-                   : step_by_tables(walk, frame, info, registers);
-    walk->result.lacked_register |= !registers_has(registers, REGISTER_FP);
-    struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
-    if (recover_caller(&recovery, registers))
-        return STEP_MADE;
-    return last_resort_step(&recovery, registers) ? STEP_GUESSED : STEP_FAILED;
+    if (!has_tables)
+        return step_without_tables(walk, frame, registers);
+    if (info->registers[REGISTER_PC].kind == CFI_UNKNOWN)
+        return STEP_OUTERMOST;
+    if (step_by_tables(walk, frame, info, registers) == STEP_FAILED)
+        return step_over_lost_caller(walk, frame, info, registers);
+    return STEP_MADE;
 }
 
 static void frame_name(struct native_frame *frame, struct object_symbol symbol)
@@ -260,17 +291,17 @@ struct unwind_result unwind_snapshot(struct snapshot *snapshot, size_t most_read
         if (snapshot->frame_count > 1)
             name_mpi_entry(frame - 1, frame);
         step = is_entry_point(frame) ? STEP_OUTERMOST : unwind_step(&walk, frame, info, &registers);
+        frame->is_signal_return = step == STEP_OUT_OF_HANDLER || (info && info->is_signal_return);
         snapshot->is_complete = step == STEP_OUTERMOST;
         if (step > STEP_GUESSED) {
             frame->cfa = snapshot->is_complete ? frame->sp : 0;
             break;
         }
         /* Only a signal moves to another stack, and only vfork has a frame of no size. */
-        bool is_signal = step == STEP_OUT_OF_HANDLER || (info && info->is_signal_return);
-        if (!is_signal && registers.value[REGISTER_SP] < frame->sp + !was_interrupted)
+        if (!frame->is_signal_return && registers.value[REGISTER_SP] < frame->sp + !was_interrupted)
             break;
         frame->cfa = registers.value[REGISTER_SP];
-        was_interrupted = is_signal;
+        was_interrupted = frame->is_signal_return;
     }
     drop_unconfirmed_guesses(snapshot);
     return walk.result;
