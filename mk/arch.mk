@@ -21,6 +21,8 @@ AARCH64_ROOT ?= $(AARCH64_BUILD)/root
 AARCH64_GOALS ?= all
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 aarch64_root = $(abspath $(AARCH64_ROOT))
+# The compiler has headers of its own C library, which must not mix with the root's.
+aarch64_flags = --sysroot=$(aarch64_root) -isystem $(aarch64_root)/usr/include/aarch64-linux-gnu
 
 $(AARCH64_ROOT)/usr/include/libelf.h:
 	$(Q)scripts/arm64-root $(AARCH64_ROOT)
@@ -29,5 +31,5 @@ $(AARCH64_ROOT)/usr/include/libelf.h:
 aarch64: $(AARCH64_ROOT)/usr/include/libelf.h
 	+$(Q)PKG_CONFIG_SYSROOT_DIR=$(aarch64_root) \
 	    PKG_CONFIG_LIBDIR=$(aarch64_root)/usr/lib/aarch64-linux-gnu/pkgconfig \
-	    $(MAKE) BUILD=$(AARCH64_BUILD) CC='$(AARCH64_CC) --sysroot=$(aarch64_root)' \
+	    $(MAKE) BUILD=$(AARCH64_BUILD) CC='$(AARCH64_CC) $(aarch64_flags)' \
 	    AR=aarch64-linux-gnu-ar $(AARCH64_GOALS)
