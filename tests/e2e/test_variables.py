@@ -71,18 +71,21 @@ def test_c_values_are_gdbs(host, jobs, scratch, compiler, flags):
     assert compared >= 25
 
 
+C_VALUES = {
+    "rank": "2", "step": "42", "span": "{first = 12, second = -8}", "unused": "7",
+    "huge": "{0, 0, 0, 0, 0, 0, ...} (67108864 elements)", "tiny": "-7",
+    "big": "18446744073709551615", "third": "0.33333334", "residual": "0.25", "extended": "2.5",
+    "wave": "(1, -2)", "converged": "false", "phase": "PHASE_BROKEN", "letter": "113 'q'",
+    "title": r'"heat \"flow\"\033[2J"', "label": '"cell"', "wild": "0x10 (unreadable)",
+    "none": "0x0", "callback": "&rest",
+    "cell": "{id = 2, weight = 1.5, at = {x = 3, y = -4}, flag = 1, offset = -3}",
+    "grid": "{1, 2, 3, 4, 5, 6} (2 x 3 elements)",
+    "row": "{0.5, 1.5, 2.5, 3.5, 4.5, 5.5, ...} (42 elements)"}
+
+
 def test_c_values_of_every_kind(host, jobs):
     job = asleep(jobs, compile_program("languages/values.c", flags="-O0 -g"), "2")
-    assert values(host, job)["kinds"] == {
-        "rank": "2", "step": "42", "span": "{first = 12, second = -8}", "unused": "7",
-        "huge": "{0, 0, 0, 0, 0, 0, ...} (67108864 elements)", "tiny": "-7",
-        "big": "18446744073709551615", "third": "0.33333334", "residual": "0.25", "extended": "2.5",
-        "wave": "(1, -2)", "converged": "false", "phase": "PHASE_BROKEN", "letter": "113 'q'",
-        "title": r'"heat \"flow\"\033[2J"', "label": '"cell"', "wild": "0x10 (unreadable)",
-        "none": "0x0", "callback": "&rest",
-        "cell": "{id = 2, weight = 1.5, at = {x = 3, y = -4}, flag = 1, offset = -3}",
-        "grid": "{1, 2, 3, 4, 5, 6} (2 x 3 elements)",
-        "row": "{0.5, 1.5, 2.5, 3.5, 4.5, 5.5, ...} (42 elements)"}
+    assert values(host, job)["kinds"] == C_VALUES
 
 
 FORTRAN = {

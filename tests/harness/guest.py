@@ -5,8 +5,9 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from . import procfs
 from .host import Expect, Host, Result
@@ -34,6 +35,24 @@ done
 """
 
 
+@dataclass(frozen=True)
+class Machine:
+    emulator: str
+    options: str  # the emulator's
+    console: str
+    kernel: Path  # its image
+    modules: Path  # the folder of its modules
+    root: Path  # whose /usr it runs
+
+
+def this_machine() -> Machine:
+    require_program("busybox")
+    kernel = cached_folder("kernel", unpack_kernel)
+    return Machine("qemu-system-x86_64", "-cpu qemu64 -smp 1 -m 1G", "ttyS0",
+                   next(kernel.glob("boot/vmlinuz-*")), next(kernel.glob("**/lib/modules/*")),
+                   Path("/"))
+
+
 def unpack_kernel(folder: Path) -> None:
     """The package is not installed, because that would change how this machine boots."""
     folder.mkdir()
@@ -50,15 +69,17 @@ def unpack_kernel(folder: Path) -> None:
     archive.unlink()
 
 
-def make_initrd(root: Path, kernel: Path, shares: dict[Path, str]) -> Path:
-    for folder in ("usr/lib", "proc", "sys", "dev", "tmp", "run", "etc", "var/tmp", *shares):
-        (root / str(folder).lstrip("/")).mkdir(parents=True, exist_ok=True)
+def make_initrd(root: Path, machine: Machine, shares: dict[Path, str]) -> Path:
+    for place in ("usr/lib", "proc", "sys", "dev", "tmp", "run", "etc", "var/tmp", *shares):
+        (root / str(place).lstrip("/")).mkdir(parents=True, exist_ok=True)
     for name in ("bin", "lib", "lib64", "sbin"):
         (root / name).symlink_to(f"usr/{name}")
-    shutil.copy(require_program("busybox"), root)
-    shutil.copytree(next(kernel.glob("**/lib/modules")), root / "usr/lib/modules")
+    shutil.copy(machine.root / "bin/busybox", root)
+    for name in MODULES:
+        if (folder := machine.modules / "kernel" / name).exists():
+            shutil.copytree(folder, root / "usr/lib/modules" / machine.modules.name / name)
     borrowed = [path for name in ("ld.so.cache", "alternatives", "openmpi")
-                if (path := Path("/etc", name)).exists()]
+                if (path := machine.root / "etc" / name).exists()]
     subprocess.run(["cp", "-a", *borrowed, root / "etc"], check=True)
     (root / "etc/passwd").write_text(f"root:x:0:0::/tmp:/bin/sh\ntester:x:{UID}:{UID}::/tmp:\n")
     (root / "etc/hosts").write_text("127.0.0.1 localhost guest\n")
@@ -66,7 +87,7 @@ def make_initrd(root: Path, kernel: Path, shares: dict[Path, str]) -> Path:
         f"$b mount -t 9p -o trans=virtio,msize=512000,{options} share{number} {path}"
         for number, (path, options) in enumerate(shares.items()))))
     (root / "init").chmod(0o755)
-    subprocess.run(["sh", "-c", "find . | ./busybox cpio -o -H newc -R 0:0 >../initrd"], cwd=root,
+    subprocess.run(["sh", "-c", "find . | busybox cpio -o -H newc -R 0:0 >../initrd"], cwd=root,
                    check=True, capture_output=True)
     return root.parent / "initrd"
 
@@ -75,21 +96,21 @@ class Guest(Host):
     """It sees the workspace, and read-only /usr and the cache as they were when it first looked.
     It runs one command at a time, and has no `jobs`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, machine: Optional[Machine] = None) -> None:
         super().__init__(workspace, "guest")
-        emulator = require_program("qemu-system-x86_64")
-        kernel = cached_folder("kernel", unpack_kernel)
+        machine = machine or this_machine()
         self._folder = workspace.folder("guest")
         shares = {Path("/usr"): "ro,cache=loose", cache_root(): "ro,cache=loose",
                   workspace.path: "cache=mmap"}
         words: list[Word] = [
-            emulator, "-accel", "tcg", "-cpu", "qemu64", "-smp", "1", "-m", "1G", "-nodefaults",
-            "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
-            "-kernel", next(kernel.glob("boot/vmlinuz-*")),
-            "-initrd", make_initrd(self._folder / "root", kernel, shares),
-            "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]
+            require_program(machine.emulator), "-accel", "tcg", *machine.options.split(),
+            "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-kernel", machine.kernel,
+            "-initrd", make_initrd(self._folder / "root", machine, shares),
+            "-append", f"console={machine.console} quiet panic=-1 mitigations=off no_timer_check"]
         for number, (path, options) in enumerate(shares.items()):
-            words += ["-virtfs", f"local,path={path},mount_tag=share{number},security_model=none,"
+            source = machine.root / "usr" if path == Path("/usr") else path
+            words += ["-virtfs", f"local,path={source},mount_tag=share{number},security_model=none,"
                       f"multidevs=remap,readonly={'on' if options.startswith('ro') else 'off'}"]
         with open(self._folder / "console", "wb") as console:
             self._emulator = subprocess.Popen(
@@ -131,12 +152,13 @@ class Guest(Host):
         """As Host.run, without `input` and `timeout`."""
         return self._shell(shlex.join(self.command(*argv, **options))).check(expect)
 
-    def start(self, *argv: Word, **options: Any) -> int:
-        """Start a command in the background, and return its pid once it has printed "ready"."""
-        output = self.workspace.folder("process") / "output"
-        output.touch()
+    def start(self, *argv: Word, ready: str = "ready", output: Optional[Path] = None,
+              **options: Any) -> int:
+        """Start a command in the background, and return its pid once it has printed `ready`."""
+        log = output or self.workspace.folder("process") / "output"
+        log.touch()
         command = shlex.join(self.command(*argv, **options))
-        pid = int(self._shell(f"{command} >{output} 2>&1 & echo $!").stdout)
-        wait_until(lambda: "ready" in output.read_text(),
-                   lambda: f"{command} to be ready:\n{output.read_text()}", GUEST_TIMEOUT)
+        pid = int(self._shell(f"{command} >{log} 2>&1 & echo $!").stdout)
+        wait_until(lambda: re.search(ready, log.read_text()),
+                   lambda: f"{command} to be ready:\n{log.read_text()}", GUEST_TIMEOUT)
         return pid

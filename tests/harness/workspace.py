@@ -51,16 +51,16 @@ class Workspace:
         path.chmod(0o777)
         return path
 
-    def stage(self) -> Path:
+    def stage(self, build: Path = BUILD) -> Path:
         """A new copy of the built product, laid out as an installed prefix."""
         prefix = self.new_path("prefix")
         (prefix / "bin").mkdir(parents=True)
         (prefix / "libexec/ranktree").mkdir(parents=True)
-        assert (BUILD / "ranktree").exists(), f"{BUILD}/ranktree is missing: run make"
-        shutil.copy(BUILD / "ranktree", prefix / "bin")
+        assert (build / "ranktree").exists(), f"{build}/ranktree is missing: run make"
+        shutil.copy(build / "ranktree", prefix / "bin")
         for part in ("libexec", "share"):
-            if (BUILD / part).exists():
-                shutil.copytree(BUILD / part, prefix / part, dirs_exist_ok=True)
+            if (build / part).exists():
+                shutil.copytree(build / part, prefix / part, dirs_exist_ok=True)
         subprocess.run(["chmod", "-R", "a+rX", prefix], check=True)
         (prefix / "libexec/ranktree/padb").symlink_to("../../bin/ranktree")
         return prefix

@@ -3,9 +3,14 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { NAP_MICROSECONDS = 1000, IDLE_POLLS_PER_NAP = 8 };
+#ifndef NAP_MICROSECONDS
+#define NAP_MICROSECONDS 1000
+#endif
+
+enum { IDLE_POLLS_PER_NAP = 8 };
 
 /* Open MPI calls this from its progress loop under mpi_yield_when_idle. */
 int sched_yield(void)
@@ -13,6 +18,15 @@ int sched_yield(void)
     usleep(NAP_MICROSECONDS);
     return 0;
 }
+
+#if NAP_MICROSECONDS > 1000
+/* In MPI_Init it naps for 100 us at a time, which takes an emulator longer than that. */
+int usleep(useconds_t length)
+{
+    length = length == 100 ? NAP_MICROSECONDS : length;
+    return nanosleep(&(struct timespec){length / 1000000, length % 1000000 * 1000L}, NULL);
+}
+#endif
 
 /* So does Intel MPI, with these settings. */
 __attribute__((constructor)) static void ask_for_yields(void)
