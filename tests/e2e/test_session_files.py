@@ -90,6 +90,7 @@ def test_the_frozen_file_opens_whole(ranktree):
     ("format-2-children", "stalled", "1-3", ["(sleep 600)", "| ready"]),
     ("format-2-network", "stalled", "", ["between node3 and node4", "4 retransmissions"]),
     ("format-2-worlds", "deadlock", "1,3", ["MPI_COMM_PARENT", "rank = 1, all others 0"]),
+    ("aarch64", "deadlock", "2,5", ["waits for rank 5 in MPI_Recv (hangs.c:54): receive, tag 42"]),
 ])
 def test_the_frozen_files_of_format_2_open_whole(ranktree, tmp_path, name, verdict, suspects,
                                                  words):

@@ -16,9 +16,10 @@ from .util import ROOT, Word, cached_folder, require_program
 from .workspace import Workspace
 
 BUILD = ROOT / "build-aarch64"
-# By page size, a kernel and a processor. Debian has no kernel with pages of 64 KiB. Only the second
-# processor has pointer authentication and SVE, which are slow to emulate.
-MACHINES = {"4k": ("*[0-9]-arm64", "neoverse-n1"), "16k": ("*-arm64-16k", "max,pauth-impdef=on")}
+# By page size, a kernel, a processor and a Machine's cache. Debian has no kernel with pages of
+# 64 KiB. Only the second processor has pointer authentication and SVE, which are slow to emulate.
+MACHINES = {"4k": ("*[0-9]-arm64", "neoverse-n1", "mmap"),
+            "16k": ("*-arm64-16k", "max,pauth-impdef=on", "readahead")}
 PACKAGES = ("linux-image-arm64", "linux-image-6.12-arm64-16k", "busybox-static", "coreutils",
             "dash", "libopenmpi-dev", "procps", "python3-mpi4py", "util-linux")
 
@@ -89,11 +90,11 @@ class ArmGuest(Guest):
         self._tag = workspace.new_tag()
         self.prefix = workspace.stage(BUILD)
         root = arm_root()
-        kernel, processor = MACHINES[pages]
+        kernel, processor, cache = MACHINES[pages]
         super().__init__(workspace, Machine(
             "qemu-system-aarch64", f"-M virt -cpu {processor} -smp 1 -m 3G", "ttyAMA0",
             next(root.glob(f"boot/vmlinuz-{kernel}")),
-            next(root.glob(f"usr/lib/modules/{kernel}")), root))
+            next(root.glob(f"usr/lib/modules/{kernel}")), root, cache))
 
     def ranktree(self, *args: Word, **options: Any) -> Result:
         return self.run(self.prefix / "bin/ranktree", *args, *PATIENT, **options)

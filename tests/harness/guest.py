@@ -43,6 +43,7 @@ class Machine:
     kernel: Path  # its image
     modules: Path  # the folder of its modules
     root: Path  # whose /usr it runs
+    cache: str = "mmap"  # of the workspace, where we must see each write at once
 
 
 def this_machine() -> Machine:
@@ -101,7 +102,7 @@ class Guest(Host):
         machine = machine or this_machine()
         self._folder = workspace.folder("guest")
         shares = {Path("/usr"): "ro,cache=loose", cache_root(): "ro,cache=loose",
-                  workspace.path: "cache=mmap"}
+                  workspace.path: f"cache={machine.cache}"}
         words: list[Word] = [
             require_program(machine.emulator), "-accel", "tcg", *machine.options.split(),
             "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
