@@ -39,8 +39,10 @@ def set_yama(guest, scope):
 
 
 def check_diagnosis(guest):
-    report = guest.ranktree_json("report", *PATIENT)
-    assert (report["diagnosis"]["verdict"], report["diagnosis"]["suspects"]) == ("stalled", "1")
+    """On a busy machine, the emulated one takes too few snapshots in a second."""
+    report = guest.ranktree_json("report", "--observe", "4s", *PATIENT)
+    diagnosis = report["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "1"), diagnosis
     assert ranks_in(report, "ring") == [0, 1]
     return report
 

@@ -145,4 +145,6 @@ def test_a_command_line_that_worked_still_does(host, scratch, ranktree, release)
     tried = statuses(command_lines(host)) if RECORDING else {}
     worked = as_recorded(release, "command-lines",
                          {line: status for line, status in tried.items() if status not in (1, 2)})
+    if not host.isolated:  # that user and those hosts belong to the test cluster
+        worked = {line: worked[line] for line in worked if not re.search("tester|node", line)}
     assert len(worked) > 100 and statuses(worked) == worked

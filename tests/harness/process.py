@@ -87,7 +87,8 @@ class Process:
 
     def close(self) -> None:
         """End it and all that it started. Closing twice is harmless."""
-        procfs.end_tagged(self.tag)
+        # Only root can read the tag of a process that is not dumpable.
+        procfs.end_tagged(self.tag, [self._child.pid] if self._child.poll() is None else [])
         self._child.wait()
         with contextlib.suppress(BrokenPipeError):
             self.stdin.close()
