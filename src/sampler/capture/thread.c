@@ -285,11 +285,14 @@ static struct stop *stop_each(const thread_list *threads, const struct stop_hand
     return stops;
 }
 
-static enum thread_obstacle obstacle_after(enum stop_outcome outcome)
+static enum thread_obstacle obstacle_after(const struct stop *stop)
 {
-    return outcome == STOP_REFUSED                                 ? OBSTACLE_TRACED
-           : outcome == STOP_DECLINED || outcome == STOP_IN_KERNEL ? OBSTACLE_IN_KERNEL
-                                                                   : OBSTACLE_LATE;
+    /* A debugger is in the way even if no safe moment came to find that out. */
+    if (stop->outcome == STOP_REFUSED ||
+        (stop->outcome == STOP_DECLINED && proc_tracer(stop->guard->pid, stop->guard->tid)))
+        return OBSTACLE_TRACED;
+    return stop->outcome == STOP_DECLINED || stop->outcome == STOP_IN_KERNEL ? OBSTACLE_IN_KERNEL
+                                                                             : OBSTACLE_LATE;
 }
 
 void stop_runners(const thread_list *threads)
@@ -302,7 +305,7 @@ void stop_runners(const thread_list *threads)
     for (size_t i = 0; i < threads->count; i++) {
         struct thread *thread = threads->items[i];
         if (thread->snapshot->source == SNAPSHOT_NONE && thread_peek(thread) == PEEK_RUNNING)
-            thread->snapshot->obstacle = obstacle_after(stops[i].outcome);
+            thread->snapshot->obstacle = obstacle_after(&stops[i]);
     }
 }
 
