@@ -222,6 +222,24 @@ static void append_banner_note(struct buffer *text, const struct content *conten
         buffer_truncate(text, length);
 }
 
+/* Drops words from the end until the longest note has room too. */
+static void shorten_banner(struct buffer *text, int width)
+{
+    size_t length = canvas_fit(text->data, width * BANNER_ROWS);
+    for (;;) {
+        AUTO_FREE char *trial =
+            xasprintf("%.*s... (as of 59m ago; r renews it)", (int)length, text->data);
+        const char *blank = memrchr(text->data, ' ', length);
+        if (!blank || wrap_rows(trial, width, 2) <= BANNER_ROWS)
+            break;
+        length = (size_t)(blank - text->data);
+    }
+    if (length < text->length) {
+        buffer_truncate(text, length);
+        buffer_puts(text, canvas_glyph(GLYPH_MORE));
+    }
+}
+
 /* Returns the rows that it took. */
 static int draw_banner(const struct ui *ui, struct box box)
 {
@@ -232,11 +250,7 @@ static int draw_banner(const struct ui *ui, struct box box)
     if (content->diagnosis.summary && !content->feed.paused) {
         if (ui_pane_type(ui)->rows == ROWS_FINDINGS)
             return 0;
-        size_t fits = canvas_fit(text.data, inner.width * 2);
-        if (text.data[fits]) {
-            buffer_truncate(&text, fits);
-            buffer_puts(&text, canvas_glyph(GLYPH_MORE));
-        }
+        shorten_banner(&text, inner.width);
         append_banner_note(&text, content, inner.width);
     }
     int rows = wrap_draw(inner, style, buffer_text(&text), 2);

@@ -237,6 +237,8 @@ TEST(only_one_place_in_the_program_proves_a_communicator_mismatch)
     stage_expect(
         job, "deadlock", "2",
         "Ranks 0-1 entered MPI_Barrier from main (app.c:1), and rank 2 from main (app.c:7)");
+    array_last(&session_last_sample(job)->calls)->progress = PROGRESS_ONLY_POLLS;
+    expect_silence_on(job, "entered");
 }
 
 static struct operation_row *stage_step(struct session *job, uint32_t rank, enum queue_kind queue,

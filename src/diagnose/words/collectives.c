@@ -311,7 +311,8 @@ static void append_place(struct buffer *out, const struct session *session,
     phrase_site(out, " from ", session, own, true);
 }
 
-/* Ranks that came to one function by different paths may be in different turns of it. */
+/* Ranks that came to one function by different paths may be in different turns of it. A rank
+ * that polls is caught anywhere in its loop, so its place says nothing. */
 static bool add_places_of(const struct analysis *analysis, finding_list *findings,
                           const struct collective_group *group, const char *call)
 {
@@ -319,7 +320,7 @@ static bool add_places_of(const struct analysis *analysis, finding_list *finding
     size_t count = 0;
     rankset_each (rank, &group->members) {
         const struct wait *wait = rank_wait(&analysis->ranks, rank);
-        if (!wait || wait->call != call || !wait_collective(wait) ||
+        if (!wait || wait->call != call || !wait_collective(wait) || wait->doubts & DOUBT_POLLS ||
             &analysis->groups.collectives
                     .items[wait_call_group(&analysis->groups, wait)->collective_group] != group)
             continue;

@@ -28,11 +28,13 @@ static void add_line(struct pager *pager, const struct queue_line *line)
     }
     if (line->ranks.count)
         diagnosis_append_ranks(&ranks, &line->ranks);
-    if (line->kind == QUEUE_LINE_NEAR_MISS)
+    if (line->kind == QUEUE_LINE_NEAR_MISS) {
         added = pager_add(pager, STYLE_ALERT, "  ! %s", line->text);
-    else
+        added->hang = 4;
+    } else {
         added = pager_add(pager, line->kind == QUEUE_LINE_NOTE ? STYLE_DIM : STYLE_PLAIN,
                           "  %-*s  %s", RANKS_COLUMN, buffer_text(&ranks), line->text);
+    }
     if (line->ranks.count)
         added->rank = rankset_first(&line->ranks);
 }

@@ -179,6 +179,15 @@ static struct label make_label(const struct painter *painter, const struct outli
     return label;
 }
 
+/* Notes that do not fit go whole, from the last: half of one says nothing. */
+static void fit_notes(struct buffer *notes, int room)
+{
+    while (notes->length && canvas_width(notes->data) > room) {
+        const char *last = strrchr(notes->data, '[');
+        buffer_truncate(notes, last ? (size_t)(last - notes->data) - strlen("  ") : 0);
+    }
+}
+
 /* When room is short the name shrinks, down to what still tells it apart. */
 static void draw_path(const struct painter *painter, struct pen *pen, const struct outline_row *row)
 {
@@ -202,9 +211,16 @@ static void draw_path(const struct painter *painter, struct pen *pen, const stru
         [PART_SUSPECTS] = STYLE_SUSPECT | STYLE_BOLD,
         [PART_NOTES] = STYLE_DIM,
     };
-    for (size_t part = 0; part < PART_COUNT; part++)
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        const int left = pen->right - pen->x + pen->skip;
+        const bool is_short = part == PART_NOTES && part_width(&label, part) > left;
+        if (is_short) {
+            fit_notes(&label.parts[part], left - 1 - canvas_width(canvas_glyph(GLYPH_MORE)));
+            buffer_printf(&label.parts[part], " %s", canvas_glyph(GLYPH_MORE));
+        }
         pen_clipped(pen, styles[part], buffer_text(&label.parts[part]),
-                    part == PART_NAME ? for_name : pen->right - pen->x + pen->skip);
+                    part == PART_NAME ? for_name : left);
+    }
     label_free(&label);
 }
 
