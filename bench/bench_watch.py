@@ -11,9 +11,9 @@ from typing import NamedTuple
 from benchlib import Bench, lammps
 from harness import Job, get_mpi, procfs, wait_until
 
-MANY_RANKS = 32
+MANY_RANKS = 48
 OBSERVING = ("--hang-after", "1s", "--interval", "1h")
-# At their defaults, `watch` samples once a second at most, and `run` observes once a minute at most.
+# The shortest periods by default: of the samples of `watch`, and of the observations of `run`.
 SAMPLE_PERIOD, OBSERVATION_PERIOD = 1, 60
 
 
@@ -38,7 +38,7 @@ def settled_pace(bench: Bench, job: Job) -> tuple[float, float]:
     starts: list[tuple[float, float]] = []
     busy_at = begin = time.monotonic()
     used = cpu_so_far(pids)
-    while len(starts) < 4 or (starts[-4][0] - starts[max(len(starts) - 5, 0)][0] < 2
+    while len(starts) < 4 or (starts[-4][0] - starts[max(len(starts) - 5, 0)][0] < 1.5
                               and busy_at < begin + 60):
         time.sleep(0.05)
         now, before, used = time.monotonic(), used, cpu_so_far(pids)
@@ -56,8 +56,8 @@ def measure_processor_time(bench: Bench, ranks: int) -> None:
     job = bench.jobs.start(get_mpi("openmpi4"), *lammps.command(bench), ranks=ranks,
                            prefix=["nice", "-n5"])
     label = f"LAMMPS, {ranks} ranks"
-    sample = cpu_of_each(bench, job, 15, "--interval", "200ms")
-    observation = cpu_of_each(bench, job, 3, *OBSERVING)
+    sample = cpu_of_each(bench, job, 5, "--interval", "1s")
+    observation = cpu_of_each(bench, job, 2, *OBSERVING)
     bench.figure(f"{label}: CPU for a sample", 1000 * sample, "ms")
     bench.figure(f"{label}: CPU for an observation", 1000 * observation, "ms")
     bench.figure(f"{label}: that once a minute, of one core",

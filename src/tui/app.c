@@ -3,6 +3,7 @@
 
 #include "tui/panels/panels.h"
 
+#include <malloc.h>
 #include <poll.h>
 
 enum { AGE_TICK_MS = 1000, KEYS_PER_FRAME = 64 };
@@ -143,9 +144,19 @@ static void serve(struct app *app)
     feed_close(feed);
 }
 
+/* glibc comes to keep blocks of up to 32 MiB in its heaps, and copies one that grows under a lock
+ * that the key loop may need. A block with a mapping of its own is moved without either. */
+static void keep_large_blocks_apart(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+#endif
+}
+
 bool tui_run(const struct tui_setup *setup, struct session **session, struct error *err)
 {
     struct app app;
+    keep_large_blocks_apart();
     if (!terminal_open(&setup->terminal, err))
         return false;
     bool started = app_init(&app, setup, *session, err);

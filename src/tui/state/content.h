@@ -1,7 +1,7 @@
 /* What the screen shows. Views and panels get it read-only, and ask for changes through ui.h. */
 #pragma once
 
-#include "diagnose/diagnose.h"
+#include "diagnose/chain.h"
 #include "tree/view/view.h"
 #include "tui/state/arrival.h"
 #include "tui/state/feed.h"
@@ -18,6 +18,7 @@ struct content {
     bool tree_is_stale;             /* another is being built */
     struct view view;
     struct diagnosis diagnosis; /* zeroed while there is none */
+    wait_chain chain;           /* of that diagnosis */
     uint32_t diagnosed_sample;  /* its number */
     int64_t diagnosed_ms;       /* when it ended, since 1970; 0 if not known */
     struct feed feed;

@@ -201,13 +201,17 @@ struct verdict_task {
     uint32_t sample_number;
     int64_t time_ms;
     struct diagnosis diagnosis;
+    wait_chain chain;
 };
 
 static void judge(void *data, const struct tree *tree)
 {
     struct verdict_task *task = data;
     const struct sample *sample = diagnosis_sample(tree->session);
-    *task = (struct verdict_task){sample->number, sample->time_ms, diagnose(tree->session, sample)};
+    task->sample_number = sample->number;
+    task->time_ms = sample->time_ms;
+    task->diagnosis = diagnose(tree->session, sample);
+    task->chain = wait_chain_make(&task->diagnosis);
 }
 
 static void take_verdict(void *data, struct pane *owner, struct ui *ui)
@@ -215,6 +219,7 @@ static void take_verdict(void *data, struct pane *owner, struct ui *ui)
     struct verdict_task *task = data;
     (void)owner;
     SWAP(ui->content.diagnosis, task->diagnosis);
+    SWAP(ui->content.chain, task->chain);
     ui->content.diagnosed_sample = task->sample_number;
     ui->content.diagnosed_ms = task->time_ms;
     ui->content.generation++;
@@ -223,7 +228,9 @@ static void take_verdict(void *data, struct pane *owner, struct ui *ui)
 
 static void release_verdict(void *data)
 {
-    diagnosis_free(&((struct verdict_task *)data)->diagnosis);
+    struct verdict_task *task = data;
+    diagnosis_free(&task->diagnosis);
+    array_free(&task->chain);
 }
 
 static void start_verdict(struct ui *ui)
@@ -468,6 +475,7 @@ void ui_set_session(struct ui *ui, struct session *session)
     close_panes(ui);
     view_free(&content->view);
     diagnosis_free(&content->diagnosis);
+    array_free(&content->chain);
     session_destroy(ui->session);
     content->session = ui->session = session;
     content->feed.unsaved = false;
@@ -536,6 +544,7 @@ struct session *ui_destroy(struct ui *ui)
     free(ui->dialogue.message);
     view_free(&ui->content.view);
     diagnosis_free(&ui->content.diagnosis);
+    array_free(&ui->content.chain);
     view_state_free(&ui->wanted);
     tree_model_release(ui->model);
     free(ui->initial_state);

@@ -1,6 +1,5 @@
 #include "tui/views/findings.h"
 
-#include "diagnose/chain.h"
 #include "tui/state/describe.h"
 
 enum { RANKS_COLUMN_LIMIT = 24, DEEPEST_LINK = 8 };
@@ -43,13 +42,12 @@ static void describe_link(struct buffer *out, const struct chain_link *link)
 /* Each arrow points from ranks up to those that they wait for. */
 static void add_chain(struct pager *pager, const struct content *content)
 {
-    AUTO_ARRAY wait_chain chain = wait_chain_make(&content->diagnosis);
     bool goes_on[DEEPEST_LINK + 1] = {0};
-    if (!chain.count)
+    if (!content->chain.count)
         return;
     pager_add_gap(pager);
     pager_add(pager, STYLE_BOLD, "Who waits for whom:");
-    array_each (link, &chain) {
+    array_each (link, &content->chain) {
         const struct rankset *ranks = &link->finding->ranks;
         const uint32_t depth = link->depth < DEEPEST_LINK ? link->depth : DEEPEST_LINK;
         AUTO_BUFFER text = {0};

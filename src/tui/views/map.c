@@ -33,8 +33,8 @@ static const struct {
 struct map_view {
     struct pane pane;
     struct job_map map;
-    uint64_t tree_serial; /* of the map, whose ids mean nothing in another tree */
-    uint8_t *states;      /* by rank */
+    uint64_t tree_serial;  /* of the map, whose ids mean nothing in another tree */
+    ARRAY(uint8_t) states; /* by rank */
     uint32_t counts[STATE_COUNT];
     id_array shown;   /* for each cell, the index of the rank that it shows; empty until laid out */
     struct box box;   /* that it was laid out for */
@@ -64,15 +64,14 @@ static void find_states(struct map_view *view, const struct content *content)
     array_each (rank, &view->map.ranks)
         size = MAX(size, *rank + 1);
     AUTO_RANKSET unread = sample ? sample_unread_ranks(sample) : (struct rankset){0};
-    free(view->states);
-    view->states = xcalloc(size + 1, 1);
-    mark(view->states, size, &diagnosis->waiting, STATE_WAITING);
-    mark(view->states, size, &diagnosis->at_work, STATE_AT_WORK);
-    mark(view->states, size, &unread, STATE_UNREAD);
-    mark(view->states, size, &diagnosis->suspects, STATE_SUSPECT);
+    uint8_t *states = memset(array_reserve(&view->states, size), STATE_UNKNOWN, size);
+    mark(states, size, &diagnosis->waiting, STATE_WAITING);
+    mark(states, size, &diagnosis->at_work, STATE_AT_WORK);
+    mark(states, size, &unread, STATE_UNREAD);
+    mark(states, size, &diagnosis->suspects, STATE_SUSPECT);
     memset(view->counts, 0, sizeof view->counts);
     array_each (rank, &view->map.ranks)
-        view->counts[view->states[*rank]]++;
+        view->counts[states[*rank]]++;
 }
 
 static void build(void *data, const struct tree *tree)
@@ -115,7 +114,7 @@ static bool is_by_class(const struct map_view *view)
 
 static enum state state_at(const struct map_view *view, uint32_t index)
 {
-    return view->states[view->map.ranks.items[index]];
+    return view->states.items[view->map.ranks.items[index]];
 }
 
 /* A bin shows a rank in trouble if it has one, and else its least usual one. */
@@ -139,8 +138,13 @@ static void lay_out(struct map_view *view, const struct session *session, struct
     const bool by_class = is_by_class(view);
     array_each (cell, &map->cells) {
         uint32_t best = cell->first;
+        uint64_t most = 0;
         for (uint32_t i = cell->first; i < cell->end; i++) {
-            best = weight_at(view, i, by_class) > weight_at(view, best, by_class) ? i : best;
+            const uint64_t weight = weight_at(view, i, by_class);
+            if (weight > most) {
+                most = weight;
+                best = i;
+            }
             if (map->ranks.items[i] == view->cursor_rank)
                 view->cursor = view->shown.count;
         }
@@ -379,7 +383,7 @@ static void destroy(struct pane *pane)
     struct map_view *view = (struct map_view *)pane;
     job_map_free(&view->map);
     array_free(&view->shown);
-    free(view->states);
+    array_free(&view->states);
 }
 
 const struct pane_type map_view = {
