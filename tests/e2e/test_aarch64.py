@@ -14,6 +14,7 @@ from harness.arm import BUILD, ArmGuest, arm_build, arm_compile
 from known_hangs import FIRST_CASES, examine, with_cause
 from test_cores import crash, functions_by_ranks
 from test_harm import CALLS
+from test_mpi_state import check_call, queue_of
 from test_print import C, printed
 from test_python import python_frames
 from test_recorder import recent, traffic
@@ -22,7 +23,7 @@ from test_variables import C_VALUES, FORTRAN, values
 
 pytestmark = pytest.mark.extended
 
-HARM_TEST = "tests/test_sampler_harm"
+HARM_TEST, CODE_TEST = "tests/test_sampler_harm", "tests/test_mpi_code"
 # These demand a stack or a reason within milliseconds, which an emulator cannot always give.
 NEED_SPEED = {"two_samplers_at_once_both_get_stacks", "a_busy_writer_gets_no_short_count",
               "a_runner_under_a_debugger_is_read_but_not_paused",
@@ -33,7 +34,7 @@ with_large_pages = pytest.mark.parametrize("guest", ["16k"], indirect=True)
 
 @pytest.fixture(scope="module")
 def boot(workspace):
-    arm_build("all", f"{BUILD.name}/{HARM_TEST}")
+    arm_build("all", f"{BUILD.name}/{HARM_TEST}", f"{BUILD.name}/{CODE_TEST}")
     with contextlib.ExitStack() as stack:
         yield functools.cache(
             lambda pages: stack.enter_context(contextlib.closing(ArmGuest(workspace, pages))))
@@ -179,3 +180,31 @@ def test_no_call_is_disturbed(guest, scratch, perf):
         for job in jobs:
             guest.run("tail", "-s", "0.1", f"--pid={job.pid}", "-f", "/dev/null")
             assert "\n0 of " in job.stdout
+
+
+def test_code_that_is_written_to_trap_the_analyses(guest, scratch):
+    guest.run(shutil.copy(BUILD / CODE_TEST, scratch))
+
+
+def test_arguments_of_a_stripped_program(guest):
+    cases = "recv ssend sendrecv probe bcast slow_probe_loop listener listener".split()
+    job = guest.mpirun(len(cases), arm_compile("mpi_calls.c", flags="-O2 -s", mpi=True), *cases)
+    state = guest.ranktree_json("queues", *job.settle().target, "--observe", "5s")
+    check_call(state, 0, "MPI_Recv", peer=6, tag=11, bytes=12, comm="recv")
+    check_call(state, 1, "MPI_Ssend", peer=6, tag=13, bytes=8, comm="ssend")
+    check_call(state, 2, "MPI_Sendrecv", peer=7, tag=14, source=6, source_tag=15)
+    check_call(state, 3, "MPI_Probe", peer=6, tag=16, comm="probe")
+    check_call(state, 4, "MPI_Bcast", root=6, comm="bcast")
+    check_call(state, 5, "MPI_Iprobe", comm="slow_probe_loop", progress="polling")
+
+
+def test_arguments_in_fortran(guest):
+    allow_perf(guest, True)
+    job = guest.mpirun(6, arm_compile("mpi_calls.F90", flags="-O2 -DF08", mpi=True))
+    state = guest.ranktree_json("queues", *job.settle().target, "--observe", "5s")
+    check_call(state, 0, "MPI_Recv", peer=4, tag=31, bytes=12, comm="reversed")
+    check_call(state, 1, "MPI_Ssend", peer=3, tag=32, comm="reversed")
+    check_call(state, 2, "MPI_Bcast", root=4, comm="reversed")
+    check_call(state, 3, "MPI_Allreduce", comm="other", comm_members="0-5")
+    check_call(state, 5, "MPI_Test", progress="polling", tag=35)
+    assert queue_of(state, 4, "receive", "peer", "tag", "awaited") == [(2, 34, True), (3, 33, True)]
