@@ -31,15 +31,14 @@ def cpu_so_far(pids: set[int]) -> float:
 
 
 def settled_pace(bench: Bench, job: Job) -> tuple[float, float]:
-    """The seconds between samples of a plain `watch`, and its share of a core, over the last three
+    """The seconds between samples of a plain `watch`, and its share of a core, over the last two
     of them: once it has slowed down, or else after a minute."""
     watch = bench.jobs.spawn(bench.ranktree, "watch", *job.target, ready="MPI_|LAMMPS|lammps")
     pids = {pid for pid in procfs.with_descendants([watch.pid]) if procfs.is_alive(pid)}
     starts: list[tuple[float, float]] = []
     busy_at = begin = time.monotonic()
     used = cpu_so_far(pids)
-    while len(starts) < 4 or (starts[-4][0] - starts[max(len(starts) - 5, 0)][0] < 1.5
-                              and busy_at < begin + 60):
+    while len(starts) < 3 or (starts[-2][0] - starts[-3][0] < 1.5 and busy_at < begin + 60):
         time.sleep(0.05)
         now, before, used = time.monotonic(), used, cpu_so_far(pids)
         if used - before > 0.002:
@@ -47,8 +46,8 @@ def settled_pace(bench: Bench, job: Job) -> tuple[float, float]:
                 starts.append((now, before))
             busy_at = now
     watch.close()
-    seconds, cpu = (last - first for first, last in zip(starts[-4], starts[-1]))
-    return seconds / 3, cpu / seconds
+    seconds, cpu = (last - first for first, last in zip(starts[-3], starts[-1]))
+    return seconds / 2, cpu / seconds
 
 
 def measure_processor_time(bench: Bench, ranks: int) -> None:
@@ -56,7 +55,7 @@ def measure_processor_time(bench: Bench, ranks: int) -> None:
     job = bench.jobs.start(get_mpi("openmpi4"), *lammps.command(bench), ranks=ranks,
                            prefix=["nice", "-n5"])
     label = f"LAMMPS, {ranks} ranks"
-    sample = cpu_of_each(bench, job, 5, "--interval", "1s")
+    sample = cpu_of_each(bench, job, 4, "--interval", "1s")
     observation = cpu_of_each(bench, job, 2, *OBSERVING)
     bench.figure(f"{label}: CPU for a sample", 1000 * sample, "ms")
     bench.figure(f"{label}: CPU for an observation", 1000 * observation, "ms")
