@@ -38,7 +38,7 @@ def settled_pace(bench: Bench, job: Job) -> tuple[float, float]:
     starts: list[tuple[float, float]] = []
     busy_at = begin = time.monotonic()
     used = cpu_so_far(pids)
-    while len(starts) < 3 or (starts[-2][0] - starts[-3][0] < 1.5 and busy_at < begin + 60):
+    while len(starts) < 4 or (starts[-3][0] - starts[-4][0] < 1.5 and busy_at < begin + 60):
         time.sleep(0.05)
         now, before, used = time.monotonic(), used, cpu_so_far(pids)
         if used - before > 0.002:
