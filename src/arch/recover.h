@@ -36,3 +36,9 @@ bool recover_caller(const struct frame_recovery *frame, struct registers *regist
 
 /* Whether `address` is code, and follows a call. */
 bool recover_is_return_address(const struct frame_recovery *frame, uint64_t address);
+
+/* For a leaf whose link register is not known. `outer` is the return address of its caller, and
+ * `size_of` gives a function's size or 0. Gives the leaf's own if that caller was called directly,
+ * and calls the leaf in just one place; else 0. */
+uint64_t recover_link(const struct frame_recovery *leaf, uint64_t outer,
+                      uint64_t (*size_of)(const void *context, uint64_t function));

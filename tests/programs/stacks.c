@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -130,6 +131,20 @@ FRAME void wait_with_alloca(void)
     forever++;
 }
 
+/* On aarch64 syscall() keeps its return address in a register, and may not be stopped for it. */
+FRAME void wait_in_a_leaf(void)
+{
+    announce();
+    syscall(SYS_rt_sigtimedwait, &(long){0}, NULL, NULL, sizeof(long));
+    abort();
+}
+
+FRAME void above_a_leaf(void)
+{
+    wait_in_a_leaf();
+    forever++;
+}
+
 FRAME void await_turn(void)
 {
     sigset_t wanted;
@@ -188,6 +203,7 @@ static const struct {
     {"under_a_huge_frame", under_a_huge_frame},
     {"wait_for_events", wait_for_events},
     {"wait_with_alloca", wait_with_alloca},
+    {"above_a_leaf", above_a_leaf},
     {"through_libraries", through_libraries},
     {"undumpable", undumpable},
     {"crash", crash},

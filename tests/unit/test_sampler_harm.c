@@ -59,7 +59,7 @@ SUBJECT void block_on_descriptors(void)
     recv(sockets[0], block, 8, next_call == IN_RECV_WAITALL ? MSG_WAITALL : 0);
 }
 
-/* On aarch64 the stack lacks the function that calls a leaf such as syscall(). */
+/* On aarch64 the stack may lack the function that calls a leaf such as syscall(). */
 SUBJECT void await_completions(const struct timespec *timeout)
 {
     unsigned long context = 0;

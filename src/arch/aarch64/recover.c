@@ -55,6 +55,28 @@ bool recover_is_return_address(const struct frame_recovery *frame, uint64_t addr
     return follows_call(frame, address, &target);
 }
 
+uint64_t recover_link(const struct frame_recovery *leaf, uint64_t outer,
+                      uint64_t (*size_of)(const void *context, uint64_t function))
+{
+    uint32_t code[MOST_INSTRUCTIONS];
+    uint64_t start, link = 0;
+    if (!leaf->function_start || !follows_call(leaf, outer, &start) || !start)
+        return 0;
+    const uint64_t size = size_of(leaf->context, start);
+    if (size > sizeof code || !read_all(leaf, start, code, size))
+        return 0;
+    for (size_t i = 0; i < size / INSTRUCTION_BYTES; i++) {
+        const uint64_t at = start + i * INSTRUCTION_BYTES;
+        if (!is_bl(code[i]) ||
+            through_stubs(leaf, branch_destination(code[i], at)) != leaf->function_start)
+            continue;
+        if (link)
+            return 0;
+        link = at + INSTRUCTION_BYTES;
+    }
+    return link;
+}
+
 /* ---- simulating code ---- */
 
 struct value {

@@ -227,3 +227,11 @@ bool recover_caller(const struct frame_recovery *frame, struct registers *regist
     return frame->function_start && scan_for_cfa(frame, cfa, &cfa) &&
            return_from(frame, cfa, 0, registers);
 }
+
+/* There is no link register. */
+uint64_t recover_link(const struct frame_recovery *leaf, uint64_t outer,
+                      uint64_t (*size_of)(const void *context, uint64_t function))
+{
+    (void)leaf, (void)outer, (void)size_of;
+    return 0;
+}

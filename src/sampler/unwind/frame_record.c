@@ -2,6 +2,7 @@
 
 #include "arch/abi.h"
 #include "sampler/process/state.h"
+#include "symbols/linkage.h"
 #include "symbols/pc_info.h"
 
 struct frame_record {
@@ -42,5 +43,31 @@ bool frame_record_step(const struct snapshot *snapshot, const struct frame_recov
     registers_set(registers, REGISTER_SP, sp);
     registers_set(registers, REGISTER_FP, record.next);
     registers_set(registers, REGISTER_PC, record.return_address);
+    return true;
+}
+
+static uint64_t size_of_function(const void *context, uint64_t function)
+{
+    const struct snapshot *snapshot = context;
+    const struct loaded_module *module = process_module_at(snapshot->process, function);
+    uint64_t start, size;
+    return module && module->object &&
+                   object_function_around(module->object, function - module->bias, &start, &size) &&
+                   start == function - module->bias
+               ? size
+               : 0;
+}
+
+bool frame_record_step_from_leaf(const struct snapshot *snapshot, const struct frame_recovery *leaf,
+                                 uint64_t cfa, struct registers *registers)
+{
+    if (!frame_record_step(snapshot, leaf, cfa, registers))
+        return false;
+    const uint64_t link = recover_link(leaf, registers->value[REGISTER_PC], size_of_function);
+    if (link) {
+        registers_set(registers, REGISTER_SP, cfa);
+        registers_set(registers, REGISTER_FP, cfa);
+        registers_set(registers, REGISTER_PC, link);
+    }
     return true;
 }

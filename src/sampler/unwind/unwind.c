@@ -174,18 +174,17 @@ static enum step step_without_tables(struct walk *walk, const struct native_fram
     return is_guessed ? STEP_GUESSED : STEP_FAILED;
 }
 
-/* /proc does not give a sleeper's link register, so a leaf function's caller is lost. But GCC keeps
- * that caller's record at the very bottom of its frame, and that leads on. */
-static enum step step_over_lost_caller(struct walk *walk, const struct native_frame *frame,
-                                       const struct pc_info *info, struct registers *registers)
+/* /proc does not give a sleeper's link register. */
+static enum step step_without_link(struct walk *walk, const struct native_frame *frame,
+                                   const struct pc_info *info, struct registers *registers)
 {
     if (!CPU_HAS_LINK_REGISTER || frame != walk->snapshot->frames ||
         info->registers[REGISTER_PC].kind != CFI_REGISTER || info->cfa.number != REGISTER_SP)
         return STEP_FAILED;
     struct frame_recovery recovery = recovery_of(walk->snapshot, frame);
     const uint64_t cfa = frame->sp + (uint64_t)(int64_t)info->cfa.offset;
-    return frame_record_step(walk->snapshot, &recovery, cfa, registers) ? STEP_GUESSED
-                                                                        : STEP_FAILED;
+    return frame_record_step_from_leaf(walk->snapshot, &recovery, cfa, registers) ? STEP_GUESSED
+                                                                                  : STEP_FAILED;
 }
 
 /* Replaces `registers` by those of the frame's caller. */
@@ -201,7 +200,7 @@ static enum step unwind_step(struct walk *walk, const struct native_frame *frame
     if (info->registers[REGISTER_PC].kind == CFI_UNKNOWN)
         return STEP_OUTERMOST;
     if (step_by_tables(walk, frame, info, registers) == STEP_FAILED)
-        return step_over_lost_caller(walk, frame, info, registers);
+        return step_without_link(walk, frame, info, registers);
     return STEP_MADE;
 }
 
