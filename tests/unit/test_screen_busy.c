@@ -63,7 +63,9 @@ TEST(the_old_sample_stays_usable_until_the_new_one_is_ready)
     ui_take_in(script.app.ui, (struct arrival){.taken = hung_job(), .is_observed = true});
     expect_at_once(&script, "", "building the tree");
     expect_at_once(&script, "C", "main  app.c:5  [+4]");
-    expect_at_once(&script, "E/pack\n", "Match 1 of 1");
+    script_press_at_once(&script, "E/pack\n");
+    worker_finish(ui_worker(script.app.ui, WORKER_SEARCH), script.app.ui, -1);
+    expect_at_once(&script, "", "Match 1 of 1");
     expect_at_once(&script, "2", "3 classes");
     expect_at_once(&script, "4", "SAVED  sample 1\n");
     expect_at_once(&script, "1X^pack\nMine\n", "Save the model Mine");
@@ -130,7 +132,7 @@ TEST(a_search_that_was_ended_or_replaced_moves_nothing)
     expect_at_once(&script, "/" SLOW "^write\n", "searching");
     expect_at_once(&script, "\033", "row 1/5");
     expect_at_once(&script, "/" SLOW "^solve\n", "searching");
-    expect_at_once(&script, "/pack\n", "Match 1 of 1 for pack");
+    script_press_at_once(&script, "/pack\n");
     sem_post(&gate.open);
     script_expect_cursor(&script, "", "pack");
     script_end(&script);

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+/* Of processor time, so that a busy machine does not put a quick search off. */
 enum { FRAME_ALLOWANCE_MS = 8 };
 
 struct search_backlog {
@@ -50,7 +51,7 @@ static enum match match_in_this_frame(struct search *search, const char *subject
 {
     if (search->backlog)
         return MATCH_LIMIT;
-    const int64_t now_ms = clock_ms();
+    const int64_t now_ms = clock_thread_ms();
     if (!search->deadline_ms)
         search->deadline_ms = now_ms + FRAME_ALLOWANCE_MS;
     return now_ms > search->deadline_ms ? MATCH_LIMIT
