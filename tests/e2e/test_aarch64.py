@@ -74,7 +74,8 @@ def test_known_hangs(guest, scratch, name):
     case = with_cause(FIRST_CASES[name])
     # That function calls a leaf, and is itself called through a pointer, so the stack lacks it.
     case = replace(case, says=case.says.replace(" in disk_sleep", " in main"))
-    allow_perf(guest, guest.pages == "16k")
+    # Without perf, seven ranks that compute on one emulated core are never safe to stop.
+    allow_perf(guest, guest.pages == "16k" or name == "long-tasks")
     job = guest.mpirun(case.ranks, arm_compile("hangs.c", mpi=True), name, cwd=scratch)
     examine(guest, job, case, scratch / "saved")
 
