@@ -239,3 +239,20 @@ def test_no_stop_gives_runners_only_by_perf(host, jobs):
     result = tree(host, *processes, options=["--no-stop"], env={"RANKTREE_NO_PERF": "1"}, expect=3)
     assert_passes_through(names_of(result, 0), ["main", "rest"])
     assert "--no-stop" in result["ranks"][1]["error"]
+
+
+def test_ranks_with_their_own_copies_of_a_program_read_alike(host, jobs, scratch):
+    """As in containers that each mount an image. No rank may be taken to have another's file."""
+    if subprocess.run(host.command("unshare", "-Urm", "true")).returncode:
+        pytest.skip("unprivileged user namespaces are not allowed here")
+    python = os.path.realpath("/usr/bin/python3")
+    code = "import time\ndef inner():\n print('ready', flush=True); time.sleep(600)\ninner()"
+    script = 'mount --bind "$1" "$2" && exec "$2" -c "$3"'
+    processes = [jobs.spawn("unshare", "-Urm", "sh", "-c", script, "sh",
+                            shutil.copy(python, scratch / name), python, code, ready="ready")
+                 for name in "ab"]
+    for process in processes:
+        await_sleep(process)
+    pids = ",".join(str(process.pid) for process in processes)
+    result = host.ranktree_json("report", "--observe", "200ms", "--processes", pids, env=OLD_KERNEL)
+    assert "inner" in names_of(result, 0) and "inner" in names_of(result, 1)

@@ -139,8 +139,8 @@ static bool ask_socket(const struct process *process, int descriptor, struct tcp
 
 bool tcp_bytes_of(struct process *process, const struct tcp_table *table, struct tcp_bytes *sum)
 {
-    bool is_in_table =
-        table->is_read && network_namespace(process_reader(process)) == network_namespace(getpid());
+    bool is_in_table = table->is_read && proc_namespace(process_reader(process), "net") ==
+                                             proc_namespace(getpid(), "net");
     const descriptor_list *descriptors;
     bool is_whole = process_descriptors(process, &descriptors);
     *sum = (struct tcp_bytes){0};

@@ -47,7 +47,7 @@ static const char sockets_key;
 
 static bool is_ours(const struct net *net)
 {
-    return net->id == network_namespace(getpid());
+    return net->id == proc_namespace(getpid(), "net");
 }
 
 static struct tcp_table read_table(const struct net *net)
@@ -86,7 +86,7 @@ static void list_addresses(struct net *net)
 
 static struct net *net_of(struct host_network *host, pid_t pid)
 {
-    const uint64_t id = network_namespace(pid);
+    const uint64_t id = proc_namespace(pid, "net");
     array_each (known, &host->nets)
         if ((*known)->id == id)
             return *known;

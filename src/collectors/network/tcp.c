@@ -176,15 +176,6 @@ const struct tcp_socket *tcp_table_find(const struct tcp_table *table, uint64_t 
     return index ? &table->sockets.items[*index] : NULL;
 }
 
-uint64_t network_namespace(pid_t pid)
-{
-    static const char prefix[] = "net:[";
-    char link[64];
-    return proc_read_link(pid, 0, "ns/net", link, sizeof link) && text_starts_with(link, prefix)
-               ? strtoull(link + strlen(prefix), NULL, 10)
-               : 0;
-}
-
 bool socket_protocol(pid_t pid, int descriptor, char name[PROTOCOL_NAME_SIZE])
 {
     char path[PROC_PATH_SIZE];

@@ -33,9 +33,6 @@ void tcp_table_free(struct tcp_table *table);
 /* NULL if the inode is not that of a TCP socket that listens or is connected, or connecting. */
 const struct tcp_socket *tcp_table_find(const struct tcp_table *table, uint64_t inode);
 
-/* A number for a process's network namespace; 0 if it cannot be read. */
-uint64_t network_namespace(pid_t pid);
-
 /* The kernel's name for what a socket speaks, such as "TCP", "UDPv6" or "UNIX". */
 enum { PROTOCOL_NAME_SIZE = 32 };
 bool socket_protocol(pid_t pid, int descriptor, char name[PROTOCOL_NAME_SIZE]);

@@ -239,10 +239,10 @@ static void touch_stack(struct thread *thread)
 {
     struct process *process = thread->snapshot->process;
     uint64_t word;
-    process_read(process,
-                 thread->snapshot->stack_end ? thread->snapshot->stack_end - sizeof word
-                                             : process->stat.stack_start,
-                 &word, sizeof word);
+    const uint64_t end = thread->snapshot->stack_end;
+    const uint64_t address = end ? end - sizeof word : process->stat.stack_start;
+    if (process_mapping_at(process, address))
+        process_read(process, address, &word, sizeof word);
 }
 
 static enum stop_way choose_for_runner(void *owner, bool is_polled)

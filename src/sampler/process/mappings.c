@@ -265,7 +265,7 @@ void mappings_distrust(struct process *process)
 {
     struct mapping_cache *cache = &process->mappings;
     cache->sorted.count = cache->anonymous.count = 0;
-    cache->loader = 0;
+    cache->loader = cache->mounts = 0;
     cache->is_whole = cache->is_fresh = false;
     mappings_close(process);
 }
@@ -288,7 +288,7 @@ void mappings_clear(struct process *process)
     array_free(&cache->owned);
     array_free(&cache->sorted);
     array_free(&cache->anonymous);
-    cache->loader = 0;
+    cache->loader = cache->mounts = 0;
     cache->virtual_bytes = process->stat.virtual_bytes;
     cache->is_whole = cache->is_fresh = false;
 }

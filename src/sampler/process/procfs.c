@@ -275,6 +275,15 @@ pid_t proc_tracer(pid_t pid, pid_t tid)
     return (pid_t)proc_field_number(status, "TracerPid");
 }
 
+uint64_t proc_namespace(pid_t pid, const char *kind)
+{
+    char name[32];
+    char link[64];
+    snprintf(name, sizeof name, "ns/%s", kind);
+    const char *number = proc_read_link(pid, 0, name, link, sizeof link) ? strchr(link, '[') : NULL;
+    return number ? strtoull(number + 1, NULL, 10) : 0;
+}
+
 pid_t proc_inner_id(pid_t pid, pid_t tid)
 {
     char status[PROC_STATUS_SIZE];

@@ -39,6 +39,8 @@ bool proc_numbers(pid_t pid, const char *name, id_array *numbers);
 /* All `count` entries of an open pagemap, or false. */
 bool proc_read_pages(int pagemap, uint64_t first_page, uint64_t *entries, size_t count);
 
+/* A number for its namespace of a kind, such as "net"; 0 if that cannot be read. */
+uint64_t proc_namespace(pid_t pid, const char *kind);
 /* The id that a thread has in its own pid namespace; `tid` if that cannot be read. */
 pid_t proc_inner_id(pid_t pid, pid_t tid);
 /* Whether errno blames our own want of descriptors or memory, and so says nothing of the target. */

@@ -25,6 +25,13 @@ static uint64_t loader_address(struct process *process)
     return process->mappings.loader;
 }
 
+static uint64_t mount_namespace(struct process *process)
+{
+    if (!process->mappings.mounts)
+        process->mappings.mounts = proc_namespace(process->reader, "mnt");
+    return process->mappings.mounts;
+}
+
 void shortcuts_learn(struct process *process, const struct loaded_module *module, uint64_t address)
 {
     struct host_cache *host = process->host;
@@ -41,8 +48,9 @@ void shortcuts_learn(struct process *process, const struct loaded_module *module
     const struct mapping *head = mapping_head(process, code);
     /* A file that was deleted since has lost its path to another. */
     if (head && mapping_is_in_place(process, code))
-        array_push(&host->known_code, (struct known_code){module->file, *code, *head, address,
-                                                          loader_address(process)});
+        array_push(&host->known_code,
+                   (struct known_code){module->file, *code, *head, address, loader_address(process),
+                                       mount_namespace(process)});
 }
 
 static struct mapping shifted(struct mapping mapping, uint64_t shift)
@@ -52,8 +60,8 @@ static struct mapping shifted(struct mapping mapping, uint64_t shift)
     return mapping;
 }
 
-/* The kernel confirms both ranges and the path. Only then is the first page read, whose build id
- * tells this file from another container's. */
+/* The kernel confirms both ranges and the path. The first page, which is safe to read after that,
+ * must then show that they are the right two of the file's mappings. */
 static const struct mapping *try_shift(struct process *process, const struct known_code *known,
                                        uint64_t shift, uint64_t address)
 {
@@ -75,6 +83,8 @@ const struct mapping *shortcuts_find_code(struct process *process, uint64_t addr
 {
     for (int by_loader = 0; by_loader < 2; by_loader++) {
         array_each (known, &process->host->known_code) {
+            if (known->mounts != mount_namespace(process))
+                continue;
             uint64_t shift =
                 by_loader ? loader_address(process) - known->loader : address - known->seen_at;
             const struct mapping *code = try_shift(process, known, shift, address);

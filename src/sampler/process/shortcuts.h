@@ -13,6 +13,7 @@ struct known_code {
     struct mapping head; /* of the file's first page */
     uint64_t seen_at;    /* an address in `code` that a stack led to */
     uint64_t loader;     /* where that process has the dynamic linker */
+    uint64_t mounts;     /* its namespace: in another, the same path may be another file */
 };
 
 /* Notes that a process whose maps were read has `module` at `address`. */

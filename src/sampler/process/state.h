@@ -38,7 +38,7 @@ struct mapping_cache {
     /* For the shortcuts. */
     int pagemap_fd;
     range_list anonymous;
-    uint64_t loader;
+    uint64_t loader, mounts; /* as in struct known_code; 0 until needed */
 };
 
 /* How a process that is not live gives its memory. */
