@@ -269,6 +269,12 @@ static bool is_frozen(const struct process *process)
     return false;
 }
 
+/* The counters were first read a little later than the stacks. */
+static uint32_t window_ms(const struct host_life *host, const struct sample *sample)
+{
+    return (uint32_t)MIN(MAX(sample->time_ms - host->began_ms, 1), (int64_t)sample->observed_ms);
+}
+
 static void add_activity(struct collection *collection, size_t index,
                          struct process_row *process_row)
 {
@@ -290,7 +296,7 @@ static void add_activity(struct collection *collection, size_t index,
         .asleep = main_counts->asleep,
         .copying = main_counts->copying,
         .began_ms = host->began_ms,
-        .window_ms = sample->observed_ms,
+        .window_ms = window_ms(host, sample),
     };
     size_t position = sample->activity.count;
     array_push(&sample->activity, summary);
