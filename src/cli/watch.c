@@ -82,8 +82,7 @@ static void print_changes(struct monitor *monitor)
                          session_last_sample(target->session), ranks);
     monitor->stop |= fflush(stdout) != 0 || (ranks && rankset_is_empty(ranks));
     if (monitor->paced_ms - clock_ms() > 2 * monitor->interval_ms && !watching->has_told_of_pace) {
-        message("sampling less often, to take under 1%% of a core from the job; --interval sets "
-                "another pace");
+        message("sampling less often, to spare the job's cores; --interval sets another pace");
         watching->has_told_of_pace = true;
     }
 }

@@ -101,7 +101,8 @@ static bool take_sample(struct monitor *monitor, bool observes)
     drop_old_recordings(monitor->session);
     session_bound(monitor->session);
     monitor->taken++;
-    if (!monitor->settings->interval_ms)
+    /* A number of samples stands for a length of time in scripts. */
+    if (!monitor->settings->interval_ms && !monitor->settings->samples)
         monitor->paced_ms =
             pace_next_ms(&monitor->pace, clock_ms(), session_last_sample(taken)->cost_us);
     if (monitor->on_sample)
