@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <unistd.h>
 
@@ -64,14 +65,32 @@ static void restore_signal_mask(pid_t tid)
         ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
 }
 
+/* The argument can be wrong after a handler on another stack. So no call is repeated that could
+ * then move data or take something, and epoll only on a descriptor of its kind. */
+static bool is_epoll_call(long number)
+{
+    enum { EPOLL_PWAIT2 = 441 };
+    return number == SYS_epoll_pwait || number == EPOLL_PWAIT2;
+}
+
+static bool is_epoll_descriptor(pid_t tid, uint64_t descriptor)
+{
+    char path[64];
+    char target[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)descriptor);
+    return readlink(path, target, sizeof target - 1) > 0 &&
+           strcmp(target, "anon_inode:[eventpoll]") == 0;
+}
+
 void machine_hide_interruption(pid_t tid, struct machine_state *state)
 {
     struct user_regs_struct general;
     uint64_t argument;
-    if ((long)state->registers.value[DWARF_X0] != -EINTR ||
+    if ((long)state->registers.value[DWARF_X0] != -EINTR || !is_epoll_call(state->syscall) ||
         !register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, &general, sizeof general) ||
         general.pc != state->registers.value[DWARF_PC] || has_left_handler(tid, &general) ||
-        !read_first_argument(tid, (int)state->syscall, &argument))
+        !read_first_argument(tid, (int)state->syscall, &argument) ||
+        !is_epoll_descriptor(tid, argument))
         return;
     general.regs[0] = state->registers.value[DWARF_X0] = argument;
     general.pc -= INSTRUCTION_BYTES;
