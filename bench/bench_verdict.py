@@ -30,12 +30,13 @@ def report_on_a_full_host(bench: Bench) -> None:
     mpi = get_mpi("openmpi4")
     job = bench.jobs.start(mpi, mpi.compile("hangs.c"), "ring", ranks=128, idle="still")
     job.settle().make_still()
-    words = (bench.ranktree, "report", "--format", "json", *job.target)
-    times = bench.compare({"without": bench.command(*words, env=OLD_KERNEL),
-                           "with": bench.command(*words)})
+    words = ("report", "--format", "json", *job.target)
+    times = bench.compare({"without": bench.command(bench.ranktree, *words, env=OLD_KERNEL),
+                           "with": bench.command(bench.ranktree, *words)})
     job.close()
     for name, timing in times.items():
-        observed = Series(json.loads(run.stdout)["observed_seconds"] for run in timing.runs)
+        observed = Series(json.loads(run.stdout)["diagnosis"]["observed_seconds"]
+                          for run in timing.runs)
         bench.figure(f"a report on 128 waiting ranks, {name} PROCMAP_QUERY", timing.wall, "s")
         bench.figure("its observation", observed, "s")
         bench.ratio("the report over its observation", timing.wall, observed, at_most=1.15)
