@@ -148,6 +148,8 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
     const struct rankset all = {&(struct rank_range){0, analysis->job.size - 1}, 1, 0};
     if (crashed)
         summarise_crash(out, &analysis->job, crashed);
+    else if (analysis->judgement.all_dead)
+        buffer_puts(out, "every rank has ended");
     else if (!analysis->job.sample->observed_ms)
         buffer_puts(out, "the job was not watched, so only its stacks are known");
     else if (analysis->judgement.suspended)
@@ -255,6 +257,8 @@ static bool any_rank_has(const struct analysis *analysis, enum rank_problem prob
 static char *next_after_unknown(const struct analysis *analysis)
 {
     const struct session *session = analysis->job.session;
+    if (analysis->judgement.all_dead)
+        return NULL;
     if (any_rank_has(analysis, PROBLEM_NEEDS_RUN))
         return xstrdup("ranktree run -- COMMAND");
     /* The state and the CPU share of a rank need no permission to trace it. */
