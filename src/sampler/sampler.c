@@ -354,19 +354,11 @@ bool sampler_is_paused(const struct sampler *sampler)
     return sampler->pause != NULL;
 }
 
-static struct object *find_object(void *context, const char *build_id, const char *path)
-{
-    const struct sampler *sampler = context;
-    array_each (file, &sampler->host.files) {
-        struct object *object = (*file)->object;
-        if (object && (*build_id ? text_equal(object_build_id(object), build_id)
-                                 : text_equal((*file)->path, path)))
-            return object;
-    }
-    return NULL;
-}
-
 void sampler_resolve_frames(struct sampler *sampler, struct session *unresolved)
 {
-    naming_resolve(unresolved, find_object, sampler);
+    AUTO_ARRAY object_list objects = {0};
+    array_each (file, &sampler->host.files)
+        if ((*file)->object)
+            array_push(&objects, (*file)->object);
+    naming_resolve(unresolved, &objects);
 }

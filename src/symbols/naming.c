@@ -283,17 +283,29 @@ struct session *namer_unresolved(struct namer *namer, const struct session *repl
     return unresolved;
 }
 
-void naming_resolve(struct session *unresolved, object_finder *find, void *context)
+/* Ranks in containers may have different files under one path, and a stripped copy of a file has
+ * its build id. */
+static struct object *find_file(const object_list *files, const struct session *session,
+                                const struct module *module)
+{
+    array_each (file, files)
+        if (object_size(*file) == module->size && is_same_file(*file, session, module) &&
+            (module->build_id ||
+             text_equal(object_path(*file), session_string(session, module->path))))
+            return *file;
+    return NULL;
+}
+
+void naming_resolve(struct session *unresolved, const object_list *files)
 {
     struct sample *sample = session_last_sample(unresolved);
     for (size_t i = 0; sample && i < sample->threads.count; i++) {
         stack_id *stack = &sample->threads.items[i].stack;
         const struct frame *frame = session_stack_frame(unresolved, *stack);
         const struct module *module = session_module(unresolved, frame->module);
-        struct object *object = find(context, session_string(unresolved, module->build_id),
-                                     session_string(unresolved, module->path));
-        *stack = look_up(unresolved, object, session_string(unresolved, frame->function),
-                         address_of(frame, frame->module));
+        *stack =
+            look_up(unresolved, find_file(files, unresolved, module),
+                    session_string(unresolved, frame->function), address_of(frame, frame->module));
     }
 }
 

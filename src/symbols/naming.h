@@ -28,16 +28,15 @@ void namer_destroy(struct namer *namer); /* accepts NULL */
  */
 void namer_name(struct namer *namer, struct session *session);
 
-/* The open file that has this build id or, when that is "", this path. NULL if there is none. */
-typedef struct object *object_finder(void *context, const char *build_id, const char *path);
+typedef ARRAY(struct object *) object_list;
 
 /*
  * For files that only a compute node has, or that were rebuilt or deleted while the job ran. Before
  * namer_name, call namer_unresolved on each host's reply. It gives NULL as a rule; otherwise send
  * the session that it gives (the caller frees it) to that host's agent, which calls naming_resolve
- * on it and sends it back for namer_learn. A frame is asked of one host only, until the next
- * namer_name.
+ * on it, with the files that it has open, and sends it back for namer_learn. A frame is asked of
+ * one host only, until the next namer_name.
  */
 struct session *namer_unresolved(struct namer *namer, const struct session *reply);
-void naming_resolve(struct session *unresolved, object_finder *find, void *context);
+void naming_resolve(struct session *unresolved, const object_list *files);
 void namer_learn(struct namer *namer, const struct session *answers);

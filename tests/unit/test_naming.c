@@ -98,12 +98,6 @@ TEST(a_frame_is_asked_of_one_host_and_its_answer_serves_all)
     assert_true(session_module(reply, named->module)->flags & MODULE_HAS_LINES);
 }
 
-static struct object *find_nothing(void *context, const char *build_id, const char *path)
-{
-    (void)context, (void)build_id, (void)path;
-    return NULL;
-}
-
 TEST(a_region_in_a_file_that_nobody_has_is_still_a_region)
 {
     AUTO_SESSION *asked = session_create();
@@ -111,7 +105,7 @@ TEST(a_region_in_a_file_that_nobody_has_is_still_a_region)
     stack_id stack = session_add_stack(asked, 0, session_add_frame(asked, &frame));
     struct sample *sample = session_add_sample(asked);
     array_push(&sample->threads, (struct thread_row){.stack = stack});
-    naming_resolve(asked, find_nothing, NULL);
+    naming_resolve(asked, &(object_list){0});
     const struct frame *named = session_stack_frame(asked, sample->threads.items[0].stack);
     assert_string_equal(session_string(asked, named->function), "solve");
     assert_true(named->flags & FRAME_REGION);
