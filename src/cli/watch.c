@@ -81,8 +81,11 @@ static void print_changes(struct monitor *monitor)
         change_log_write(&watching->log, stdout, target->session,
                          session_last_sample(target->session), ranks);
     monitor->stop |= fflush(stdout) != 0 || (ranks && rankset_is_empty(ranks));
-    if (monitor->paced_ms - clock_ms() > 2 * monitor->interval_ms && !watching->has_told_of_pace) {
-        message("sampling less often, to spare the job's cores; --interval sets another pace");
+    const int64_t pause_ms = monitor->paced_ms - clock_ms();
+    if (pause_ms > 2 * monitor->interval_ms && !watching->has_told_of_pace) {
+        message("sampling less often to spare the job's cores, next in %d s; --interval sets "
+                "another pace",
+                (int)((pause_ms + 500) / 1000));
         watching->has_told_of_pace = true;
     }
 }

@@ -135,13 +135,14 @@ static string_id refusal_text(struct session *session, int cause)
     if (!cause)
         return 0;
     if (cause == EACCES || cause == EPERM)
-        return session_add_string(session, "this host forbids hardware breakpoints "
-                                           "(kernel.perf_event_paranoid above 2, or a container)");
+        return session_add_string(session,
+                                  "this host forbids hardware breakpoints: "
+                                  "kernel.perf_event_paranoid is above 2, or it is a container");
     if (cause == ECANCELED)
         return session_add_string(session, "RANKTREE_NO_BREAKPOINTS is set");
     if (cause == ENOSPC)
         return session_add_string(session, "another tool holds the hardware breakpoints");
-    return session_add_stringf(session, "hardware breakpoints do not work here (%s)",
+    return session_add_stringf(session, "hardware breakpoints do not work here: %s",
                                strerror(cause));
 }
 
