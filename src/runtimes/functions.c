@@ -1,7 +1,7 @@
 #include "runtimes/functions.h"
 
 #include <fnmatch.h>
-#include <stddef.h>
+#include <string.h>
 
 /* clang-format off */
 static const char *const fatal[] = {
@@ -35,4 +35,19 @@ bool function_never_returns(const char *name)
 bool function_looks_outside(const char *name)
 {
     return name_fits_any(name, clocks) || name_fits_any(name, inputs);
+}
+
+size_t generated_name_length(const char *name)
+{
+    /* Julia numbers its functions as it compiles them, which ranks need not do in the same order.
+     */
+    static const char *const numbered[] = {"julia_*_*", "jfptr_*_*", "japi[13]_*_*", "jlcapi_*_*",
+                                           NULL};
+    /* `python -X perf` passes through one of these for each Python frame, which is shown anyway. */
+    if (fnmatch("py::*", name, 0) == 0)
+        return 0;
+    const char *last = strrchr(name, '_');
+    if (name_fits_any(name, numbered) && !last[1 + strspn(last + 1, "0123456789")])
+        return (size_t)(last - name);
+    return strlen(name);
 }

@@ -79,6 +79,7 @@ static const struct runtime runtimes[] = {
      NAMES("GOMP_*", "gomp_*", "__kmp*")},
     {"Python", ROLE_INTERPRETER, NAMES("python", "python2.*", "python3", "python3.*", "libpython*"),
      NULL},
+    {"Julia", ROLE_INTERPRETER, NAMES("libjulia", "libjulia-*"), NULL},
 };
 
 static const struct runtime *const application = &runtimes[0];
@@ -121,6 +122,10 @@ const struct runtime *runtime_of_file(const char *path)
     for (const struct runtime *runtime = runtimes; runtime < runtimes_end; runtime++)
         if (fits_any(runtime->files, slash ? slash + 1 : path, true))
             return runtime;
+    /* The name alone is not enough: many a first MPI program draws the Julia set. */
+    if (strstr(path, "/julia/sys.so") ||
+        (slash && slash - path >= 4 && strcmp(slash - 4, "/bin/julia") == 0))
+        return runtime_of_file("libjulia");
     /* The compiled modules of Python's standard library. */
     return strstr(path, "/lib-dynload/") ? runtime_with_role(ROLE_SYSTEM) : application;
 }

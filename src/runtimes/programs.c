@@ -16,7 +16,7 @@ bool program_is_wrapper(const char *name)
 
 bool program_is_python(const char *name)
 {
-    return runtime_of_file(name)->role == ROLE_INTERPRETER;
+    return runtime_of_file(name) == runtime_of_file("python");
 }
 
 bool program_is_interpreter(const char *name)

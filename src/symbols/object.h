@@ -92,6 +92,9 @@ struct object *object_debug_file(struct object *object);
  * symbols, as in stripped code. For a return address, pass offset - 1.
  */
 bool object_symbol_at(struct object *object, uint64_t offset, struct object_symbol *symbol);
+/* The same in a file that was never linked, whose symbols count from the start of their section. */
+bool object_symbol_in_section(struct object *object, size_t section, uint64_t position,
+                              struct object_symbol *symbol);
 /* A function or variable that the file exports, by its hash table: the cheap way. */
 bool object_symbol_exported(struct object *object, const char *name, struct object_symbol *symbol);
 /* The same, then the full symbol table of the file or of its debug file, by a scan. */

@@ -381,6 +381,21 @@ const char *object_variable_at(struct object *object, uint64_t offset, uint64_t 
     return NULL;
 }
 
+bool object_symbol_in_section(struct object *object, size_t section, uint64_t position,
+                              struct object_symbol *symbol)
+{
+    struct symbol_list list = {0};
+    object_symbol_list(object, SHT_SYMTAB, &list);
+    for (const Elf64_Sym *at = list.symbols; at && at < list.symbols + list.count; at++) {
+        if (at->st_shndx == section && ELF64_ST_TYPE(at->st_info) == STT_FUNC &&
+            position - at->st_value < at->st_size) {
+            *symbol = symbol_list_describe(&list, at);
+            return true;
+        }
+    }
+    return false;
+}
+
 thread_symbol_list object_thread_symbols(struct object *object)
 {
     thread_symbol_list found = {0};

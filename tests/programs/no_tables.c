@@ -1,5 +1,6 @@
 /* Rests below calls through pointers. Built with frame pointers and no unwind tables, it leaves
- * nothing that proves who called whom. The argument "generated" adds code that it makes itself. */
+ * nothing that proves who called whom. The argument "generated" adds code that it makes itself,
+ * and a perf map. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>

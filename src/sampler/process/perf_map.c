@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 enum { LARGEST_MAP = 64 << 20 };
 
@@ -27,17 +26,6 @@ static void destroy(void *value)
     free(map);
 }
 
-/* Julia numbers its functions as it compiles them, which ranks need not do in the same order. */
-static void drop_serial_number(char *name)
-{
-    static const char *const prefixes[] = {"julia_", "jfptr_", "japi1_", "japi3_", "jlcapi_"};
-    char *last = strrchr(name, '_');
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(name, prefixes[i]) && last >= name + strlen(prefixes[i]) &&
-            !last[1 + strspn(last + 1, "0123456789")])
-            *last = '\0';
-}
-
 /* A line is "START SIZE NAME", in hexadecimal. The last may be only half written. */
 static void parse(struct perf_map *map)
 {
@@ -48,8 +36,7 @@ static void parse(struct perf_map *map)
         const uint64_t start = strtoull(line, &name, 16), size = strtoull(name, &name, 16);
         if (!size || name[0] != ' ' || !name[1])
             continue;
-        drop_serial_number(++name);
-        array_push(&map->functions, (struct generated_function){start, size, name});
+        array_push(&map->functions, (struct generated_function){start, size, name + 1});
     }
 }
 

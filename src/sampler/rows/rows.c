@@ -1,5 +1,7 @@
 #include "sampler/rows/rows.h"
 
+#include "runtimes/functions.h"
+#include "sampler/process/jit_objects.h"
 #include "sampler/process/perf_map.h"
 #include "sampler/process/state.h"
 #include "sampler/unwind/unwind.h"
@@ -60,11 +62,22 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     return id;
 }
 
+/* Its address differs from rank to rank, so it gets a name in any case. 0 if it is not to be shown.
+ */
 static frame_id add_generated(struct session *session, struct process *process,
                               struct native_frame native)
 {
-    native.symbol = perf_map_find(process, native.lookup_pc, &native.symbol_start);
-    return add_native(session, &native);
+    const struct mapping *mapping = process_mapping_at(process, native.lookup_pc);
+    if (!mapping || !mapping->executable)
+        return add_native(session, &native);
+    native.symbol_start = native.pc;
+    const char *name = perf_map_find(process, native.lookup_pc, &native.symbol_start);
+    if (!name)
+        name = jit_objects_find(process, native.lookup_pc, &native.symbol_start);
+    AUTO_FREE char *shown =
+        name ? xstrndup(name, generated_name_length(name)) : xstrdup("<generated code>");
+    native.symbol = shown;
+    return *shown ? add_native(session, &native) : 0;
 }
 
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame)
@@ -96,7 +109,8 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
         frame_id frame = !native          ? add_interpreted(session, &mixed.items[i])
                          : native->module ? add_native(session, native)
                                           : add_generated(session, snapshot->process, *native);
-        stack = session_add_stack(session, stack, frame);
+        if (frame)
+            stack = session_add_stack(session, stack, frame);
         if (ends && native)
             ends[native - snapshot->frames] = stack;
     }

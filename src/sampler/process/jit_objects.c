@@ -1,0 +1,121 @@
+#include "sampler/process/jit_objects.h"
+
+#include "symbols/object.h"
+
+enum { MOST_OBJECTS = 50000, MOST_SECTIONS = 256, LARGEST_OBJECT = 64 << 20 };
+
+/* As the interface has them in the process. */
+struct jit_descriptor {
+    uint32_t version, last_action;
+    uint64_t last_changed, first;
+};
+
+struct jit_entry {
+    uint64_t next, previous, file, size;
+};
+
+struct code_section {
+    uint64_t start, size;
+    size_t index;
+    struct jit_entry entry;
+    struct object *object; /* once a frame has led here */
+};
+
+struct registry {
+    uint64_t address; /* of the descriptor */
+    struct jit_descriptor descriptor;
+    ARRAY(struct code_section) sections;
+};
+
+static void forget_sections(struct registry *registry)
+{
+    array_each (section, &registry->sections)
+        object_close(section->object);
+    array_free(&registry->sections);
+}
+
+static void destroy(void *registry)
+{
+    forget_sections(registry);
+    free(registry);
+}
+
+/* LLVM writes into each section's header where it has put that section. */
+static void add_sections(struct registry *registry, struct process *process,
+                         const struct jit_entry *entry)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[MOST_SECTIONS];
+    if (entry->size > LARGEST_OBJECT ||
+        !process_read(process, entry->file, &header, sizeof header) || header.e_type != ET_REL ||
+        header.e_shnum > MOST_SECTIONS ||
+        !process_read(process, entry->file + header.e_shoff, sections,
+                      header.e_shnum * sizeof *sections))
+        return;
+    for (size_t i = 0; i < header.e_shnum; i++)
+        if (sections[i].sh_flags & SHF_EXECINSTR)
+            array_push(
+                &registry->sections,
+                (struct code_section){sections[i].sh_addr, sections[i].sh_size, i, *entry, NULL});
+}
+
+/* The process runs on meanwhile. If it changes the list, it changes the descriptor too. */
+static void refresh(struct registry *registry, struct process *process)
+{
+    struct jit_descriptor now = {0};
+    process_read(process, registry->address, &now, sizeof now);
+    if (memcmp(&now, &registry->descriptor, sizeof now) == 0)
+        return;
+    registry->descriptor = now;
+    forget_sections(registry);
+    struct jit_entry entry = {.next = now.version == 1 ? now.first : 0};
+    for (int left = MOST_OBJECTS;
+         left > 0 && entry.next && process_read(process, entry.next, &entry, sizeof entry); left--)
+        add_sections(registry, process, &entry);
+}
+
+/* Each copy of LLVM has a list of its own. `library` is also the slot's key. */
+static struct registry *registry_of(struct process *process, const char *library)
+{
+    struct registry *registry = process_slot(process, library);
+    const struct loaded_module *llvm = registry ? NULL : process_module_named(process, library);
+    if (llvm) {
+        registry = xcalloc(1, sizeof *registry);
+        registry->address = process_symbol_address(process, llvm, "__jit_debug_descriptor");
+        process_set_slot(process, library, registry, destroy);
+    }
+    if (!registry || !registry->address)
+        return NULL;
+    refresh(registry, process);
+    return registry;
+}
+
+static const char *symbol_in(struct process *process, struct code_section *section,
+                             uint64_t address, uint64_t *start)
+{
+    if (!section->object) {
+        AUTO_FREE void *bytes = xmalloc(section->entry.size + 1);
+        if (process_read(process, section->entry.file, bytes, section->entry.size))
+            section->object = object_open_image(bytes, section->entry.size, "", NULL);
+    }
+    struct object_symbol symbol;
+    if (!section->object || !object_symbol_in_section(section->object, section->index,
+                                                      address - section->start, &symbol))
+        return NULL;
+    *start = section->start + symbol.start;
+    return symbol.name;
+}
+
+const char *jit_objects_find(struct process *process, uint64_t address, uint64_t *start)
+{
+    static const char libraries[][16] = {"libllvmlite", "libLLVM"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        struct registry *registry = registry_of(process, libraries[i]);
+        if (!registry)
+            continue;
+        array_each (section, &registry->sections)
+            if (address - section->start < section->size)
+                return symbol_in(process, section, address, start);
+    }
+    return NULL;
+}
