@@ -256,3 +256,21 @@ def test_ranks_with_their_own_copies_of_a_program_read_alike(host, jobs, scratch
     pids = ",".join(str(process.pid) for process in processes)
     result = host.ranktree_json("report", "--observe", "200ms", "--processes", pids, env=OLD_KERNEL)
     assert "inner" in names_of(result, 0) and "inner" in names_of(result, 1)
+
+
+def test_different_programs_under_one_path_each_get_their_own_lines(host, jobs, scratch):
+    if subprocess.run(host.command("unshare", "-Urm", "true")).returncode:
+        pytest.skip("unprivileged user namespaces are not allowed here")
+    (scratch / "app").touch()
+    script = 'mount --bind "$1" "$2" && exec "$2"'
+    programs = [compile_program("no_tables.c", flags=f"-O0 -g -Wl,--build-id=none {flags}")
+                for flags in ("", "-falign-functions=256 -fpatchable-function-entry=200")]
+    processes = [jobs.spawn("unshare", "-Urm", "sh", "-c", script, "sh", program, scratch / "app",
+                            ready="ready") for program in programs]
+    for process in processes:
+        await_sleep(process)
+    result = tree(host, *processes, options=["--detail", "line"])
+    lines = [[(frame["function"], frame["line"]) for frame in frames_of(result, rank)
+              if frame.get("line")] for rank in (0, 1)]
+    assert lines[0] == lines[1]
+    assert [function for function, _ in lines[0]] == ["main", "outer", "inner", "rest"]
