@@ -17,13 +17,6 @@ static int command_jobs(const struct options *options)
     return listed ? EXIT_DONE : message_error(&err);
 }
 
-/* The latest sample that has queues: a saved session may end in one that has only stacks. */
-static const struct sample *sample_with_queues(const struct session *session)
-{
-    const struct sample *sample = session_last_sample_with(session, SAMPLE_QUEUES);
-    return sample ? sample : session_last_sample(session);
-}
-
 /* Returns whether to exit as for a hang. */
 static bool print_tree(struct target *target, bool is_report)
 {
@@ -55,7 +48,7 @@ static int command_print(const struct options *options)
     if (kind == OUTPUT_TREE)
         hangs = print_tree(&target, is_report);
     else if (kind == OUTPUT_QUEUES)
-        target_print(&target, kind, sample_with_queues(target.session));
+        target_print(&target, kind, target_sample_for(&target, NEED_QUEUES));
     else
         target_print(&target, kind, session_last_sample(target.session));
     status = target_finish(&target);

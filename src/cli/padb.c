@@ -11,14 +11,18 @@
 
 #define PADB_VERSION_LINE "padb version 3.3 (ranktree " RANKTREE_VERSION ")"
 
+static enum target_need need_of(enum padb_mode mode)
+{
+    if (mode == PADB_DEADLOCK || mode == PADB_FULL_REPORT)
+        return NEED_EVIDENCE;
+    return mode == PADB_MPI_QUEUE || mode == PADB_MPI_WATCH ? NEED_QUEUES : NEED_STACKS;
+}
+
 static struct sample_request request_for(const struct padb_command *command,
                                          const struct options *options)
 {
     const enum padb_mode mode = command->mode;
-    const enum target_need need = mode == PADB_DEADLOCK || mode == PADB_FULL_REPORT  ? NEED_EVIDENCE
-                                  : mode == PADB_MPI_QUEUE || mode == PADB_MPI_WATCH ? NEED_QUEUES
-                                                                                     : NEED_STACKS;
-    struct sample_request request = target_request(options, need);
+    struct sample_request request = target_request(options, need_of(mode));
     const bool shows_variables =
         command->settings.stack_shows_params || command->settings.stack_shows_locals;
     if (mode == PADB_FULL_REPORT || (mode == PADB_STACK_TRACE && shows_variables))
@@ -111,11 +115,13 @@ static int write_once(const struct padb_command *command, struct target *target,
     const int status = target_detach(target);
     if (status != EXIT_DONE)
         return status;
-    const struct sample *last = session_last_sample(target->session);
-    const struct sample *first =
-        command->mode == PADB_MPI_WATCH ? target->session->samples.items : last;
-    for (const struct sample *sample = first; sample <= last; sample++)
-        write_sample(command, target, sample, name, sample == first);
+    if (command->mode == PADB_MPI_WATCH) {
+        array_each (sample, &target->session->samples)
+            write_sample(command, target, sample, name, sample == target->session->samples.items);
+    } else {
+        write_sample(command, target, target_sample_for(target, need_of(command->mode)), name,
+                     true);
+    }
     return target_finish(target);
 }
 

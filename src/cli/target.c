@@ -223,6 +223,15 @@ int target_detach(struct target *target)
     return EXIT_USAGE;
 }
 
+const struct sample *target_sample_for(const struct target *target, enum target_need need)
+{
+    if (need == NEED_EVIDENCE)
+        return diagnosis_sample(target->session);
+    const struct sample *sample =
+        need == NEED_QUEUES ? session_last_sample_with(target->session, SAMPLE_QUEUES) : NULL;
+    return sample ? sample : session_last_sample(target->session);
+}
+
 const struct rankset *target_ranks(struct target *target)
 {
     const struct options *options = target->options;

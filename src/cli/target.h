@@ -51,6 +51,9 @@ int target_detach(struct target *target);
 /* Takes the samples that --samples and --interval ask for, if the target is live, and detaches. */
 int target_collect(struct target *target, enum target_need need);
 
+/* The latest sample that meets the need, else the last: a saved session may end in quick ones. */
+const struct sample *target_sample_for(const struct target *target, enum target_need need);
+
 /* The ranks that --ranks and --hosts choose from the session; NULL for all. */
 const struct rankset *target_ranks(struct target *target);
 

@@ -83,6 +83,19 @@ def test_full_report_has_queues_deadlock_and_tree(padb, job):
     assert offsets == sorted(offsets)
 
 
+def test_later_quick_samples_do_not_hide_the_evidence(padb, jobs, ranktree, job, scratch):
+    saved = scratch / "saved.ranktree"
+    screen = jobs.screen(ranktree, *job.target, "--save", saved)
+    screen.wait_for("DEADLOCK")
+    screen.type("o\n999\nR")
+    screen.wait_for(re.compile(r"samples 2-\d"))
+    screen.type("Q")
+    assert screen.wait() == 0
+    assert "pending_receive" in padb("--mpi-queue", saved)
+    text = padb("--deadlock", saved)
+    assert "are in a call to Barrier" in text and "DEADLOCK" in text
+
+
 def test_mpi_watch_repeats(jobs, ranktree, job):
     watch = jobs.spawn(ranktree, job.pid, "--mpi-watch", "--watch", "-O", "watch-clears-screen=no",
                        "-O", "interval=0.1", ready=None)
