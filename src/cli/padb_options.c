@@ -246,9 +246,10 @@ static const struct flag {
 };
 
 /* ranktree's own options that make sense beside padb's. */
-static const char *const shared_options[] = {
-    "job",     "pid",  "processes", "hosts",     "via",     "remote-shell", "agent",
-    "timeout", "save", "no-source", "no-values", "no-stop", "observe",      "system-lines"};
+static const char *const shared_options[] = {"job",     "pid",          "processes",   "hosts",
+                                             "via",     "remote-shell", "agent",       "timeout",
+                                             "save",    "no-source",    "no-output",   "no-values",
+                                             "no-stop", "observe",      "system-lines"};
 
 enum { FIRST_FLAG = 256, FIRST_SHARED = FIRST_FLAG + COUNT_OF(flags) };
 

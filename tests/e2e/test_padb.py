@@ -160,6 +160,11 @@ def test_settings_come_from_the_file_then_the_environment_then_the_line(ranktree
     assert summary("--norc").stdout.count("??") > 0
 
 
+@pytest.mark.parametrize("option", ["--no-source", "--no-output", "--no-values"])
+def test_save_takes_the_options_that_its_message_names(ranktree, tmp_path, option):
+    assert "saved" in run(ranktree, "-x", DUMP, "--save", tmp_path / "file", option).stderr
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("words, advice", [
     ("-a --kill", "scancel"), ("1 --proc-info", "--proc-summary"),
