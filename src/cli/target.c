@@ -64,6 +64,19 @@ bool target_load_models(struct target *target, struct error *err)
            set_rule(models, &options->hidden_models, RULE_HIDE, err);
 }
 
+/* What --no-output and --no-values would not have collected from a live job. */
+static void drop_unwanted(struct session *session, const struct options *options)
+{
+    if (options->no_output)
+        logs_drop(session);
+    if (!options->no_values || options->printed.count > 0) /* --print looks among the counters */
+        return;
+    array_each (sample, &session->samples) {
+        array_free(&sample->counters);
+        sample->contents &= ~(uint32_t)SAMPLE_COUNTERS;
+    }
+}
+
 int target_find(struct target *target, const struct options *options)
 {
     struct error err;
@@ -84,8 +97,7 @@ int target_find(struct target *target, const struct options *options)
         return message_error(&err);
     session_destroy(target->session);
     target->session = opened;
-    if (options->no_output)
-        logs_drop(opened);
+    drop_unwanted(opened, options);
     return EXIT_DONE;
 }
 

@@ -32,6 +32,7 @@ def test_c(host, jobs, openmpi4, scratch, flags):
         assert found == expected
         assert differences(host, scratch / "saved") == expected
         assert differences(host, *job.target, "--no-values") == []
+        assert differences(host, scratch / "saved", "--no-values") == []
 
 
 @pytest.mark.parametrize("flags", [pytest.param("-O0 -g", marks=pytest.mark.extended), "-O2 -g"])
