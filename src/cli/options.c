@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/argv.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -146,10 +147,8 @@ static bool read_print(struct options *options, const char *value, struct error 
     struct value_path path;
     const bool is_name = value_path_parse(value, &path, err);
     value_path_free(&path);
-    array_each (name, &options->printed)
-        if (text_equal(*name, value))
-            return is_name;
-    array_push(&options->printed, xstrdup(value));
+    if (!argv_has(&options->printed, value))
+        argv_add(&options->printed, value, NULL);
     return is_name;
 }
 
@@ -468,7 +467,7 @@ void options_print_help(enum command_id command)
     for (enum command_id id = 0; id < COMMAND_COUNT; id++)
         if (whole || id == command)
             print_command(&commands[id]);
-    if (commands[command].arguments[0] == '[')
+    if (TARGETED & 1U << command)
         puts("\nTARGET is nothing (your only job), a batch job's id, the pid of a launcher or\n"
              "of a rank, or files: a session, a STAT .dot file, stack dumps or cores.");
     puts("\nOptions:");

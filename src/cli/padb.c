@@ -157,22 +157,20 @@ static string_list translate(const struct padb_command *command, size_t first, s
     return words;
 }
 
-static int show_jobs(const struct options *options)
+static void write_job_ids(FILE *out, const struct output *output)
 {
-    struct job_list jobs = {0};
-    AUTO_FREE char *note = NULL;
-    struct error err;
-    if (!jobs_become_owner(&options->job, &err) || !jobs_list(&options->job, &jobs, &note, &err))
-        return message_error(&err);
-    for (size_t i = 0; i < jobs.count; i++) {
-        fputs(i ? " " : "", stdout);
-        text_print_safe(stdout, jobs.items[i].id);
+    array_each (job, output->jobs) {
+        fputs(job == output->jobs->items ? "" : " ", out);
+        text_print_safe(out, job->id);
     }
-    putchar('\n');
-    if (note)
-        message("%s", note);
-    job_list_free(&jobs);
-    return EXIT_DONE;
+    fputc('\n', out);
+}
+
+static int show_jobs(struct options *options)
+{
+    static const struct format ids = {.write[OUTPUT_JOBS] = write_job_ids};
+    options->format = &ids;
+    return commands[COMMAND_JOBS].run(options);
 }
 
 static void announce(const char *name)

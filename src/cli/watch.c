@@ -106,16 +106,14 @@ static void read_signals(struct monitor *monitor)
 /* Under nohup, SIGHUP stays ignored. */
 static int catch_signals(sigset_t *before)
 {
-    static const int numbers[] = {SIGINT,  SIGTERM, SIGHUP,  SIGCONT,
-                                  SIGUSR1, SIGUSR2, SIGXCPU, SIGURG};
     sigset_t caught;
     sigemptyset(&caught);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) == 0 &&
-            (action.sa_handler != SIG_IGN || numbers[i] != SIGHUP))
-            sigaddset(&caught, numbers[i]);
-    }
+    for (int number = 1; number < NSIG; number++)
+        if (number == SIGINT || number == SIGTERM || number == SIGCONT || signal_is_warning(number))
+            sigaddset(&caught, number);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&caught, SIGHUP);
     const int fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
     sigprocmask(SIG_BLOCK, fd < 0 ? NULL : &caught, before);
     return fd;
