@@ -30,9 +30,7 @@ int64_t clock_ms(void)
 
 int64_t clock_thread_ms(void)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    return read_ns(CLOCK_THREAD_CPUTIME_ID) / 1000000;
 }
 
 int64_t clock_wall_ms(void)

@@ -10,13 +10,9 @@ static void compose(struct error *err, const char *format, va_list args, const c
 {
     char message[sizeof err->message];
     vsnprintf(message, sizeof message, format, args);
-    if (tail) {
-        strncat(message, ": ", sizeof message - strlen(message) - 1);
-        const size_t used = strlen(message);
-        const size_t length = strnlen(tail, sizeof message - used - 1);
-        memcpy(message + used, tail, length);
-        message[used + length] = '\0';
-    }
+    const size_t used = strlen(message);
+    if (tail && snprintf(message + used, sizeof message - used, ": %s", tail) < 0)
+        message[used] = '\0';
     memcpy(err->message, message, strlen(message) + 1);
 }
 

@@ -218,7 +218,7 @@ bool rankset_parse(struct rankset *set, const char *text, struct error *err)
     return true;
 }
 
-void rankset_format(struct buffer *out, const struct rankset *set, size_t width)
+bool rankset_format(struct buffer *out, const struct rankset *set, size_t width)
 {
     static const char more[] = ",...";
     const size_t start = out->length;
@@ -231,19 +231,19 @@ void rankset_format(struct buffer *out, const struct rankset *set, size_t width)
         if (width && i > 0 && out->length - start > width) {
             buffer_truncate(out, room_for_more);
             buffer_puts(out, more);
-            return;
+            return false;
         }
         if (i == 0 || out->length - start + strlen(more) <= width)
             room_for_more = out->length;
     }
+    return true;
 }
 
 void rankset_describe(struct buffer *out, const struct rankset *set, size_t width)
 {
     const uint32_t size = rankset_size(set);
     buffer_printf(out, "rank%s ", text_plural(size));
-    rankset_format(out, set, width);
-    if (text_ends_with(buffer_text(out), "..."))
+    if (!rankset_format(out, set, width))
         buffer_printf(out, " (%u in all)", size);
 }
 

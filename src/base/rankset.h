@@ -63,8 +63,9 @@ static inline uint32_t rankset_first(const struct rankset *set)
  * Fails with ERROR_USAGE and leaves the set as it was. */
 bool rankset_parse(struct rankset *set, const char *text, struct error *err);
 
-/* Appends "0-3,7". With a width above 0, ranges that do not fit become ",...". */
-void rankset_format(struct buffer *out, const struct rankset *set, size_t width);
+/* Appends "0-3,7". With a width above 0, ranges that do not fit become ",...", and then the
+ * result is false. */
+bool rankset_format(struct buffer *out, const struct rankset *set, size_t width);
 
 /* The same as a new string, which the caller frees. */
 char *rankset_text(const struct rankset *set, size_t width);
