@@ -25,8 +25,7 @@ static uint64_t read_entry(const struct python_object *entry, uint64_t *code)
     uint64_t frame = python_word(memory, entry->body + TRACEBACK_FRAME);
     if (memory->layout.minor >= 11)
         frame = python_word(memory, frame + (entry->body - entry->address) + FRAME_OBJECT_FRAME);
-    *code = python_word(memory, frame + memory->layout.frame.code) &
-            ~(uint64_t)PYTHON_REFERENCE_TAG_BITS;
+    *code = python_untagged(python_word(memory, frame + memory->layout.frame.code));
     return python_word(memory, entry->body + TRACEBACK_NEXT);
 }
 

@@ -256,11 +256,10 @@ static struct entries entries_of(const struct python_memory *memory, uint64_t ke
 }
 
 /* Instances of one class share their keys, and then `values` is not 0. */
-static python_item_list read_entries(const struct python_memory *memory, uint64_t keys,
+static python_item_list read_entries(const struct python_memory *memory, struct entries entries,
                                      uint64_t values, size_t limit)
 {
     python_item_list items = {0};
-    const struct entries entries = entries_of(memory, keys);
     size_t count = MIN(entries.count, ENTRIES_MAX);
     if (values && memory->layout.minor >= 13) { /* they start with a word that has their number */
         const size_t capacity = python_word(memory, values) & 0xff;
@@ -276,6 +275,17 @@ static python_item_list read_entries(const struct python_memory *memory, uint64_
             array_push(&items, item);
     }
     return items;
+}
+
+python_item_list python_latest_globals(const struct python_memory *memory, uint64_t dict,
+                                       size_t limit)
+{
+    struct entries entries =
+        entries_of(memory, python_word(memory, dict + header_size(memory) + DICT_KEYS));
+    const uint64_t count = MIN(entries.count, limit);
+    entries.address += (entries.count - count) * entries.width * WORD;
+    entries.count = count;
+    return read_entries(memory, entries, 0, limit);
 }
 
 static python_item_list read_set(const struct python_object *set, size_t limit)
@@ -296,7 +306,8 @@ python_item_list python_object_items(const struct python_object *object, uint64_
 {
     const struct python_memory *memory = object->memory;
     if (object->kind == PYTHON_DICT)
-        return read_entries(memory, python_word(memory, object->body + DICT_KEYS),
+        return read_entries(memory,
+                            entries_of(memory, python_word(memory, object->body + DICT_KEYS)),
                             python_word(memory, object->body + DICT_VALUES), limit);
     if (object->kind == PYTHON_SET)
         return read_set(object, limit);
@@ -405,8 +416,9 @@ bool python_attributes_each(const struct python_object *object, python_name_visi
     }
     const unsigned minor = memory->layout.minor;
     const uint64_t shared_keys = minor == 11 ? 856 : minor < 15 ? 864 : 872;
-    AUTO_ARRAY python_item_list items = read_entries(
-        memory, type_field(memory, object->type, shared_keys), attributes.values, ENTRIES_MAX);
+    AUTO_ARRAY python_item_list items =
+        read_entries(memory, entries_of(memory, type_field(memory, object->type, shared_keys)),
+                     attributes.values, ENTRIES_MAX);
     return visit_named(memory, &items, visit, context);
 }
 

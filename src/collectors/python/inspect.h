@@ -71,6 +71,11 @@ typedef ARRAY(struct python_item) python_item_list;
 python_item_list python_object_items(const struct python_object *object, uint64_t first,
                                      size_t limit);
 
+/* The last `limit` entries of what is known to be a module's dict, less those that were deleted.
+ * The caller frees the array. */
+python_item_list python_latest_globals(const struct python_memory *memory, uint64_t dict,
+                                       size_t limit);
+
 /* Whether its class has this name, or is derived from one that has, by first bases. */
 bool python_object_is_a(const struct python_object *object, const char *class_name);
 

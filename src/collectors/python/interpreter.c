@@ -176,8 +176,8 @@ static struct raw_frame read_frame(struct frame_reader *reader, uint64_t frame)
 {
     const struct python_layout *layout = &reader->memory->layout;
     struct raw_frame raw = {.address = frame,
-                            .code = read_pointer(reader, frame + layout->frame.code) &
-                                    ~(uint64_t)PYTHON_REFERENCE_TAG_BITS};
+                            .code =
+                                python_untagged(read_pointer(reader, frame + layout->frame.code))};
     if (layout->minor >= 11) {
         uint64_t instruction = read_pointer(reader, frame + layout->frame.instruction);
         raw.offset = (int64_t)(instruction - bytecode_start(reader, frame, raw.code));

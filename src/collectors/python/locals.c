@@ -55,7 +55,6 @@ static bool names_parameter(const python_item_list *names, size_t index, size_t 
 void python_frame_each_local(const struct python_memory *memory, const struct raw_frame *frame,
                              python_local_visitor *visit, void *context)
 {
-    const uint64_t untagged = ~(uint64_t)PYTHON_REFERENCE_TAG_BITS;
     const struct code_fields fields = code_fields(memory->layout.minor);
     struct python_object code;
     if (!python_object_at(memory, frame->code, &code))
@@ -64,17 +63,17 @@ void python_frame_each_local(const struct python_memory *memory, const struct ra
     uint64_t slots[LOCALS_MAX];
     if (!process_read(memory->process, frame->address + memory->layout.frame.locals, slots,
                       names.count * sizeof *slots) ||
-        (python_word(memory, frame->address + memory->layout.frame.code) & untagged) != frame->code)
+        python_untagged(python_word(memory, frame->address + memory->layout.frame.code)) !=
+            frame->code)
         return;
     const size_t parameters = count_parameters(&code, &fields);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_BUFFER name = {0};
+        const uint64_t value = python_untagged(slots[i]);
         /* A comprehension's iterator is called ".0". */
-        if (slots[i] & untagged &&
-            python_read_text(memory, names.items[i].value, NAME_LENGTH_MAX, &name) &&
+        if (value && python_read_text(memory, names.items[i].value, NAME_LENGTH_MAX, &name) &&
             *buffer_text(&name) != '.')
-            visit(context, buffer_text(&name), slots[i] & untagged,
-                  names_parameter(&names, i, parameters));
+            visit(context, buffer_text(&name), value, names_parameter(&names, i, parameters));
     }
 }
 

@@ -54,7 +54,13 @@ struct python_memory {
     uint64_t code_type; /* the address of PyCode_Type */
 };
 
-enum { PYTHON_REFERENCE_TAG_BITS = 3, PYTHON_GIL_SIZE = 208 };
+enum { PYTHON_GIL_SIZE = 208 };
+
+/* A frame's reference to an object may have a tag in its lowest two bits. */
+static inline uint64_t python_untagged(uint64_t reference)
+{
+    return reference & ~(uint64_t)3;
+}
 
 /* The word at `address`, or 0 when it cannot be read. */
 static inline uint64_t python_word(const struct python_memory *memory, uint64_t address)

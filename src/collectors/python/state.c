@@ -2,25 +2,18 @@
 #include "collectors/python/python.h"
 
 #include "base/hash.h"
-#include "base/text.h"
-#include "collectors/python/interpreter.h"
+#include "collectors/python/inspect.h"
+#include "collectors/python/locals.h"
+#include "runtimes/functions.h"
 #include "runtimes/libraries.h"
 
-enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256, DICT_KEYS = 32 };
-
-/* The start of PyDictKeysObject, from 3.11. The indices follow it, and then the entries. */
-struct dict_keys {
-    uint64_t references;
-    uint8_t log2_size, log2_index_bytes, kind;
-    uint32_t version;
-    uint64_t usable, count;
-};
+enum { MOST_FRAMES = 32, MOST_SLOTS = 128, MOST_GLOBALS = 256 };
 
 /* The type and the next two words hold a number's value, a length or an iterator's position. */
 static uint64_t hash_object(uint64_t hash, const struct python_memory *memory, uint64_t reference)
 {
     uint64_t words[3];
-    uint64_t address = (reference & ~(uint64_t)PYTHON_REFERENCE_TAG_BITS) + sizeof(uint64_t);
+    uint64_t address = python_untagged(reference) + sizeof(uint64_t);
     return reference && process_read(memory->process, address, words, sizeof words)
                ? hash_bytes(hash, words, sizeof words)
                : hash;
@@ -29,19 +22,9 @@ static uint64_t hash_object(uint64_t hash, const struct python_memory *memory, u
 /* The latest entries, since a script's own names come after those that it imports. */
 static uint64_t hash_globals(uint64_t hash, const struct python_memory *memory, uint64_t dict)
 {
-    struct dict_keys keys;
-    uint64_t address = python_word(memory, dict + DICT_KEYS);
-    if (!process_read(memory->process, address, &keys, sizeof keys) || keys.log2_index_bytes > 32)
-        return hash;
-    uint64_t width = keys.kind ? 2 : 3; /* the value comes last, after a key and perhaps its hash */
-    uint64_t count = keys.count < MOST_GLOBALS ? keys.count : MOST_GLOBALS;
-    uint64_t words[3 * MOST_GLOBALS];
-    address += sizeof keys + ((uint64_t)1 << keys.log2_index_bytes) +
-               (keys.count - count) * width * sizeof *words;
-    if (!process_read(memory->process, address, words, count * width * sizeof *words))
-        return hash;
-    for (uint64_t i = 1; i <= count; i++)
-        hash = hash_object(hash, memory, words[i * width - 1]);
+    AUTO_ARRAY python_item_list globals = python_latest_globals(memory, dict, MOST_GLOBALS);
+    array_each (global, &globals)
+        hash = hash_object(hash, memory, global->value);
     return hash;
 }
 
@@ -69,17 +52,16 @@ static uint64_t hash_locals(uint64_t hash, const struct python_memory *memory,
 /* Python's own timed waits keep a deadline in their variables, and a new one is no progress. */
 static bool only_waits(struct python_process *python, const struct raw_frame *frame)
 {
-    static const char *const files[] = {"/selectors.py",
-                                        "/threading.py",
-                                        "/queue.py",
-                                        "/subprocess.py",
-                                        "/multiprocessing/connection.py",
-                                        "/multiprocessing/queues.py"};
+    static const char *const files[] = {"*/selectors.py",
+                                        "*/threading.py",
+                                        "*/queue.py",
+                                        "*/subprocess.py",
+                                        "*/multiprocessing/connection.py",
+                                        "*/multiprocessing/queues.py",
+                                        NULL};
     const struct python_code *code = python_code_at(&python->codes, &python->memory, frame->code);
-    for (size_t i = 0; code && i < COUNT_OF(files); i++)
-        if (text_ends_with(code->file, files[i]))
-            return runtime_of_python_file(code->file)->role == ROLE_INTERPRETER;
-    return false;
+    return code && runtime_of_python_file(code->file)->role == ROLE_INTERPRETER &&
+           name_fits_any(code->file, files);
 }
 
 size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t *hash)
@@ -96,8 +78,7 @@ size_t python_hash_state(const struct snapshot *snapshot, size_t first, uint64_t
     uint64_t last_globals = 0;
     for (size_t i = 0; end > first && i < thread->frames.count && i < MOST_FRAMES; i++) {
         const struct raw_frame *frame = &thread->frames.items[i];
-        uint64_t globals =
-            python_word(&python->memory, frame->address + python->memory.layout.frame.globals);
+        uint64_t globals = python_frame_globals(&python->memory, frame);
         *hash = hash_mix(hash_mix(*hash, frame->code), (uint64_t)frame->offset);
         if (only_waits(python, frame))
             continue;
