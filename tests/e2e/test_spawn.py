@@ -130,6 +130,16 @@ def test_run_ends_a_job_that_waits_for_a_spawned_rank(jobs, ranktree, scratch):
     wait_until(lambda: not job.ranks, "the end of every rank")
 
 
+def test_final_counts_of_workers_do_not_pass_for_those_of_their_parents(host, jobs, ranktree,
+                                                                        openmpi4, scratch):
+    saved = scratch / "whole.ranktree"
+    job = jobs.start(openmpi4, openmpi4.compile("spawn.c"), "one_message", env=SETTINGS,
+                     prefix=[ranktree, "run", "--record", "--save", saved, "--"])
+    assert job.wait() == 0
+    messages = host.ranktree_json("watch", saved, expect=(0, 3))["messages"]
+    assert [(each["from"], each["to"]) for each in messages if each["from"] < 2] == [(0, 1)]
+
+
 @pytest.mark.extended
 def test_workers_that_outlive_their_parents_are_no_hang(host, jobs):
     job = start(jobs, "openmpi4", "outliving")

@@ -1,6 +1,7 @@
 /* Hangs between the worlds that MPI_Comm_spawn makes: mpirun -n 2 spawn CASE [HOST]
  * The workers run this program too, on HOST if it is given. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -89,6 +90,22 @@ static void pools(void)
     await_line("no pool");
 }
 
+/* One message in each world, in opposite directions. The workers end after their parents. */
+static void one_message(void)
+{
+    MPI_Comm other = meet(MPI_COMM_WORLD, 2);
+    int own = getpid(), pids[2];
+    MPI_Allgather(&own, 1, MPI_INT, pids, 1, MPI_INT, other);
+    MPI_Comm_disconnect(&other);
+    say_ready();
+    if (rank == is_worker)
+        MPI_Send(&value, 1, MPI_INT, !rank, 7, MPI_COMM_WORLD);
+    else
+        receive(!rank, MPI_COMM_WORLD);
+    while (is_worker && (kill(pids[0], 0) == 0 || kill(pids[1], 0) == 0))
+        usleep(10000);
+}
+
 static void with_two_workers(void)
 {
     MPI_Comm other = meet(MPI_COMM_WORLD, 2), all;
@@ -139,6 +156,8 @@ int main(int argc, char **argv)
         own_workers();
     else if (is_case("pools"))
         pools();
+    else if (is_case("one_message"))
+        one_message();
     else if (is_case("unborn"))
         meet(MPI_COMM_WORLD, 1);
     else

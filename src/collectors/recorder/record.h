@@ -178,7 +178,8 @@ struct record {
 
 /* A rank that has ended cannot be sampled. So in MPI_Finalize, if this variable names a folder, the
  * recorder leaves its message counts there in a file named after the rank: this header, and then a
- * struct record_peer for each peer. */
+ * struct record_peer for each peer. A spawned rank does not: its number is taken in the first
+ * world. */
 #define FINAL_COUNTS_VARIABLE "RANKTREE_COUNTS_FOLDER"
 
 struct final_counts_header {

@@ -145,6 +145,14 @@ static bool learn_functions(void *library)
     return true;
 }
 
+/* Only until the program disconnects from its parent. */
+static bool has_parent(void *library)
+{
+    int (*get_parent)(word *) = dlsym(library, "PMPI_Comm_get_parent");
+    word parent = 0;
+    return get_parent && get_parent(&parent) == 0 && parent != mpi.handles[HANDLE_NULL_COMM];
+}
+
 bool library_learn(const void *init_function)
 {
     /* A profiler may stand between us and MPI, but it does not define this name. */
@@ -157,6 +165,7 @@ bool library_learn(const void *init_function)
         library && learn_constants(library, info.dli_fname) && learn_functions(library);
     if (known)
         learn_common_types(library);
+    mpi.is_spawned = known && has_parent(library);
     mpi.code_base = (uintptr_t)info.dli_fbase;
     dlerror(); /* our misses are not the program's */
     return known;

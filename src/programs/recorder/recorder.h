@@ -25,7 +25,8 @@ extern EXPORTED struct record ranktree_record;
 
 struct wrapped_mpi {
     bool recording;
-    bool threaded; /* MPI_THREAD_MULTIPLE */
+    bool threaded;   /* MPI_THREAD_MULTIPLE */
+    bool is_spawned; /* its world was made by MPI_Comm_spawn */
     word handles[HANDLE_COUNT];
     int world_rank, world_size;
     uintptr_t code_base; /* where the implementation is loaded */

@@ -206,7 +206,7 @@ void final_counts_write(void)
 {
     const int saved = errno;
     const char *folder = getenv(FINAL_COUNTS_VARIABLE);
-    if (folder && *folder)
+    if (folder && *folder && !mpi.is_spawned)
         write_final_counts(folder);
     errno = saved;
 }
