@@ -28,7 +28,7 @@ enum file_ranks {
 static bool all_say_rank(struct ranked_file *files, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct match match;
+        struct line_match match;
         if (files[i].holds_others ||
             !dump_match(PATTERN_RANK_IN_NAME, text_basename(files[i].path), &match))
             return false;

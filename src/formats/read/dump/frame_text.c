@@ -15,13 +15,13 @@ static bool is_one_word(const char *text)
 
 static bool has_bare_source(const char *call)
 {
-    struct match match;
+    struct line_match match;
     return dump_match(PATTERN_BARE_CALL, call, &match) && match.groups[2].start;
 }
 
 bool frame_text_is_start(const char *line)
 {
-    struct match match;
+    struct line_match match;
     if (!strchr(line, '#') || !dump_match(PATTERN_FRAME, line, &match))
         return false;
     const char *call = match.end;
@@ -33,7 +33,7 @@ bool frame_text_is_start(const char *line)
 /* Some debuggers put the address last: "f () at a.c:3 (at 0x401a24)". */
 static void take_trailing_address(struct frame_text *text)
 {
-    struct match match;
+    struct line_match match;
     const char *call = buffer_text(&text->call);
     if (!strstr(call, "(at") || !dump_match(PATTERN_TRAILING_ADDRESS, call, &match))
         return;
@@ -44,7 +44,7 @@ static void take_trailing_address(struct frame_text *text)
 
 void frame_text_start(struct frame_text *text, const char *line)
 {
-    struct match match;
+    struct line_match match;
     text->open = dump_match(PATTERN_FRAME, line, &match);
     if (!text->open)
         return;
@@ -107,7 +107,7 @@ static bool continues_source(const struct frame_text *text, const char *line)
 static bool continue_gdb(struct frame_text *text, const char *line)
 {
     const char *call = buffer_text(&text->call);
-    struct match source;
+    struct line_match source;
     if (text_equal(call, signal_frame))
         return false;
     if (dump_match(PATTERN_GDB_SOURCE, call, &source)) {
@@ -128,7 +128,7 @@ static bool continue_gdb(struct frame_text *text, const char *line)
 
 static bool continue_eu_stack(struct frame_text *text, const char *line)
 {
-    struct match detail;
+    struct line_match detail;
     if (text->call.length == 0 && text_starts_with(line, "in ")) {
         text->is_gdb = true;
         return join(text, line + strlen("in "));
@@ -162,7 +162,7 @@ bool frame_text_continue(struct frame_text *text, const char *line)
 
 /* An address in a library differs from rank to rank, and a frame's offset is in its module. */
 static frame_id add(struct session *session, const struct frame_text *text, const char *function,
-                    const char *module, const struct match *source, int file_group)
+                    const char *module, const struct line_match *source, int file_group)
 {
     AUTO_FREE char *file = match_text(source, file_group);
     struct printed_frame frame = {.function = function,
@@ -179,8 +179,8 @@ static frame_id add(struct session *session, const struct frame_text *text, cons
 static frame_id finish_gdb(struct frame_text *text, struct session *session)
 {
     const char *call = buffer_text(&text->call);
-    struct match name;
-    struct match source = {0};
+    struct line_match name;
+    struct line_match source = {0};
     if (text_equal(call, signal_frame))
         return import_frame(
             session, &(struct printed_frame){.function = SIGNAL_HANDLER_MARKER, .is_marker = true});
@@ -208,8 +208,8 @@ frame_id frame_text_finish(struct frame_text *text, struct session *session)
     text->open = false;
     if (text->is_gdb)
         return finish_gdb(text, session);
-    struct match call = {0};
-    struct match source = {0};
+    struct line_match call = {0};
+    struct line_match source = {0};
     dump_match(PATTERN_EU_CALL, buffer_text(&text->call), &call);
     dump_match(PATTERN_EU_DETAIL, buffer_text(&text->source), &source);
     AUTO_FREE char *function = match_text(&call, 1);

@@ -8,7 +8,7 @@
 #include "formats/read/reader.h"
 
 /* 0 for numbers that cannot be ranks. */
-static rankset_id ranks_in(struct dump *dump, const struct match *match, int group)
+static rankset_id ranks_in(struct dump *dump, const struct line_match *match, int group)
 {
     static const char digits[] = "0123456789";
     AUTO_FREE char *text = match_text(match, group);
@@ -26,7 +26,7 @@ static rankset_id ranks_in(struct dump *dump, const struct match *match, int gro
     return session_add_rankset(dump->import.session, &ranks);
 }
 
-static string_id string_in(struct dump *dump, const struct match *match, int group)
+static string_id string_in(struct dump *dump, const struct line_match *match, int group)
 {
     AUTO_FREE char *text = match_text(match, group);
     return session_add_string(dump->import.session, text);
@@ -44,7 +44,7 @@ static void remember_pid(struct dump *dump, const struct dump_label *label)
 
 static void add_mentions(struct dump *dump, const char *line, struct dump_label *label)
 {
-    struct match match;
+    struct line_match match;
     if (dump_match(PATTERN_MENTIONS_PID, line, &match))
         label->pid = (uint32_t)match_number(&match, 1, 10);
     if (dump_match(PATTERN_MENTIONS_HOST, line, &match))
@@ -60,7 +60,7 @@ static bool is_set_off(const char *line)
 /* "Here is rank 3:" labels a stack, but does not start a process. "rank 3 waits" is only output. */
 static bool label_from_prose(struct dump *dump, const char *line, struct dump_label *label)
 {
-    struct match match;
+    struct line_match match;
     if (!dump_match(PATTERN_MENTIONS_RANK, line, &match) ||
         dump_match(PATTERN_MENTIONS_RANK, match.end, NULL) ||
         dump_match(PATTERN_EXCLUDES_RANK, line, NULL))
@@ -77,7 +77,7 @@ static bool label_from_prose(struct dump *dump, const char *line, struct dump_la
  * names a rank and a pid is also remembered in the dump. */
 static bool label_from_line(struct dump *dump, const char *line, struct dump_label *label)
 {
-    struct match match;
+    struct line_match match;
     *label = (struct dump_label){.is_heading = true, .is_certain = true};
     if (dump_match(PATTERN_OPEN_MPI_HEADING, line, &match)) {
         label->ranks = ranks_in(dump, &match, 1);
@@ -113,18 +113,24 @@ static bool is_numbered_trace(const char *text)
     return dump_match(PATTERN_BACKTRACE_NUMBER, text, NULL) && trace_is_frame(text);
 }
 
+/* Returns what follows the prefix: `text` itself if it has none. */
+static const char *read_host_prefix(struct dump *dump, const char *text, struct dump_label *label)
+{
+    struct line_match match;
+    if (!dump_match(PATTERN_HOST_PREFIX, text, &match))
+        return text;
+    label->host = string_in(dump, &match, 1);
+    label->pid = (uint32_t)match_number(&match, 2, 10);
+    return match.end + strspn(match.end, " \t");
+}
+
 /* Reads the prefixes that a launcher or a parallel shell puts on every line, and returns what
  * follows them: `line` itself if there are none. */
 static const char *label_from_prefix(struct dump *dump, const char *line, struct dump_label *label)
 {
-    struct match match;
+    struct line_match match;
     *label = (struct dump_label){0};
-    const char *rest = line;
-    if (dump_match(PATTERN_HOST_PREFIX, rest, &match)) {
-        label->host = string_in(dump, &match, 1);
-        label->pid = (uint32_t)match_number(&match, 2, 10);
-        rest = match.end + strspn(match.end, " \t");
-    }
+    const char *rest = read_host_prefix(dump, line, label);
     /* "node1: Rank 3:" is a heading among that host's lines. */
     if (dump_match(PATTERN_RANK_PREFIX, line, &match) ||
         (rest != line && !dump_match(PATTERN_RANK_HEADING, rest, NULL) &&
@@ -137,11 +143,8 @@ static const char *label_from_prefix(struct dump *dump, const char *line, struct
         label->is_certain = true;
         rest = match.end + strspn(match.end, " \t");
         /* Open MPI's own prefix, inside the launcher's. */
-        if (*rest == '[' && dump_match(PATTERN_HOST_PREFIX, rest, &match)) {
-            label->host = string_in(dump, &match, 1);
-            label->pid = (uint32_t)match_number(&match, 2, 10);
-            rest = match.end + strspn(match.end, " \t");
-        }
+        if (*rest == '[')
+            rest = read_host_prefix(dump, rest, label);
     }
     return rest;
 }
@@ -198,7 +201,7 @@ static struct dump_stream *stream_for(struct line_reader *reader, const struct d
 }
 
 static bool read_thread(struct line_reader *reader, struct dump_stream *stream,
-                        const struct match *match, bool has_heading)
+                        const struct line_match *match, bool has_heading)
 {
     stream->in_gdb |= !has_heading;
     const struct dump_thread thread = {.number = (uint32_t)match_number(match, 1, 10),
@@ -221,7 +224,7 @@ static void note_width(struct line_reader *reader, struct dump_stream *stream)
 static bool read_frame(struct line_reader *reader, struct dump_stream *stream, const char *text)
 {
     /* A paste into a web form may have lost its line ends. */
-    for (struct match next; dump_match(PATTERN_GLUED_FRAME, strchr(text, '#') + 1, &next);
+    for (struct line_match next; dump_match(PATTERN_GLUED_FRAME, strchr(text, '#') + 1, &next);
          text = next.groups[1].start) {
         AUTO_FREE char *frame = xstrndup(text, (size_t)(next.groups[1].start - text));
         if (!dump_stream_frame_line(stream, text_trim(frame), reader->err))
@@ -233,7 +236,7 @@ static bool read_frame(struct line_reader *reader, struct dump_stream *stream, c
 }
 
 /* A file that `head` or `tail` has joined to others keeps its name, which may hold its rank. */
-static bool begin_file(struct line_reader *reader, const struct match *match)
+static bool begin_file(struct line_reader *reader, const struct line_match *match)
 {
     array_each (stream, &reader->streams)
         if (!dump_stream_end(stream, reader->err))
@@ -245,7 +248,7 @@ static bool begin_file(struct line_reader *reader, const struct match *match)
 static enum outcome read_gdb_message(struct line_reader *reader, struct dump_stream *stream,
                                      const char *text)
 {
-    struct match match;
+    struct line_match match;
     if (dump_match(PATTERN_GDB_END, text, &match))
         return taken(
             dump_stream_end_process(stream, (uint32_t)match_number(&match, 1, 10), reader->err));
@@ -271,7 +274,7 @@ static enum outcome read_gdb_message(struct line_reader *reader, struct dump_str
 static enum outcome read_label(struct line_reader *reader, struct dump_stream *stream,
                                const char *text)
 {
-    struct match match;
+    struct line_match match;
     struct dump_label label = {0};
     if (dump_match(PATTERN_FAILURE, text, &match))
         label.failure = string_in(reader->dump, &match, 1);
@@ -288,7 +291,7 @@ static enum outcome read_label(struct line_reader *reader, struct dump_stream *s
 static enum outcome read_stack_line(struct line_reader *reader, struct dump_stream *stream,
                                     const char *text)
 {
-    struct match match;
+    struct line_match match;
     if (frame_text_is_start(text))
         return taken(read_frame(reader, stream, text));
     const enum outcome of_trace = trace_read_line(stream, text, reader->err);
@@ -315,7 +318,7 @@ static bool opens_stream(const char *text, const struct dump_label *prefix)
 static bool read_in_stream(struct line_reader *reader, struct dump_stream *stream, const char *text)
 {
     enum outcome outcome = read_stack_line(reader, stream, text);
-    struct match glued;
+    struct line_match glued;
     if (outcome == LINE_OTHER && dump_match(PATTERN_GLUED_FRAME, text, &glued))
         outcome = taken(read_frame(reader, stream, glued.groups[1].start));
     /* Arguments may say "rank=3", so a frame that is being wrapped has the first claim. */
@@ -349,7 +352,7 @@ static bool goes_on_counting(const struct line_reader *reader, const char *text)
 
 static bool read_text(struct line_reader *reader, const char *text)
 {
-    struct match match;
+    struct line_match match;
     if (dump_match(PATTERN_FILE_HEADING, text, &match))
         return begin_file(reader, &match);
     if (*text == '[' && dump_match(PATTERN_BACKTRACES_MIXED, text, NULL))

@@ -13,13 +13,13 @@ static const char blanks[] = " \t";
 
 static const char *after_quoting(const char *text)
 {
-    struct match match;
+    struct line_match match;
     return dump_match(PATTERN_QUOTING, text, &match) ? match.end : text;
 }
 
 static const char *after_prefixes(const char *text)
 {
-    struct match match;
+    struct line_match match;
     const char *rest = text;
     if (dump_match(PATTERN_HOST_PREFIX, text, &match))
         rest = match.end + strspn(match.end, blanks);
@@ -43,7 +43,7 @@ static const char *after_shape(const char *text, const char *shape)
 
 static void copy_without_noise(const char *line, struct buffer *clean)
 {
-    struct match match;
+    struct line_match match;
     buffer_truncate(clean, 0);
     for (; strpbrk(line, "\x1b\xc2\xef-") && dump_match(PATTERN_NOISE, line, &match);
          line = match.end) {

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "formats/read/dump/patterns.h"
 
-static bool add_node(struct padb_text *padb, struct ranked_node node, const struct match *match,
-                     struct error *err)
+static bool add_node(struct padb_text *padb, struct ranked_node node,
+                     const struct line_match *match, struct error *err)
 {
     struct session *session = padb->import->session;
     AUTO_FREE char *function = match_text(match, 1);
@@ -19,7 +19,7 @@ static bool add_node(struct padb_text *padb, struct ranked_node node, const stru
     return node.stack != 0;
 }
 
-static bool add_prefixed(struct padb_text *padb, rankset_id ranks, const struct match *match,
+static bool add_prefixed(struct padb_text *padb, rankset_id ranks, const struct line_match *match,
                          struct error *err)
 {
     const struct rankset named = session_rankset(padb->import->session, ranks);
@@ -43,7 +43,7 @@ static void find_branch_point(struct padb_text *padb)
     }
 }
 
-static bool add_in_tree(struct padb_text *padb, const struct match *match, struct error *err)
+static bool add_in_tree(struct padb_text *padb, const struct line_match *match, struct error *err)
 {
     if (!padb->set) {
         padb->names_no_rank = true;
@@ -70,7 +70,7 @@ static bool is_rule(const char *text)
 /* A heading is a list of ranks between two rules. */
 static bool read_heading(struct padb_text *padb, const char *text, struct error *err)
 {
-    struct match match;
+    struct line_match match;
     const bool complete = is_rule(text) && padb->heading.length > 0;
     if (complete) {
         padb->set = ranked_tree_set(&padb->tree, padb->heading.data, padb->heading_count, err);
@@ -88,7 +88,7 @@ static bool read_heading(struct padb_text *padb, const char *text, struct error 
 bool padb_text_line(struct padb_text *padb, const char *line, const char *rest, rankset_id ranks,
                     struct error *err)
 {
-    struct match match;
+    struct line_match match;
     const bool numbered = ranks && (is_rule(rest) || padb->depth) &&
                           strspn(line, "0123456789") > 0 && line[strspn(line, "0123456789")] == ':';
     if (numbered)

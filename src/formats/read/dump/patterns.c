@@ -157,7 +157,7 @@ static const char *const sources[PATTERN_COUNT] = {
 /* clang-format on */
 
 /* Lines may be long and come from anywhere, so every match has a budget. */
-enum { MATCH_LIMIT = 1000000 };
+enum { MATCH_STEP_LIMIT = 1000000 };
 
 /* Compiled once and kept. Only the thread that opens files uses them. */
 static pcre2_code *compiled[PATTERN_COUNT];
@@ -169,7 +169,7 @@ static const pcre2_code *code_of(enum dump_pattern pattern)
     if (!found) {
         found = pcre2_match_data_create(MATCH_GROUPS, NULL);
         limits = pcre2_match_context_create(NULL);
-        pcre2_set_match_limit(limits, MATCH_LIMIT);
+        pcre2_set_match_limit(limits, MATCH_STEP_LIMIT);
     }
     if (!compiled[pattern]) {
         int problem = 0;
@@ -183,14 +183,14 @@ static const pcre2_code *code_of(enum dump_pattern pattern)
     return compiled[pattern];
 }
 
-bool dump_match(enum dump_pattern pattern, const char *text, struct match *match)
+bool dump_match(enum dump_pattern pattern, const char *text, struct line_match *match)
 {
     const pcre2_code *code = code_of(pattern);
     const int count = pcre2_match(code, (PCRE2_SPTR)text, strlen(text), 0, 0, found, limits);
     if (count <= 0 || !match)
         return count > 0;
     const PCRE2_SIZE *offsets = pcre2_get_ovector_pointer(found);
-    *match = (struct match){.end = text + offsets[1]};
+    *match = (struct line_match){.end = text + offsets[1]};
     for (size_t group = 0; group < (size_t)count; group++) {
         if (offsets[2 * group] == PCRE2_UNSET)
             continue;
@@ -200,13 +200,13 @@ bool dump_match(enum dump_pattern pattern, const char *text, struct match *match
     return true;
 }
 
-char *match_text(const struct match *match, int group)
+char *match_text(const struct line_match *match, int group)
 {
     const char *start = match->groups[group].start;
     return start ? xstrndup(start, match->groups[group].length) : NULL;
 }
 
-uint64_t match_number(const struct match *match, int group, int base)
+uint64_t match_number(const struct line_match *match, int group, int base)
 {
     return match->groups[group].length ? strtoull(match->groups[group].start, NULL, base) : 0;
 }

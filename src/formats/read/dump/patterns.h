@@ -59,7 +59,7 @@ enum dump_pattern {
 
 enum { MATCH_GROUPS = 7 };
 
-struct match {
+struct line_match {
     const char *end; /* of the whole match */
     struct {
         const char *start; /* NULL if the group took no part */
@@ -68,10 +68,10 @@ struct match {
 };
 
 /* `match` may be NULL. An attempt that runs into PCRE2's limits finds nothing. */
-bool dump_match(enum dump_pattern pattern, const char *text, struct match *match);
+bool dump_match(enum dump_pattern pattern, const char *text, struct line_match *match);
 
 /* A copy of a group, which the caller frees; NULL if it took no part. */
-char *match_text(const struct match *match, int group);
+char *match_text(const struct line_match *match, int group);
 
 /* 0 if the group took no part. Base 16 takes a leading 0x. */
-uint64_t match_number(const struct match *match, int group, int base);
+uint64_t match_number(const struct line_match *match, int group, int base);

@@ -35,7 +35,7 @@ static struct printed_frame python_frame(struct parts *parts)
 }
 
 /* Its names are the linker's, and "Unknown" fills every gap. */
-static struct printed_frame intel_frame(struct parts *parts, const struct match *match)
+static struct printed_frame intel_frame(struct parts *parts, const struct line_match *match)
 {
     const size_t length = strlen(parts->function);
     const uint64_t address = match_number(match, 5, 16);
@@ -49,7 +49,8 @@ static struct printed_frame intel_frame(struct parts *parts, const struct match 
 }
 
 /* "lib(+0x3c050)[0x7f..]" has an offset in the file, and "lib(f+0x4e)[0x7f..]" one in f. */
-static struct printed_frame backtrace_frame(const struct parts *parts, const struct match *match)
+static struct printed_frame backtrace_frame(const struct parts *parts,
+                                            const struct line_match *match)
 {
     const uint64_t offset = match_number(match, 5, 16), address = match_number(match, 6, 16);
     if (parts->function && *parts->function)
@@ -59,7 +60,8 @@ static struct printed_frame backtrace_frame(const struct parts *parts, const str
                                                                             : 0};
 }
 
-static frame_id frame_of(struct session *session, enum trace_form form, const struct match *match)
+static frame_id frame_of(struct session *session, enum trace_form form,
+                         const struct line_match *match)
 {
     __attribute__((cleanup(parts_free))) struct parts parts = {
         match_text(match, 1), match_text(match, 2), match_text(match, 4),
@@ -100,7 +102,7 @@ static enum outcome read_heading(struct dump_stream *stream, const char *text, s
         {PATTERN_PYSTACK_THREAD, TRACE_PYSTACK}, {PATTERN_TRACEBACK_START, TRACE_TRACEBACK},
         {PATTERN_INTEL_START, TRACE_INTEL},      {PATTERN_BACKTRACE_START, TRACE_BACKTRACE},
     };
-    struct match match;
+    struct line_match match;
     if (dump_match(PATTERN_PY_SPY_PROCESS, text, &match)) {
         const struct dump_label label = {
             .pid = (uint32_t)match_number(&match, 1, 10), .is_heading = true, .is_certain = true};
@@ -120,7 +122,7 @@ static enum outcome read_heading(struct dump_stream *stream, const char *text, s
 }
 
 /* TRACE_NONE if the line is no frame. py-spy's look like much else, so they need their heading. */
-static enum trace_form match_frame(const char *text, enum trace_form open, struct match *match)
+static enum trace_form match_frame(const char *text, enum trace_form open, struct line_match *match)
 {
     if (open == TRACE_PY_SPY && dump_match(PATTERN_PY_SPY_FRAME, text, match))
         return TRACE_PY_SPY;
@@ -139,7 +141,7 @@ static enum trace_form match_frame(const char *text, enum trace_form open, struc
 
 static const char *after_number(const char *text, uint32_t *number)
 {
-    struct match match;
+    struct line_match match;
     const bool is_numbered = dump_match(PATTERN_BACKTRACE_NUMBER, text, &match);
     *number = is_numbered ? (uint32_t)match_number(&match, 1, 10) : DUMP_UNNUMBERED;
     return is_numbered ? match.end : text;
@@ -148,7 +150,7 @@ static const char *after_number(const char *text, uint32_t *number)
 bool trace_is_frame(const char *text)
 {
     uint32_t number;
-    struct match match;
+    struct line_match match;
     return match_frame(after_number(text, &number), TRACE_NONE, &match) != TRACE_NONE;
 }
 
@@ -219,7 +221,7 @@ enum outcome trace_read_line(struct dump_stream *stream, const char *text, struc
         return outcome;
     }
     uint32_t number;
-    struct match match;
+    struct line_match match;
     const bool is_variable = stream->lists_variables && dump_match(PATTERN_VARIABLE, text, NULL);
     const enum trace_form form =
         is_variable ? TRACE_NONE : match_frame(after_number(text, &number), open, &match);
