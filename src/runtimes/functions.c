@@ -43,11 +43,13 @@ size_t generated_name_length(const char *name)
      */
     static const char *const numbered[] = {"julia_*_*", "jfptr_*_*", "japi[13]_*_*", "jlcapi_*_*",
                                            NULL};
-    /* `python -X perf` passes through one of these for each Python frame, which is shown anyway. */
-    if (fnmatch("py::*", name, 0) == 0)
-        return 0;
     const char *last = strrchr(name, '_');
     if (name_fits_any(name, numbered) && !last[1 + strspn(last + 1, "0123456789")])
         return (size_t)(last - name);
     return strlen(name);
+}
+
+bool generated_name_is_python_frame(const char *name)
+{
+    return fnmatch("py::*", name, 0) == 0;
 }

@@ -122,11 +122,9 @@ const struct runtime *runtime_of_file(const char *path)
     for (const struct runtime *runtime = runtimes; runtime < runtimes_end; runtime++)
         if (fits_any(runtime->files, slash ? slash + 1 : path, true))
             return runtime;
-    /* The name alone is not enough: many a first MPI program draws the Julia set. */
-    if (strstr(path, "/julia/sys.so") ||
-        (slash && slash - path >= 4 && strcmp(slash - 4, "/bin/julia") == 0))
+    /* The compiled parts of Julia's and Python's standard libraries. */
+    if (strstr(path, "/julia/sys.so"))
         return runtime_of_file("libjulia");
-    /* The compiled modules of Python's standard library. */
     return strstr(path, "/lib-dynload/") ? runtime_with_role(ROLE_SYSTEM) : application;
 }
 
@@ -151,6 +149,12 @@ const struct runtime *runtime_of_python_file(const char *path)
     bool is_own =
         standard || strncmp(path, "<frozen ", 8) == 0 || strstr(path, "-packages/mpi4py/");
     return is_own ? runtime_with_role(ROLE_INTERPRETER) : application;
+}
+
+/* The program's name does not tell: many a first MPI program draws the Julia set. */
+bool source_starts_julia(const char *path)
+{
+    return strstr(path, "/cli/loader_exe.c") != NULL;
 }
 
 bool python_file_starts_program(const char *path)

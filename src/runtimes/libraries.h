@@ -31,6 +31,8 @@ const struct runtime *runtime_of_function(const char *function);
 const struct runtime *runtime_of_code(const char *path, const char *function);
 /* The standard library and mpi4py's own scripts are the interpreter's. `path` is not NULL. */
 const struct runtime *runtime_of_python_file(const char *path);
+/* Whether it is the source of the main of Julia's own program. */
+bool source_starts_julia(const char *path);
 /* Whether ranks part in this runtime's own code, before any of them has reached the user's. */
 bool python_file_starts_program(const char *path);
 /* Whether it lies among Python's modules, wherever else it may be. */

@@ -46,6 +46,8 @@ static uint32_t owner_flags(const struct session *session, const struct frame *f
             : runtime_of_code(path, session_string(session, frame->function));
     if (runtime_is_mpi(owner) || owner->role == ROLE_MPI_MODULE)
         return FRAME_MPI;
+    if (source_starts_julia(session_string(session, frame->file)))
+        return FRAME_SYSTEM;
     /* A device call that is linked into the application stays in sight, with its lines. */
     bool is_linked_in = runtime_is_opaque(owner) && owner != runtime_of_file(path);
     return owner->role == ROLE_APPLICATION || is_linked_in ? 0 : FRAME_SYSTEM;

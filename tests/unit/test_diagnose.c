@@ -136,7 +136,7 @@ TEST(a_job_whose_ranks_have_all_ended_is_not_worth_more_watching)
     stage_unread(job, 1, PROBLEM_GONE);
     assert_false(stage_expect(job, "unknown", "", "every rank has ended"));
     struct diagnosis diagnosis = stage_diagnose(job);
-    assert_null(diagnosis.next);
+    assert_null(diagnosis.next_command);
     array_each (finding, &diagnosis.findings)
         assert_int_not_equal(finding->kind, FINDING_MISSING);
     diagnosis_free(&diagnosis);

@@ -2,7 +2,9 @@
 
 #include "symbols/object.h"
 
-enum { MOST_OBJECTS = 50000, MOST_SECTIONS = 256, LARGEST_OBJECT = 64 << 20 };
+#include <sys/param.h>
+
+enum { MOST_OBJECTS = 50000, MOST_SECTIONS = 256, LARGEST_OBJECT = 16 << 20 };
 
 /* As the interface has them in the process. */
 struct jit_descriptor {
@@ -16,6 +18,7 @@ struct jit_entry {
 
 struct code_section {
     uint64_t start, size;
+    uint64_t header; /* its address */
     size_t index;
     struct jit_entry entry;
     struct object *object; /* once a frame has led here */
@@ -56,7 +59,11 @@ static void add_sections(struct registry *registry, struct process *process,
         if (sections[i].sh_flags & SHF_EXECINSTR)
             array_push(
                 &registry->sections,
-                (struct code_section){sections[i].sh_addr, sections[i].sh_size, i, *entry, NULL});
+                (struct code_section){.start = sections[i].sh_addr,
+                                      .size = sections[i].sh_size,
+                                      .header = entry->file + header.e_shoff + i * sizeof *sections,
+                                      .index = i,
+                                      .entry = *entry});
 }
 
 /* The process runs on meanwhile. If it changes the list, it changes the descriptor too. */
@@ -68,10 +75,17 @@ static void refresh(struct registry *registry, struct process *process)
         return;
     registry->descriptor = now;
     forget_sections(registry);
-    struct jit_entry entry = {.next = now.version == 1 ? now.first : 0};
-    for (int left = MOST_OBJECTS;
-         left > 0 && entry.next && process_read(process, entry.next, &entry, sizeof entry); left--)
+    struct jit_entry entry;
+    uint64_t at = now.version == 1 ? now.first : 0, previous = 0;
+    /* An entry that does not lead back is being changed, or closes a cycle. */
+    for (size_t count = 0;
+         at && MAX(count, registry->sections.count) < MOST_OBJECTS &&
+         process_read(process, at, &entry, sizeof entry) && entry.previous == previous;
+         count++) {
         add_sections(registry, process, &entry);
+        previous = at;
+        at = entry.next;
+    }
 }
 
 /* Each copy of LLVM has a list of its own. `library` is also the slot's key. */
@@ -93,6 +107,11 @@ static struct registry *registry_of(struct process *process, const char *library
 static const char *symbol_in(struct process *process, struct code_section *section,
                              uint64_t address, uint64_t *start)
 {
+    /* An object may have been replaced by one whose entry has the same address. */
+    Elf64_Shdr now;
+    if (!process_read(process, section->header, &now, sizeof now) ||
+        now.sh_addr != section->start || now.sh_size != section->size)
+        return NULL;
     if (!section->object) {
         AUTO_FREE void *bytes = xmalloc(section->entry.size + 1);
         if (process_read(process, section->entry.file, bytes, section->entry.size))

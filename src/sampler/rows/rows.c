@@ -62,10 +62,10 @@ static frame_id add_native(struct session *session, const struct native_frame *n
     return id;
 }
 
-/* Its address differs from rank to rank, so it gets a name in any case. 0 if it is not to be shown.
- */
+/* Its address differs from rank to rank, so it gets a name in any case. 0 if it only repeats one of
+ * the script's frames. */
 static frame_id add_generated(struct session *session, struct process *process,
-                              struct native_frame native)
+                              struct native_frame native, bool has_script)
 {
     const struct mapping *mapping = process_mapping_at(process, native.lookup_pc);
     if (!mapping || !mapping->executable)
@@ -74,10 +74,13 @@ static frame_id add_generated(struct session *session, struct process *process,
     const char *name = perf_map_find(process, native.lookup_pc, &native.symbol_start);
     if (!name)
         name = jit_objects_find(process, native.lookup_pc, &native.symbol_start);
-    AUTO_FREE char *shown =
-        name ? xstrndup(name, generated_name_length(name)) : xstrdup("<generated code>");
+    if (!name || !*name)
+        name = "<generated code>";
+    if (has_script && generated_name_is_python_frame(name))
+        return 0;
+    AUTO_FREE char *shown = xstrndup(name, generated_name_length(name));
     native.symbol = shown;
-    return *shown ? add_native(session, &native) : 0;
+    return add_native(session, &native);
 }
 
 stack_id rows_add_frame(struct session *session, const struct native_frame *frame)
@@ -104,16 +107,26 @@ static stack_id add_stack(struct session *session, const struct snapshot *snapsh
     bool is_mixed = false;
     collectors_each (collector, snapshot->process->host->collectors, mix_frames)
         is_mixed = is_mixed || (*collector)->mix_frames(snapshot, &mixed);
+    struct map generated = {0}; /* looking a name up is slow, and a recursion repeats it */
     for (size_t i = is_mixed ? mixed.count : snapshot->frame_count; i-- > 0;) {
         const struct native_frame *native = is_mixed ? mixed.items[i].native : &snapshot->frames[i];
-        frame_id frame = !native          ? add_interpreted(session, &mixed.items[i])
-                         : native->module ? add_native(session, native)
-                                          : add_generated(session, snapshot->process, *native);
+        frame_id frame;
+        if (!native) {
+            frame = add_interpreted(session, &mixed.items[i]);
+        } else if (native->module) {
+            frame = add_native(session, native);
+        } else {
+            uint64_t *known = map_slot(&generated, native->lookup_pc << 1 | native->is_guessed);
+            if (!*known)
+                *known = add_generated(session, snapshot->process, *native, is_mixed);
+            frame = (frame_id)*known;
+        }
         if (frame)
             stack = session_add_stack(session, stack, frame);
         if (ends && native)
             ends[native - snapshot->frames] = stack;
     }
+    map_free(&generated);
     return stack;
 }
 
