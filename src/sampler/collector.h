@@ -76,7 +76,8 @@ struct collector {
     void (*prepare)(struct process *process);
     /* Whether a running thread should be held for `capture`, and not read through perf. */
     bool (*needs_stop)(struct process *process);
-    /* As soon as a thread's registers are read, while it may still be held. Keep it short. */
+    /* As soon as a thread's registers are read, while it may still be held. Keep it short, and
+     * to its own process: others may be in this hook at the same time. */
     void (*capture)(const struct snapshot *snapshot);
     /* Appends the whole stack, innermost first; or nothing, and false, to leave it native. */
     bool (*mix_frames)(const struct snapshot *snapshot, mixed_frame_list *frames);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/deadline.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "sampler/capture/capture.h"
 #include "sampler/capture/pause.h"
@@ -85,6 +86,11 @@ static struct process *process_for(struct sampler *sampler, process_list *old,
     return process;
 }
 
+static void destroy_process(void *processes, size_t index)
+{
+    process_destroy(((struct process **)processes)[index]);
+}
+
 void sampler_set_targets(struct sampler *sampler, const struct sampler_target *targets,
                          size_t count)
 {
@@ -93,8 +99,7 @@ void sampler_set_targets(struct sampler *sampler, const struct sampler_target *t
     sampler->processes = (process_list){0};
     for (size_t i = 0; i < count; i++)
         array_push(&sampler->processes, process_for(sampler, &old, &targets[i]));
-    array_each (process, &old)
-        process_destroy(*process);
+    parallel_each(old.count, destroy_process, old.items);
     array_sort(&sampler->processes, compare_ranks);
 }
 
@@ -298,6 +303,14 @@ static void lend_stacks(const struct sampler *sampler, const struct reply *reply
     bare.common.sample->processes.count = bare.common.sample->threads.count = 0;
 }
 
+static void read_mappings(void *processes, size_t index)
+{
+    struct process *process = ((struct process **)processes)[index];
+    size_t count;
+    if (process->threads.count)
+        process_mappings(process, &count);
+}
+
 struct session *sampler_sample(struct sampler *sampler, const struct sample_request *request)
 {
     eventfd_t stale_cancels;
@@ -317,6 +330,9 @@ struct session *sampler_sample(struct sampler *sampler, const struct sample_requ
     const int64_t first_ms = clock_ms();
     if (sampler->listener && (request->observe_ms || request->contents & ~SAMPLE_SYSTEM_LINES))
         lend_stacks(sampler, &reply);
+    /* The collectors of an observation will want them, but would read one process at a time. */
+    if (request->observe_ms)
+        parallel_each(chosen.count, read_mappings, chosen.items);
     reply_begin(&reply);
     if (request->observe_ms)
         reply.common.sample->observed_ms = observe(&reply, options, sampler->cancel_fd, first_ms);

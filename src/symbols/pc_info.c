@@ -10,6 +10,7 @@
 #include "symbols/object_private.h"
 
 #include <dwarf.h>
+#include <pthread.h>
 #include <stdio.h>
 
 enum { CACHED_MAX = 8192 };
@@ -162,14 +163,20 @@ struct pc_cache *pc_cache_create(struct object *object, const char *path)
     return xmemdup(&cache, sizeof cache);
 }
 
+/* One for all caches, since the decoder is shared too. */
+static pthread_mutex_t lookup_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct pc_info *pc_cache_find(struct pc_cache *cache, uint64_t offset)
 {
+    pthread_mutex_lock(&lookup_lock);
     uint64_t *number = map_slot(&cache->index_by_offset, offset);
     if (!*number) {
         array_push(&cache->infos, info_create(cache, offset));
         *number = cache->infos.count;
     }
-    return cache->infos.items[*number - 1];
+    struct pc_info *info = cache->infos.items[*number - 1];
+    pthread_mutex_unlock(&lookup_lock);
+    return info;
 }
 
 static bool exports_jump(struct object *object, const char *name, uint64_t destination,
@@ -202,7 +209,7 @@ static struct object_symbol only_call_that_jumps_to(struct object *object, uint6
     return only;
 }
 
-struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset)
+static struct object_symbol find_mpi_entry(struct pc_cache *cache, uint64_t offset)
 {
     uint64_t start, size;
     if (!cache->object || !object_function_around(cache->object, offset, &start, &size))
@@ -212,6 +219,24 @@ struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset)
             return known->from;
     struct jump_target target = {start, only_call_that_jumps_to(cache->object, start)};
     return array_push(&cache->jump_targets, target)->from;
+}
+
+struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset)
+{
+    pthread_mutex_lock(&lookup_lock);
+    const struct object_symbol entry = find_mpi_entry(cache, offset);
+    pthread_mutex_unlock(&lookup_lock);
+    return entry;
+}
+
+uint64_t pc_cache_function_size(struct pc_cache *cache, uint64_t offset)
+{
+    uint64_t start, size;
+    pthread_mutex_lock(&lookup_lock);
+    const bool found =
+        cache->object && object_function_around(cache->object, offset, &start, &size);
+    pthread_mutex_unlock(&lookup_lock);
+    return found && start == offset ? size : 0;
 }
 
 static void cache_clear(struct pc_cache *cache)

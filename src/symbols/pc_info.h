@@ -47,9 +47,14 @@ struct pc_cache *pc_cache_create(struct object *object, const char *path);
 void pc_cache_begin_sample(struct pc_cache *cache);
 void pc_cache_free(struct pc_cache *cache);
 
+/* Several threads may call the rest at once, while nothing else uses the objects. */
+
 /* Never NULL. Valid until pc_cache_begin_sample. */
 struct pc_info *pc_cache_find(struct pc_cache *cache, uint64_t offset);
 
 /* The public MPI function that jumps to the function around `offset`, and so leaves no frame of its
  * own. Its name is NULL unless there is exactly one. */
 struct object_symbol pc_cache_mpi_entry(struct pc_cache *cache, uint64_t offset);
+
+/* The size of the function that starts at `offset`, or 0 if none does. */
+uint64_t pc_cache_function_size(struct pc_cache *cache, uint64_t offset);

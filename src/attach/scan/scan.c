@@ -2,6 +2,7 @@
 
 #include "attach/scan/proc.h"
 #include "attach/schedulers/schedulers.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "runtimes/programs.h"
 
@@ -49,51 +50,79 @@ static void identify_by_program(struct scanned *process)
             process->kind = KIND_OURS;
 }
 
-static void add_process(struct scan *scan, pid_t pid)
-{
+/* What /proc says of a process. Many are read at once. */
+struct entry {
+    pid_t pid;
+    bool exists, has_program, has_environment;
     struct proc_stat facts;
     char program[NAME_MAX + 1];
-    if (!proc_stat_read(pid, 0, &facts))
-        return;
-    bool readable = proc_program(pid, program, sizeof program);
-    struct scanned process = {.pid = pid,
-                              .parent = facts.parent,
-                              .state = facts.state,
-                              .forked = facts.forked,
-                              .start_ticks = facts.start_ticks,
-                              .program = scan_text(scan, "%s", readable ? program : facts.name),
-                              .kind = readable ? KIND_OTHER : KIND_HIDDEN,
-                              .launcher = &launcher_none,
-                              .key = "",
-                              .alias = "",
-                              .batch_id = "",
-                              .step = "",
-                              .run_mark = ""};
-    if (readable)
+    struct buffer environment;
+};
+
+typedef ARRAY(struct entry) entry_list;
+
+static void read_entry(void *entries, size_t index)
+{
+    struct entry *entry = &((struct entry *)entries)[index];
+    entry->exists = proc_stat_read(entry->pid, 0, &entry->facts);
+    entry->has_program =
+        entry->exists && proc_program(entry->pid, entry->program, sizeof entry->program);
+    entry->has_environment =
+        entry->has_program &&
+        proc_load_in_state(entry->pid, entry->facts.state, "environ", &entry->environment);
+}
+
+static void add_process(struct scan *scan, const struct entry *entry)
+{
+    const struct proc_stat *facts = &entry->facts;
+    struct scanned process = {
+        .pid = entry->pid,
+        .parent = facts->parent,
+        .state = facts->state,
+        .forked = facts->forked,
+        .start_ticks = facts->start_ticks,
+        .program = scan_text(scan, "%s", entry->has_program ? entry->program : facts->name),
+        .kind = entry->has_program ? KIND_OTHER : KIND_HIDDEN,
+        .launcher = &launcher_none,
+        .key = "",
+        .alias = "",
+        .batch_id = "",
+        .step = "",
+        .run_mark = ""};
+    if (entry->has_program)
         identify_by_program(&process);
     array_push(&scan->processes, process);
 }
 
 static int compare_pids(const void *a, const void *b)
 {
-    return COMPARE(((const struct scanned *)a)->pid, ((const struct scanned *)b)->pid);
+    return COMPARE(((const struct entry *)a)->pid, ((const struct entry *)b)->pid);
 }
 
-static void list_processes(struct scan *scan)
+/* The user's processes, in the order of their pids. */
+static entry_list read_entries(void)
 {
+    entry_list entries = {0};
     DIR *proc = opendir("/proc");
     if (!proc)
-        return;
+        return entries;
     uid_t user = geteuid();
-    for (struct dirent *entry; (entry = readdir(proc));) {
+    for (struct dirent *found; (found = readdir(proc));) {
         uint64_t pid;
         struct stat status;
-        if (text_to_number(entry->d_name, INT_MAX, &pid) &&
-            fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 && status.st_uid == user)
-            add_process(scan, (pid_t)pid);
+        if (text_to_number(found->d_name, INT_MAX, &pid) &&
+            fstatat(dirfd(proc), found->d_name, &status, 0) == 0 && status.st_uid == user)
+            array_push(&entries, (struct entry){.pid = (pid_t)pid});
     }
     closedir(proc);
-    array_sort(&scan->processes, compare_pids);
+    array_sort(&entries, compare_pids);
+    parallel_each(entries.count, read_entry, entries.items);
+    size_t kept = 0;
+    array_each (entry, &entries)
+        if (entry->exists)
+            entries.items[kept++] = *entry;
+    entries.count = kept;
+    return entries;
 }
 
 /* A process that hides its environment has most likely inherited its parent's. */
@@ -227,10 +256,10 @@ static void identify_by_environment(struct scan *scan, struct scanned *process,
             process->kind = KIND_RANK;
 }
 
-static void identify(struct scan *scan, struct scanned *process, struct buffer *environment)
+static void identify(struct scan *scan, struct scanned *process, const struct entry *entry)
 {
-    if (proc_load_in_state(process->pid, process->state, "environ", environment))
-        identify_by_environment(scan, process, environment);
+    if (entry->has_environment)
+        identify_by_environment(scan, process, &entry->environment);
     else if (process->kind == KIND_OTHER)
         process->kind = KIND_HIDDEN;
 }
@@ -238,17 +267,22 @@ static void identify(struct scan *scan, struct scanned *process, struct buffer *
 struct scan scan_take(void)
 {
     struct scan scan = {0};
-    list_processes(&scan);
-    AUTO_BUFFER environment = {0};
+    AUTO_ARRAY entry_list entries = read_entries();
+    array_each (entry, &entries)
+        add_process(&scan, entry);
     /* These first: once pids have wrapped, a rank's may be lower than its daemon's. */
-    array_each (process, &scan.processes)
+    for (size_t i = 0; i < entries.count; i++) {
+        struct scanned *process = &scan.processes.items[i];
         if (process->kind == KIND_LAUNCHER || process->kind == KIND_DAEMON)
-            identify(&scan, process, &environment);
-    array_each (process, &scan.processes) {
+            identify(&scan, process, &entries.items[i]);
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        struct scanned *process = &scan.processes.items[i];
         if (process->kind == KIND_HIDDEN)
             inherit_identity(&scan, process);
         else if (process->kind == KIND_OTHER)
-            identify(&scan, process, &environment);
+            identify(&scan, process, &entries.items[i]);
+        buffer_free(&entries.items[i].environment);
     }
     scan_find_scripts(&scan);
     scan_settle_worlds(&scan);

@@ -1,6 +1,7 @@
 #include "sampler/capture/capture.h"
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "sampler/capture/pause.h"
 #include "sampler/capture/thread.h"
 #include "sampler/capture/tracer.h"
@@ -79,13 +80,21 @@ static bool is_worth_retrying(struct snapshot *snapshot, int attempt)
     return false;
 }
 
+static void peek(struct thread *thread)
+{
+    thread_peek(thread);
+}
+
 /* Leaves in `threads` those that are worth another attempt. */
 static void capture_attempt(thread_list *threads, const struct capture_options *options,
                             int attempt)
 {
+    threads_each(threads, peek);
     array_each (thread, threads) {
         struct machine_state state;
-        if (thread_peek(*thread) <= PEEK_RUNNING && options->pause &&
+        const enum thread_obstacle obstacle = (*thread)->snapshot->obstacle;
+        if (options->pause && obstacle != OBSTACLE_REFUSED && obstacle != OBSTACLE_ENDED &&
+            obstacle != OBSTACLE_UNREAD &&
             pause_registers(options->pause, (*thread)->snapshot->tid, &state)) {
             thread_take_stopped(*thread, &state);
             (*thread)->snapshot->is_paused = true;
@@ -99,19 +108,16 @@ static void capture_attempt(thread_list *threads, const struct capture_options *
     threads->count = kept;
 }
 
-static void unwind_threads(const thread_list *threads)
+static void unwind(struct thread *thread)
 {
-    array_each (item, threads) {
-        struct thread *thread = *item;
-        snapshot_resolve_restart(thread->snapshot);
-        bool may_copy_more = thread->copy_limit < STACK_COPY_MOST;
-        thread->unwound =
-            unwind_snapshot(thread->snapshot, may_copy_more ? READS_PAST_COPY_LIMIT : SIZE_MAX);
-        if (thread->snapshot->state == 'R' && thread_position(thread->snapshot).in_runtime)
-            guard_note_polling(&thread->guard);
-        if (syscall_is_transfer(thread->snapshot->syscall))
-            guard_note_transfer(&thread->guard);
-    }
+    snapshot_resolve_restart(thread->snapshot);
+    bool may_copy_more = thread->copy_limit < STACK_COPY_MOST;
+    thread->unwound =
+        unwind_snapshot(thread->snapshot, may_copy_more ? READS_PAST_COPY_LIMIT : SIZE_MAX);
+    if (thread->snapshot->state == 'R' && thread_position(thread->snapshot).in_runtime)
+        guard_note_polling(&thread->guard);
+    if (syscall_is_transfer(thread->snapshot->syscall))
+        guard_note_transfer(&thread->guard);
 }
 
 static void capture_threads(const thread_list *threads, const struct capture_options *options)
@@ -125,7 +131,7 @@ static void capture_threads(const thread_list *threads, const struct capture_opt
             usleep(RETRY_PAUSE_US);
         capture_attempt(&left, options, attempt);
     }
-    unwind_threads(threads);
+    threads_each(threads, unwind);
 }
 
 /* A perf sample holds only the top of a stack, and the rest may have changed since. */
@@ -168,7 +174,7 @@ static void complete_sleepers(const thread_list *threads, const struct capture_o
         if (!options->no_stop && is_worth_stopping(*thread, options))
             array_push(&wanted, *thread);
     stop_sleepers(&wanted);
-    unwind_threads(&wanted);
+    threads_each(&wanted, unwind);
 }
 
 /* A few reads past the copy are sound for a sleeper, but a runner's frames may be gone by then. */
@@ -201,12 +207,25 @@ static void capture_large_stacks(const thread_list *threads, const struct captur
     }
 }
 
-static void prepare_process(struct process *process, const struct capture_options *options,
-                            thread_list *threads)
+struct preparation {
+    struct process *const *processes;
+    bool begins_sample;
+};
+
+static void prepare_process(void *context, size_t index)
 {
-    if (!process_refresh(process))
+    const struct preparation *preparation = context;
+    if (process_refresh(preparation->processes[index]))
+        process_prepare(preparation->processes[index], preparation->begins_sample);
+}
+
+static void add_threads(struct process *process, const struct capture_options *options,
+                        thread_list *threads)
+{
+    if (process->threads.count == 0)
         return;
-    process_prepare(process, options->begins_sample);
+    collectors_each (collector, process->host->collectors, prepare)
+        (*collector)->prepare(process);
     array_each (snapshot, &process->threads) {
         struct thread *thread = thread_adopt(*snapshot);
         thread->copy_limit = STACK_COPY_USUAL;
@@ -234,8 +253,9 @@ static void capture_all(struct process *const *processes, size_t count,
                         const struct capture_options *options)
 {
     AUTO_ARRAY thread_list threads = {0};
+    parallel_each(count, prepare_process, &(struct preparation){processes, options->begins_sample});
     for (size_t i = 0; i < count; i++)
-        prepare_process(processes[i], options, &threads);
+        add_threads(processes[i], options, &threads);
     capture_threads(&threads, options);
     complete_runners(&threads, options);
     complete_sleepers(&threads, options);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "sampler/capture/perf.h"
 #include "sampler/capture/tracer.h"
 
@@ -39,6 +40,31 @@ struct thread *thread_adopt(struct snapshot *snapshot)
         slot_set(&snapshot->slots, &thread_key, xmemdup(&thread, sizeof thread), thread_destroy);
     }
     return slot_get(&snapshot->slots, &thread_key);
+}
+
+struct thread_loop {
+    const thread_list *threads;
+    void (*work)(struct thread *thread);
+    id_array starts; /* of each process in `threads`, and then their count */
+};
+
+static void work_on_process(void *context, size_t index)
+{
+    const struct thread_loop *loop = context;
+    for (uint32_t i = loop->starts.items[index]; i < loop->starts.items[index + 1]; i++)
+        loop->work(loop->threads->items[i]);
+}
+
+void threads_each(const thread_list *threads, void (*work)(struct thread *thread))
+{
+    struct thread_loop loop = {.threads = threads, .work = work};
+    for (uint32_t i = 0; i < threads->count; i++)
+        if (i == 0 ||
+            threads->items[i]->snapshot->process != threads->items[i - 1]->snapshot->process)
+            array_push(&loop.starts, i);
+    array_push(&loop.starts, (uint32_t)threads->count);
+    parallel_each(loop.starts.count - 1, work_on_process, &loop);
+    array_free(&loop.starts);
 }
 
 static void take_sleeper(struct thread *thread, const struct sleep_state *state)
@@ -237,6 +263,8 @@ static void take_stopped(void *owner, const struct machine_state *state)
 /* Looking up its stack now, and reading from it, takes that cost out of the hold. */
 static void touch_stack(struct thread *thread)
 {
+    if (thread->snapshot->source == SNAPSHOT_PEEKED)
+        return; /* that has just been done */
     struct process *process = thread->snapshot->process;
     uint64_t word;
     const uint64_t end = thread->snapshot->stack_end;

@@ -19,6 +19,10 @@ typedef ARRAY(struct thread *) thread_list;
 /* Creates it if need be. It goes with the snapshot's slots. */
 struct thread *thread_adopt(struct snapshot *snapshot);
 
+/* Calls `work` for each, and for several processes at once. A process's threads must be listed side
+ * by side, and take their turns in order. */
+void threads_each(const thread_list *threads, void (*work)(struct thread *thread));
+
 /* Starts a new snapshot: its figures, and for a sleeper its stack. Any other gets an obstacle. */
 enum peek_result thread_peek(struct thread *thread);
 

@@ -70,7 +70,9 @@ static void keep_path(struct process *process, struct mapping *mapping)
     size_t length = strlen(mapping->path);
     if (text_ends_with(mapping->path, deleted_suffix))
         length -= strlen(deleted_suffix);
+    host_cache_lock();
     mapping->path = intern_bytes(paths, intern_add(paths, mapping->path, length));
+    host_cache_unlock();
     mapping->is_device = path_is_device(mapping->path);
 }
 

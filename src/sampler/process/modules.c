@@ -73,7 +73,9 @@ static const struct loaded_module *module_of_mapping(struct process *process,
             return *known;
     if (!may_hold_module(mapping))
         return NULL;
+    host_cache_lock();
     struct loaded_module module = *file_of_mapping(process, mapping);
+    host_cache_unlock();
     if (!module.file)
         return NULL; /* it is being opened, and reading a core's memory has led back to it */
     module.bias = mapping->start - mapping->file_position;

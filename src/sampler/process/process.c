@@ -2,10 +2,10 @@
 
 #include "base/argv.h"
 #include "base/file.h"
-#include "sampler/collector.h"
 #include "symbols/pc_info.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 
 enum { COMMAND_LIMIT = 1024 };
@@ -51,9 +51,21 @@ void host_cache_free(struct host_cache *host)
         free(*file);
     }
     array_free(&host->files);
-    array_free(&host->known_code);
+    free(host->known_code);
     map_free(&host->file_by_identity);
     intern_free(&host->paths);
+}
+
+static pthread_mutex_t host_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void host_cache_lock(void)
+{
+    pthread_mutex_lock(&host_lock);
+}
+
+void host_cache_unlock(void)
+{
+    pthread_mutex_unlock(&host_lock);
 }
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid)
@@ -72,7 +84,9 @@ struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid
 
 static void forget_program(struct process *process)
 {
+    host_cache_lock(); /* a collector's slot may refer to its host's */
     slots_clear(&process->slots);
+    host_cache_unlock();
     mappings_clear(process);
     mappings_close(process);
     buffer_free(&process->environment);
@@ -90,8 +104,7 @@ void process_prepare(struct process *process, bool begins_sample)
         mappings_revalidate(process);
     /* Whatever is slow, such as opening a file, must be done before any thread is held. */
     process_executable(process);
-    collectors_each (collector, process->host->collectors, prepare)
-        (*collector)->prepare(process);
+    process_command(process);
 }
 
 struct snapshot *process_add_thread(struct process *process, pid_t tid)

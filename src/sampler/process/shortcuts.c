@@ -32,25 +32,44 @@ static uint64_t mount_namespace(struct process *process)
     return process->mappings.mounts;
 }
 
+static bool is_known(const struct host_cache *host, const struct loaded_module *file,
+                     uint64_t offset)
+{
+    for (size_t i = 0; i < host->known_code_count; i++) {
+        const struct known_code *known = &host->known_code[i];
+        if (known->file == file && known->seen_at - known->code.start == offset)
+            return true;
+    }
+    return false;
+}
+
+static void add_known(struct host_cache *host, struct known_code known)
+{
+    host_cache_lock();
+    if (!host->known_code)
+        host->known_code = xreallocarray(NULL, MOST_KNOWN_CODE, sizeof known);
+    if (host->known_code_count < MOST_KNOWN_CODE) {
+        host->known_code[host->known_code_count] = known;
+        host->known_code_count++;
+    }
+    host_cache_unlock();
+}
+
 void shortcuts_learn(struct process *process, const struct loaded_module *module, uint64_t address)
 {
     struct host_cache *host = process->host;
     if (!needs_shortcuts(process) || !process->mappings.is_whole || !module->object ||
-        host->known_code.count == MOST_KNOWN_CODE)
+        host->known_code_count == MOST_KNOWN_CODE)
         return;
     const struct mapping *code = process_mapping_at(process, address);
-    if (!code || !code->executable || !code->inode)
+    if (!code || !code->executable || !code->inode ||
+        is_known(host, module->file, address - code->start))
         return;
-    array_each (known, &host->known_code)
-        if (known->file == module->file &&
-            known->seen_at - known->code.start == address - code->start)
-            return;
     const struct mapping *head = mapping_head(process, code);
     /* A file that was deleted since has lost its path to another. */
     if (head && mapping_is_in_place(process, code))
-        array_push(&host->known_code,
-                   (struct known_code){module->file, *code, *head, address, loader_address(process),
-                                       mount_namespace(process)});
+        add_known(host, (struct known_code){module->file, *code, *head, address,
+                                            loader_address(process), mount_namespace(process)});
 }
 
 static struct mapping shifted(struct mapping mapping, uint64_t shift)
@@ -82,7 +101,8 @@ static const struct mapping *try_shift(struct process *process, const struct kno
 const struct mapping *shortcuts_find_code(struct process *process, uint64_t address)
 {
     for (int by_loader = 0; by_loader < 2; by_loader++) {
-        array_each (known, &process->host->known_code) {
+        for (size_t i = 0; i < process->host->known_code_count; i++) {
+            const struct known_code *known = &process->host->known_code[i];
             if (known->mounts != mount_namespace(process))
                 continue;
             uint64_t shift =

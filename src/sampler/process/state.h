@@ -8,15 +8,19 @@
 #include "sampler/process/shortcuts.h"
 #include "sampler/snapshot.h"
 
-/* What the processes of one sampler share. A zeroed one is ready for use. */
+#include <stdatomic.h>
+
+/* What the processes of one sampler share. A zeroed one is ready for use. Several processes may be
+ * read at once, so whoever does that changes it only between host_cache_lock and _unlock. */
 struct host_cache {
     world_list worlds;
     ARRAY(struct loaded_module *) files; /* one for each, however many processes map it */
     struct map file_by_identity;
     struct intern paths;
     slot_list slots;
-    bool lacks_map_query;
-    ARRAY(struct known_code) known_code; /* only then */
+    atomic_bool lacks_map_query;
+    struct known_code *known_code; /* only then; what is counted never changes, and needs no lock */
+    atomic_size_t known_code_count;
     const struct collector *const *collectors;
 };
 
@@ -80,11 +84,14 @@ struct process {
 };
 
 void host_cache_free(struct host_cache *host);
+/* The lock may be taken again by its holder. */
+void host_cache_lock(void);
+void host_cache_unlock(void);
 
 struct process *process_create(struct host_cache *host, uint32_t rank, pid_t pid);
 void process_destroy(struct process *process);
-/* The slow work before snapshots. At the start of a sample, it first drops what an exec or an
- * unloaded library has made wrong, which collectors may point into. */
+/* The sampler's own slow work before snapshots. At the start of a sample, it first drops what an
+ * exec or an unloaded library has made wrong, which collectors may point into. */
 void process_prepare(struct process *process, bool begins_sample);
 /* The command line with blanks between its words; "" when it cannot be read. */
 const char *process_command(struct process *process);

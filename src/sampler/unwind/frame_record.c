@@ -50,12 +50,7 @@ static uint64_t size_of_function(const void *context, uint64_t function)
 {
     const struct snapshot *snapshot = context;
     const struct loaded_module *module = process_module_at(snapshot->process, function);
-    uint64_t start, size;
-    return module && module->object &&
-                   object_function_around(module->object, function - module->bias, &start, &size) &&
-                   start == function - module->bias
-               ? size
-               : 0;
+    return module ? pc_cache_function_size(module->pc_cache, function - module->bias) : 0;
 }
 
 bool frame_record_step_from_leaf(const struct snapshot *snapshot, const struct frame_recovery *leaf,
