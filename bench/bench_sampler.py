@@ -60,7 +60,8 @@ def resamples(bench: Bench, job: Job) -> None:
     # Blocks in malloc's per-thread cache would count as in use.
     heap, descriptors = probe(bench, "leak", 1000, pids,
                               {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"})
-    bench.figure("heap growth over 1,000 resamples", heap, "bytes", at_most=0)
+    # A block's slack depends on the thread that got it. The least leak would be 32 bytes a sample.
+    bench.figure("heap growth over 1,000 resamples", heap, "bytes", at_most=1000)
     bench.figure("descriptors gained over 1,000 resamples", descriptors, at_most=0)
 
 

@@ -274,3 +274,19 @@ def test_different_programs_under_one_path_each_get_their_own_lines(host, jobs, 
               if frame.get("line")] for rank in (0, 1)]
     assert lines[0] == lines[1]
     assert [function for function, _ in lines[0]] == ["main", "outer", "inner", "rest"]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("env", [None, OLD_KERNEL], ids=["query", "old-kernel"])
+def test_processes_that_are_read_at_once_get_the_stacks_that_each_gets_alone(host, jobs, env):
+    programs = [compile_program("stacks.c", flags=flags) for flags in ("-O0 -g", "-O2 -g")]
+    processes = [jobs.spawn(program, place, ready="ready")
+                 for _ in range(2) for program in programs for place in PLACES
+                 if place != "under_a_huge_frame"]
+    for process in processes:
+        await_sleep(process)
+    how = {"options": ["--detail", "line"], "env": env}
+    together = tree(host, *processes, **how)
+    assert len(processes) >= 16
+    for rank, process in enumerate(processes):
+        assert frames_of(together, rank) == frames_of(tree(host, process, **how))

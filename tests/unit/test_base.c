@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -177,6 +178,22 @@ TEST(a_file_that_does_not_answer_is_given_up)
     close(fd);
 }
 
+static void count_call(void *counts, size_t index)
+{
+    ((int *)counts)[index]++;
+}
+
+TEST(a_parallel_loop_takes_each_index_once)
+{
+    enum { MOST = 100 };
+    for (size_t count = 0; count < MOST; count++) {
+        int counts[MOST] = {0};
+        parallel_each(count, count_call, counts);
+        for (size_t i = 0; i < MOST; i++)
+            assert_int_equal(counts[i], i < count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +204,7 @@ int main(void)
         cmocka_unit_test(safe_text_has_no_controls_and_fits),
         cmocka_unit_test(a_shell_reads_a_quoted_word_back),
         cmocka_unit_test(durations),
+        cmocka_unit_test(a_parallel_loop_takes_each_index_once),
         cmocka_unit_test(a_file_that_does_not_answer_is_given_up),
         cmocka_unit_test(interned_text_and_map_entries_survive_growth),
     };
