@@ -32,13 +32,14 @@ def cpu_so_far(pids: set[int]) -> float:
 
 def settled_pace(bench: Bench, job: Job) -> tuple[float, float]:
     """The seconds between samples of a plain `watch`, and its share of a core, over the last two
-    of them: once it has slowed down, or else after a minute."""
+    of them: once it has slowed down, or else after the three minutes by which samples that take
+    over 1% have used up its allowance."""
     watch = bench.jobs.spawn(bench.ranktree, "watch", *job.target, ready="MPI_|LAMMPS|lammps")
     pids = {pid for pid in procfs.with_descendants([watch.pid]) if procfs.is_alive(pid)}
     starts: list[tuple[float, float]] = []
     busy_at = begin = time.monotonic()
     used = cpu_so_far(pids)
-    while len(starts) < 4 or (starts[-3][0] - starts[-4][0] < 1.5 and busy_at < begin + 60):
+    while len(starts) < 4 or (starts[-3][0] - starts[-4][0] < 1.5 and busy_at < begin + 180):
         time.sleep(0.05)
         now, before, used = time.monotonic(), used, cpu_so_far(pids)
         if used - before > 0.002:
