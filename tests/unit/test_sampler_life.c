@@ -407,6 +407,18 @@ static void digests_are_judged_by_what_repeats(void **state)
     assert_int_equal(judge("Aa", false), LIFE_ALIVE);
 }
 
+static void a_loop_that_was_seen_too_seldom_is_not_taken_for_work(void **state)
+{
+    (void)state;
+    struct digest digests[5];
+    for (size_t i = 0; i < COUNT_OF(digests); i++)
+        digests[i] = (struct digest){.path = 1, .position = i, .counts = true, .is_running = true};
+    uint32_t flags = 0;
+    assert_int_equal(digests_judge(digests, COUNT_OF(digests), &flags), LIFE_ALIVE);
+    digests[3].position = digests[0].position;
+    assert_int_equal(digests_judge(digests, COUNT_OF(digests), &flags), LIFE_UNKNOWN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -418,6 +430,7 @@ int main(void)
         SUBJECT_TEST(an_observation_can_be_cut_short),
         SUBJECT_TEST(an_observation_ends_with_the_last_process),
         cmocka_unit_test(digests_are_judged_by_what_repeats),
+        cmocka_unit_test(a_loop_that_was_seen_too_seldom_is_not_taken_for_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -231,7 +231,10 @@ enum life digests_judge(const struct digest *digests, size_t count, uint32_t *fl
         return LIFE_ALIVE;
     if (is_still(&series))
         return LIFE_STILL;
-    if (series.counted < ENOUGH_DIGESTS)
+    /* The time ran out on a thread that had begun to repeat itself. */
+    const bool may_loop =
+        series.repeats && !series.several_paths && series.counted < PLENTY_OF_DIGESTS;
+    if (series.counted < ENOUGH_DIGESTS || may_loop)
         return LIFE_UNKNOWN;
     *flags |= ACTIVITY_MOVES_ON;
     return LIFE_ALIVE;

@@ -282,7 +282,7 @@ static void append_signs(struct buffer *out, uint32_t flags)
     } signs[] = {
         {ACTIVITY_WRITES, "data is being written"},
         {ACTIVITY_READS, "data is being read"},
-        {ACTIVITY_MOVES_ON, "the call path changes"},
+        {ACTIVITY_MOVES_ON, "it moves on through its code"},
         {ACTIVITY_STACK, "local variables change"},
         {ACTIVITY_REGISTERS, "registers change"},
         {ACTIVITY_THREADS, "threads begin and end"},
