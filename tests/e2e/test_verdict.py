@@ -1,4 +1,5 @@
 """The verdict on real jobs whose right diagnosis is known."""
+import os
 import re
 
 import pytest
@@ -29,6 +30,19 @@ def test_more_cases(host, jobs, scratch, name, batch):
 @pytest.mark.parametrize("case", FIRST_CASES)
 def test_the_first_cases_with_ranks_that_spin(host, jobs, mpi, scratch, case):
     examine_together(host, jobs, mpi, [FIRST_CASES[case]], scratch, idle="spin")
+
+
+@pytest.mark.sanitize
+def test_ranks_that_yield_to_a_spinning_one_do_not_hide_it(host, jobs, openmpi4):
+    """On one core, each waiting rank runs for microseconds at a time, too little for a clock."""
+    job = jobs.start(openmpi4, openmpi4.compile("hangs.c"), "lone-loop", ranks=8, idle="spin",
+                     env={"OMPI_MCA_mpi_yield_when_idle": "1"},
+                     prefix=["taskset", "-c", min(os.sched_getaffinity(0))]).settle()
+    report = host.ranktree("report", "--format", "json", *job.target)
+    if "hardware breakpoints do not work here" in report.stdout:
+        pytest.skip("perf is allowed here, but hardware breakpoints do not work")
+    diagnosis = report.json["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["suspects"]) == ("stalled", "3")
 
 
 @pytest.mark.parametrize("name, binding", zip(MPI_NAMES, ("mpif.h", "use mpi", "use mpi_f08")))

@@ -121,16 +121,17 @@ enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *
 
 struct stop_guard guard_create(pid_t pid, pid_t tid)
 {
-    return (struct stop_guard){.pid = pid, .tid = tid, .timer = -1, .schedule_fd = -1};
+    return (struct stop_guard){.pid = pid, .tid = tid, .timer = -1, .trap = -1, .schedule_fd = -1};
 }
 
 void guard_end_attempt(struct stop_guard *guard)
 {
+    file_close(&guard->trap);
     file_close(&guard->timer);
     file_close(&guard->schedule_fd);
     guard->at_begin.time_ns = 0;
     guard->user_at_begin_ns = 0;
-    guard->tried_timer = guard->is_guess = false;
+    guard->tried_timer = guard->tried_trap = guard->is_guess = false;
 }
 
 struct proc_usage guard_read_usage(const struct stop_guard *guard)
@@ -257,6 +258,15 @@ bool guard_open_timer(struct stop_guard *guard)
     }
     guard->tried_timer = true;
     return guard->timer >= 0;
+}
+
+bool guard_pace_timer(struct stop_guard *guard)
+{
+    if (!guard->tried_trap && guard->yield_address && task_clock_has_missed(guard->timer)) {
+        guard->tried_trap = true;
+        guard->trap = stop_timer_add_trap(guard->timer, guard->tid, guard->yield_address);
+    }
+    return task_clock_pace(guard->timer, STOP_TIMER_PATIENCE_NS);
 }
 
 /* The kernel's numbers for a process's CPU clocks. These two move tick by tick. */

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/hw_breakpoint.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -66,12 +67,35 @@ bool task_clock_pace(int clock, uint64_t patience_ns)
     return cpu_ns < patience_ns;
 }
 
-bool profile_begin(struct profile *profile, pid_t tid)
+bool task_clock_has_missed(int clock)
+{
+    uint64_t cpu_ns;
+    return read(clock, &cpu_ns, sizeof cpu_ns) == sizeof cpu_ns && cpu_ns > 0;
+}
+
+static struct perf_event_attr user_mode_trap(uint64_t address)
 {
     struct perf_event_attr event = user_mode_clock();
+    event.type = PERF_TYPE_BREAKPOINT;
+    event.config = 0;
+    event.sample_period = 1;
+    event.bp_type = HW_BREAKPOINT_X;
+    event.bp_addr = address;
+    event.bp_len = sizeof(long);
+    return event;
+}
+
+static struct perf_event_attr with_sample(struct perf_event_attr event)
+{
     event.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     event.sample_regs_user = perf_register_mask;
     event.sample_stack_user = STACK_BYTES;
+    return event;
+}
+
+bool profile_begin(struct profile *profile, pid_t tid)
+{
+    struct perf_event_attr event = with_sample(user_mode_clock());
     int clock = perf_open(&event, tid);
     void *ring = clock < 0 ? MAP_FAILED
                            : mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, clock, 0);
@@ -79,9 +103,17 @@ bool profile_begin(struct profile *profile, pid_t tid)
         file_close(&clock);
         return false;
     }
-    *profile = (struct profile){clock, ring};
+    *profile = (struct profile){.clock = clock, .trap = -1, .ring = ring};
     task_clock_start(clock);
     return true;
+}
+
+void profile_add_trap(struct profile *profile, pid_t tid, uint64_t address)
+{
+    struct perf_event_attr event = with_sample(user_mode_trap(address));
+    profile->trap = perf_open(&event, tid);
+    if (profile->trap >= 0 && ioctl(profile->trap, PERF_EVENT_IOC_SET_OUTPUT, profile->clock) == 0)
+        task_clock_start(profile->trap);
 }
 
 bool profile_read(const struct profile *profile, struct snapshot *snapshot)
@@ -101,6 +133,7 @@ void profile_end(struct profile *profile)
 {
     if (!profile->ring)
         return;
+    file_close(&profile->trap);
     munmap(profile->ring, ring_bytes());
     close(profile->clock);
     *profile = (struct profile){0};
@@ -123,6 +156,14 @@ static int unused_signal(pid_t pid, pid_t tid)
     return 0;
 }
 
+/* The signal is chosen first, because the default one, SIGIO, would end the process. */
+static bool signal_on_firing(int event, pid_t tid, int signal)
+{
+    return signal > 0 && fcntl(event, F_SETSIG, signal) == 0 &&
+           fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
+           fcntl(event, F_SETFL, O_ASYNC) == 0;
+}
+
 int stop_timer_open(pid_t pid, pid_t tid)
 {
     struct perf_event_attr event = user_mode_clock();
@@ -130,10 +171,16 @@ int stop_timer_open(pid_t pid, pid_t tid)
     int signal = timer < 0 ? 0 : unused_signal(pid, tid);
     if (timer >= 0 && !signal)
         errno = EBUSY;
-    /* The signal is chosen first, because the default one, SIGIO, would end the process. */
-    if (!signal || fcntl(timer, F_SETSIG, signal) != 0 ||
-        fcntl(timer, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
-        fcntl(timer, F_SETFL, O_ASYNC) != 0)
+    if (!signal_on_firing(timer, tid, signal))
         file_close(&timer);
     return timer;
+}
+
+int stop_timer_add_trap(int timer, pid_t tid, uint64_t address)
+{
+    struct perf_event_attr event = user_mode_trap(address);
+    int trap = perf_open(&event, tid);
+    if (trap >= 0 && signal_on_firing(trap, tid, fcntl(timer, F_GETSIG)))
+        task_clock_start(trap);
+    return trap;
 }

@@ -159,13 +159,41 @@ enum peek_result thread_peek(struct thread *thread)
     return result;
 }
 
+/* 0 if it is not found, or if hardware breakpoints are not to be used. */
+static uint64_t find_yield(struct process *process)
+{
+    static const char key;
+    if (getenv("RANKTREE_NO_BREAKPOINTS"))
+        return 0;
+    if (!process_slot(process, &key)) {
+        const struct loaded_module *libc = process_module_named(process, "libc.so");
+        libc = libc ? libc : process_module_named(process, "libc-2.");
+        const uint64_t address = libc ? process_symbol_address(process, libc, "sched_yield") : 0;
+        process_set_slot(process, &key, xmemdup(&address, sizeof address), free);
+    }
+    return *(const uint64_t *)process_slot(process, &key);
+}
+
 struct runner {
     struct thread *thread;
     enum thread_obstacle obstacle; /* as it came */
     struct profile profile;
+    bool tried_trap;
 };
 
 typedef ARRAY(struct runner) runner_list;
+
+static void add_trap_if_missed(struct runner *runner)
+{
+    if (!runner->profile.ring || runner->tried_trap ||
+        !task_clock_has_missed(runner->profile.clock))
+        return;
+    runner->tried_trap = true;
+    const struct snapshot *snapshot = runner->thread->snapshot;
+    const uint64_t address = find_yield(snapshot->process);
+    if (address)
+        profile_add_trap(&runner->profile, snapshot->tid, address);
+}
 
 /* Whether there is nothing more to wait for. */
 static bool is_done(struct runner *runner, bool peeks)
@@ -175,6 +203,7 @@ static bool is_done(struct runner *runner, bool peeks)
         return true;
     if (peeks && thread_peek(thread) != PEEK_RUNNING)
         return true;
+    add_trap_if_missed(runner);
     bool is_stuck =
         runner->profile.ring && !task_clock_pace(runner->profile.clock, PROFILE_PATIENCE_CPU_NS);
     thread->snapshot->obstacle = is_stuck ? OBSTACLE_IN_KERNEL : OBSTACLE_LATE;
@@ -325,9 +354,12 @@ static enum thread_obstacle obstacle_after(const struct stop *stop)
 
 void stop_runners(const thread_list *threads)
 {
-    array_each (thread, threads)
-        if (!(*thread)->guard.has_runtime)
-            (*thread)->guard.has_runtime = process_has_runtime((*thread)->snapshot->process);
+    array_each (thread, threads) {
+        struct stop_guard *guard = &(*thread)->guard;
+        struct process *process = (*thread)->snapshot->process;
+        guard->has_runtime = guard->has_runtime || process_has_runtime(process);
+        guard->yield_address = find_yield(process);
+    }
     AUTO_FREE struct stop *stops =
         stop_each(threads, &(struct stop_handler){choose_for_runner, take_stopped});
     for (size_t i = 0; i < threads->count; i++) {

@@ -177,14 +177,12 @@ static bool batch_serve(struct batch *batch, int flags)
 }
 
 /* STOP_PENDING while a stop can be expected soon. */
-static enum stop_outcome prospect_of(const struct stop_guard *guard)
+static enum stop_outcome prospect_of(struct stop_guard *guard)
 {
     struct proc_stat stat;
     if (!proc_stat_read(guard->pid, guard->tid, &stat) || !strchr("Rt", stat.state))
         return STOP_LATE;
-    return guard->timer >= 0 && !task_clock_pace(guard->timer, STOP_TIMER_PATIENCE_NS)
-               ? STOP_IN_KERNEL
-               : STOP_PENDING;
+    return guard->timer >= 0 && !guard_pace_timer(guard) ? STOP_IN_KERNEL : STOP_PENDING;
 }
 
 static void batch_abandon(struct batch *batch, bool all)
