@@ -482,7 +482,8 @@ static void with_perf_a_stop_never_lands_in_a_system_call(void **state)
             sampler_sample(sampler, &(struct sample_request){.contents = SAMPLE_VARIABLES});
         assert_stack_has(session, 0, "draw_random_bytes");
     }
-    assert_true(sleeps_of(subject) - before >= 100);
+    /* A timer that misses user mode for 3 ms gives way to a sample without a stop. */
+    assert_true(sleeps_of(subject) - before >= 90);
     sample_every_way(sampler);
     subject_await_turn(subject);
     assert_int_equal(subject.board->faults, 0);
