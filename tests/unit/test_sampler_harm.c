@@ -7,6 +7,7 @@
 #include "sampler/process/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -52,6 +53,7 @@ SUBJECT void block_on_descriptors(void)
                    sizeof(struct timeval));
     if (next_call == IN_RECV_WAITALL)
         send(sockets[1], block, 4, 0);
+    fcntl(ends[1], F_SETPIPE_SZ, 1); /* its 16 pages could hold the block, if they are large */
     if (next_call == IN_LARGE_WRITE)
         _exit(write(ends[1], block, sizeof block) < 0);
     if (next_call == IN_PIPE_READ)
