@@ -148,10 +148,15 @@ static uint64_t comm_at(uint64_t address)
     return handle;
 }
 
+/* An object begins with its handle and a count of references. The low half of one pointer in 32
+ * looks like such a handle, but the high half is then no count. */
 static uint64_t group_at(uint64_t address)
 {
+    enum { MOST_REFERENCES = 4096 };
     static const struct handle_pattern made_group = {0xbc000000, 0x88000000};
-    return handle_matches(made_group, AT(uint32_t, address)) ? AT(uint32_t, address) : 0;
+    const uint32_t handle = AT(uint32_t, address), references = AT(uint32_t, address + 4);
+    return handle_matches(made_group, handle) && references && references < MOST_REFERENCES ? handle
+                                                                                            : 0;
 }
 
 static uint64_t comm_at_index(uint64_t index)
