@@ -28,10 +28,10 @@ static size_t ring_bytes(void)
     return 2 * (size_t)getpagesize();
 }
 
-int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, bool record)
+struct perf_event_attr breakpoint_event(uint64_t address)
 {
-    struct perf_event_attr event = {.type = PERF_TYPE_BREAKPOINT,
-                                    .size = sizeof event,
+    return (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
+                                    .size = sizeof(struct perf_event_attr),
                                     .bp_type = HW_BREAKPOINT_X,
                                     .bp_addr = address,
                                     .bp_len = sizeof(long),
@@ -39,6 +39,11 @@ int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, b
                                     .disabled = 1,
                                     .exclude_kernel = 1, /* or it would take privileges */
                                     .exclude_hv = 1};
+}
+
+int breakpoint_set(struct breakpoint *breakpoint, pid_t tid, uint64_t address, bool record)
+{
+    struct perf_event_attr event = breakpoint_event(address);
     if (record) {
         event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         event.sample_regs_user = perf_call_mask;

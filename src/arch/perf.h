@@ -20,6 +20,9 @@ static inline int perf_open(struct perf_event_attr *attributes, pid_t tid)
     return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+/* A hardware breakpoint on the execution of `address`. It starts disabled. */
+struct perf_event_attr breakpoint_event(uint64_t address);
+
 /* For sample_regs_user: the REGISTER_COUNT general registers. */
 extern const uint64_t perf_register_mask;
 /* From the values of a sample with that mask. */

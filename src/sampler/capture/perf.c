@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/hw_breakpoint.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -75,13 +74,8 @@ bool task_clock_has_missed(int clock)
 
 static struct perf_event_attr user_mode_trap(uint64_t address)
 {
-    struct perf_event_attr event = user_mode_clock();
-    event.type = PERF_TYPE_BREAKPOINT;
-    event.config = 0;
-    event.sample_period = 1;
-    event.bp_type = HW_BREAKPOINT_X;
-    event.bp_addr = address;
-    event.bp_len = sizeof(long);
+    struct perf_event_attr event = breakpoint_event(address);
+    event.wakeup_events = 1;
     return event;
 }
 
