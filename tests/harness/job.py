@@ -158,7 +158,7 @@ class Jobs:
               hosts: Sequence[Union[str, Host]] = (), on: Optional[Host] = None, idle: str = "nap",
               slurm: str = "", options: Sequence[Word] = (), prefix: Sequence[Word] = (),
               env: Env = None, ready: Optional[str] = "ready", user: str = "tester",
-              cwd: Optional[Path] = None, may_restart: bool = True) -> Job:
+              cwd: Optional[Path] = None) -> Job:
         """Start an MPI job and wait until it prints `ready`. tests/README.md lists the options."""
         first = hosts[0] if hosts else None
         host = on or (first.cluster.login if isinstance(first, ClusterHost) else self.host)
@@ -172,23 +172,16 @@ class Jobs:
             launcher_env["SLURM_PMIX_DIRECT_CONN"] = "false"
         if slurm == "srun" and mpi.name == "openmpi5":
             launcher_env["PMIX_MCA_psec"] = "native"  # conda's PMIx has no munge
+            barrier = mpi.compile("init_barrier.c", flags="-O2 -shared -fPIC", name="barrier.so")
+            rank_env.update(LD_PRELOAD=f"{barrier}:{rank_env.get('LD_PRELOAD', '')}",
+                            INIT_BARRIER=folder / "init-barrier")
         if slurm == "sbatch":
             launcher_env.update(SBATCH_OUTPUT=folder / "stdout", SBATCH_ERROR=folder / "stderr")
         command = [*options, program, *args]
         words = (slurm_words(slurm, mpi, ranks, names, rank_env, command) if slurm
                  else [*mpi.launch_words(ranks, names, rank_env), *command])
-        try:
-            return self.spawn(*prefix, *words, on=host, ready=ready, user=user, env=launcher_env,
-                              cwd=cwd, tag=tag, folder=folder)
-        except AssertionError as error:
-            # Under load, Open MPI 5 can crash on a message that comes during MPI_Init. Without a
-            # prefix no ranktree has touched the job, so a second start hides nothing of ours.
-            marks = ("Segmentation fault", "recv_frag_callback", "ompi_mpi_init")
-            if prefix or not may_restart or not all(mark in str(error) for mark in marks):
-                raise
-        return self.start(mpi, program, *args, ranks=ranks, hosts=hosts, on=on, idle=idle,
-                          slurm=slurm, options=options, env=env, ready=ready, user=user, cwd=cwd,
-                          may_restart=False)
+        return self.spawn(*prefix, *words, on=host, ready=ready, user=user, env=launcher_env,
+                          cwd=cwd, tag=tag, folder=folder)
 
     def spawn(self, *argv: Word, on: Optional[Host] = None, ready: Optional[str] = None,
               **options: Any) -> Job:
