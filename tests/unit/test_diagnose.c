@@ -427,6 +427,25 @@ TEST(calls_that_return_on_one_rank_alone_are_serial_work)
     stage_expect(job, "waiting", "0", "inside MPI_File_write_at");
 }
 
+static struct session *one_caught_moving(const char *call, enum call_progress others)
+{
+    struct session *job = stage_job(4);
+    stage_call(job, 0, call, 0, 0, 0)->progress = PROGRESS_MOVED;
+    for (uint32_t rank = 1; rank < 4; rank++)
+        stage_call(job, rank, "MPI_Recv", stage_world(job), (int)rank - 1, 5)->progress = others;
+    return job;
+}
+
+TEST(a_rank_is_not_alone_in_moving_if_its_partners_could_not_be_watched)
+{
+    AUTO_SESSION *unwatched = one_caught_moving("MPI_Isend", PROGRESS_NOT_MEASURED);
+    stage_expect(unwatched, "progressing", "", "MPI calls return");
+    AUTO_SESSION *watched = one_caught_moving("MPI_Isend", PROGRESS_UNCHANGED);
+    stage_expect(watched, "waiting", "0", "wait for rank 0");
+    AUTO_SESSION *writing = one_caught_moving("MPI_File_write_at", PROGRESS_NOT_MEASURED);
+    stage_expect(writing, "waiting", "0", "wait for rank 0");
+}
+
 static void stage_stall(struct session *job)
 {
     stage_sleeper(job, 0);
@@ -619,6 +638,7 @@ int main(void)
             a_collective_of_unknown_size_is_not_motionless_while_shared_memory_changes),
         cmocka_unit_test(a_rank_that_moves_data_is_at_work_even_without_a_stack),
         cmocka_unit_test(calls_that_return_on_one_rank_alone_are_serial_work),
+        cmocka_unit_test(a_rank_is_not_alone_in_moving_if_its_partners_could_not_be_watched),
         cmocka_unit_test(a_hang_reaches_back_until_something_moved),
         cmocka_unit_test(sequence_numbers_tell_collectives_apart_only_if_all_have_one),
         cmocka_unit_test(messages_to_one_peer_stay_in_the_order_of_posting),

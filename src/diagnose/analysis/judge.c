@@ -36,9 +36,11 @@ static void note_life(struct judgement *out, const char *reason)
 }
 
 /* Its partners in the same exchange may be as busy as it is, where we cannot see that. */
-static bool works_in_large_exchange(const struct ranks *ranks, uint32_t rank)
+static bool may_have_busy_partners(const struct ranks *ranks, uint32_t rank)
 {
-    return ranks->states[rank].exchanges && ranks->waits.doubts & DOUBT_LARGE;
+    const struct rank_state *state = &ranks->states[rank];
+    return (state->exchanges && ranks->waits.doubts & DOUBT_LARGE) ||
+           (state->communicates && ranks->waits.doubts & DOUBT_UNMEASURED);
 }
 
 static void blame_awaited(const struct facts *facts, struct judgement *out)
@@ -52,7 +54,7 @@ static void blame_awaited(const struct facts *facts, struct judgement *out)
 
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
         const struct rank_state *state = &ranks->states[rank];
-        if (!awaited[rank] || works_in_large_exchange(ranks, rank))
+        if (!awaited[rank] || may_have_busy_partners(ranks, rank))
             continue;
         /* Calls that return on one rank alone, as in a checkpoint by MPI-IO, are serial work. */
         bool alone = rank_is_at_work(state) && ranks->in_state[RANK_ADVANCING] <= 1;
@@ -175,7 +177,7 @@ static enum verdict judge_live_job(const struct facts *facts, struct judgement *
     acquit_all(facts, out);
     bool moves = facts->ranks->in_state[RANK_ADVANCING] || 2 * out->at_work >= facts->job->size;
     for (uint32_t rank = 0; !moves && rank < facts->job->size; rank++)
-        moves = works_in_large_exchange(facts->ranks, rank);
+        moves = may_have_busy_partners(facts->ranks, rank);
     return moves ? VERDICT_PROGRESSING : VERDICT_UNKNOWN;
 }
 

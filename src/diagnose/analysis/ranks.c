@@ -160,6 +160,19 @@ static bool may_be_freed(const struct rank_reader *reader, const struct rank_sta
     return may_call && has_live_thread;
 }
 
+/* Of a thread at work: whether that work is in calls which take other ranks as partners. */
+static bool communicates(const struct sampled_job *job, const struct thread_view *worker)
+{
+    const struct call_row *row = worker->rows.call;
+    const struct activity_row *activity = worker->rows.activity;
+    const struct mpi_call *call =
+        row ? mpi_call_find(session_string(job->session, row->name)) : NULL;
+    if (!call || call->kind == CALL_LOCAL || call->kind == CALL_FILE)
+        return false;
+    return worker->state == THREAD_IS_ADVANCING ||
+           (call->kind != CALL_POLL && activity && activity->in_mpi == activity->snapshots);
+}
+
 static void combine_threads(struct rank_reader *reader, struct rank_state *state)
 {
     const thread_views *views = &reader->views;
@@ -186,6 +199,7 @@ static void combine_threads(struct rank_reader *reader, struct rank_state *state
                       (state->ticks && state->may_be_freed ? DOUBT_THREAD : 0));
     } else if (alive) {
         state->kind = first[THREAD_IS_ADVANCING] ? RANK_ADVANCING : RANK_WORKING;
+        state->communicates = worker && communicates(reader->job, worker);
         if (worker && state->ticks)
             state->worker = worker->rows.thread;
         else if (worker && focus->state < THREAD_IS_WORKING)

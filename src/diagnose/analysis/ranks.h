@@ -30,6 +30,7 @@ struct rank_state {
     bool dead;
     bool may_be_in_call; /* so it may have stopped in a collective, after others got out of it */
     bool exchanges;      /* it is at work, and mostly inside a collective */
+    bool communicates;   /* it is at work in calls that have other ranks for partners */
 };
 
 struct ranks {

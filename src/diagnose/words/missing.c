@@ -157,7 +157,8 @@ static void add_unnamed_members(const struct analysis *analysis, finding_list *f
 
 static void add_unmeasured(const struct analysis *analysis, finding_list *findings)
 {
-    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_UNMEASURED, true);
+    const bool progresses = analysis->judgement.verdict == VERDICT_PROGRESSING;
+    AUTO_RANKSET ranks = doubted_ranks(analysis, DOUBT_UNMEASURED, !progresses);
     if (!ranks.count)
         return;
     const struct mpi_row *mpi = rows_find(&analysis->job.sample->mpi, rankset_first(&ranks));
@@ -292,6 +293,8 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
         return;
     }
     add_unseen(analysis, findings);
+    if (analysis->judgement.verdict == VERDICT_PROGRESSING)
+        add_unmeasured(analysis, findings);
     /* The other doubts are about a cause in the program. */
     if (analysis->judgement.verdict == VERDICT_PROGRESSING || analysis->judgement.on_hosts.count)
         return;
