@@ -221,6 +221,14 @@ def test_long_queues_many_communicators_and_threads(host, jobs, mpi):
         (0, 5001), (0, 5002)]
 
 
+def test_no_receive_is_invented_in_ranks_that_move_while_they_are_read(host, jobs):
+    mpi = get_mpi("mvapich")
+    job = jobs.start(mpi, mpi.compile("field.c"), "halo", ranks=4)
+    states = [read_state(host, job, [], observe="200ms") for _ in range(6)]
+    tags = {row["tag"] for state in states for row in state["queues"] if row["queue"] == "receive"}
+    assert tags - {None} == {1, 2}
+
+
 def test_a_napping_poller_is_seen_behind_a_pool_of_idle_threads(host, jobs, mpich):
     job = start_corner(jobs, mpich, "pool")
     state = read_state(host, job, [0, 1])

@@ -13,6 +13,7 @@ static struct map comms;   /* by queue and context */
 static struct map anchors; /* by request and number, from 0 on */
 static struct map twins;   /* by shape, communicator and key: a struct twin */
 static struct map tried;   /* by shape, communicator and peer */
+static struct map taken;   /* by address and copy: the requests and anchors of twins */
 
 /* ---- Communicators ---- */
 
@@ -82,6 +83,12 @@ static union twin twin_with(const struct search *search, uint64_t key)
     return (union twin){map_get(&twins, entry_of(search, key))};
 }
 
+/* A rank that moves may free a request while it is read, and a twin then takes its place. */
+static uint64_t place_of(uint64_t address)
+{
+    return map_mix(address, memory_copy_number());
+}
+
 static void make_twin(const struct search *search, int32_t peer, bool has_any_tag)
 {
     const struct shape *shape = search->shape;
@@ -95,7 +102,9 @@ static void make_twin(const struct search *search, int32_t peer, bool has_any_ta
     twin.peer = peer;
     twin.has_any_tag = has_any_tag;
     twin.exists = true;
+    map_put(&taken, place_of(request.address), true);
     if (anchor) {
+        map_put(&taken, place_of(anchor), true);
         map_put(&twins, entry_of(search, shape_key(shape, anchor, true)), twin.word);
         map_put(&twins, entry_of(search, shape_key(shape, anchor, false)), twin.word);
         map_put(&twins, entry_of(search, ANY_KEY), twin.word);
@@ -186,6 +195,8 @@ static enum fit read_at(const struct shape *shape, const struct request *request
         return FIT_NO;
     struct search search = {shape, envelope.comm, shape_key(shape, anchor, true), 0};
     const union twin twin = find_twin(&search, anchor);
+    if (map_get(&taken, place_of(request->address)) || map_get(&taken, place_of(anchor)))
+        return FIT_UNTESTED;
     /* The destination of a send may be beyond the reader's reach. */
     if (!twin.exists &&
         (shape->kind != KIND_SEND || !twin_with(&search, shape_key(shape, anchor, false)).exists))
