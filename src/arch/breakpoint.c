@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -107,8 +108,15 @@ static void landmark(void)
 {
 }
 
+bool breakpoints_are_declined(void)
+{
+    return getenv("RANKTREE_NO_BREAKPOINTS") != NULL;
+}
+
 int breakpoints_check(void)
 {
+    if (breakpoints_are_declined())
+        return ECANCELED;
     void (*volatile call)(void) = landmark;
     struct breakpoint probe = {0};
     int cause = breakpoint_set(&probe, 0, (uint64_t)landmark, false);

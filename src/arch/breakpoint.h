@@ -29,8 +29,12 @@ struct breakpoint {
     void *ring;
 };
 
-/* 0 if a breakpoint on this process itself is really hit, else an errno value. Some virtual
- * machines accept breakpoints and never deliver them, which would read as "blocked". */
+/* By the user, with RANKTREE_NO_BREAKPOINTS. */
+bool breakpoints_are_declined(void);
+
+/* 0 if a breakpoint on this process itself is really hit, else an errno value: ECANCELED if they
+ * are declined. Some virtual machines accept breakpoints and never deliver them, which would read
+ * as "blocked". */
 int breakpoints_check(void);
 
 /* Counts the first execution of `address`; with `record`, the first BREAKPOINT_BURST and the

@@ -2,7 +2,6 @@
  * the message queues; and, over an observation, whether calls return or only poll. */
 #include "collectors/collectors.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -179,10 +178,7 @@ static void take_round(struct collection *collection, unsigned number)
     struct mpi_state *state = collection->state;
     int64_t round_ms = collection->request->observe_ms / OBSERVATION_ROUNDS;
     int64_t until_ms = clock_ms() + MIN(round_ms / 2, LONGEST_WATCH_MS);
-    int refusal = 0;
-    if (number == 1)
-        refusal = getenv("RANKTREE_NO_BREAKPOINTS") ? ECANCELED : breakpoints_check();
-    track_ranks(state, refusal, false);
+    track_ranks(state, number == 1 ? breakpoints_check() : 0, false);
     if (number == 1)
         state->inference = inference_begin(collection->processes, state->trackers, state->count);
     if (number <= OBSERVATION_ROUNDS)

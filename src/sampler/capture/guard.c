@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sampler/capture/perf.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -121,17 +120,16 @@ enum peek_result sleep_examine(int *fd, pid_t pid, pid_t tid, enum stop_effect *
 
 struct stop_guard guard_create(pid_t pid, pid_t tid)
 {
-    return (struct stop_guard){.pid = pid, .tid = tid, .timer = -1, .trap = -1, .schedule_fd = -1};
+    return (struct stop_guard){.pid = pid, .tid = tid, .schedule_fd = -1};
 }
 
 void guard_end_attempt(struct stop_guard *guard)
 {
-    file_close(&guard->trap);
-    file_close(&guard->timer);
+    task_clock_close(&guard->timer);
     file_close(&guard->schedule_fd);
     guard->at_begin.time_ns = 0;
     guard->user_at_begin_ns = 0;
-    guard->tried_timer = guard->tried_trap = guard->is_guess = false;
+    guard->tried_timer = guard->is_guess = false;
 }
 
 struct proc_usage guard_read_usage(const struct stop_guard *guard)
@@ -172,7 +170,8 @@ void guard_note_stop(struct stop_guard *guard, enum stop_finding finding)
 {
     guard->own_sleeps += finding == FOUND_ASLEEP ? 2 : 1;
     guard->was_polling = false;
-    guard->is_after_transfer |= finding == FOUND_TRANSFER && guard->timer < 0 && !guard->is_guess;
+    guard->is_after_transfer |=
+        finding == FOUND_TRANSFER && !guard->timer.is_open && !guard->is_guess;
     if (finding == FOUND_POLLING)
         guard_note_polling(guard);
     if (finding == FOUND_POLLING || finding == FOUND_ASLEEP || !guard->is_guess)
@@ -254,19 +253,11 @@ bool guard_open_timer(struct stop_guard *guard)
 {
     if (!guard->tried_timer) {
         guard->timer = stop_timer_open(guard->pid, guard->tid);
-        guard->lacks_signal = guard->timer < 0 && errno == EBUSY;
+        guard->lacks_signal = !guard->timer.is_open && errno == EBUSY;
+        guard->timer.trap_address = guard->trap_address;
     }
     guard->tried_timer = true;
-    return guard->timer >= 0;
-}
-
-bool guard_pace_timer(struct stop_guard *guard)
-{
-    if (!guard->tried_trap && guard->yield_address && task_clock_has_missed(guard->timer)) {
-        guard->tried_trap = true;
-        guard->trap = stop_timer_add_trap(guard->timer, guard->tid, guard->yield_address);
-    }
-    return task_clock_pace(guard->timer, STOP_TIMER_PATIENCE_NS);
+    return guard->timer.is_open;
 }
 
 /* The kernel's numbers for a process's CPU clocks. These two move tick by tick. */

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "arch/syscalls.h"
+#include "sampler/capture/perf.h"
 #include "sampler/process/procfs.h"
 
 /* What /proc/PID/task/TID/syscall shows. Reading it disturbs the thread in no way. */
@@ -53,10 +54,10 @@ enum stop_need {
 /* What is known of one thread's habits. It is kept from one sample to the next. */
 struct stop_guard {
     pid_t pid, tid;
-    bool has_runtime;       /* its process has MPI or the like, which polls; set by the caller */
-    enum stop_need need;    /* likewise */
-    uint64_t yield_address; /* likewise: of sched_yield, for a trap; or 0 */
-    uint32_t own_sleeps;    /* the voluntary switches that our stops have cost it */
+    bool has_runtime;      /* its process has MPI or the like, which polls; set by the caller */
+    enum stop_need need;   /* likewise */
+    uint64_t trap_address; /* likewise: for its timers */
+    uint32_t own_sleeps;   /* the voluntary switches that our stops have cost it */
 
     struct proc_usage last, at_last_nap;
     uint64_t quiet_since_ns; /* its CPU time when it last slept or moved data */
@@ -79,8 +80,9 @@ struct stop_guard {
     struct proc_usage at_begin;
     uint64_t user_at_begin_ns;
     int64_t polled_ns;
-    bool tried_timer, tried_trap, lacks_signal;
-    int timer, trap, schedule_fd;
+    bool tried_timer, lacks_signal;
+    struct task_clock timer;
+    int schedule_fd;
 };
 
 struct stop_guard guard_create(pid_t pid, pid_t tid);
@@ -105,9 +107,6 @@ bool guard_is_wary(const struct stop_guard *guard);
 
 /* Whether the guard has a timer, which waits for as long as the thread is in the kernel. */
 bool guard_open_timer(struct stop_guard *guard);
-
-/* Call now and then while a started timer has not fired. False once that is not to be expected. */
-bool guard_pace_timer(struct stop_guard *guard);
 
 /* The thread was seen asleep in a call that a stop would cut short. */
 void guard_note_transfer(struct stop_guard *guard);

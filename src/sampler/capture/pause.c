@@ -27,6 +27,7 @@ struct paused_process {
     pid_t pid;
     uint32_t rank;
     uint64_t start_ticks;
+    uint64_t trap_address;
     unsigned refusals;
 };
 
@@ -65,10 +66,11 @@ static struct hold *find_hold(const struct pause *pause, pid_t tid)
     return hold && hold->outcome != STOP_GONE ? hold : NULL;
 }
 
-static struct hold *add_hold(struct pause *pause, pid_t pid, pid_t tid)
+static struct hold *add_hold(struct pause *pause, const struct paused_process *process, pid_t tid)
 {
     *map_slot(&pause->index_by_tid, (uint64_t)tid) = pause->holds.count;
-    struct hold hold = {.guard = guard_create(pid, tid), .outcome = STOP_WAITING};
+    struct hold hold = {.guard = guard_create(process->pid, tid), .outcome = STOP_WAITING};
+    hold.guard.trap_address = process->trap_address;
     /* Whoever asks for a pause wants every thread held that can be. */
     hold.guard.has_runtime = true;
     hold.guard.need = STOP_IS_REQUIRED;
@@ -101,16 +103,16 @@ static enum stop_way choose_way(struct stop_guard *guard, const struct proc_stat
 static bool follow_pending(struct hold *hold, const struct proc_stat *stat)
 {
     struct stop_guard *guard = &hold->guard;
-    if (guard->timer < 0 || stat->state == 't')
+    if (!guard->timer.is_open || stat->state == 't')
         return true;
     /* One that has fallen asleep since might not run long enough for its timer. */
     enum stop_way way = choose_way(guard, stat);
     if (way == WAY_INTERRUPT) {
-        file_close(&guard->timer);
+        task_clock_close(&guard->timer);
         tracee_interrupt(guard->tid);
     }
     if (way == WAY_TIMER)
-        return stat->state == 'R' && task_clock_pace(guard->timer, STOP_TIMER_PATIENCE_NS);
+        return stat->state == 'R' && task_clock_pace(&guard->timer, STOP_TIMER_PATIENCE_NS);
     return way != WAY_LEAVE;
 }
 
@@ -130,15 +132,15 @@ static bool ask_for_stop(struct sweep *sweep, struct hold *hold, const struct pr
     return true;
 }
 
-static void sweep_thread(struct sweep *sweep, pid_t pid, pid_t tid)
+static void sweep_thread(struct sweep *sweep, const struct paused_process *process, pid_t tid)
 {
     struct hold *hold = find_hold(sweep->pause, tid);
     struct proc_stat stat;
-    if ((hold && hold->outcome == STOP_TAKEN) || !proc_stat_read(pid, tid, &stat) ||
+    if ((hold && hold->outcome == STOP_TAKEN) || !proc_stat_read(process->pid, tid, &stat) ||
         strchr("ZX", stat.state))
         return;
     if (!hold)
-        hold = add_hold(sweep->pause, pid, tid);
+        hold = add_hold(sweep->pause, process, tid);
     bool is_awaited = hold->outcome == STOP_WAITING ? ask_for_stop(sweep, hold, &stat)
                                                     : follow_pending(hold, &stat);
     sweep->stopping += is_awaited;
@@ -174,7 +176,7 @@ static size_t collect_holds(struct pause *pause)
     array_each (hold, &pause->holds) {
         if (hold->outcome == STOP_PENDING || hold->outcome == STOP_TAKEN)
             hold->outcome = tracee_collect(hold->guard.tid, &hold->state, &hold->signal);
-        interrupted += hold->outcome == STOP_PENDING && hold->guard.timer < 0;
+        interrupted += hold->outcome == STOP_PENDING && !hold->guard.timer.is_open;
     }
     return interrupted;
 }
@@ -192,7 +194,7 @@ static int sweep_all(struct pause *pause)
         AUTO_ARRAY id_array tids = {0};
         proc_numbers(process->pid, "task", &tids);
         array_each (tid, &tids)
-            sweep_thread(&sweep, process->pid, (pid_t)*tid);
+            sweep_thread(&sweep, process, (pid_t)*tid);
         if (sweep.refused)
             note_refusal(pause, process, sweep.refused);
     }
@@ -255,7 +257,8 @@ struct pause *pause_begin(struct process *const *processes, size_t count, struct
         if (process_check(processes[i]))
             array_push(&pause->processes,
                        (struct paused_process){processes[i]->pid, processes[i]->rank,
-                                               processes[i]->start_ticks, 0});
+                                               processes[i]->start_ticks,
+                                               task_clock_trap_address(processes[i]), 0});
     pause->end_fd = eventfd(0, EFD_CLOEXEC);
     pause->settled_fd = eventfd(0, EFD_CLOEXEC);
     if (pause->end_fd < 0 || pause->settled_fd < 0 ||

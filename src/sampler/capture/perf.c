@@ -1,5 +1,6 @@
 #include "sampler/capture/perf.h"
 
+#include "arch/breakpoint.h"
 #include "arch/perf.h"
 #include "base/file.h"
 #include "sampler/process/state.h"
@@ -49,36 +50,6 @@ static struct perf_event_attr user_mode_clock(void)
     };
 }
 
-void task_clock_start(int clock)
-{
-    ioctl(clock, PERF_EVENT_IOC_REFRESH, 1);
-}
-
-bool task_clock_pace(int clock, uint64_t patience_ns)
-{
-    uint64_t cpu_ns = 0;
-    if (read(clock, &cpu_ns, sizeof cpu_ns) != sizeof cpu_ns || cpu_ns < TRIES * FIRST_PERIOD_NS)
-        return true;
-    uint64_t period_ns = MIN(cpu_ns / TRIES, LAST_PERIOD_NS);
-    /* Each change starts the period anew, so there are none once it has reached the last. */
-    if (cpu_ns < 4 * TRIES * LAST_PERIOD_NS)
-        ioctl(clock, PERF_EVENT_IOC_PERIOD, &period_ns);
-    return cpu_ns < patience_ns;
-}
-
-bool task_clock_has_missed(int clock)
-{
-    uint64_t cpu_ns;
-    return read(clock, &cpu_ns, sizeof cpu_ns) == sizeof cpu_ns && cpu_ns > 0;
-}
-
-static struct perf_event_attr user_mode_trap(uint64_t address)
-{
-    struct perf_event_attr event = breakpoint_event(address);
-    event.wakeup_events = 1;
-    return event;
-}
-
 static struct perf_event_attr with_sample(struct perf_event_attr event)
 {
     event.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -87,27 +58,91 @@ static struct perf_event_attr with_sample(struct perf_event_attr event)
     return event;
 }
 
-bool profile_begin(struct profile *profile, pid_t tid)
+/* The signal is chosen first, because the default one, SIGIO, would end the process. */
+static bool signal_on_firing(int event, pid_t tid, int signal)
 {
-    struct perf_event_attr event = with_sample(user_mode_clock());
-    int clock = perf_open(&event, tid);
-    void *ring = clock < 0 ? MAP_FAILED
-                           : mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, clock, 0);
-    if (ring == MAP_FAILED) {
-        file_close(&clock);
-        return false;
-    }
-    *profile = (struct profile){.clock = clock, .trap = -1, .ring = ring};
-    task_clock_start(clock);
-    return true;
+    return signal > 0 && fcntl(event, F_SETSIG, signal) == 0 &&
+           fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
+           fcntl(event, F_SETFL, O_ASYNC) == 0;
 }
 
-void profile_add_trap(struct profile *profile, pid_t tid, uint64_t address)
+static struct task_clock task_clock_open(struct perf_event_attr event, pid_t tid)
 {
-    struct perf_event_attr event = with_sample(user_mode_trap(address));
-    profile->trap = perf_open(&event, tid);
-    if (profile->trap >= 0 && ioctl(profile->trap, PERF_EVENT_IOC_SET_OUTPUT, profile->clock) == 0)
-        task_clock_start(profile->trap);
+    const int fd = perf_open(&event, tid);
+    return (struct task_clock){.is_open = fd >= 0, .fd = fd, .tid = tid, .trap = -1};
+}
+
+void task_clock_close(struct task_clock *clock)
+{
+    if (clock->is_open) {
+        file_close(&clock->trap);
+        file_close(&clock->fd);
+    }
+    *clock = (struct task_clock){0};
+}
+
+void task_clock_start(const struct task_clock *clock)
+{
+    ioctl(clock->fd, PERF_EVENT_IOC_REFRESH, 1);
+}
+
+uint64_t task_clock_trap_address(struct process *process)
+{
+    static const char key;
+    if (breakpoints_are_declined())
+        return 0;
+    if (!process_slot(process, &key)) {
+        const struct loaded_module *libc = process_module_named(process, "libc.so");
+        libc = libc ? libc : process_module_named(process, "libc-2.");
+        const uint64_t address = libc ? process_symbol_address(process, libc, "sched_yield") : 0;
+        process_set_slot(process, &key, xmemdup(&address, sizeof address), free);
+    }
+    return *(const uint64_t *)process_slot(process, &key);
+}
+
+/* It does what the clock would: send the same signal, or put a sample into the same ring. */
+static void add_trap(struct task_clock *clock)
+{
+    const int signal = fcntl(clock->fd, F_GETSIG);
+    struct perf_event_attr event = breakpoint_event(clock->trap_address);
+    event.wakeup_events = 1;
+    event = signal ? event : with_sample(event);
+    clock->tried_trap = true;
+    clock->trap = perf_open(&event, clock->tid);
+    if (clock->trap >= 0 &&
+        (signal ? signal_on_firing(clock->trap, clock->tid, signal)
+                : ioctl(clock->trap, PERF_EVENT_IOC_SET_OUTPUT, clock->fd) == 0))
+        ioctl(clock->trap, PERF_EVENT_IOC_REFRESH, 1);
+}
+
+bool task_clock_pace(struct task_clock *clock, uint64_t patience_ns)
+{
+    uint64_t cpu_ns = 0;
+    clock->has_missed = read(clock->fd, &cpu_ns, sizeof cpu_ns) == sizeof cpu_ns && cpu_ns > 0;
+    if (clock->has_missed && clock->trap_address && !clock->tried_trap)
+        add_trap(clock);
+    if (cpu_ns < TRIES * FIRST_PERIOD_NS)
+        return true;
+    uint64_t period_ns = MIN(cpu_ns / TRIES, LAST_PERIOD_NS);
+    /* Each change starts the period anew, so there are none once it has reached the last. */
+    if (cpu_ns < 4 * TRIES * LAST_PERIOD_NS)
+        ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+    return cpu_ns < patience_ns;
+}
+
+bool profile_begin(struct profile *profile, pid_t tid)
+{
+    struct task_clock clock = task_clock_open(with_sample(user_mode_clock()), tid);
+    void *ring = clock.is_open
+                     ? mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, clock.fd, 0)
+                     : MAP_FAILED;
+    if (ring == MAP_FAILED) {
+        task_clock_close(&clock);
+        return false;
+    }
+    *profile = (struct profile){clock, ring};
+    task_clock_start(&clock);
+    return true;
 }
 
 bool profile_read(const struct profile *profile, struct snapshot *snapshot)
@@ -127,9 +162,8 @@ void profile_end(struct profile *profile)
 {
     if (!profile->ring)
         return;
-    file_close(&profile->trap);
     munmap(profile->ring, ring_bytes());
-    close(profile->clock);
+    task_clock_close(&profile->clock);
     *profile = (struct profile){0};
 }
 
@@ -150,31 +184,13 @@ static int unused_signal(pid_t pid, pid_t tid)
     return 0;
 }
 
-/* The signal is chosen first, because the default one, SIGIO, would end the process. */
-static bool signal_on_firing(int event, pid_t tid, int signal)
+struct task_clock stop_timer_open(pid_t pid, pid_t tid)
 {
-    return signal > 0 && fcntl(event, F_SETSIG, signal) == 0 &&
-           fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
-           fcntl(event, F_SETFL, O_ASYNC) == 0;
-}
-
-int stop_timer_open(pid_t pid, pid_t tid)
-{
-    struct perf_event_attr event = user_mode_clock();
-    int timer = perf_open(&event, tid);
-    int signal = timer < 0 ? 0 : unused_signal(pid, tid);
-    if (timer >= 0 && !signal)
+    struct task_clock timer = task_clock_open(user_mode_clock(), tid);
+    const int signal = timer.is_open ? unused_signal(pid, tid) : 0;
+    if (timer.is_open && !signal)
         errno = EBUSY;
-    if (!signal_on_firing(timer, tid, signal))
-        file_close(&timer);
+    if (!signal_on_firing(timer.fd, tid, signal))
+        task_clock_close(&timer);
     return timer;
-}
-
-int stop_timer_add_trap(int timer, pid_t tid, uint64_t address)
-{
-    struct perf_event_attr event = user_mode_trap(address);
-    int trap = perf_open(&event, tid);
-    if (trap >= 0 && signal_on_firing(trap, tid, fcntl(timer, F_GETSIG)))
-        task_clock_start(trap);
-    return trap;
 }

@@ -159,41 +159,13 @@ enum peek_result thread_peek(struct thread *thread)
     return result;
 }
 
-/* 0 if it is not found, or if hardware breakpoints are not to be used. */
-static uint64_t find_yield(struct process *process)
-{
-    static const char key;
-    if (getenv("RANKTREE_NO_BREAKPOINTS"))
-        return 0;
-    if (!process_slot(process, &key)) {
-        const struct loaded_module *libc = process_module_named(process, "libc.so");
-        libc = libc ? libc : process_module_named(process, "libc-2.");
-        const uint64_t address = libc ? process_symbol_address(process, libc, "sched_yield") : 0;
-        process_set_slot(process, &key, xmemdup(&address, sizeof address), free);
-    }
-    return *(const uint64_t *)process_slot(process, &key);
-}
-
 struct runner {
     struct thread *thread;
     enum thread_obstacle obstacle; /* as it came */
     struct profile profile;
-    bool tried_trap;
 };
 
 typedef ARRAY(struct runner) runner_list;
-
-static void add_trap_if_missed(struct runner *runner)
-{
-    if (!runner->profile.ring || runner->tried_trap ||
-        !task_clock_has_missed(runner->profile.clock))
-        return;
-    runner->tried_trap = true;
-    const struct snapshot *snapshot = runner->thread->snapshot;
-    const uint64_t address = find_yield(snapshot->process);
-    if (address)
-        profile_add_trap(&runner->profile, snapshot->tid, address);
-}
 
 /* Whether there is nothing more to wait for. */
 static bool is_done(struct runner *runner, bool peeks)
@@ -203,9 +175,11 @@ static bool is_done(struct runner *runner, bool peeks)
         return true;
     if (peeks && thread_peek(thread) != PEEK_RUNNING)
         return true;
-    add_trap_if_missed(runner);
-    bool is_stuck =
-        runner->profile.ring && !task_clock_pace(runner->profile.clock, PROFILE_PATIENCE_CPU_NS);
+    /* Only now, since the address takes all of the process's mappings. */
+    struct task_clock *clock = &runner->profile.clock;
+    if (clock->has_missed)
+        clock->trap_address = task_clock_trap_address(thread->snapshot->process);
+    const bool is_stuck = clock->is_open && !task_clock_pace(clock, PROFILE_PATIENCE_CPU_NS);
     thread->snapshot->obstacle = is_stuck ? OBSTACLE_IN_KERNEL : OBSTACLE_LATE;
     return is_stuck;
 }
@@ -216,7 +190,7 @@ static void await_any(const runner_list *runners)
     size_t count = 0;
     array_each (runner, runners)
         if (runner->profile.ring)
-            clocks[count++] = (struct pollfd){.fd = runner->profile.clock, .events = POLLIN};
+            clocks[count++] = (struct pollfd){.fd = runner->profile.clock.fd, .events = POLLIN};
     ppoll(clocks, count, &(struct timespec){.tv_nsec = PEEK_INTERVAL_NS}, NULL);
 }
 
@@ -344,6 +318,8 @@ static struct stop *stop_each(const thread_list *threads, const struct stop_hand
 
 static enum thread_obstacle obstacle_after(const struct stop *stop)
 {
+    if (stop->outcome == STOP_UNTRIED)
+        return OBSTACLE_UNREAD;
     /* A debugger is in the way even if no safe moment came to find that out. */
     if (stop->outcome == STOP_REFUSED ||
         (stop->outcome == STOP_DECLINED && proc_tracer(stop->guard->pid, stop->guard->tid)))
@@ -358,7 +334,7 @@ void stop_runners(const thread_list *threads)
         struct stop_guard *guard = &(*thread)->guard;
         struct process *process = (*thread)->snapshot->process;
         guard->has_runtime = guard->has_runtime || process_has_runtime(process);
-        guard->yield_address = find_yield(process);
+        guard->trap_address = task_clock_trap_address(process);
     }
     AUTO_FREE struct stop *stops =
         stop_each(threads, &(struct stop_handler){choose_for_runner, take_stopped});

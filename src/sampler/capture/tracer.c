@@ -70,7 +70,7 @@ enum stop_outcome tracee_stop(const struct stop_guard *guard, enum stop_way way)
         return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
     /* If the thread has ended in between, waiting for it will say so. */
     if (way == WAY_TIMER)
-        task_clock_start(guard->timer);
+        task_clock_start(&guard->timer);
     else
         tracee_interrupt(guard->tid);
     return STOP_PENDING;
@@ -182,7 +182,9 @@ static enum stop_outcome prospect_of(struct stop_guard *guard)
     struct proc_stat stat;
     if (!proc_stat_read(guard->pid, guard->tid, &stat) || !strchr("Rt", stat.state))
         return STOP_LATE;
-    return guard->timer >= 0 && !guard_pace_timer(guard) ? STOP_IN_KERNEL : STOP_PENDING;
+    const bool is_stuck =
+        guard->timer.is_open && !task_clock_pace(&guard->timer, STOP_TIMER_PATIENCE_NS);
+    return is_stuck ? STOP_IN_KERNEL : STOP_PENDING;
 }
 
 static void batch_abandon(struct batch *batch, bool all)
@@ -324,7 +326,8 @@ void tracer_stop_each(struct stop *stops, size_t count, const struct stop_handle
     if (thread_start(&thread, batch_run, &batch) == 0)
         join_waking(thread);
     else
-        batch_abandon(&batch, true);
+        for (size_t i = 0; i < count; i++)
+            batch_settle(&batch, &stops[i], STOP_UNTRIED);
     if (batch.abandoned_some)
         tracer_await_release(batch.tracer);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

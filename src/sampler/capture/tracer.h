@@ -15,6 +15,7 @@ enum stop_outcome {
     STOP_WAITING,  /* for the right instant */
     STOP_DECLINED, /* by the handler */
     STOP_REFUSED,  /* no permission, or another tracer has it */
+    STOP_UNTRIED,  /* no thread could be started to trace it */
     STOP_GONE,
     STOP_LATE,      /* asleep, frozen, or given no core in time */
     STOP_IN_KERNEL, /* it ran, but its timer never found it in user mode */

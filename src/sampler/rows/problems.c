@@ -113,8 +113,9 @@ static const struct {
     [OBSTACLE_IN_KERNEL] = {"<may be in a system call, not stopped>",
                             "not stopped, since that could cut a system call short; sample again",
                             PROBLEM_IN_KERNEL},
-    [OBSTACLE_UNREAD] = {"<not read: out of descriptors>",
-                         "ranktree ran out of descriptors or memory; raise `ulimit -n`",
+    [OBSTACLE_UNREAD] = {"<not read: out of descriptors or threads>",
+                         "ranktree ran out of descriptors, threads or memory; raise `ulimit -n` "
+                         "and `ulimit -u`",
                          PROBLEM_OTHER},
     [OBSTACLE_TRACED] = {.marker = "<running under a debugger>"},
     [OBSTACLE_REFUSED] = {.marker = "<may not be traced>"},
