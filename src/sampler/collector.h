@@ -6,7 +6,7 @@
  * One sample runs like this; the indented part only in an observation, and never for cores:
  *
  *     snapshots, begin
- *         round, snapshots, observe, round, snapshots, observe...
+ *         round, make_room, snapshots, observe, round, make_room, snapshots, observe...
  *     for each process: describe_process, then describe_thread for each of its threads
  *     finish
  */
@@ -67,6 +67,8 @@ struct collector {
 
     /* A process that is unsettled gets extra snapshots, and may prolong the observation. */
     bool (*is_unsettled)(const struct process *process);
+    /* Processes[index] is about to have snapshots, which may want a debug register. */
+    void (*make_room)(struct collection *collection, size_t index);
     /* Processes[index] has new snapshots: a round's, or extra ones. */
     void (*observe)(struct collection *collection, size_t index);
 

@@ -208,6 +208,8 @@ static void take_snapshots(const struct observation *observation, bool only_unse
             continue;
         array_push(&processes, reply->common.processes[i]);
         array_push(&indexes, i);
+        reply_each (active, reply, make_room)
+            active->hooks->make_room(&active->collection, i);
     }
     capture_round(processes.items, processes.count, &observation->options);
     array_each (index, &indexes)

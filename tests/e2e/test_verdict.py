@@ -33,10 +33,13 @@ def test_the_first_cases_with_ranks_that_spin(host, jobs, mpi, scratch, case):
 
 
 @pytest.mark.sanitize
-def test_ranks_that_yield_to_a_spinning_one_do_not_hide_it(host, jobs, openmpi4):
+@pytest.mark.parametrize("source, arguments", [
+    ("hangs.c", ["lone-loop"]), ("mpi_loops.c", [*["tests"] * 3, "spins", "tests"])],
+    ids=["blocking", "polling"])
+def test_ranks_that_yield_to_a_spinning_one_do_not_hide_it(host, jobs, openmpi4, source, arguments):
     """On one core, each waiting rank runs for microseconds at a time, too little for a clock."""
-    job = jobs.start(openmpi4, openmpi4.compile("hangs.c"), "lone-loop", ranks=8, idle="spin",
-                     env={"OMPI_MCA_mpi_yield_when_idle": "1"},
+    job = jobs.start(openmpi4, openmpi4.compile(source, flags="-O2 -g -Wl,-z,now"), *arguments,
+                     ranks=8, idle="spin", env={"OMPI_MCA_mpi_yield_when_idle": "1"},
                      prefix=["taskset", "-c", min(os.sched_getaffinity(0))]).settle()
     report = host.ranktree("report", "--format", "json", *job.target)
     if "hardware breakpoints do not work here" in report.stdout:

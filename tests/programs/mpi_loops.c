@@ -114,6 +114,12 @@ FRAME static void tests(void)
         MPI_Test(&request, &done, NO_STATUS);
 }
 
+FRAME static void spins(void)
+{
+    while (!never)
+        continue;
+}
+
 FRAME static void tests_and_probes(void)
 {
     MPI_Request request = unanswered(4);
@@ -267,6 +273,7 @@ static const struct {
     CASE(draws_tasks),
     CASE(adds_results),
     CASE(tests),
+    CASE(spins),
     CASE(tests_and_probes),
     CASE(probes_and_naps),
     CASE(probes_and_counts),

@@ -188,6 +188,12 @@ static void take_round(struct collection *collection, unsigned number)
     state->has_rounds = true;
 }
 
+static void make_room(struct collection *collection, size_t index)
+{
+    const struct mpi_state *state = collection->state;
+    tracker_make_room(&state->trackers[index]);
+}
+
 /* The breakpoints stay until now, so "blocked" also vouches for what was read in the meantime. */
 static void confirm_blocked(struct rank_reading *reading)
 {
@@ -236,4 +242,5 @@ const struct collector mpi_collector = {
     .begin = begin,
     .round = take_round,
     .finish = finish,
+    .make_room = make_room,
 };

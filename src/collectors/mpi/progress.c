@@ -166,17 +166,26 @@ static void collect_polls(struct thread_tracker *thread, const struct rank_track
     }
 }
 
-static void collect_entries(struct thread_tracker *thread, struct rank_tracker *rank)
+static void collect_entries(struct thread_tracker *thread, struct rank_tracker *rank,
+                            uint64_t least_hits)
 {
     for (size_t i = 0; i < BREAKPOINTS_PER_THREAD; i++) {
         struct entry_breakpoint *entry = &thread->entries[i];
         uint64_t hits = breakpoint_hits(&entry->breakpoint);
+        if (hits < least_hits)
+            continue;
         if (hits && mpi_call_can_poll(entry->point.call))
             collect_polls(thread, rank, entry, hits);
         else if (hits)
             note_call(thread, rank, entry->point.call);
         breakpoint_clear(&entry->breakpoint);
     }
+}
+
+void tracker_make_room(struct rank_tracker *rank)
+{
+    array_each (thread, &rank->threads)
+        collect_entries(thread, rank, BREAKPOINT_BURST);
 }
 
 struct choice {
@@ -317,7 +326,7 @@ static struct call_site take_in(struct thread_tracker *thread, struct rank_track
 {
     struct call_site site = call_site_find(rank->code, snapshot);
     bool is_sure = site.return_address || snapshot->is_complete;
-    collect_entries(thread, rank);
+    collect_entries(thread, rank, 0);
     take_in_polls(thread, rank, snapshot, &site);
     if (!thread->rounds)
         return site;

@@ -25,6 +25,8 @@ struct rank_tracker {
 /* Takes in the process's snapshots. `is_late`: there were rounds before, so the call of a thread
  * that is not yet tracked is a new one. The last round sets no breakpoints. */
 void tracker_round(struct rank_tracker *rank, bool is_late, bool is_last);
+/* Takes in and removes the breakpoints on polls that have had all their hits. */
+void tracker_make_room(struct rank_tracker *rank);
 void tracker_free(struct rank_tracker *rank); /* also removes the breakpoints */
 
 /* Whether, for want of breakpoints, only the MPI reader's fingerprint can show progress. */
