@@ -401,7 +401,8 @@ static void digests_are_judged_by_what_repeats(void **state)
     assert_int_equal(judge("AAAAaAAAA", true), LIFE_ALIVE);
     assert_int_equal(judge("AAAABBBBB", true), LIFE_ALIVE);
     assert_int_equal(judge("ABCDEFGHI", true), LIFE_ALIVE);
-    assert_int_equal(judge("AAAAAAAAB", true), LIFE_ALIVE);
+    assert_int_equal(judge("AAAAAAAAB", true), LIFE_UNKNOWN);
+    assert_int_equal(judge("AAAAAAAABB", true), LIFE_ALIVE);
     assert_int_equal(judge("AA", true), LIFE_UNKNOWN);
     assert_int_equal(judge("AAAAAAAAA", false), LIFE_UNKNOWN);
     assert_int_equal(judge("Aa", false), LIFE_ALIVE);
@@ -410,13 +411,15 @@ static void digests_are_judged_by_what_repeats(void **state)
 static void a_loop_that_was_seen_too_seldom_is_not_taken_for_work(void **state)
 {
     (void)state;
-    struct digest digests[5];
+    struct digest digests[24];
     for (size_t i = 0; i < COUNT_OF(digests); i++)
         digests[i] = (struct digest){.path = 1, .position = i, .counts = true, .is_running = true};
     uint32_t flags = 0;
+    for (size_t count = 1; count < COUNT_OF(digests); count++) {
+        assert_true(digests_are_unsettled(digests, count));
+        assert_int_equal(digests_judge(digests, count, &flags), LIFE_UNKNOWN);
+    }
     assert_int_equal(digests_judge(digests, COUNT_OF(digests), &flags), LIFE_ALIVE);
-    digests[3].position = digests[0].position;
-    assert_int_equal(digests_judge(digests, COUNT_OF(digests), &flags), LIFE_UNKNOWN);
 }
 
 int main(void)

@@ -97,7 +97,8 @@ static bool is_unsettled(const struct process *process)
 {
     bool unsettled = false;
     lives_each (life, process) {
-        if (life_is_evident(life))
+        /* A heartbeat says nothing of the other threads. */
+        if (life_is_evident(life) && 2 * life->row.asleep <= life->row.snapshots)
             return false;
         unsettled |= life_is_unsettled(life);
     }

@@ -189,7 +189,7 @@ struct series {
     size_t long_stays; /* runs of two or more digests on one path */
     bool several_paths;
     bool came_back; /* to a path that it had left */
-    bool last_path_is_new, last_repeats;
+    bool last_path_is_new, last_repeats, last_computes;
 };
 
 static struct series series_of(const struct digest *digests, size_t count)
@@ -199,6 +199,7 @@ static struct series series_of(const struct digest *digests, size_t count)
         const struct digest *now = &digests[i];
         series.last_repeats = false;
         series.last_path_is_new = true;
+        series.last_computes = now->is_running && !now->in_runtime;
         for (const struct digest *earlier = digests; earlier < now; earlier++) {
             series.last_path_is_new &= earlier->path != now->path;
             if (earlier->position != now->position)
@@ -223,18 +224,26 @@ static bool is_still(const struct series *series)
     return series->repeats >= ENOUGH_REPEATS && !series->last_path_is_new && !moved_on;
 }
 
+/* Whether more digests could change the judgement. */
+static bool is_unsettled(const struct series *series)
+{
+    if (series->changes || is_still(series))
+        return false;
+    const bool just_left = series->repeats >= ENOUGH_REPEATS && series->last_path_is_new;
+    return series->counted < ENOUGH_DIGESTS ||
+           (series->counted < PLENTY_OF_DIGESTS && (just_left || series->last_computes));
+}
+
 enum life digests_judge(const struct digest *digests, size_t count, uint32_t *flags)
 {
-    struct series series = series_of(digests, count);
+    const struct series series = series_of(digests, count);
     *flags |= series.changes | (series.several_paths ? ACTIVITY_SEVERAL_PATHS : 0);
     if (series.changes)
         return LIFE_ALIVE;
     if (is_still(&series))
         return LIFE_STILL;
-    /* The time ran out on a thread that had begun to repeat itself. */
-    const bool may_loop =
-        series.repeats && !series.several_paths && series.counted < PLENTY_OF_DIGESTS;
-    if (series.counted < ENOUGH_DIGESTS || may_loop)
+    /* If the time ran out, a loop may not have come round yet. */
+    if (is_unsettled(&series))
         return LIFE_UNKNOWN;
     *flags |= ACTIVITY_MOVES_ON;
     return LIFE_ALIVE;
@@ -242,15 +251,8 @@ enum life digests_judge(const struct digest *digests, size_t count, uint32_t *fl
 
 bool digests_are_unsettled(const struct digest *digests, size_t count)
 {
-    struct series series = series_of(digests, count);
-    if (count == 0 || series.changes || is_still(&series))
-        return false;
-    if (series.counted < ENOUGH_DIGESTS)
-        return true;
-    const struct digest *last = &digests[count - 1];
-    bool just_left = series.repeats >= ENOUGH_REPEATS && series.last_path_is_new;
-    return series.counted < PLENTY_OF_DIGESTS &&
-           (just_left || (last->is_running && !last->in_runtime));
+    const struct series series = series_of(digests, count);
+    return count > 0 && is_unsettled(&series);
 }
 
 bool digests_end_in_repeat(const struct digest *digests, size_t count)
