@@ -54,11 +54,11 @@ static void prepare_child(int channel, int errors, pid_t parent)
     if (getppid() != parent)
         _exit(1);
     /* Out of the way first, in case our own standard descriptors were closed. */
-    channel = fcntl(channel, F_DUPFD_CLOEXEC, 3);
-    errors = fcntl(errors, F_DUPFD_CLOEXEC, 3);
-    dup2(channel, STDIN_FILENO);
-    dup2(channel, STDOUT_FILENO);
-    dup2(errors, STDERR_FILENO);
+    channel = channel > STDERR_FILENO ? channel : fcntl(channel, F_DUPFD_CLOEXEC, 3);
+    errors = errors > STDERR_FILENO ? errors : fcntl(errors, F_DUPFD_CLOEXEC, 3);
+    if (dup2(channel, STDIN_FILENO) < 0 || dup2(channel, STDOUT_FILENO) < 0 ||
+        dup2(errors, STDERR_FILENO) < 0)
+        _exit(126);
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
     sigset_t none;

@@ -164,3 +164,10 @@ def test_ranks_that_have_ended_are_known_although_only_some_are_reaped(host, job
     rows = host.ranktree_json("tree", *job.target, expect=3)["ranks"]
     assert rows[1]["pid"] == survivor.pid
     assert "ended" in rows[0]["error"] and "ended" in rows[2]["error"]
+
+
+def test_with_too_few_descriptors_the_output_is_json_or_nothing(host, jobs, ranktree):
+    job = jobs.spawn("sh", "-c", "echo ready; exec sleep 600", ready="ready")
+    runs = [host.run("prlimit", f"--nofile={limit}", ranktree, "tree", "--format", "json",
+                     "--processes", job.pid, expect=None) for limit in range(6, 25)]
+    assert {len(run.json["ranks"]) if run.stdout else None for run in runs} == {None, 1}
