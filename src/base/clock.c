@@ -11,16 +11,16 @@
 
 enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MAX_DAYS = 366 };
 
-static int64_t read_ns(clockid_t clock)
+int64_t clock_read_ns(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 int64_t clock_ns(void)
 {
-    return read_ns(CLOCK_MONOTONIC);
+    return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 int64_t clock_ms(void)
@@ -30,12 +30,12 @@ int64_t clock_ms(void)
 
 int64_t clock_thread_ms(void)
 {
-    return read_ns(CLOCK_THREAD_CPUTIME_ID) / 1000000;
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID) / 1000000;
 }
 
 int64_t clock_wall_ms(void)
 {
-    return read_ns(CLOCK_REALTIME) / 1000000;
+    return clock_read_ns(CLOCK_REALTIME) / 1000000;
 }
 
 int clock_remaining_ms(int64_t deadline_ms)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <time.h>
 
 /* Monotonic. A deadline is clock_ms() plus a duration. */
 int64_t clock_ms(void);
@@ -12,6 +13,9 @@ int64_t clock_ns(void);
 
 /* The processor time that this thread has used. */
 int64_t clock_thread_ms(void);
+
+/* Any clock; 0 if it cannot be read, as that of a thread which has ended. */
+int64_t clock_read_ns(clockid_t clock);
 
 /* Since 1970. */
 int64_t clock_wall_ms(void);

@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include "base/clock.h"
 #include "base/deadline.h"
 
 #include <sched.h>
@@ -15,6 +16,8 @@ struct loop {
     size_t count;
     atomic_size_t next;
 };
+
+static _Atomic clockid_t helper_clocks[MOST_THREADS]; /* of the latest loop; 0 for none */
 
 static void *run(void *argument)
 {
@@ -37,9 +40,22 @@ void parallel_each(size_t count, void (*work)(void *context, size_t index), void
     const size_t cores = useful > 1 ? allowed_cores() : 1;
     pthread_t helpers[MOST_THREADS];
     size_t started = 0;
-    while (started + 1 < MIN(useful, cores) && thread_start(&helpers[started], run, &loop) == 0)
+    while (started + 1 < MIN(useful, cores) && thread_start(&helpers[started], run, &loop) == 0) {
+        clockid_t clock;
+        helper_clocks[started] = pthread_getcpuclockid(helpers[started], &clock) ? 0 : clock;
         started++;
+    }
     run(&loop);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
+}
+
+int64_t parallel_cpu_ns(void)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < MOST_THREADS; i++) {
+        const clockid_t clock = helper_clocks[i];
+        sum += clock ? clock_read_ns(clock) : 0;
+    }
+    return sum;
 }

@@ -2,6 +2,7 @@
 
 #include "attach/wire/messages.h"
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "sampler/sampler.h"
 
 #include <pthread.h>
@@ -25,8 +26,7 @@ struct inbox {
 
     /* The reader's alone. */
     clockid_t worker_clock;
-    struct timespec worker_used;
-    int64_t worker_moved_ms;
+    int64_t worker_used_ns, worker_moved_ms;
 };
 
 static void cancel_order(struct inbox *inbox, uint32_t id)
@@ -52,15 +52,14 @@ static void deliver(struct inbox *inbox, const struct wire_frame *frame)
     pthread_mutex_unlock(&inbox->lock);
 }
 
-/* A worker that waits for a slow file server or for a core runs now and then. One that waits for a
- * dead server does not. */
+/* A worker that waits for a slow file server or for a core runs now and then, or else its helpers
+ * do. One that waits for a dead server does not. */
 static int64_t worker_still_ms(struct inbox *inbox)
 {
-    struct timespec used = {0};
-    clock_gettime(inbox->worker_clock, &used);
-    if (used.tv_sec != inbox->worker_used.tv_sec || used.tv_nsec != inbox->worker_used.tv_nsec)
+    const int64_t used_ns = clock_read_ns(inbox->worker_clock) + parallel_cpu_ns();
+    if (used_ns != inbox->worker_used_ns)
         inbox->worker_moved_ms = clock_ms();
-    inbox->worker_used = used;
+    inbox->worker_used_ns = used_ns;
     return clock_ms() - inbox->worker_moved_ms;
 }
 

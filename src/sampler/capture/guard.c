@@ -265,9 +265,7 @@ enum account { ACCOUNT_USER_AND_SYSTEM, ACCOUNT_USER };
 
 static uint64_t read_account(pid_t pid, enum account account)
 {
-    struct timespec time = {0};
-    clock_gettime((clockid_t)(~(unsigned)pid << 3 | account), &time);
-    return (uint64_t)time.tv_sec * 1000 * MS + (uint64_t)time.tv_nsec;
+    return (uint64_t)clock_read_ns((clockid_t)(~(unsigned)pid << 3 | account));
 }
 
 enum tick { TICK_NONE, TICK_KERNEL, TICK_BOTH, TICK_USER, TICK_FIRST_IN_USER };
