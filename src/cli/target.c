@@ -270,7 +270,7 @@ static void explain_missing_variables(const struct tree *tree)
     const struct sample *sample = variables_sample(tree);
     if (!sample)
         message("this file holds no variables; save the session with --locals while the job runs");
-    else if (sample->variables.count == 0)
+    else if (sample->variables.count == 0 && sample->threads.count)
         message("no variables were found; %s",
                 lacks_debug_option(tree->session, sample)
                     ? "compile the program with -g"

@@ -129,6 +129,19 @@ TEST(a_dead_rank_is_blamed_only_if_it_is_waited_for)
     stage_expect(ending, "progressing", "", "is dead");
 }
 
+TEST(ranks_that_have_ended_are_not_called_idle)
+{
+    AUTO_SESSION *job = stage_job(3);
+    stage_worker(job, 0);
+    stage_unread(job, 1, PROBLEM_GONE);
+    stage_unread(job, 2, PROBLEM_GONE);
+    stage_expect(job, "unknown", "", "2 of 3 ranks have ended, and no rank waits.");
+    struct diagnosis diagnosis = stage_diagnose(job);
+    array_each (finding, &diagnosis.findings)
+        assert_null(strstr(finding->text, "idle"));
+    diagnosis_free(&diagnosis);
+}
+
 TEST(a_job_whose_ranks_have_all_ended_is_not_worth_more_watching)
 {
     AUTO_SESSION *job = stage_job(2);
@@ -609,6 +622,7 @@ int main(void)
         cmocka_unit_test(a_quick_sample_gives_no_verdict),
         cmocka_unit_test(a_silent_host_hides_a_mismatch_but_not_a_cycle_or_a_sleeper),
         cmocka_unit_test(a_dead_rank_is_blamed_only_if_it_is_waited_for),
+        cmocka_unit_test(ranks_that_have_ended_are_not_called_idle),
         cmocka_unit_test(a_job_whose_ranks_have_all_ended_is_not_worth_more_watching),
         cmocka_unit_test(
             a_rank_stopped_inside_a_collective_is_the_cause_of_what_looks_like_a_cycle),

@@ -132,8 +132,8 @@ struct judgement {
     uint32_t at_work;       /* ranks with a sign of life that is more than a tick */
     struct rankset stopped;
     bool suspended; /* every rank that we can see is stopped */
-    bool all_dead;
-    bool inferred; /* the verdict rests on waits with WAIT_INFERRED */
+    uint32_t dead;  /* ranks */
+    bool inferred;  /* the verdict rests on waits with WAIT_INFERRED */
     /* Among core files, the rank whose signal most likely ended the job; or NULL. */
     const struct rank_state *crashed;
     const char *may_be_alive; /* see struct diagnosis */

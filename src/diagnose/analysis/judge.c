@@ -144,7 +144,7 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
     }
     const uint32_t stopped = rankset_size(&out->stopped);
     out->suspended = stopped && stopped + dead + in_state[RANK_UNSEEN] == facts->job->size;
-    out->all_dead = dead && dead == facts->job->size;
+    out->dead = dead;
     out->may_be_alive = out->at_work ? "some ranks are at work"
                         : ticks      ? "a thread or a child of some rank shows signs of life"
                         : in_state[RANK_UNSEEN]  ? "some ranks are out of sight"

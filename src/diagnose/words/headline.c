@@ -145,10 +145,11 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
 {
     const uint32_t *counts = analysis->ranks.in_state;
     const struct rank_state *crashed = analysis->judgement.crashed;
+    const uint32_t dead = analysis->judgement.dead;
     const struct rankset all = {&(struct rank_range){0, analysis->job.size - 1}, 1, 0};
     if (crashed)
         summarise_crash(out, &analysis->job, crashed);
-    else if (analysis->judgement.all_dead)
+    else if (dead && dead == analysis->job.size)
         buffer_puts(out, "every rank has ended");
     else if (!analysis->job.sample->observed_ms)
         buffer_puts(out, "the job was not watched, so only its stacks are known");
@@ -159,6 +160,9 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
     else if (counts[RANK_WAITING])
         append_share(out, analysis, counts[RANK_WAITING], "waits, and no cause can be proved",
                      "wait, and no cause can be proved");
+    else if (dead)
+        append_share(out, analysis, dead, "has ended, and no rank waits",
+                     "have ended, and no rank waits");
     else if (counts[RANK_WORKING] > analysis->judgement.at_work)
         buffer_puts(out, "no rank waits for another, and most show no more life than a heartbeat");
     else if (counts[RANK_STILL] && counts[RANK_STILL] == analysis->job.size &&
@@ -257,7 +261,7 @@ static bool any_rank_has(const struct analysis *analysis, enum rank_problem prob
 static char *next_after_unknown(const struct analysis *analysis)
 {
     const struct session *session = analysis->job.session;
-    if (analysis->judgement.all_dead)
+    if (analysis->judgement.dead == analysis->job.size)
         return NULL;
     if (any_rank_has(analysis, PROBLEM_NEEDS_RUN))
         return xstrdup("ranktree run -- COMMAND");

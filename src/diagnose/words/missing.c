@@ -277,7 +277,7 @@ static void add_inference(const struct analysis *analysis, finding_list *finding
 void words_add_missing(const struct analysis *analysis, finding_list *findings)
 {
     size_t before = findings->count;
-    if (analysis->judgement.crashed || analysis->judgement.all_dead)
+    if (analysis->judgement.crashed || analysis->judgement.dead == analysis->job.size)
         return;
     if (!analysis->job.sample->observed_ms) {
         add_general_note(analysis, findings,
@@ -318,7 +318,10 @@ void words_add_missing(const struct analysis *analysis, finding_list *findings)
         add_inference(analysis, findings);
     add_decisive_doubts(analysis, findings);
     add_rare_calls(analysis, findings);
-    if (analysis->judgement.verdict == VERDICT_UNKNOWN && findings->count == before)
+    const bool none_idles =
+        analysis->judgement.dead &&
+        analysis->judgement.dead + analysis->judgement.at_work == analysis->job.size;
+    if (analysis->judgement.verdict == VERDICT_UNKNOWN && findings->count == before && !none_idles)
         add_general_note(analysis, findings,
                          "Ranks that are idle by themselves may be waiting for input or for a set "
                          "time, as they should. Watch for longer, with --observe.");
