@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import require_program, wait_until
+from harness import procfs, require_program, wait_until
 
 
 def cursor_on(text):
@@ -89,6 +89,14 @@ def test_a_pause_is_released(host, jobs, ranktree, ring, scratch, way):
         notice = wait_until(lambda: path.search(host.ranktree("jobs", env=env).stderr),
                             "word of the rescued session")
         assert "wait_for_licence" in host.ranktree("tree", notice.group()).stdout
+
+
+def test_a_pause_that_is_lost_with_its_agent_is_announced(jobs, ranktree, ring):
+    screen = jobs.screen(ranktree, *ring.target)
+    pause(screen, ring)
+    os.kill(int(procfs.status(ring.ranks[0].tracer)["Tgid"]), signal.SIGKILL)
+    assert "P resume" not in screen.wait_for("The pause has ended")
+    wait_until(lambda: released(ring), "every rank to run")
 
 
 def test_watching_renews_the_verdict(jobs, ranktree, openmpi4):

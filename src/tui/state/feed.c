@@ -291,7 +291,12 @@ void feed_advance(struct ui *ui)
     if (!feed->live)
         return;
     follow_pane(ui);
+    const bool was_held = feed->paused && feed->progress.paused;
     feed->progress = live_poll(feed->live);
+    if (was_held && !feed->progress.paused && !feed->progress.ended) {
+        feed_set_paused(ui, false);
+        ui_complain(ui, "The pause has ended: the agents that held it were lost.");
+    }
     if (feed->progress.phase == LIVE_READY && feed->asked == ASK_COMPLETIONS)
         collect_completions(ui);
     else if (feed->progress.phase == LIVE_READY && !worker_is_busy(ui_worker(ui, WORKER_SESSION)))
