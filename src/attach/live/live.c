@@ -299,6 +299,7 @@ void live_set_paused(struct live *live, bool paused)
 {
     pthread_mutex_lock(&live->lock);
     live->wants_pause = paused;
+    live->progress.paused &= paused;
     live->pause_is_due = true;
     live->progress.pause_problem[0] = '\0';
     eventfd_write(live->to_worker, 1);

@@ -357,6 +357,7 @@ void feed_set_paused(struct ui *ui, bool paused)
 {
     struct feed *feed = ui_feed(ui);
     feed->paused = paused;
+    feed->progress.paused &= paused;
     live_set_paused(feed->live, paused);
     feed_resample(ui);
 }
