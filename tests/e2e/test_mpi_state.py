@@ -225,8 +225,9 @@ def test_no_receive_is_invented_in_ranks_that_move_while_they_are_read(host, job
     mpi = get_mpi("mvapich")
     job = jobs.start(mpi, mpi.compile("field.c"), "halo", ranks=4)
     states = [read_state(host, job, [], observe="200ms") for _ in range(6)]
-    tags = {row["tag"] for state in states for row in state["queues"] if row["queue"] == "receive"}
-    assert tags - {None} == {1, 2}
+    receives = [row for state in states for row in state["queues"] if row["queue"] == "receive"]
+    assert {row["tag"] for row in receives} - {None} == {1, 2}
+    assert {row["bytes"] for row in receives} <= {None, 64}
 
 
 def test_a_napping_poller_is_seen_behind_a_pool_of_idle_threads(host, jobs, mpich):

@@ -41,13 +41,16 @@ static struct mpi_value listed_tag(int32_t tag)
 static struct pending pending_of(struct row_builder *rows, const struct reader_operation *from)
 {
     struct group_view view = view_of_group(rows, from->group);
+    /* A rank that moves may by now keep a message's size where the receive had its count. */
+    const bool has_bytes =
+        from->bytes >= 0 && !(rows->reading->has_moved && from->queue == QUEUE_RECEIVE);
     struct operation_row row = {.rank = rows->summary->rank,
                                 .queue = from->queue,
                                 .comm = view.comm,
                                 .peer = group_view_world_rank(&view, from->peer),
                                 .tag = listed_tag(from->tag),
-                                .bytes = from->bytes > 0 ? (uint64_t)from->bytes : 0,
-                                .has_bytes = from->bytes >= 0,
+                                .bytes = has_bytes ? (uint64_t)from->bytes : 0,
+                                .has_bytes = has_bytes,
                                 .is_matched = from->is_matched};
     if (from->peer == READER_ANY)
         row.peer.state = VALUE_ANY;
