@@ -167,9 +167,7 @@ bool proc_maps_file(pid_t pid, bool (*test)(const char *path))
 
 int64_t proc_age_seconds(uint64_t start_ticks)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
     int64_t tick = sysconf(_SC_CLK_TCK);
-    int64_t age = now.tv_sec * tick + now.tv_nsec / (1000000000 / tick) - (int64_t)start_ticks;
+    int64_t age = clock_read_ns(CLOCK_BOOTTIME) / (1000000000 / tick) - (int64_t)start_ticks;
     return age > 0 ? age / tick : 0;
 }

@@ -262,10 +262,7 @@ struct proc_usage proc_read_usage(pid_t pid, pid_t tid)
 int64_t proc_cpu_ns(pid_t pid)
 {
     clockid_t clock;
-    struct timespec time;
-    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
-        return (int64_t)time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
-    return 0;
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
 }
 
 pid_t proc_tracer(pid_t pid, pid_t tid)
