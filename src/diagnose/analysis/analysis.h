@@ -156,3 +156,8 @@ struct analysis {
 struct analysis analyse(const struct session *session, const struct sample *sample,
                         const struct stack_position *positions);
 void analysis_free(struct analysis *analysis);
+
+static inline bool analysis_all_dead(const struct analysis *analysis)
+{
+    return analysis->judgement.dead && analysis->judgement.dead == analysis->job.size;
+}

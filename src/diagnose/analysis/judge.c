@@ -126,7 +126,6 @@ static bool accuse(const struct facts *facts, struct judgement *out, enum blame 
 static void survey_ranks(const struct facts *facts, struct judgement *out)
 {
     const uint32_t *in_state = facts->ranks->in_state;
-    uint32_t dead = 0;
     bool debugged = false, ticks = false;
     for (uint32_t rank = 0; rank < facts->job->size; rank++) {
         const struct rank_state *state = &facts->ranks->states[rank];
@@ -134,7 +133,7 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
         ticks |= state->ticks;
         if (state->stopped)
             rankset_add(&out->stopped, rank);
-        dead += state->dead;
+        out->dead += state->dead;
         debugged |= state->stopped && state->process->state == 't';
         /* A fault comes before the signals by which the launcher then ends the other ranks. */
         const int number = state->process && !state->dead ? state->process->fatal_signal : 0;
@@ -143,8 +142,7 @@ static void survey_ranks(const struct facts *facts, struct judgement *out)
             out->crashed = state;
     }
     const uint32_t stopped = rankset_size(&out->stopped);
-    out->suspended = stopped && stopped + dead + in_state[RANK_UNSEEN] == facts->job->size;
-    out->dead = dead;
+    out->suspended = stopped && stopped + out->dead + in_state[RANK_UNSEEN] == facts->job->size;
     out->may_be_alive = out->at_work ? "some ranks are at work"
                         : ticks      ? "a thread or a child of some rank shows signs of life"
                         : in_state[RANK_UNSEEN]  ? "some ranks are out of sight"

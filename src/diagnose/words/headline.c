@@ -149,7 +149,7 @@ static void summarise_unknown(struct buffer *out, const struct analysis *analysi
     const struct rankset all = {&(struct rank_range){0, analysis->job.size - 1}, 1, 0};
     if (crashed)
         summarise_crash(out, &analysis->job, crashed);
-    else if (dead && dead == analysis->job.size)
+    else if (analysis_all_dead(analysis))
         buffer_puts(out, "every rank has ended");
     else if (!analysis->job.sample->observed_ms)
         buffer_puts(out, "the job was not watched, so only its stacks are known");
@@ -261,7 +261,7 @@ static bool any_rank_has(const struct analysis *analysis, enum rank_problem prob
 static char *next_after_unknown(const struct analysis *analysis)
 {
     const struct session *session = analysis->job.session;
-    if (analysis->judgement.dead == analysis->job.size)
+    if (analysis_all_dead(analysis))
         return NULL;
     if (any_rank_has(analysis, PROBLEM_NEEDS_RUN))
         return xstrdup("ranktree run -- COMMAND");

@@ -277,7 +277,7 @@ static void add_inference(const struct analysis *analysis, finding_list *finding
 void words_add_missing(const struct analysis *analysis, finding_list *findings)
 {
     size_t before = findings->count;
-    if (analysis->judgement.crashed || analysis->judgement.dead == analysis->job.size)
+    if (analysis->judgement.crashed || analysis_all_dead(analysis))
         return;
     if (!analysis->job.sample->observed_ms) {
         add_general_note(analysis, findings,
